@@ -1,0 +1,1 @@
+"""Change + Workspace + RepoConfig + History → Review."""

@@ -1,0 +1,112 @@
+"""What a pull request changes, however its diff was obtained."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from agents.wording import Text
+
+Side = Literal["left", "right"]
+Status = Literal["added", "modified", "deleted", "renamed", "copied"]
+Kind = Literal["text", "binary", "symlink", "submodule", "lfs"]
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    sign: Literal["+", "-", " "]
+    old: int | None
+    new: int | None
+    text: str
+    """Without the line feed. A carriage return before it stays."""
+
+    def number(self, side: Side) -> int | None:
+        return self.new if side == "right" else self.old
+
+
+@dataclass(frozen=True, slots=True)
+class Hunk:
+    lines: tuple[Line, ...]
+    heading: str = ""
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    """The name at the head or, for a deleted file, its last name."""
+    status: Status = "modified"
+    hunks: tuple[Hunk, ...] = ()
+    kind: Kind = "text"
+    old_path: str | None = None
+    """Set for renames and copies only."""
+    old_mode: str | None = None
+    new_mode: str | None = None
+    blob: str | None = None
+    """The id of the new content, where it is known."""
+    executable_binary: bool = False
+    generated: bool = False
+    """The default branch says so. Nothing in the change itself can."""
+    transcribed: bool = False
+    """The hunks show a readable form (a notebook's cells, decoded UTF-16), whose lines a forge cannot point to."""
+    unreadable: Text | None = None
+    """Why the content of this change could not be had."""
+
+    @property
+    def base_path(self) -> str:
+        return self.old_path or self.path
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every path that the change touches: both names of a rename."""
+        return (self.path, self.base_path) if self.status == "renamed" else (self.path,)
+
+    def lines(self) -> Iterator[Line]:
+        return (line for hunk in self.hunks for line in hunk.lines)
+
+    @cached_property
+    def added(self) -> frozenset[int]:
+        return frozenset(line.new for line in self.lines() if line.sign == "+" and line.new)
+
+    @cached_property
+    def removed(self) -> frozenset[int]:
+        return frozenset(line.old for line in self.lines() if line.sign == "-" and line.old)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identifies the change by content. Line numbers are left out, so a clean rebase keeps it."""
+        hunks = [(hunk.heading, [line.sign + line.text for line in hunk.lines]) for hunk in self.hunks]
+        opaque = self.transcribed or not self.hunks
+        return digest(self.path, self.old_path, self.status, self.old_mode, self.new_mode, hunks, opaque and self.blob)
+
+
+@dataclass(frozen=True)
+class Issue:
+    """An issue of the same repository that the pull request closes."""
+
+    number: int
+    title: str
+    body: str
+
+
+@dataclass(frozen=True)
+class Change:
+    files: tuple[FileChange, ...]
+    title: str = ""
+    description: str = ""
+    from_fork: bool = False
+    issues: tuple[Issue, ...] = ()
+    incomplete: Text | None = None
+    """Why `files` may not be all of them."""
+
+    @cached_property
+    def by_path(self) -> dict[str, FileChange]:
+        return {file.path: file for file in self.files}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(sorted(file.fingerprint for file in self.files))

@@ -1,0 +1,52 @@
+"""One thing that is wrong with a change."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from agents.change import Side
+from agents.workspace import Revision
+from config.severity import Severity
+
+Category = Literal["correctness", "security", "performance", "maintainability"]
+Axis = Literal["quality", "security"]
+
+
+class Place(BaseModel, frozen=True):
+    path: str
+    line: int
+    at: Revision = "head"
+
+
+class Finding(BaseModel, frozen=True):
+    path: str
+    line: int
+    end_line: int
+    side: Side = "right"
+    quote: str
+    """The lines from `line` to `end_line` as the file has them, with secrets masked."""
+    severity: Severity
+    category: Category
+    title: str
+    detail: str
+    suggestion: str | None = None
+    """What replaces those lines."""
+    source: str
+    """The agent's name, or `analyzer`."""
+    rule: str | None = None
+    """Set for an analyzer's finding, and only then."""
+    cwe: int | None = None
+    id: str = ""
+    """Short, and the same from push to push. Grounding gives it."""
+    in_diff: bool = True
+    """Whether one hunk shows all the lines, so that a comment can be put on them."""
+    citations: tuple[Place, ...] = ()
+    """The guidelines and other files that it rests on. Each exists."""
+    learnings: tuple[str, ...] = ()
+    """The ids of the remembered conventions that it rests on."""
+    also: tuple[Place, ...] = ()
+    """Other places with the same root cause."""
+
+    @property
+    def axis(self) -> Axis:
+        return "security" if self.category == "security" else "quality"

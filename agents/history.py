@@ -1,0 +1,62 @@
+"""What earlier rounds left: files already read, open findings, and people's decisions."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from agents.finding import Finding
+
+
+class Reading(BaseModel, frozen=True):
+    """What one agent made of one file's change. Its key covers all that the answer depended on."""
+
+    model: str
+    score: float
+    note: str
+    findings: tuple[Finding, ...] = ()
+
+
+class Dismissal(BaseModel, frozen=True):
+    """A finding that is out of the verdict for good."""
+
+    finding: Finding
+    by: str
+    reason: str = ""
+    needs_person: bool = False
+    """It was withdrawn on the author's own word, so if it blocked, a hold takes its place."""
+
+
+class Approval(BaseModel, frozen=True):
+    """A writer's approval of the change that they were looking at."""
+
+    by: str
+    fingerprint: str
+    override: bool = False
+    """It also overrides a request for changes. Otherwise it only lifts a hold."""
+
+
+class Learning(BaseModel, frozen=True):
+    """A convention that a writer asked the reviewer to remember."""
+
+    id: str
+    text: str
+    match: str | None = None
+    """A gitignore pattern for the paths it is about."""
+    by: str
+    url: str
+
+
+@dataclass(frozen=True)
+class History:
+    recall: Callable[[Collection[str]], Mapping[str, Reading]] = lambda keys: {}
+    """Looks readings up by key, among those that `Review.readings` handed over for this repository."""
+    files: Mapping[str, str] | None = None
+    """The last review's `Review.files`, or None before the first."""
+    findings: tuple[Finding, ...] = ()
+    """Those that the last review left open."""
+    overview: str = ""
+    """The last review's, which stands while no file has changed."""
+    dismissals: tuple[Dismissal, ...] = ()
+    approvals: tuple[Approval, ...] = ()
+    learnings: tuple[Learning, ...] = ()

@@ -1,0 +1,47 @@
+"""Sentences for people, kept apart from their values until they are shown.
+
+The wording is ours and can be translated; the values come from users and models, and whoever shows a
+sentence escapes them for its medium.
+"""
+
+import tomllib
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib.resources import files
+
+from pydantic import BaseModel
+
+Phrasebook = Mapping[str, str]
+
+
+class Text(BaseModel, frozen=True):
+    template: str
+    values: dict[str, "Text | str | int | float"] = {}
+
+    def render(self, phrases: Phrasebook | None = None, escape: Callable[[str], str] = str) -> str:
+        def shown(value: "Text | str | float") -> str | float:
+            if isinstance(value, Text):
+                return value.render(phrases, escape)
+            return escape(value) if isinstance(value, str) else value
+
+        template = (phrases or {}).get(self.template, self.template)
+        return template.format_map({name: shown(value) for name, value in self.values.items()})
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def __hash__(self) -> int:
+        return hash((self.template, *self.values.items()))
+
+
+def text(template: str, /, **values: Text | str | float) -> Text:
+    """`template` is always a literal, in English: it is also the key of its translations."""
+    return Text(template=template, values=values)
+
+
+@cache
+def phrasebook(language: str, package: str = "agents") -> Phrasebook:
+    """A package's translations, from its `locales` folder. A language without any gets English."""
+    name = f"{language.lower().partition('-')[0]}.toml"
+    books = (book for book in files(package).joinpath("locales").iterdir() if book.name == name)
+    return next((tomllib.loads(book.read_text("utf-8")) for book in books), {})

@@ -1,0 +1,1 @@
+"""The reviewers that need no model."""

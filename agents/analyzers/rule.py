@@ -1,0 +1,53 @@
+"""A kind of flaw that code can find without a model."""
+
+from dataclasses import dataclass
+
+from agents.change import Side
+from agents.finding import Category, Finding
+from agents.wording import phrasebook
+from config.severity import Severity
+
+SOURCE = "analyzer"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`title` and `advice` are fixed English sentences, and so the keys of their translations."""
+
+    id: str
+    """What `analyzers.disable` and `diffjury: ignore[…]` call it."""
+    cwe: int | None
+    title: str
+    advice: str
+    """Why it matters, and the fix to recommend."""
+    severity: Severity = Severity.HIGH
+    category: Category = "security"
+
+    def finding(
+        self,
+        path: str,
+        line: int,
+        quote: str,
+        language: str,
+        *,
+        end_line: int | None = None,
+        side: Side = "right",
+        severity: Severity | None = None,
+        evidence: str = "",
+    ) -> Finding:
+        """`quote` is the lines from `line` to `end_line`. `evidence`, about this one place, goes before the advice."""
+        phrases = phrasebook(language)
+        return Finding(
+            path=path,
+            line=line,
+            end_line=end_line or line,
+            side=side,
+            quote=quote,
+            severity=severity or self.severity,
+            category=self.category,
+            title=phrases.get(self.title, self.title),
+            detail=f"{evidence} {phrases.get(self.advice, self.advice)}".strip(),
+            source=SOURCE,
+            rule=self.id,
+            cwe=self.cwe,
+        )

@@ -102,6 +102,8 @@ class Change:
     issues: tuple[Issue, ...] = ()
     incomplete: Text | None = None
     """Why `files` may not be all of them."""
+    head: str = ""
+    """The commit. It stands in for the content in the fingerprint when some of that could not be read."""
 
     @cached_property
     def by_path(self) -> dict[str, FileChange]:
@@ -109,4 +111,5 @@ class Change:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(sorted(file.fingerprint for file in self.files))
+        unseen = self.incomplete or any(file.unreadable for file in self.files)
+        return digest(sorted(file.fingerprint for file in self.files), self.head if unseen else "")

@@ -45,7 +45,11 @@ class Finding(BaseModel, frozen=True):
     learnings: tuple[str, ...] = ()
     """The ids of the remembered conventions that it rests on."""
     also: tuple[Place, ...] = ()
-    """Other places with the same root cause."""
+    """Other places with the same root cause. Each is a finding too, whose `same_as` names this one."""
+    same_as: str | None = None
+    """The finding that speaks for this one, in comments and in the score."""
+    occurrence: tuple[int, int] = (0, 1)
+    """Which of how many copies of the quote in its file this is, so that it is found again when lines move."""
 
     @property
     def axis(self) -> Axis:

@@ -6,15 +6,30 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from agents.finding import Finding
+from config.severity import Severity
+
+
+class Ruling(BaseModel, frozen=True):
+    """The verifier's case against a finding. It stands for as long as the code that it quotes does."""
+
+    path: str
+    quote: str
+    reason: str
+    severity: Severity | None = None
+    """What the finding is lowered to. None removes it."""
 
 
 class Reading(BaseModel, frozen=True):
-    """What one agent made of one file's change. Its key covers all that the answer depended on."""
+    """What an agent made of one file's change, or the verifier of one finding.
+
+    Its key covers all that the answer depended on.
+    """
 
     model: str
-    score: float
-    note: str
+    score: float = 10
+    note: str = ""
     findings: tuple[Finding, ...] = ()
+    ruling: Ruling | None = None
 
 
 class Dismissal(BaseModel, frozen=True):

@@ -1,0 +1,70 @@
+"""Ways to put steps together. Each gives a step again."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
+
+from agents.workflow.scope import Key, Reader, Scope
+from agents.workflow.step import Step
+
+A = TypeVar("A")
+B = TypeVar("B")
+Condition = Callable[..., bool]
+
+MOST_THREADS = 32
+
+
+def concurrently(function: Callable[[A], B], items: Sequence[A]) -> list[B]:
+    """`map` on threads that inherit the caller's context, and so log under its delivery."""
+    if len(items) < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(MOST_THREADS) as pool:
+        futures = [pool.submit(copy_context().run, function, item) for item in items]
+        return [future.result() for future in futures]
+
+
+def sequence(*steps: Step) -> Step:
+    def run(scope: Scope) -> None:
+        for each in steps:
+            each.run(scope)
+
+    reads: frozenset[Key] = frozenset()
+    writes: frozenset[Key] = frozenset()
+    for each in steps:
+        reads |= each.reads - writes
+        writes |= each.writes
+    return Step(run, reads, writes)
+
+
+def parallel(*steps: Step) -> Step:
+    """No branch sees what another writes, and their results keep the order given here."""
+
+    def run(scope: Scope) -> None:
+        def branch(each: Step) -> Scope:
+            each.run(fork := scope.fork())
+            return fork
+
+        scope.join(concurrently(branch, steps))
+
+    reads = frozenset(key for each in steps for key in each.reads)
+    return Step(run, reads, frozenset(key for each in steps for key in each.writes))
+
+
+def conditional(*branches: tuple[Condition, Step], otherwise: Step) -> Step:
+    """Runs the first branch whose condition holds."""
+    tests = [(Reader(condition), branch) for condition, branch in branches]
+
+    def run(scope: Scope) -> None:
+        next((branch for holds, branch in tests if holds(scope)), otherwise).run(scope)
+
+    reads = otherwise.reads.union(*(holds.needs | branch.reads for holds, branch in tests))
+    return Step(run, reads, otherwise.writes.intersection(*(branch.writes for _, branch in tests)))
+
+
+def optional(inner: Step, *, when: Condition) -> Step:
+    return conditional((when, inner), otherwise=sequence())
+
+
+def loop(inner: Step, *, while_: Condition, at_most: int) -> Step:
+    return sequence(*[optional(inner, when=while_)] * at_most)

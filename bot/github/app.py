@@ -1,0 +1,143 @@
+"""The GitHub App itself: who it is, where it is installed, and what GitHub failed to tell it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property, lru_cache
+from itertools import takewhile
+
+from bot.github.api import Api, Connections, Json
+from bot.github.auth import app_credentials, installation_credentials
+from bot.github.errors import NotFound, NotPermitted, Refused
+from bot.github.expiring import Expiring
+from bot.github.repo import Repo
+from bot.jobs.job import Repository
+from config.files import ConfigFile
+from config.settings import Settings
+
+ORGANISATION_CONFIG_SECONDS = 300
+REPOSITORIES_KEPT = 4096
+READ_ONLY = {"permissions": {"contents": "read"}}
+
+
+@dataclass(frozen=True)
+class AppInfo:
+    id: int
+    slug: str
+    url: str
+    permissions: Mapping[str, str]
+    events: tuple[str, ...]
+
+    @property
+    def login(self) -> str:
+        return f"{self.slug}[bot]"
+
+
+@dataclass(frozen=True)
+class Installation:
+    id: int
+    account: str
+    permissions: Mapping[str, str]
+    """Those that the account has agreed to, which may be fewer than the App asks for."""
+    suspended: bool
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One attempt to hand over a webhook. All attempts at the same one share a `guid`."""
+
+    id: int
+    guid: str
+    event: str
+    action: str | None
+    at: datetime
+    status_code: int
+    status: str
+
+    @property
+    def accepted(self) -> bool:
+        return 200 <= self.status_code < 300
+
+
+class App:
+    """One for a process. Building it makes no request."""
+
+    def __init__(self, settings: Settings) -> None:
+        if not settings.github_app_id or not settings.github_private_key:
+            raise NotPermitted("No GitHub App is set up: GITHUB_APP_ID and GITHUB_PRIVATE_KEY are both needed")
+        self._id = settings.github_app_id
+        credentials = app_credentials(self._id, settings.github_private_key.get_secret_value())
+        self._api = Api(Connections(settings.github_api_url), credentials)
+        self._repos = lru_cache(REPOSITORIES_KEPT)(self._open)
+        self._organisations = lru_cache(REPOSITORIES_KEPT)(self._watch_organisation)
+
+    def repo(self, repository: Repository) -> Repo:
+        """Its tokens reach no other repository, and are fetched when first needed."""
+        return self._repos(repository)
+
+    def organisation_config(self, repository: Repository) -> ConfigFile | None:
+        """The file in the owner's `.github` repository. A failure is raised, and never taken for its absence."""
+        return self._organisations(repository.installation, repository.owner).get()
+
+    @cached_property
+    def info(self) -> AppInfo:
+        app = self._api.get("/app")
+        return AppInfo(app["id"], app["slug"], app["html_url"], app["permissions"], tuple(app["events"]))
+
+    def installations(self) -> list[Installation]:
+        return [_installation(found) for found in self._api.pages("/app/installations")]
+
+    def deliveries(self, since: datetime) -> list[Delivery]:
+        """Newest first. GitHub keeps three days of them, and its own filter for failures misses refused connections."""
+        listed = map(_delivery, self._api.pages("/app/hook/deliveries"))
+        return list(takewhile(lambda delivery: delivery.at >= since, listed))
+
+    def failed_deliveries(self, since: datetime) -> list[Delivery]:
+        """The last attempt at each webhook that no attempt has handed over, oldest webhook first."""
+        attempts = self.deliveries(since)
+        accepted = {attempt.guid for attempt in attempts if attempt.accepted}
+        return list({attempt.guid: attempt for attempt in reversed(attempts) if attempt.guid not in accepted}.values())
+
+    def redeliver(self, delivery: int) -> None:
+        self._api.write("POST", f"/app/hook/deliveries/{delivery}/attempts")
+
+    def _open(self, repository: Repository) -> Repo:
+        only = {"repository_ids": [repository.id]}  # an id survives a rename
+        api = self._as_installation(repository.installation, only)
+        for_git = installation_credentials(self._api, repository.installation, only | READ_ONLY)
+        return Repo(repository.owner, repository.name, api, for_git, self._id)
+
+    def _watch_organisation(self, installation: int, owner: str) -> Expiring[ConfigFile | None]:
+        api = self._as_installation(installation, {"repositories": [".github"], **READ_ONLY})
+        shared = Repo(owner, ".github", api, api.credentials)
+        return Expiring(lambda: (_shared_config(shared), ORGANISATION_CONFIG_SECONDS))
+
+    def _as_installation(self, installation: int, narrowing: Json) -> Api:
+        return replace(self._api, credentials=installation_credentials(self._api, installation, narrowing))
+
+
+def _shared_config(shared: Repo) -> ConfigFile | None:
+    try:
+        shared.api.credentials.token()
+    except (NotFound, Refused) as error:
+        if error.status in (404, 422):  # there is no such repository, or the App is not installed on it
+            return None
+        raise
+    try:
+        found = shared.config_file()
+    except NotFound:
+        return None
+    return found and ConfigFile(f"{shared.owner}/.github/{found.name}", found.data)
+
+
+def _installation(found: Json) -> Installation:
+    account = found["account"] or {}
+    name = account.get("login") or account.get("slug", "")  # an enterprise has a slug instead
+    return Installation(found["id"], name, found["permissions"], bool(found.get("suspended_at")))
+
+
+def _delivery(found: Json) -> Delivery:
+    at = datetime.fromisoformat(found["delivered_at"])
+    return Delivery(
+        found["id"], found["guid"], found["event"], found["action"], at, found["status_code"], found["status"]
+    )

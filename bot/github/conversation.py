@@ -1,0 +1,159 @@
+"""All that has been said on a pull request, read with one GraphQL query and one more for each further hundred."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from agents.change import Issue
+from bot.github.api import Api, Json
+
+ReviewState = Literal["APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED", "PENDING"]
+
+SAID = "fullDatabaseId url body viewerDidAuthor author { __typename login } editor { __typename login }"
+PAGE = "pageInfo { hasNextPage endCursor }"
+REPLIES = f"{PAGE} nodes {{ {SAID} pullRequestReview {{ state }} }}"
+LISTS = ("comments", "reviews", "reviewThreads")
+
+QUERY = f"""
+query Conversation($owner: String!, $name: String!, $number: Int!, $issues: Boolean!,
+                   $comments: String, $reviews: String, $reviewThreads: String) {{
+  repository(owner: $owner, name: $name) {{
+    pullRequest(number: $number) {{
+      headRefOid baseRefName state
+      closingIssuesReferences(first: 10) @include(if: $issues) {{
+        nodes {{ number title body repository {{ nameWithOwner }} }}
+      }}
+      comments(first: 100, after: $comments) {{ {PAGE} nodes {{ {SAID} }} }}
+      reviews(first: 100, after: $reviews) {{ {PAGE} nodes {{ {SAID} state commit {{ oid }} }} }}
+      reviewThreads(first: 100, after: $reviewThreads) {{
+        {PAGE} nodes {{ id path line isResolved isOutdated viewerCanResolve comments(first: 100) {{ {REPLIES} }} }}
+      }}
+    }}
+  }}
+}}"""
+
+LONG_THREAD = f"""
+query LongThread($id: ID!, $after: String) {{
+  node(id: $id) {{ ... on PullRequestReviewThread {{ comments(first: 100, after: $after) {{ {REPLIES} }} }} }}
+}}"""
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    url: str
+    body: str
+    author: str
+    """As REST spells it: a bot's name ends in `[bot]`."""
+    mine: bool
+    """GitHub itself says that these credentials wrote it. No name or text is compared."""
+    tampered: bool
+    """Someone other than its author edited it last, as anyone with write access can."""
+
+
+@dataclass(frozen=True)
+class PostedReview(Comment):
+    state: ReviewState
+    commit: str | None
+    """None once a force-push has made GitHub forget it."""
+
+
+@dataclass(frozen=True)
+class Thread:
+    id: str
+    path: str
+    line: int | None
+    resolved: bool
+    outdated: bool
+    can_resolve: bool
+    comments: tuple[Comment, ...]
+    """Oldest first, and never empty."""
+
+
+@dataclass(frozen=True)
+class Conversation:
+    head: str
+    base_ref: str
+    open: bool
+    comments: tuple[Comment, ...]
+    reviews: tuple[PostedReview, ...]
+    threads: tuple[Thread, ...]
+    """Without the drafts of a pending review, which nobody else can see."""
+    issues: tuple[Issue, ...]
+    """Those of the same repository that the pull request closes."""
+
+    @property
+    def standing(self) -> PostedReview | None:
+        """Our approval or request for changes, if one is in force. A later comment lifts neither."""
+        verdicts = [review for review in self.reviews if review.mine and review.state not in ("COMMENTED", "PENDING")]
+        return verdicts[-1] if verdicts and verdicts[-1].state != "DISMISSED" else None
+
+
+def read_conversation(api: Api, owner: str, name: str, number: int, *, issues: bool) -> Conversation:
+    nodes: dict[str, list[Json]] = {key: [] for key in LISTS}
+    cursors: dict[str, str] = {}
+    while True:
+        data = api.query(QUERY, owner=owner, name=name, number=number, issues=issues, **cursors)
+        pull = data["repository"]["pullRequest"]
+        for key in LISTS:
+            nodes[key] += filter(None, pull[key]["nodes"])
+            if cursor := pull[key]["pageInfo"]["endCursor"]:
+                cursors[key] = cursor
+        if not any(pull[key]["pageInfo"]["hasNextPage"] for key in LISTS):
+            break
+    threads = (_thread(api, node) for node in nodes["reviewThreads"])
+    return Conversation(
+        head=pull["headRefOid"],
+        base_ref=pull["baseRefName"],
+        open=pull["state"] == "OPEN",
+        comments=tuple(map(_comment, nodes["comments"])),
+        reviews=tuple(map(_review, nodes["reviews"])),
+        threads=tuple(thread for thread in threads if thread.comments),
+        issues=_issues(pull, f"{owner}/{name}"),
+    )
+
+
+def _issues(pull: Json, repository: str) -> tuple[Issue, ...]:
+    closed = filter(None, (pull.get("closingIssuesReferences") or {}).get("nodes", ()))
+    here = (issue for issue in closed if issue["repository"]["nameWithOwner"].lower() == repository.lower())
+    return tuple(Issue(issue["number"], issue["title"], issue["body"]) for issue in here)
+
+
+def _thread(api: Api, node: Json) -> Thread:
+    page = node["comments"]
+    replies = page["nodes"]
+    while page["pageInfo"]["hasNextPage"]:
+        page = api.query(LONG_THREAD, id=node["id"], after=page["pageInfo"]["endCursor"])["node"]["comments"]
+        replies += page["nodes"]
+    published = (reply for reply in replies if reply and reply["pullRequestReview"] != {"state": "PENDING"})
+    return Thread(
+        id=node["id"],
+        path=node["path"],
+        line=node["line"],
+        resolved=node["isResolved"],
+        outdated=node["isOutdated"],
+        can_resolve=node["viewerCanResolve"],
+        comments=tuple(map(_comment, published)),
+    )
+
+
+def _review(node: Json) -> PostedReview:
+    return PostedReview(**vars(_comment(node)), state=node["state"], commit=(node["commit"] or {}).get("oid"))
+
+
+def _comment(node: Json) -> Comment:
+    return Comment(
+        id=int(node["fullDatabaseId"]),
+        url=node["url"],
+        body=node["body"],
+        author=_login(node["author"]),
+        mine=node["viewerDidAuthor"],
+        tampered=node["editor"] not in (None, node["author"]),
+    )
+
+
+def _login(actor: Json | None) -> str:
+    """GraphQL leaves `[bot]` off a bot's name, which a person may then share."""
+    if actor is None:
+        return "ghost"
+    login: str = actor["login"]
+    return f"{login.removesuffix('[bot]')}[bot]" if actor["__typename"] == "Bot" else login

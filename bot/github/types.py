@@ -1,0 +1,113 @@
+"""What is sent to a repository and what comes back, cut down to the fields that the bot uses."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from agents.change import Side
+
+Permission = Literal["admin", "write", "read", "none"]
+ReviewEvent = Literal["APPROVE", "REQUEST_CHANGES", "COMMENT"]
+CheckConclusion = Literal["success", "failure", "action_required", "neutral", "cancelled"]
+Reaction = Literal["eyes", "+1", "-1", "confused", "rocket"]
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    title: str
+    body: str
+    author: str
+    """As REST spells it: a bot's name ends in `[bot]`."""
+    open: bool
+    draft: bool
+    labels: tuple[str, ...]
+    head: str
+    head_ref: str
+    base_ref: str
+    default_branch: str
+    from_fork: bool
+    changed_files: int
+    """Zero in a listing, which does not count them."""
+    url: str
+    repository_url: str
+    clone_url: str
+
+    @classmethod
+    def parse(cls, pull: dict[str, Any]) -> Self:
+        """Reads a REST answer, or the `pull_request` of a webhook."""
+        repository, source = pull["base"]["repo"], pull["head"]["repo"]
+        return cls(
+            number=pull["number"],
+            title=pull["title"],
+            body=pull["body"] or "",
+            author=pull["user"]["login"] if pull["user"] else "ghost",
+            open=pull["state"] == "open",
+            draft=bool(pull.get("draft")),
+            labels=tuple(label["name"] for label in pull["labels"]),
+            head=pull["head"]["sha"],
+            head_ref=pull["head"]["ref"],
+            base_ref=pull["base"]["ref"],
+            default_branch=repository["default_branch"],
+            from_fork=source is None or source["id"] != repository["id"],  # a deleted fork is null
+            changed_files=pull.get("changed_files", 0),
+            url=pull["html_url"],
+            repository_url=repository["html_url"],
+            clone_url=repository["clone_url"],
+        )
+
+
+@dataclass(frozen=True)
+class Posted:
+    id: int
+    url: str
+
+
+@dataclass(frozen=True)
+class InlineComment:
+    path: str
+    line: int
+    end_line: int
+    side: Side
+    body: str
+
+    def payload(self) -> dict[str, Any]:
+        """GitHub's `line` is the last of a range, and it refuses a range of one line."""
+        side = self.side.upper()
+        start = {"start_line": self.line, "start_side": side} if self.line < self.end_line else {}
+        return {"path": self.path, "line": self.end_line, "side": side, "body": self.body, **start}
+
+
+@dataclass(frozen=True)
+class Action:
+    """A button on a check run. GitHub takes three, with at most 20, 20 and 40 characters in these fields."""
+
+    identifier: str
+    label: str
+    description: str
+
+
+@dataclass(frozen=True)
+class CheckOutput:
+    title: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class CheckRun:
+    id: int
+    head: str
+    completed: bool
+    conclusion: str | None
+    external_id: str
+    title: str
+
+    @classmethod
+    def parse(cls, run: dict[str, Any]) -> Self:
+        return cls(
+            id=run["id"],
+            head=run["head_sha"],
+            completed=run["status"] == "completed",
+            conclusion=run["conclusion"],
+            external_id=run.get("external_id") or "",
+            title=(run.get("output") or {}).get("title") or "",
+        )

@@ -1,0 +1,7 @@
+"""Finding credentials in text, and masking them before the text goes anywhere."""
+
+from agents.secrets.masking import MaskedWorkspace, Masker, mask, mask_change
+from agents.secrets.scan import find
+from agents.secrets.secret import MASK, Secret
+
+__all__ = ["MASK", "MaskedWorkspace", "Masker", "Secret", "find", "mask", "mask_change"]

@@ -1,0 +1,179 @@
+"""Text with its secrets taken out and its lines where they were."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+
+from agents.change import Change, FileChange, Hunk, Line
+from agents.secrets.scan import find
+from agents.secrets.secret import MASK, Secret, Span, looks_random
+from agents.workspace import Match, Revision, Workspace
+
+Finder = Callable[[str, str], list[Secret]]
+
+_SHORTEST = 6
+_WORD_START = re.compile(rf"(?<![A-Za-z0-9])(?=(\S{{{_SHORTEST}}}))")
+_WORD_GOES_ON = re.compile(r"[\w(]")
+_LONE_VALUE = re.compile(r"""[\s"'`#*>+-]*+(?=\S*[\d=])[^\s"'`]{4,}+[\s"'`+,;)\\]*""")
+
+
+def mask(text: str, path: str = "") -> str:
+    """`path`, where there is one, says whether an unquoted word is a value or a variable."""
+    return Masker().mask(text, path)
+
+
+def mask_change(change: Change) -> Change:
+    """A value that is a secret in one place is masked in all: any file, the title, the description and the issues."""
+    masker = Masker.of(change, cache(find))
+    return replace(
+        change,
+        files=tuple(_mask_file(file, masker) for file in change.files),
+        title=masker.mask(change.title),
+        description=masker.mask(change.description),
+        issues=tuple(
+            replace(issue, title=masker.mask(issue.title), body=masker.mask(issue.body)) for issue in change.issues
+        ),
+    )
+
+
+class Masker:
+    """Masks the secrets that a text gives away itself, and values that are known from elsewhere."""
+
+    def __init__(self, known: Iterable[str] = (), finder: Finder = find) -> None:
+        self._find = finder
+        self._known = _Values(known)
+
+    @classmethod
+    def of(cls, change: Change, finder: Finder = find) -> "Masker":
+        values = (value for text, path in _texts(change) for value in _values(finder(text, path), text))
+        return cls(values, finder)
+
+    def mask(self, text: str, path: str = "") -> str:
+        secrets = self._find(text, path)
+        spans = [span for secret in secrets for span in secret.spans]
+        for values in (self._known, _Values(_values(secrets, text))):
+            spans += values.spans(text, prose=not path)
+        return _cover(text, spans)
+
+
+class _Values:
+    """Finds any number of values in one pass, by looking up how each word starts."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        self._values = {value for value in values if len(value) >= _SHORTEST}
+        self._lengths: dict[str, set[int]] = {}
+        for value in self._values:
+            self._lengths.setdefault(value[:_SHORTEST], set()).add(len(value))
+
+    def spans(self, text: str, *, prose: bool) -> Iterator[Span]:
+        if len(self._lengths) <= 32 and not any(start in text for start in self._lengths):
+            return
+        for word in _WORD_START.finditer(text):
+            for length in self._lengths.get(word[1], ()):
+                start, end = word.start(), word.start() + length
+                if text[start:end] in self._values and _is_repeat(text, start, end, prose):
+                    yield start, end
+
+
+def _is_repeat(text: str, start: int, end: int, prose: bool) -> bool:
+    """Calling a name a password must not hide the name's uses, so what could be one is masked only in a string."""
+    value = text[start:end]
+    if _WORD_GOES_ON.match(text, end):
+        return False
+    quoted = {text[start - 1 : start], text[end : end + 1]} & {'"', "'", "@"}
+    return bool(prose or quoted or re.search(r"[!#%^@]", value) or (looks_random(value) and "=" not in value[:-2]))
+
+
+class MaskedWorkspace:
+    """A workspace that shows no secret. Given the unmasked change, it also hides the values that the change reveals."""
+
+    def __init__(self, workspace: Workspace, change: Change | None = None) -> None:
+        self._workspace = workspace
+        self._masker = Masker.of(change) if change else Masker()
+
+    @property
+    def whole(self) -> bool:
+        return self._workspace.whole
+
+    def read(self, path: str, at: Revision = "head") -> str | None:
+        text = self._workspace.read(path, at)
+        return text and self._masker.mask(text, path)
+
+    def read_many(self, paths: Iterable[str], at: Revision = "head") -> Mapping[str, str]:
+        return {path: self._masker.mask(text, path) for path, text in self._workspace.read_many(paths, at).items()}
+
+    def files(self, at: Revision = "head") -> Mapping[str, str]:
+        return self._workspace.files(at)
+
+    def search(self, words: Iterable[str], *, whole_words: bool = False, limit: int = 200) -> list[Match]:
+        """A hit inside a secret is dropped, or a secret could be spelled out by searching for it letter by letter."""
+        words = list(words)
+        hits = self._workspace.search(words, whole_words=whole_words, limit=limit)
+        # A value that is alone on its line can only be judged by the lines above it.
+        lone = {hit.path for hit in hits if _LONE_VALUE.fullmatch(hit.text[:200])}
+        files = {path: text.split("\n") for path, text in self.read_many(lone).items()} if lone else {}
+        shown = []
+        for hit in hits:
+            in_file = "".join(files.get(hit.path, ())[hit.line - 1 : hit.line])
+            text = in_file if MASK in in_file else self._masker.mask(hit.text, hit.path)
+            if text == hit.text or any(word.lower() in text.lower() for word in words):
+                shown.append(replace(hit, text=text))
+        return shown
+
+
+def _values(secrets: list[Secret], text: str) -> Iterator[str]:
+    return (value for secret in secrets if secret.kind != "fragment" for value in secret.values(text))
+
+
+def _cover(text: str, spans: list[Span]) -> str:
+    parts, position = [], 0
+    for start, end in sorted(spans):
+        if start >= position:
+            parts += text[position:start], MASK
+        position = max(position, end)
+    return "".join([*parts, text[position:]])
+
+
+def _sides(hunk: Hunk) -> Iterator[tuple[list[Line], str]]:
+    """The hunk as the old file and as the new one had it: a secret may span lines, but never both sides."""
+    signs = {line.sign for line in hunk.lines}
+    for sign in [sign for sign in "-+" if sign in signs] or " ":
+        lines = [line for line in hunk.lines if line.sign in (sign, " ")]
+        yield lines, "\n".join(line.text for line in lines)
+
+
+def _texts(change: Change) -> Iterator[tuple[str, str]]:
+    for prose in (change.title, change.description, *(f"{issue.title}\n{issue.body}" for issue in change.issues)):
+        yield prose, ""
+    for file in change.files:
+        for hunk in file.hunks:
+            yield hunk.heading, file.path
+            yield from ((text, file.path) for _, text in _sides(hunk))
+
+
+def _mask_file(file: FileChange, masker: Masker) -> FileChange:
+    hunks = tuple(_mask_hunk(hunk, file.path, masker) for hunk in file.hunks)
+    return file if hunks == file.hunks else replace(file, hunks=hunks)
+
+
+def _mask_hunk(hunk: Hunk, path: str, masker: Masker) -> Hunk:
+    masked: dict[Line, Line] = {}
+    for lines, text in _sides(hunk):
+        if (covered := masker.mask(text, path)) != text:
+            pairs = zip(lines, covered.split("\n"), strict=True)
+            masked |= {line: replace(line, text=shown) for line, shown in pairs if shown != line.text}
+    shown_lines = tuple(masked.get(line, line) for line in hunk.lines) if masked else hunk.lines
+    return Hunk(shown_lines, _mask_heading(hunk.heading, path, masker))
+
+
+def _mask_heading(heading: str, path: str, masker: Masker) -> str:
+    """Git cuts a heading at 80 bytes, which can leave the start of a secret in a form that nothing recognises."""
+    masked = masker.mask(heading, path)
+    if len(heading.encode(errors="replace")) < 78:
+        return masked
+    return re.sub(r"[\w+/=.-]{8,}$", lambda cut: MASK if _is_cut_secret(cut[0]) else cut[0], masked[:200])
+
+
+def _is_cut_secret(start: str) -> bool:
+    return looks_random(start) or bool(re.search(r"\d[A-Za-z]", start))

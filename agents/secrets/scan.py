@@ -1,0 +1,33 @@
+"""Every secret in a text."""
+
+import re
+
+from agents.secrets.assignments import assignments, connection_strings
+from agents.secrets.keys import private_keys
+from agents.secrets.providers import tokens
+from agents.secrets.secret import Secret
+
+_SETTINGS_FILE = re.compile(
+    r"(?:^|/)(?:\.env[^/]*|[^/]*Dockerfile[^/]*|\.\w+rc|credentials)$|\.(?:env|ya?ml|properties|ini|cfg|conf|cnf|sh|bash)$"
+)
+
+
+def find(text: str, path: str = "") -> list[Secret]:
+    """Where two kinds claim the same characters, the more specific one is kept."""
+    found = [
+        *private_keys(text),
+        *tokens(text),
+        *connection_strings(text),
+        *assignments(text, bare_values=bool(_SETTINGS_FILE.search(path))),
+    ]
+    if len(found) < 2:
+        return found
+    claimed = bytearray(len(text))
+    kept = []
+    for secret in sorted(found, key=lambda secret: secret.kind == "fragment"):
+        if any(claimed.find(1, start, end) >= 0 for start, end in secret.spans):
+            secret = Secret("fragment", secret.spans)  # It may reach further, so it is still masked.
+        for start, end in secret.spans:
+            claimed[start:end] = b"\1" * (end - start)
+        kept.append(secret)
+    return kept

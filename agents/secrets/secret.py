@@ -1,0 +1,91 @@
+"""A credential's place in a text, and what tells one from ordinary words."""
+
+import base64
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from config.severity import Severity
+
+MASK = "[REDACTED]"
+
+Kind = Literal["token", "private-key", "connection-string", "password", "fragment"]
+"""A `fragment` is masked and not reported: it may be the middle of a private key, or it overlaps another secret."""
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    kind: Kind
+    spans: tuple[Span, ...]
+    """What to mask. No span holds white space, a quote or anything else that code needs in order to run."""
+    severity: Severity = Severity.HIGH
+    issuer: str = ""
+
+    def values(self, text: str) -> list[str]:
+        return [text[start:end] for start, end in self.spans]
+
+
+ACTIVE = r"""\s"'`;|<>(){}\\"""
+"""The characters that start a command, a call or an interpolation, or end a string. For use in a character class."""
+
+_INERT = re.compile(rf"(?:(?!\$[({{]|&&|\*/)[^{ACTIVE}])+")
+_WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])")
+_SPEAKABLE = re.compile(r"(?=.{3})(?=.*[aeiouy])(?!.*(?:[^aeiouy]{5}|q[^ul]|[jvxz][^aeiouytpc]))", re.IGNORECASE)
+_HEX = re.compile(r"(?=.*\d)(?=.*[a-f])[\da-f-]+", re.IGNORECASE)
+_FILLER = re.compile(
+    r"example|placeholder|redacted|dummy|sample|change[-_]?(?:me|it|this)|replace[-_]?(?:me|with|this)|your[-_]"
+    r"|[-_]here\b|x{5}|\*{3}|\.{3}|…|0{8}",
+    re.IGNORECASE,
+)
+_COUNTING = re.compile(r"12345678|abcdefg|abc123|deadbeef", re.IGNORECASE)
+_READABLE_CODE = re.compile(rb"(?=.*[ (;|])[\t-\r -~]+", re.DOTALL)
+_SAMPLE = 256  # Enough of a value to judge it by, however long it is.
+
+
+def looks_random(value: str) -> bool:
+    """Whether a generator wrote it. Entropy cannot tell: a long identifier has as much as a short key."""
+    value = value[:_SAMPLE]
+    letters = sum(map(str.isalpha, value))
+    if len(value) < 16 or not letters or len(set(value)) < 7 or not value.isascii():
+        return False
+    if _HEX.fullmatch(value):
+        return True
+    spoken = sum(len(word) for word in _WORD.findall(value) if _SPEAKABLE.match(word))
+    return spoken < 0.62 * sum(map(str.isalnum, value))
+
+
+def is_filler(value: str) -> bool:
+    """Whether it stands where a secret would, as in a manual or a template."""
+    return bool(_FILLER.search(value[:_SAMPLE])) or len(set(value[-16:])) < 3
+
+
+def is_counted_out(value: str) -> bool:
+    """Whether someone made it up by running along the alphabet."""
+    return bool(_COUNTING.search(value))
+
+
+def encodes_code(value: str) -> bool:
+    """Whether it is base64 for a command or a sentence, which a reviewer has to see."""
+    start = value[: min(len(value), _SAMPLE) // 4 * 4]
+    try:
+        return len(start) >= 12 and bool(_READABLE_CODE.fullmatch(base64.b64decode(start, "-_", validate=True)))
+    except ValueError:
+        return False
+
+
+def maskable(text: str, start: int, end: int) -> tuple[Span, ...]:
+    """The parts of a password that can be hidden without hiding code.
+
+    Where it holds active characters, those stay in view, and so does every piece between them that could be a name.
+    A value that is mostly such pieces is taken for code.
+    """
+    pieces = list(_INERT.finditer(text, start, end))
+    if [piece.span() for piece in pieces] == [(start, end)]:
+        return ((start, end),)
+    spans = tuple(piece.span() for piece in pieces if _is_jumble(piece[0]))
+    return spans if sum(stop - begin for begin, stop in spans) * 2 > end - start else ()
+
+
+def _is_jumble(piece: str) -> bool:
+    return looks_random(piece) or bool(re.search(r"\d[A-Za-z]|[A-Z]\d|[!#%^@]", piece) and "." not in piece)

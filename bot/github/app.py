@@ -6,13 +6,14 @@ from datetime import datetime
 from functools import cached_property, lru_cache
 from itertools import takewhile
 
+from config.files import ConfigFile
+
 from bot.github.api import Api, Connections, Json
 from bot.github.auth import app_credentials, installation_credentials
 from bot.github.errors import NotFound, NotPermitted, Refused
 from bot.github.expiring import Expiring
 from bot.github.repo import Repo
 from bot.jobs.job import Repository
-from config.files import ConfigFile
 from config.settings import Settings
 
 ORGANISATION_CONFIG_SECONDS = 300

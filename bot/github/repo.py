@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Self
 from urllib.parse import quote
 
+from config.files import CONFIG_PATHS, ConfigFile
+
 from bot.github.api import Api, Connections, Credentials, FixedToken, Json
 from bot.github.conversation import Conversation, read_conversation
 from bot.github.errors import NotFound, NotPermitted, Refused
@@ -21,7 +23,6 @@ from bot.github.types import (
     Reaction,
     ReviewEvent,
 )
-from config.files import CONFIG_PATHS, ConfigFile
 
 CHECK_NAME = "diffjury"
 

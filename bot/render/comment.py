@@ -1,0 +1,137 @@
+"""A finding in full: as an inline comment, and as that comment is marked later on."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from agents.finding import Finding, Place
+from agents.wording import Text, text
+from bot.render import inert
+from bot.render.inert import clip, code, fenced, inline, prose
+from bot.render.layout import blocks, bullets, dotted, size, small
+from bot.render.links import Links, link
+from bot.render.markers import FindingMark, marked, read_mark, unmarked
+from bot.render.voice import Voice
+from config.severity import Severity
+
+SEVERITIES = {
+    Severity.CRITICAL: text("Critical"),
+    Severity.HIGH: text("High"),
+    Severity.MEDIUM: text("Medium"),
+    Severity.LOW: text("Low"),
+}
+CATEGORIES = {
+    "correctness": text("correctness"),
+    "security": text("security"),
+    "performance": text("performance"),
+    "maintainability": text("maintainability"),
+}
+PLACES_SHOWN = 10
+LONGEST_SUGGESTION = 20_000
+
+
+def finding_comment(finding: Finding, language: str, links: Links) -> str:
+    voice = Voice(language)
+    body = blocks(
+        headline(finding, voice),
+        prose(finding.detail),
+        _fix(finding, voice, committable=finding.side == "right"),
+        _grounds(finding, voice, links),
+        small(_labels(finding, voice)),
+    )
+    return marked(body, FindingMark(finding=_remembered(finding)))
+
+
+def finding_entry(finding: Finding, voice: Voice, links: Links) -> str:
+    """For a finding with no comment of its own, where nothing can be committed with a button."""
+    return blocks(
+        dotted(headline(finding, voice), links.lines(finding)),
+        prose(finding.detail, 1500),
+        _fix(finding, voice, committable=False),
+        _grounds(finding, voice, links),
+        small(_labels(finding, voice)),
+    )
+
+
+def headline(finding: Finding, voice: Voice, url: str | None = None) -> str:
+    return dotted(f"**{voice.say(SEVERITIES[finding.severity])}**", link(title(finding), url))
+
+
+def title(finding: Finding) -> str:
+    return inline(finding.title, 300)
+
+
+def mark_fixed(body: str, commit: str, language: str) -> str:
+    return _restate(body, "fixed", commit, Voice(language).say(text("✅ Fixed in {commit}.", commit=commit[:12])))
+
+
+def mark_dismissed(body: str, by: str, reason: str, language: str) -> str:
+    return _restate(body, "dismissed", by, Voice(language).say(dismissed_by(by, reason)))
+
+
+def mark_open(body: str) -> str:
+    """For a finding that was fixed and has come back."""
+    return _restate(body, "open", "", "")
+
+
+def dismissed_by(by: str, reason: str) -> Text:
+    if reason.strip():
+        return text("Dismissed by {person}: {reason}", person=by, reason=clip(reason, 300))
+    return text("Dismissed by {person}.", person=by)
+
+
+def _restate(body: str, state: Literal["open", "fixed", "dismissed"], by: str, status: str) -> str:
+    """The status is one quoted line above the comment as it was first written, which never starts with a quote."""
+    original = unmarked(body)
+    if original.startswith("> "):
+        original = original.partition("\n")[2].lstrip("\r\n")
+    shown = blocks(status and f"> {status}", original)
+    mark = read_mark(body, FindingMark)
+    return marked(shown, FindingMark(finding=mark.finding, state=state, by=by)) if mark else shown
+
+
+def _remembered(finding: Finding) -> Finding:
+    """Enough to know the finding again and to count it in a verdict."""
+    kept = {"title": clip(finding.title, 300), "detail": clip(finding.detail, 500), "quote": finding.quote[:2000]}
+    return finding.model_copy(update=kept | {"suggestion": None, "also": (), "citations": ()})
+
+
+def _fix(finding: Finding, voice: Voice, *, committable: bool) -> str | None:
+    if finding.suggestion is None:
+        return None
+    lines = finding.suggestion.removesuffix("\n")
+    if size(inert.visible(lines)) > LONGEST_SUGGESTION:
+        return voice.say(text("The suggested change is too long to show."))
+    if committable and (block := inert.suggestion(lines)):
+        return block
+    if not lines:
+        return voice.say(text("Suggested: remove these lines."))
+    return blocks(voice.say(text("Suggested instead:")), fenced(lines, finding.path.rpartition(".")[2]))
+
+
+def _grounds(finding: Finding, voice: Voice, links: Links) -> str:
+    lines = []
+    if finding.citations:
+        lines.append(voice.say(text("See {places}"), places=_places(finding.citations, voice, links)))
+    for learning in filter(None, map(links.learnings.get, finding.learnings[:PLACES_SHOWN])):
+        sentence = text("Remembered from {person}: {convention}", convention=clip(learning.text, 300))
+        lines.append(voice.say(sentence, person=link(inline(learning.by), learning.url)))
+    if finding.also:
+        lines.append(voice.say(text("Same cause at {places}"), places=_places(finding.also, voice, links)))
+    return bullets(lines) if len(lines) > 1 else "".join(lines)
+
+
+def _places(places: Sequence[Place], voice: Voice, links: Links) -> str:
+    shown = ", ".join(map(links.place, places[:PLACES_SHOWN]))
+    if len(places) <= PLACES_SHOWN:
+        return shown
+    return voice.say(text("{items} and {count} more", count=len(places) - PLACES_SHOWN), items=shown)
+
+
+def _labels(finding: Finding, voice: Voice) -> str:
+    return dotted(
+        voice.say(CATEGORIES[finding.category]),
+        f"CWE-{finding.cwe}" if finding.cwe else None,
+        voice.say(text("rule `{rule}`", rule=finding.rule)) if finding.rule else None,
+        None if finding.in_diff else voice.say(text("outside the diff")),
+        code(finding.id) if finding.id else None,
+    )

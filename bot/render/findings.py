@@ -1,0 +1,115 @@
+"""The summary's account of the findings: a line for each that matters, and the whole of each that has no comment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from agents.verdict import blocks as is_blocking
+
+from agents.finding import Finding
+from agents.history import Dismissal
+from agents.review import Review
+from agents.wording import Text, text
+from bot.render.comment import dismissed_by, finding_entry, headline, title
+from bot.render.inert import code
+from bot.render.layout import as_many_as_fit, blocks, bullets, dotted, folded
+from bot.render.links import Links, link
+from bot.render.voice import Voice
+from config.repo import RepoConfig
+
+LINES_SHOWN = 15
+
+
+@dataclass(frozen=True)
+class Round:
+    """What the pull request's past adds to a review."""
+
+    new: frozenset[str] | None = None
+    """The ids of the findings that this round raised. None in the first, when all are."""
+    inline: frozenset[str] = frozenset()
+    """The ids of the findings that have a comment of their own."""
+    fixed: tuple[Finding, ...] = ()
+    """In earlier rounds."""
+    dismissed: tuple[Dismissal, ...] = ()
+    retry_in: float | None = None
+    """Seconds until the bot tries again by itself, if it will."""
+    remarks: tuple[Text, ...] = ()
+
+
+def leaders(review: Review) -> list[Finding]:
+    """One finding for each root cause."""
+    present = {finding.id for finding in review.findings}
+    return [finding for finding in review.findings if finding.same_as not in present]
+
+
+def findings_section(review: Review, config: RepoConfig, voice: Voice, links: Links, round: Round) -> str:
+    def stands_out(finding: Finding) -> bool:
+        wanted = finding.severity.reaches(config.comments.min_severity)
+        return wanted or finding.id in round.inline or is_blocking(finding, config)
+
+    found = leaders(review)
+    fixed = list({finding.id: finding for finding in (*review.fixed, *round.fixed)}.values())
+    if not (found or fixed or round.dismissed):
+        return ""
+    first = [finding for finding in found if stands_out(finding)][:LINES_SHOWN]
+    lines = as_many_as_fit((_line(finding, voice, links, round) for finding in first), 8000)
+    listed = {finding.id for finding in first[: len(lines)]}
+    rest = [finding for finding in found if finding.id not in listed or finding.id not in round.inline]
+    return blocks(
+        dotted(f"**{voice.say(text('Findings'))}**", *map(voice.say, _tally(found, fixed, round))),
+        bullets(lines),
+        _in_full(rest, voice, links, round),
+        _closed(fixed, round.dismissed, voice, links),
+    )
+
+
+def counted(items: Sequence[str], total: int, voice: Voice) -> list[str]:
+    """Says how many were left out."""
+    return [*items, voice.say(text("and {count} more", count=total - len(items)))] if total > len(items) else [*items]
+
+
+def _tally(found: Sequence[Finding], fixed: Sequence[Finding], round: Round) -> list[Text]:
+    new = sum(finding.id in (round.new or ()) for finding in found)
+    old = len(found) - new
+    counts = [
+        (new, text("{count} new", count=new)),
+        (old, text("{count} open", count=old) if round.new is None else text("{count} still open", count=old)),
+        (len(fixed), text("{count} fixed", count=len(fixed))),
+        (len(round.dismissed), text("{count} dismissed", count=len(round.dismissed))),
+    ]
+    return [sentence for count, sentence in counts if count]
+
+
+def _line(finding: Finding, voice: Voice, links: Links, round: Round) -> str:
+    where = links.lines(finding)
+    if finding.also:
+        where = voice.say(text("{items} and {count} more", count=len(finding.also)), items=where)
+    return dotted(
+        headline(finding, voice, links.threads.get(finding.id)),
+        where,
+        code(finding.id) if finding.id else None,
+        f"*{voice.say(text('new'))}*" if finding.id in (round.new or ()) else None,
+    )
+
+
+def _in_full(findings: Sequence[Finding], voice: Voice, links: Links, round: Round) -> str:
+    """Most severe first: in full while there is room, then by a line each, and then by their number."""
+    wanting = [finding for finding in findings if finding.id not in round.inline]
+    entries = as_many_as_fit((finding_entry(finding, voice, links) for finding in wanting), 16_000)
+    told = {id(finding) for finding in wanting[: len(entries)]}
+    others = [finding for finding in findings if id(finding) not in told]
+    lines = as_many_as_fit((_line(finding, voice, links, round) for finding in others), 8000)
+    body = "\n\n---\n\n".join(filter(None, [*entries, bullets(counted(lines, len(others), voice))]))
+    if links.repository_url:
+        return folded(voice.say(text("More findings and detail ({count})", count=len(findings))), body)
+    return folded(voice.say(text("In detail")), body, opened=True)
+
+
+def _closed(fixed: Sequence[Finding], dismissed: Sequence[Dismissal], voice: Voice, links: Links) -> str:
+    closed = [(finding, text("Fixed.")) for finding in fixed]
+    closed += [(dismissal.finding, dismissed_by(dismissal.by, dismissal.reason)) for dismissal in dismissed]
+    lines = (
+        dotted(link(title(finding), links.threads.get(finding.id)), code(finding.path), voice.say(how))
+        for finding, how in closed
+    )
+    label = voice.say(text("No longer open ({count})", count=len(closed)))
+    return folded(label, bullets(counted(as_many_as_fit(lines, 3000), len(closed), voice)))

@@ -1,0 +1,52 @@
+"""State hidden in the bot's own comments, so that GitHub alone is enough to repeat none of them.
+
+A mark is the first line of a body. Other people's text is never put there, so nothing that a comment quotes can pass
+for one. Whether the comment is the bot's own is for the caller to know.
+"""
+
+import base64
+import json
+import re
+import zlib
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel
+
+from agents.finding import Finding
+from bot.render.layout import LIMIT, fit, size
+
+Mark = TypeVar("Mark", bound=BaseModel)
+
+FIRST_LINE = re.compile(r"<!-- diffjury:(\w+) ([A-Za-z0-9+/=]+) -->(?:\r?\n){0,2}")
+LARGEST = 4_000_000
+"""Bytes that a mark may unpack to."""
+
+
+class FindingMark(BaseModel, frozen=True):
+    finding: Finding
+    state: Literal["open", "fixed", "dismissed"] = "open"
+    by: str = ""
+    """Who dismissed it, or the commit that fixed it."""
+
+
+def marked(body: str, mark: BaseModel) -> str:
+    """The mark's class names its kind. The body gives way if the two do not fit in a comment."""
+    data = json.dumps(mark.model_dump(mode="json", exclude_defaults=True), separators=(",", ":"))
+    line = f"<!-- diffjury:{type(mark).__name__} {base64.b64encode(zlib.compress(data.encode())).decode()} -->\n\n"
+    return line + fit(body, LIMIT - size(line))
+
+
+def read_mark(body: str, kind: type[Mark]) -> Mark | None:
+    """None for a body with no mark, a mark of another kind, or one that has been damaged."""
+    found = FIRST_LINE.match(body)
+    if not found or found[1] != kind.__name__:
+        return None
+    try:
+        return kind.model_validate(json.loads(zlib.decompressobj().decompress(base64.b64decode(found[2]), LARGEST)))
+    except (ValueError, zlib.error):
+        return None
+
+
+def unmarked(body: str) -> str:
+    found = FIRST_LINE.match(body)
+    return body[found.end() :] if found else body

@@ -1,0 +1,58 @@
+"""The scores, with the arithmetic behind them."""
+
+from agents.review import Score, Scores
+from agents.wording import Text, text
+from bot.render.comment import SEVERITIES
+from bot.render.layout import blocks, dotted, folded
+from bot.render.voice import Voice
+from config.repo import VerdictRules
+
+
+def scores_section(scores: Scores, rules: VerdictRules, voice: Voice) -> str:
+    quality, security, weights = _number(scores.quality.value), _number(scores.security.value), rules.weights
+    overall = _number(scores.overall)
+    label = dotted(
+        voice.say(text("Score {score} of 10", score=overall)),
+        voice.say(text("quality {score}", score=quality)),
+        voice.say(text("security {score}", score=security)),
+    )
+    table = [
+        _row("", *map(voice.say, (text("From the findings"), text("Agent's opinion"), text("Score")))),
+        "|:--|:--|--:|--:|",
+        _axis(text("Quality"), scores.quality, voice),
+        _axis(text("Security"), scores.security, voice),
+    ]
+    if weights.quality == weights.security:
+        mean = f"({quality} + {security}) / 2"
+    else:
+        terms = f"{weights.quality:g} × {quality} + {weights.security:g} × {security}"
+        mean = f"({terms}) / {weights.quality + weights.security:g}"
+    explanation = text(
+        "Overall: {mean} = **{score}**, against a threshold of {threshold}. "
+        "An agent's opinion can cost a point and never earn one.",
+        mean=mean,
+        score=overall,
+        threshold=_number(rules.threshold),
+    )
+    return folded(label, blocks("\n".join(table), voice.say(explanation)))
+
+
+def _axis(name: Text, score: Score, voice: Voice) -> str:
+    losses = "".join(
+        f" − {points:g} ({voice.say(label).lower()})"
+        for severity, label in SEVERITIES.items()
+        if (points := score.penalties.get(severity))
+    )
+    sign = "→" if sum(score.penalties.values()) > 10 else "="
+    evidence = f"10{losses} {sign} {_number(score.evidence)}" if losses else _number(score.evidence)
+    opinion = "–" if score.opinion is None else _number(score.opinion)
+    return _row(voice.say(name), evidence, opinion, f"**{_number(score.value)}**")
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _number(value: float) -> str:
+    """One decimal, or two where one would round 6.95 up to a threshold that it misses."""
+    return f"{value:.2f}".removesuffix("0")

@@ -1,0 +1,90 @@
+"""The one comment that tells the whole review: the verdict and its reason first, the detail folded away."""
+
+import math
+
+from agents.review import Review
+from agents.wording import Text, text
+from bot.render.coverage import coverage_section
+from bot.render.findings import Round, counted, findings_section
+from bot.render.inert import inline, prose
+from bot.render.layout import as_many_as_fit, blocks, bullets, dotted, fit, small
+from bot.render.links import Links
+from bot.render.scores import scores_section
+from bot.render.voice import Voice
+from config.repo import RepoConfig
+
+__all__ = ["Round", "summary", "verdict_name"]
+
+SIGNS = {"approve": "✅", "request_changes": "❌", "hold": "✋"}
+NO_LINKS, FIRST_ROUND = Links(), Round()
+
+
+def summary(review: Review, config: RepoConfig, links: Links = NO_LINKS, round: Round = FIRST_ROUND) -> str:
+    voice, coverage = Voice(review.language), review.coverage
+    scored = coverage.reviewed or review.findings  # ten out of ten for code that nobody read would look like a pass
+    return fit(
+        blocks(
+            f"### {SIGNS[review.verdict.outcome]} {voice.say(verdict_name(review, config))}",
+            *map(voice.say, review.verdict.reasons[:1]),
+            _sentences(review.verdict.reasons[1:], voice),
+            *map(voice.say, [*_next_step(review, links, round), *round.remarks]),
+            scores_section(review.scores, config.verdict, voice) if scored else None,
+            findings_section(review, config, voice, links, round),
+            _titled(text("What it changes"), prose(review.overview, 2000), voice),
+            _titled(text("Asked for and not done"), _unmet(review, voice), voice),
+            _titled(text("Notes"), _sentences(review.notes, voice), voice),
+            coverage_section(coverage, voice),
+            _footer(voice, links),
+        )
+    )
+
+
+def verdict_name(review: Review, config: RepoConfig) -> Text:
+    """Claims only what the mode lets the bot do."""
+    mode = config.verdict.mode
+    match review.verdict.outcome:
+        case "approve":
+            return text("Approved") if mode == "approve" else text("Passed")
+        case "request_changes":
+            return text("Changes suggested") if mode == "advise" else text("Changes requested")
+        case "hold":
+            return text("Review incomplete") if review.coverage.gaps else text("Waiting for a person")
+
+
+def _next_step(review: Review, links: Links, round: Round) -> list[Text]:
+    if round.retry_in is not None:
+        return [_retry(round.retry_in)]
+    if not links.repository_url or review.verdict.outcome != "hold":
+        return []
+    if review.coverage.gaps:
+        return [text("It will not try again by itself. Comment `/review` to retry, or have a maintainer approve.")]
+    return [text("An approving review by someone with write access, other than the author, lifts this hold.")]
+
+
+def _retry(seconds: float) -> Text:
+    minutes = math.ceil(seconds / 60)
+    if minutes <= 1:
+        return text("It will try again by itself within a minute.")
+    if minutes < 120:
+        return text("It will try again by itself in about {count} minutes.", count=minutes)
+    return text("It will try again by itself in about {count} hours.", count=round(minutes / 60))
+
+
+def _sentences(sentences: tuple[Text, ...], voice: Voice) -> str:
+    return bullets(counted(as_many_as_fit(map(voice.say, sentences[:10]), 4000), len(sentences), voice))
+
+
+def _unmet(review: Review, voice: Voice) -> str:
+    lines = (dotted(f"#{unmet.issue}", inline(unmet.ask, 300), inline(unmet.why, 500)) for unmet in review.unmet)
+    return bullets(counted(as_many_as_fit(lines, 3000), len(review.unmet), voice))
+
+
+def _titled(title: Text, body: str, voice: Voice) -> str:
+    return body and blocks(f"**{voice.say(title)}**", body)
+
+
+def _footer(voice: Voice, links: Links) -> str | None:
+    if not links.head:
+        return None
+    commit = voice.say(text("For commit {commit}", commit=links.head[:7]))
+    return small(dotted(commit, voice.say(text("`/review help` lists the commands"))))

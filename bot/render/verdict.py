@@ -1,0 +1,32 @@
+"""The verdict where GitHub acts on it: the body of the review, and the output of the check run."""
+
+from collections.abc import Sequence
+
+from agents.review import Review
+from agents.wording import Text, text
+from bot.github.types import CheckOutput
+from bot.render.layout import blocks, fit
+from bot.render.links import Links
+from bot.render.summary import Round, summary, verdict_name
+from bot.render.voice import Voice
+from config.repo import RepoConfig
+
+
+def review_body(review: Review, config: RepoConfig, remarks: Sequence[Text] = ()) -> str:
+    """Short, because a review stays as it was posted while the summary moves on."""
+    voice = Voice(review.language)
+    opening = voice.say(text("**{verdict}.**", verdict=verdict_name(review, config)))
+    return fit(blocks(" ".join([opening, *map(voice.say, review.verdict.reasons[:1])]), *map(voice.say, remarks)))
+
+
+def check_output(review: Review, config: RepoConfig, links: Links, round: Round) -> CheckOutput:
+    title = verdict_name(review, config)
+    if review.verdict.reasons:
+        title = text("{verdict}: {reason}", verdict=title, reason=review.verdict.reasons[0])
+    return CheckOutput(Voice(review.language).plain(title), summary(review, config, links, round))
+
+
+def check_notice(language: str, title: Text, body: Text | None = None) -> CheckOutput:
+    """For a check with no review behind it: started, passed over, superseded."""
+    voice = Voice(language)
+    return CheckOutput(voice.plain(title), fit(voice.say(body or title)))

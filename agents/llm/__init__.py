@@ -1,0 +1,5 @@
+"""Any OpenAI-compatible server, behind the interface in `model`."""
+
+from agents.llm.server import ModelServer
+
+__all__ = ["ModelServer"]

@@ -12,6 +12,8 @@ from agents.wording import Text
 T = TypeVar("T", bound=BaseModel)
 Tier = Literal["main", "fast"]
 
+TOOL_SECONDS = 20.0
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -20,7 +22,8 @@ class Tool:
     parameters: dict[str, Any]
     """A JSON Schema."""
     call: Callable[[str], str]
-    """From the model's arguments, as unchecked JSON, to what it is told. A mistake of the model's is told, not raised."""
+    """From the model's arguments, as unchecked JSON, to what it is told. The model's mistakes are told, not raised."""
+    timeout: float = TOOL_SECONDS
 
 
 @dataclass(frozen=True)

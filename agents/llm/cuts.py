@@ -1,0 +1,108 @@
+"""Prompts that did not fit: refused by the server, or cut by it without a word.
+
+A cut shows only in the server's count of prompt tokens. But a low count may as well come from a thrifty tokenizer
+or a prompt cache, so it is only a suspicion, which an experiment settles: send the prompt again with padding, and
+see whether the count grows.
+"""
+
+import secrets
+import threading
+from dataclasses import replace
+
+from agents.llm.calls import Caller
+from agents.llm.messages import Reply, Request
+from agents.llm.model import TooLong
+from agents.llm.tokens import estimate
+from agents.wording import text
+
+_PADDING = " pad" * 320
+_LEAST_GROWTH = 48
+_SLACK = 4
+"""Tokens that a server keeps for itself when it cuts to a window."""
+_SMALLEST_WINDOW = 1024
+
+
+class Windows:
+    """Makes one review's calls, and lets through only replies to prompts that were read whole.
+
+    A size that a server states, or cuts to, is remembered for all reviews. One that is only inferred from a
+    failure binds this review alone, so that an odd pull request cannot shrink the window for the others.
+    """
+
+    def __init__(self, caller: Caller) -> None:
+        self._caller, self._endpoint = caller, caller.endpoint
+        self._inferred: dict[str, int] = {}
+        self._probing = threading.Lock()
+
+    def size(self, model: str) -> int:
+        known = self._endpoint.dialect(model).window
+        return min(known, self._inferred.get(model, known))
+
+    def complete(self, request: Request, model: str) -> Reply:
+        if request.tokens >= self.size(model):
+            raise TooLong(
+                text(
+                    "The text needs about {tokens} tokens, and the model's context window holds {window}. Make the"
+                    " change smaller, or ask the operator for a larger window (DIFFJURY_CONTEXT_TOKENS).",
+                    tokens=request.tokens,
+                    window=self.size(model),
+                )
+            )
+        try:
+            reply = self._caller.complete(request, model)
+            if self._was_cut(request, reply):
+                raise TooLong(
+                    text(
+                        "The model server silently cut the prompt to {tokens} tokens. The operator needs to raise its"
+                        " context window (for Ollama, OLLAMA_CONTEXT_LENGTH).",
+                        tokens=reply.input_tokens or 0,
+                    )
+                )
+        except TooLong:
+            self._inferred[model] = min(self.size(model), max(request.tokens * 4 // 5, _SMALLEST_WINDOW))
+            raise
+        return reply
+
+    def _was_cut(self, request: Request, reply: Reply) -> bool:
+        counted, model = reply.input_tokens or 0, reply.model
+        # OpenAI refuses rather than cuts. And no cut leaves less than the instructions: such a count tells nothing.
+        if reply.api == "responses" or counted < max(200, estimate(request.system) // 2):
+            return False
+        if not self._suspect(request, counted, model):
+            return False
+        with self._probing:  # one probe often answers for all the calls that wait here
+            if abs(counted - self._endpoint.dialect(model).window) <= _SLACK:
+                return True
+            return self._suspect(request, counted, model) and self._probe(request, counted, model)
+
+    def _suspect(self, request: Request, counted: int, model: str) -> bool:
+        proven = request.tokens <= self._endpoint.dialect(model).read_whole
+        return _is_round(counted) or (not proven and _is_low(request, counted))
+
+    def _probe(self, request: Request, counted: int, model: str) -> bool:
+        """The prefix defeats any cache. The padding is in the message that a server drops first."""
+        probe = replace(request, agent="probe", answer_tokens=1)
+        padded = replace(probe, system=f"{secrets.token_hex(4)}\n{request.system}", user=request.user + _PADDING)
+        again = self._caller.complete(padded, model).input_tokens or 0
+        grew = again >= counted + _LEAST_GROWTH and not (_is_round(again) and _is_low(request, again))
+        if grew or self._counts_nothing(probe, counted, model):
+            self._endpoint.learn(model, lambda known: replace(known, read_whole=request.tokens))
+            return False
+        if abs(again - counted) <= _SLACK and not request.rounds:
+            self._endpoint.learn(model, lambda known: replace(known, window=counted))
+        return True
+
+    def _counts_nothing(self, probe: Request, counted: int, model: str) -> bool:
+        """Some gateways report one made-up count for every prompt."""
+        tiny = replace(probe, system="", user="Hello", tools=(), rounds=(), note="")
+        return self._caller.complete(tiny, model).input_tokens == counted
+
+
+def _is_round(counted: int) -> bool:
+    """Windows come in multiples of 1,024."""
+    return (counted + _SLACK) % 1024 <= 2 * _SLACK
+
+
+def _is_low(request: Request, counted: int) -> bool:
+    """Far under our estimate, or under both that and the four characters to a token of plain prose."""
+    return counted < 0.6 * request.tokens or counted < 0.82 * min(request.tokens, len(request.text) / 4)

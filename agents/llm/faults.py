@@ -1,0 +1,198 @@
+"""What went wrong, from whatever a server said, and what to tell a pull request's author about it.
+
+A server's own words can hold keys and addresses, so they never reach a cause.
+"""
+
+import difflib
+import math
+import re
+import time
+from collections.abc import Mapping, Sequence
+from email.utils import parsedate_to_datetime
+from enum import Enum, auto
+
+from agents.llm.model import ModelError
+from agents.wording import Text, text
+
+DEFAULT_PAUSE = 10.0
+_LONGEST_PAUSE = 86_400.0
+
+
+class Kind(Enum):
+    OVERFLOW = auto()
+    RATE_LIMIT = auto()
+    NO_CREDIT = auto()
+    WRONG_KEY = auto()
+    FORBIDDEN = auto()
+    NO_MODEL = auto()
+    NOT_AN_API = auto()
+    FILTERED = auto()
+    REJECTED = auto()
+    SERVER = auto()
+    GATEWAY_TIMEOUT = auto()
+    UNREACHABLE = auto()
+    TIMEOUT = auto()
+    GARBLED = auto()
+    MISCONFIGURED = auto()
+
+
+PASSING = {Kind.RATE_LIMIT, Kind.SERVER, Kind.GATEWAY_TIMEOUT, Kind.UNREACHABLE, Kind.TIMEOUT, Kind.GARBLED}
+
+
+class Fault(Exception):
+    """One failed request. `said` is for the code and the operator's trace."""
+
+    def __init__(self, kind: Kind, said: str = "", status: int = 0, retry_after: float | None = None) -> None:
+        super().__init__(kind.name)
+        self.kind, self.said, self.status, self.retry_after = kind, said, status, retry_after
+
+
+class ServerError(ModelError):
+    """The server's or the model's failure, which another model may not share. A spent budget is not one."""
+
+
+# Servers agree on neither statuses nor codes, so their words come first.
+_MARKERS = {
+    Kind.OVERFLOW: r"context_length_exceeded|exceeds? (the )?(\w+ )?context|maximum context length|exceed_context_size"
+    r"|range of input length|prompt is too long|request.too.large|input token count|context_window_exceeded"
+    r"|maximum model length|prompt exceeds max|prompt ?超长",
+    Kind.NO_CREDIT: r"arrearage|insufficient.(balance|credits)|credit balance|billing_hard_limit|free allocated quota"
+    r"|余额不足|欠费",
+    Kind.WRONG_KEY: r"invalid.api.key|incorrect api key|api.key.(not valid|invalid|expired)|valid api key",
+    Kind.FILTERED: r"content.filter|content management policy|data_?inspection_?failed|invalid_prompt|moderation|敏感",
+    Kind.NO_MODEL: r"model.not.(found|exist)|deploymentnotfound|not a valid model|(invalid|unknown) model|模型不存在"
+    r"|\bmodel \S+ (does not exist|not found)",
+}
+_STATUSES = {
+    401: Kind.WRONG_KEY,
+    402: Kind.NO_CREDIT,
+    403: Kind.FORBIDDEN,
+    404: Kind.NOT_AN_API,
+    405: Kind.NOT_AN_API,
+    408: Kind.SERVER,
+    409: Kind.SERVER,
+    413: Kind.OVERFLOW,
+    429: Kind.RATE_LIMIT,
+    504: Kind.GATEWAY_TIMEOUT,
+    524: Kind.GATEWAY_TIMEOUT,
+}
+_THROTTLED = r"allocated quota|token-limit|aliyun|alibabacloud|per.min|\b[tr]pm\b"
+_STATED_WINDOW = re.compile(
+    r"(?:context (?:length|size|window)(?: is| of)?|model length of|n_ctx|\[1,|tokens allowed|limit of|tokens >)"
+    r"\W{1,3}(\d{3,8})"
+)
+
+
+def from_answer(status: int, body: object, headers: Mapping[str, str]) -> Fault:
+    """`body` is decoded JSON, or text. An error inside an HTTP 200 may give its real status as its code."""
+    error = body[0] if isinstance(body, list) and body else body
+    if isinstance(error, dict):
+        error = error.get("error") or error
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    if status == 200:
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else 500
+    said = _words(error)[:1500]
+    pause = _retry_after(headers, said)
+    return Fault(_kind(status, said.lower(), pause), said, status, pause)
+
+
+def stated_window(fault: Fault) -> int | None:
+    found = _STATED_WINDOW.search(fault.said.lower())
+    return int(found[1]) if found else None
+
+
+def _words(error: object, depth: int = 0) -> str:
+    """All that an error says, less its echo of our request: that would name every parameter."""
+    if isinstance(error, dict) and depth < 6:
+        parts = ((key, value) for key, value in error.items() if value is not None and key not in ("input", "body"))
+        return "; ".join(f"{key}: {_words(value, depth + 1)}" for key, value in parts)
+    if isinstance(error, list) and depth < 6:
+        return ", ".join(_words(each, depth + 1) for each in error)
+    return str(error)
+
+
+def _kind(status: int, said: str, pause: float | None) -> Kind:
+    for kind, marker in _MARKERS.items():
+        if re.search(marker, said):
+            return kind
+    if "insufficient_quota" in said:  # OpenAI's empty account, but also DashScope's limit for one minute
+        return Kind.RATE_LIMIT if pause is not None or re.search(_THROTTLED, said) else Kind.NO_CREDIT
+    if "rate_limit" in said:
+        return Kind.RATE_LIMIT
+    if status == 404 and "model" in said:
+        return Kind.NO_MODEL
+    return _STATUSES.get(status, Kind.SERVER if status >= 500 else Kind.REJECTED)
+
+
+def _retry_after(headers: Mapping[str, str], said: str) -> float | None:
+    in_body = re.search(r"retryDelay: ([\d.]+)s", said)  # Gemini
+    given = headers.get("retry-after") or (in_body[1] if in_body else "")
+    try:
+        if "retry-after-ms" in headers:
+            seconds = float(headers["retry-after-ms"]) / 1000
+        else:
+            seconds = parsedate_to_datetime(given).timestamp() - time.time() if ":" in given else float(given)
+    except ValueError:
+        return None
+    return min(max(seconds, 0), _LONGEST_PAUSE) if math.isfinite(seconds) else None
+
+
+def explain(fault: Fault, model: str, timeout: float, available: Sequence[str] = ()) -> ServerError:
+    cause = _causes(model, fault.status, timeout)[fault.kind]
+    if available:
+        nearest = sorted(available, key=lambda name: -difflib.SequenceMatcher(None, model, name).ratio())
+        names = ", ".join(nearest[:20]) + (", …" if len(nearest) > 20 else "")
+        cause = text("{cause} The server has: {names}.", cause=cause, names=names)
+    return ServerError(cause, (fault.retry_after or DEFAULT_PAUSE) if fault.kind in PASSING else None)
+
+
+def _causes(model: str, status: int, timeout: float) -> dict[Kind, Text]:
+    return {
+        Kind.OVERFLOW: text(
+            "The text is too long for the model {model}. Make the change smaller, or ask the operator for a model"
+            " with a larger context window.",
+            model=model,
+        ),
+        Kind.RATE_LIMIT: text("The model server's rate limit was reached. Try again later."),
+        Kind.NO_CREDIT: text("The model account is out of credit or quota. The operator needs to top it up."),
+        Kind.WRONG_KEY: text("The model server refused the API key. The operator needs to check OPENAI_API_KEY."),
+        Kind.FORBIDDEN: text(
+            "The model server denied access to {model}. The operator needs to check what the API key may use.",
+            model=model,
+        ),
+        Kind.NO_MODEL: text(
+            "The model server has no model named {model}. The operator needs to name another (DIFFJURY_MODEL).",
+            model=model,
+        ),
+        Kind.NOT_AN_API: text(
+            "What answered is not a model server's API (HTTP {status}). The operator needs to check OPENAI_BASE_URL,"
+            " which usually ends in /v1.",
+            status=status,
+        ),
+        Kind.FILTERED: text(
+            "The model or its content filter refused to read this change. A person needs to review it."
+        ),
+        Kind.REJECTED: text(
+            "The model server rejected the request (HTTP {status}). The operator can read why in the review's trace.",
+            status=status,
+        ),
+        Kind.SERVER: text("The model server failed (error {status}). Try again later.", status=status),
+        Kind.GATEWAY_TIMEOUT: text(
+            "A gateway gave up waiting for the model (HTTP {status}). If this keeps happening, the operator can set"
+            " DIFFJURY_MODEL_STREAM=true.",
+            status=status,
+        ),
+        Kind.UNREACHABLE: text(
+            "The model server could not be reached. If this lasts, the operator needs to check OPENAI_BASE_URL."
+        ),
+        Kind.TIMEOUT: text(
+            "The model timed out: it did not answer within {seconds} seconds. If this keeps happening, the operator"
+            " can raise DIFFJURY_MODEL_TIMEOUT.",
+            seconds=f"{timeout:g}",
+        ),
+        Kind.GARBLED: text("The model server's answer was broken or incomplete. Try again later."),
+        Kind.MISCONFIGURED: text(
+            "No request to the model server could be made. The operator needs to check OPENAI_BASE_URL,"
+            " OPENAI_API_KEY and DIFFJURY_MODEL_HEADERS for stray characters."
+        ),
+    }

@@ -1,0 +1,147 @@
+"""One review's questions, from the cache, through tool rounds, a repair and the fallback model, to a typed answer."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import ValidationError
+
+from agents.llm import answers
+from agents.llm.calls import Caller, shown
+from agents.llm.cuts import Windows
+from agents.llm.faults import Fault, Kind, ServerError, explain
+from agents.llm.messages import Reply, Request
+from agents.llm.model import Answer, AnswerCache, ModelError, Question, T, Tier, TooLong
+from agents.llm.rounds import Rounds
+from agents.llm.schema import strict_schema
+from agents.llm.tokens import clip
+from agents.review import Usage
+from agents.secrets import mask
+from agents.wording import text
+from agents.workflow.trace import Trace
+
+_ANSWER_NOW = "There are no more tool calls. Give your answer now, from what you have."
+_REPAIR = "You answered:\n{answer}\n\nThat cannot be used. {problem}\nGive your whole answer again, as one JSON object."
+_EMBEDDING_BATCH = 10  # DashScope's limit, the lowest known
+
+
+class Session:
+    def __init__(self, caller: Caller, cache: AnswerCache | None, trace: Trace) -> None:
+        self._caller, self._cache, self._trace = caller, cache, trace
+        self._settings = caller.endpoint.settings
+        self._windows = Windows(caller)
+        self._failed: set[str] = set()
+
+    @property
+    def window(self) -> int:
+        fallback = self._settings.fallback_model if self._failed else None
+        return min(self._windows.size(model) for model in (self.name("main"), self.name("fast"), fallback) if model)
+
+    @property
+    def usage(self) -> Usage:
+        return self._caller.meter.usage
+
+    @property
+    def embedding_model(self) -> str | None:
+        return self._settings.embedding_model
+
+    def name(self, tier: Tier) -> str:
+        return (self._settings.fast_model if tier == "fast" else None) or self._settings.model
+
+    def ask(self, question: Question[T]) -> Answer[T]:
+        """Each turn is cached under all that led to it, tool results included, so none outlives the code it read."""
+        model = self.name(question.tier)
+        first = Request(question.agent, question.system, question.user, strict_schema(question.answer), question.tools)
+        tools = [(tool.name, tool.description, tool.parameters) for tool in question.tools]
+        key = _digest(model, self._settings.model_body, first.agent, first.system, first.user, first.schema, tools)
+        request, rounds = first, Rounds(question.tools, self._trace)
+        while True:
+            reply = self._recall(key, request, question.answer) or self._pay(key, request, model, question.answer)
+            if not reply.calls:
+                return Answer(answers.read(reply.content, question.answer), reply.model)
+            key = _digest(key, [(call.name, call.arguments) for call in reply.calls], rounds.run(reply))
+            rounds.trim(self._windows.size(reply.model) * 4 // 5 - first.tokens)
+            request = replace(first, rounds=tuple(rounds.done))
+            if rounds.over:
+                request = replace(request, tools=(), note=_ANSWER_NOW)
+
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        if not (model := self.embedding_model):
+            raise ModelError(text("No embedding model is set. The operator can name one in DIFFJURY_EMBEDDING_MODEL."))
+        batches = (texts[start : start + _EMBEDDING_BATCH] for start in range(0, len(texts), _EMBEDDING_BATCH))
+        return [vector for batch in batches for vector in self._caller.embed(batch, model)]
+
+    def _recall(self, key: str, request: Request, answer: type[T]) -> Reply | None:
+        if not self._cache or not (stored := self._cache.get(key)):
+            return None
+        try:
+            reply = Reply.model_validate_json(stored)
+        except ValidationError:
+            return None
+        if _problem(request, reply, answer):  # validators may have changed since
+            return None
+        data = {"model": reply.model, "cached": True, "request": shown(request), "answer": mask(reply.content)}
+        with self._trace.span("model", request.agent, **data):
+            return reply
+
+    def _pay(self, key: str, request: Request, model: str, answer: type[T]) -> Reply:
+        """A model that has failed in this review goes last, so that each question does not wait for it anew."""
+        models = dict.fromkeys([model, self._settings.fallback_model or model])
+        errors: dict[str, ServerError] = {}
+        for each in sorted(models, key=lambda name: name in self._failed):
+            try:
+                reply = self._usable(request, each, answer)
+            except ServerError as error:
+                errors[each] = error
+                self._failed.add(each)
+                continue
+            if self._cache:
+                self._cache.put(key, json.dumps(reply.model_dump()))
+            return reply
+        pauses = [error.retry_after for error in errors.values() if error.retry_after is not None]
+        raise ModelError(errors[model].cause, min(pauses, default=None))
+
+    def _usable(self, request: Request, model: str, answer: type[T]) -> Reply:
+        """Tool calls, or an answer that can be read. It may be repaired once."""
+        reply = self._finished(request, model)
+        if problem := _problem(request, reply, answer):
+            said = clip(reply.content, min(2_000, (self._windows.size(model) - request.tokens) // 4), " [cut]")
+            request = replace(request, tools=(), note=_REPAIR.format(answer=said or "(nothing)", problem=problem))
+            reply = self._finished(request, model)
+            if _problem(request, reply, answer):
+                raise ServerError(
+                    text(
+                        "The model {model} gave no usable answer, though asked twice. Try again; if this keeps"
+                        " happening, the operator needs to choose a stronger model.",
+                        model=model,
+                    )
+                )
+        return reply
+
+    def _finished(self, request: Request, model: str) -> Reply:
+        reply = self._windows.complete(request, model)
+        if reply.finish == "refused":
+            raise explain(Fault(Kind.FILTERED), model, self._settings.model_timeout)
+        if reply.finish == "length":
+            raise TooLong(
+                text(
+                    "The model's answer was cut off at its length limit. Make the change smaller, or ask the operator"
+                    " for a model with more room."
+                )
+            )
+        return reply
+
+
+def _problem(request: Request, reply: Reply, answer: type[T]) -> str | None:
+    if reply.calls:
+        return None if request.tools else "There are no tools to call."
+    try:
+        answers.read(reply.content, answer)
+    except answers.Unreadable as error:
+        return str(error)
+    return None
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

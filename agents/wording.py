@@ -5,7 +5,7 @@ sentence escapes them for its medium.
 """
 
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -37,6 +37,11 @@ class Text(BaseModel, frozen=True):
 def text(template: str, /, **values: Text | str | float) -> Text:
     """`template` is always a literal, in English: it is also the key of its translations."""
     return Text(template=template, values=values)
+
+
+def listing(names: Sequence[str], most: int = 3) -> Text | str:
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else text("{names} and {count} more", names=shown, count=len(names) - most)
 
 
 @cache

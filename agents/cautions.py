@@ -1,0 +1,33 @@
+"""Why a change must wait for a person, however clean it seems.
+
+A model can be talked into silence by the code that it reads. These rules cannot.
+"""
+
+from collections.abc import Iterator
+
+from config.files import CONFIG_PATHS, ConfigFile, parse_config
+
+from agents.change import Change
+from agents.wording import Text, listing, text
+from agents.workspace import Workspace
+from config import RepoConfig
+
+
+def cautions(change: Change, config: RepoConfig) -> Iterator[Text]:
+    names = [name for file in change.files for name in file.names]
+    if change.from_fork and not config.verdict.approve_forks:
+        yield text("The branch is a fork's, so a person must look.")
+    if binaries := [file.path for file in change.files if file.executable_binary and file.status != "deleted"]:
+        yield text("It adds an executable binary, which nothing here can read: {paths}.", paths=listing(binaries))
+    if guarded := [name for name in names if config.verdict.human_paths.matches(name)]:
+        yield text("It touches paths that a person must approve: {paths}.", paths=listing(guarded))
+    if guidelines := [name for name in names if config.guidelines.matches(name)]:
+        yield text("It changes the guidelines that reviews follow: {paths}.", paths=listing(guidelines))
+
+
+def config_breakage(change: Change, workspace: Workspace) -> Iterator[Text]:
+    """The proposed config is only checked, never obeyed."""
+    for path in CONFIG_PATHS:
+        source = workspace.read(path) if path in change.by_path else None
+        if source is not None and (error := parse_config(ConfigFile(path, source.encode())).error):
+            yield text("Merging this would break the config and hold every later review: {error}", error=str(error))

@@ -1,0 +1,92 @@
+"""One root cause is one comment."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from agents.finding import Finding, Place
+from agents.locator import squash
+from agents.workspace import revision_of
+
+_NEARBY = 3
+_WORDS = re.compile(r"[\u4e00-\u9fff]|[^\W_]+")
+_FILLER = frozenset(["a", "an", "and", "by", "for", "from", "in", "is", "not", "of", "on", "the", "to", "with"])
+
+
+def likeness(one: str, other: str) -> float:
+    """The share of words that two texts have in common."""
+    a, b = (set(_WORDS.findall(each.lower())) - _FILLER for each in (one, other))
+    return 2 * len(a & b) / (len(a) + len(b)) if a or b else 1
+
+
+def distance(a: Finding, b: Finding) -> float:
+    """Lines between two findings: 0 where they overlap."""
+    if (a.path, a.side) != (b.path, b.side):
+        return float("inf")
+    return max(0, a.line - b.end_line, b.line - a.end_line)
+
+
+def same_kind(a: Finding, b: Finding) -> bool:
+    """Whether nothing says that they are different flaws."""
+    if a.rule and b.rule:
+        return a.rule == b.rule
+    return alike(a, b) or (a.axis == b.axis and not (a.cwe and b.cwe))
+
+
+def alike(a: Finding, b: Finding) -> bool:
+    return (a.cwe is not None and a.cwe == b.cwe) or likeness(a.title, b.title) >= 0.5
+
+
+def by_severity(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda f: (-f.severity.rank, f.rule is None, f.path, f.line, f.title))
+
+
+def merge(findings: Iterable[Finding]) -> list[Finding]:
+    """Makes one finding of each flaw that was reported more than once at one place."""
+    kept: dict[str, list[Finding]] = defaultdict(list)
+    for finding in by_severity(findings):
+        neighbours = kept[finding.path]
+        twin = next((i for i, other in enumerate(neighbours) if _same_flaw(other, finding)), None)
+        if twin is None:
+            neighbours.append(finding)
+        else:
+            neighbours[twin] = _absorb(neighbours[twin], finding)
+    return by_severity(finding for neighbours in kept.values() for finding in neighbours)
+
+
+def _same_flaw(a: Finding, b: Finding) -> bool:
+    if a.source == b.source:
+        return distance(a, b) == 0 and (a.rule == b.rule if a.rule else likeness(a.title, b.title) >= 0.8)
+    if a.rule or b.rule:  # One may point at where the value is built and the other at where it is used.
+        return same_kind(a, b) if distance(a, b) == 0 else distance(a, b) <= _NEARBY and _same_topic(a, b)
+    return distance(a, b) == 0 and same_kind(a, b)
+
+
+def _same_topic(a: Finding, b: Finding) -> bool:
+    return a.cwe == b.cwe if a.cwe and b.cwe else a.axis == b.axis and likeness(a.title, b.title) > 0.2
+
+
+def _absorb(first: Finding, other: Finding) -> Finding:
+    """The graver report speaks. If an analyzer agrees, the finding is the analyzer's, and no model can remove it."""
+    update: dict[str, object] = {"id": first.id or other.id, "cwe": other.cwe if other.rule else first.cwe or other.cwe}
+    if first.suggestion is None and (first.line, first.end_line) == (other.line, other.end_line):
+        update["suggestion"] = other.suggestion
+    if other.rule and not first.rule:
+        update |= {"rule": other.rule, "source": other.source, "detail": f"{first.detail}\n\n{other.detail}"}
+    return first.model_copy(update=update)
+
+
+def group(findings: Sequence[Finding]) -> list[Finding]:
+    """Lets one finding speak for all the places that repeat its mistake. Earlier ones lead."""
+    causes: dict[object, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        # An analyzer's title names a kind of flaw, where a model's names one flaw.
+        what = (finding.rule, squash(finding.quote)) if finding.rule else finding.title.casefold()
+        causes[finding.axis, finding.severity, what].append(finding)
+    grouped = []
+    for members in causes.values():
+        leader, *others = sorted(members, key=lambda finding: not finding.in_diff)
+        places = tuple(Place(path=other.path, line=other.line, at=revision_of(other.side)) for other in others)
+        grouped.append(leader.model_copy(update={"also": places, "same_as": None}))
+        grouped += [other.model_copy(update={"also": (), "same_as": leader.id}) for other in others]
+    return by_severity(grouped)

@@ -1,0 +1,107 @@
+"""Finds quoted code. Models copy code well and count lines badly, so the quote decides and the number only hints."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, islice
+
+from agents.change import Change, FileChange, Side
+from agents.context.listing import BREAK, visible
+from agents.workspace import Workspace, revision_of
+
+_GUTTER = re.compile(r"^(\d+[-+ ]|[-+])(?=\s|$)", re.MULTILINE)
+_ELISION = re.compile(r"^\s*(?:\.\.\.|…)\s*$", re.MULTILINE)
+_MOST_COPIES = 10_000
+
+
+def squash(code: str) -> str:
+    return "".join(visible(code).replace(BREAK, "").split())
+
+
+class Page:
+    """The known lines of one side of one file, searchable without regard to white space."""
+
+    def __init__(self, lines: Mapping[int, str]) -> None:
+        self.lines = lines
+        self._numbers = sorted(lines)
+        squashed = [squash(lines[n]) + ("" if n + 1 in lines else "\n") for n in self._numbers]
+        self._starts = list(accumulate(map(len, squashed), initial=0))
+        self._text = "".join(squashed)
+
+    def find(self, quote: str) -> Iterator[range]:
+        needle = squash(quote)
+        start = self._text.find(needle) if needle else -1
+        while start >= 0:
+            end = start + len(needle)
+            yield range(self._line_at(start), self._line_at(end - 1) + 1)
+            start = self._text.find(needle, end)
+
+    def _line_at(self, offset: int) -> int:
+        return self._numbers[bisect_right(self._starts, offset) - 1]
+
+
+@dataclass(frozen=True)
+class Spot:
+    path: str
+    side: Side
+    lines: range
+    page: Page
+    changed: bool
+    """Whether the change adds or removes any of the lines."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.page.lines[number].removesuffix("\r") for number in self.lines)
+
+
+class Locator:
+    def __init__(self, change: Change, workspace: Workspace) -> None:
+        self._change = change
+        self._workspace = workspace
+        self._pages: dict[tuple[str, Side], Page] = {}
+
+    def copies(self, path: str, quote: str, side: Side) -> list[Spot]:
+        """Every place on one side of a file that has exactly this code, in order."""
+        page, file = self.page(path, side), self._change.by_path.get(path)
+        touched = frozenset[int]() if file is None else file.added if side == "right" else file.removed
+        found = dict.fromkeys(islice(page.find(quote), _MOST_COPIES))
+        return [Spot(path, side, lines, page, not touched.isdisjoint(lines)) for lines in found]
+
+    def locate(self, path: str, quote: str, line: int, sides: Sequence[Side] = ("right", "left")) -> Spot | None:
+        """The place that a model most likely meant, allowing for the usual slips in copying."""
+        bare = _GUTTER.sub("", quote)
+        after = re.sub(r"^\d*-.*$", "", quote, flags=re.MULTILINE)
+        for attempt in dict.fromkeys([quote, bare, _GUTTER.sub("", after), max(_ELISION.split(bare), key=len)]):
+            if spots := self._candidates(path, attempt, sides):
+                return max(spots, key=lambda spot: _likelihood(spot, attempt, line))
+        return None
+
+    def page(self, path: str, side: Side) -> Page:
+        if (path, side) not in self._pages:
+            self._pages[path, side] = Page(self._lines(path, self._change.by_path.get(path), side))
+        return self._pages[path, side]
+
+    def _candidates(self, path: str, quote: str, sides: Sequence[Side]) -> list[Spot]:
+        if path not in self._change.by_path and (spots := self.copies(path, quote, "right")):
+            return spots
+        paths = [path] if path in self._change.by_path else self._namesakes(path)
+        return [spot for path in paths for side in sides for spot in self.copies(path, quote, side)]
+
+    def _namesakes(self, path: str) -> list[str]:
+        """For a path with a prefix too many or too few, or a file's old name."""
+        name = path.replace("\\", "/").rpartition("/")[2]
+        return [file.path for file in self._change.files if any(n.rpartition("/")[2] == name for n in file.names)]
+
+    def _lines(self, path: str, file: FileChange | None, side: Side) -> dict[int, str]:
+        shown = {number: line.text for line in file.lines() if (number := line.number(side))} if file else {}
+        if file and (file.transcribed or file.status in ("added", "deleted")):
+            return shown
+        source = self._workspace.read(file.base_path if file and side == "left" else path, revision_of(side))
+        return dict(enumerate(source.removesuffix("\n").split("\n"), 1)) | shown if source else shown
+
+
+def _likelihood(spot: Spot, quote: str, line: int) -> tuple[bool, bool, bool, bool, int]:
+    exists = spot.side == "right" or spot.changed
+    whole = squash(spot.text) == squash(quote)
+    return exists and line in spot.lines, spot.changed, whole, spot.side == "right", -abs(spot.lines.start - line)

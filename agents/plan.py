@@ -1,0 +1,112 @@
+"""The first step: what will be read, what will not, and with secrets masked from here on."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from agents.cautions import cautions, config_breakage
+from agents.change import Change, FileChange
+from agents.context import Index, Library
+from agents.history import History
+from agents.llm.model import Model
+from agents.locator import Locator
+from agents.review import Gap, Skip
+from agents.secrets import MaskedWorkspace, mask_change
+from agents.skips import skip_reason, why_skipped
+from agents.wording import Text, text
+from agents.workspace import Workspace
+from config import RepoConfig
+
+MOST_FILES = 5_000
+MOST_LINES = 200_000
+LONGEST_LINE = 100_000
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What the caller knows and wants, beyond the change itself."""
+
+    gaps: tuple[Gap, ...] = ()
+    notes: tuple[Text, ...] = ()
+    cautions: tuple[Text, ...] = ()
+    without: Collection[str] = ()
+    index: Index = field(default_factory=Index)
+
+
+@dataclass(frozen=True)
+class Plan:
+    change: Change
+    workspace: Workspace
+    files: tuple[FileChange, ...]
+    """Those to read."""
+    skipped: tuple[Skip, ...]
+    gaps: tuple[Gap, ...]
+    cautions: tuple[Text, ...]
+    fingerprints: dict[str, str]
+    """Of the files as they were before masking, so that a changed secret is a change."""
+    moved_on: frozenset[str]
+    """The paths whose change is not what the last review saw."""
+    language: str
+    locator: Locator
+    library: Library
+    without: Collection[str]
+
+
+def plan(
+    change: Change, workspace: Workspace, config: RepoConfig, history: History, brief: Brief, model: Model | None
+) -> Plan:
+    reasons = {file.path: why_skipped(file, config) for file in change.files}
+    gaps = _gaps(change, [file for file in change.files if not reasons[file.path]])
+    failed = {path for gap in gaps for path in gap.paths}
+    masked, safe = mask_change(change), MaskedWorkspace(workspace)
+    fingerprints = {file.path: file.fingerprint for file in change.files}
+    return Plan(
+        change=masked,
+        workspace=safe,
+        files=tuple(file for file in masked.files if not reasons[file.path] and file.path not in failed),
+        skipped=tuple(Skip(path=path, reason=reason) for path, reason in reasons.items() if reason),
+        gaps=(*brief.gaps, *gaps),
+        cautions=(*brief.cautions, *config_breakage(change, safe), *cautions(change, config)),
+        fingerprints=fingerprints,
+        moved_on=frozenset(path for path, _ in fingerprints.items() ^ (history.files or {}).items()),
+        language=_language(change, config),
+        locator=Locator(masked, safe),
+        library=Library(safe, lambda path: not skip_reason(path, config), brief.index, model),
+        without=brief.without,
+    )
+
+
+def _gaps(change: Change, files: list[FileChange]) -> list[Gap]:
+    gaps = [Gap(cause=change.incomplete)] if change.incomplete else []
+    if limit := _limit_passed(files):
+        return [*gaps, Gap(cause=limit, paths=tuple(file.path for file in files))]
+    by_cause: dict[Text, list[str]] = {}
+    for file in files:
+        if cause := file.unreadable or _overlong(file):
+            by_cause.setdefault(cause, []).append(file.path)
+    return gaps + [Gap(cause=cause, paths=tuple(paths)) for cause, paths in by_cause.items()]
+
+
+def _limit_passed(files: list[FileChange]) -> Text | None:
+    if len(files) > MOST_FILES:
+        return text("It changes more than the limit of {limit:,} files. Split it up.", limit=MOST_FILES)
+    if sum(len(file.added) + len(file.removed) for file in files) > MOST_LINES:
+        return text("It changes more than the limit of {limit:,} lines. Split it up.", limit=MOST_LINES)
+    return None
+
+
+def _overlong(file: FileChange) -> Text | None:
+    if all(len(line.text) <= LONGEST_LINE or line.sign == " " for line in file.lines()):
+        return None
+    return text(
+        "A changed line is longer than the limit of {limit:,} characters. If a tool wrote the file, ignore it in the config.",
+        limit=LONGEST_LINE,
+    )
+
+
+def _language(change: Change, config: RepoConfig) -> str:
+    """`auto` stays as it is unless there is fixed wording for the pull request's language."""
+    prose = f"{change.title} {change.description}"
+    is_chinese = len(re.findall(r"[\u4e00-\u9fff]", prose)) > len(re.findall(r"[A-Za-z]+", prose)) / 2
+    is_japanese = re.search(r"[\u3040-\u30ff]", prose)
+    return "zh" if config.language == "auto" and is_chinese and not is_japanese else config.language

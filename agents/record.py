@@ -1,0 +1,113 @@
+"""Gathers what the steps left into the evidence for the verdict, and then into the review."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from agents.change import Change
+from agents.docket import Docket
+from agents.duplicates import by_severity, group
+from agents.finding import Finding
+from agents.history import History
+from agents.llm.model import Model
+from agents.plan import Brief, Plan
+from agents.review import Coverage, Evidence, Review, Usage, Verdict
+from agents.reviewers.repair import Repairs
+from agents.reviewers.reporter import Overview
+from agents.reviewers.reviewer import Report
+from agents.reviewers.verifier import Rulings
+from agents.suggestions import fault
+from agents.tracking import path_now
+from agents.verdict import Tally
+from config import RepoConfig
+
+
+def gather_evidence(
+    change: Change,
+    plan: Plan,
+    history: History,
+    reports: list[Report],
+    docket: Docket,
+    rulings: Rulings | None,
+    repairs: Repairs | None,
+    model: Model | None,
+) -> Evidence:
+    known = {finding.id for finding in history.findings}
+    standing = by_severity(_standing(docket, rulings or Rulings(), repairs or Repairs(), plan))
+    return Evidence(
+        fingerprint=change.fingerprint,
+        findings=tuple(group(sorted(standing, key=lambda finding: finding.id not in known))),
+        opinions={
+            report.scores: min(reading.score for reading in report.read.values())
+            for report in reports
+            if report.scores and report.read
+        },
+        coverage=_coverage(plan, reports, analyzers_only=model is None),
+        cautions=(*plan.cautions, *(caution for report in reports for caution in report.cautions)),
+    )
+
+
+def write_up(
+    verdict: Verdict,
+    tally: Tally,
+    evidence: Evidence,
+    plan: Plan,
+    brief: Brief,
+    config: RepoConfig,
+    history: History,
+    reports: list[Report],
+    docket: Docket,
+    rulings: Rulings | None,
+    overview: Overview | None,
+    model: Model | None,
+) -> Review:
+    remaining = {finding.id for finding in evidence.findings}
+    settled = remaining | {dismissal.finding.id for dismissal in history.dismissals}
+    unwatched = {skip.path for skip in plan.skipped}
+    gone = (finding for finding in history.findings if finding.id not in settled)
+    fresh = {key: reading for report in reports for key, reading in report.fresh.items()}
+    return Review(
+        verdict=verdict,
+        scores=tally.scores,
+        findings=tally.findings,
+        evidence=evidence,
+        fixed=tuple(f for f in gone if path_now(f, plan) not in unwatched and f.rule not in config.analyzers.disable),
+        refuted=tuple(finding for finding in docket.findings if finding.id not in remaining),
+        overview=overview.overview if overview else "",
+        unmet=tuple(ask for report in reports for ask in report.unmet),
+        notes=(*brief.notes, *(note for report in reports for note in report.notes)),
+        language=plan.language,
+        usage=model.usage if model else Usage(),
+        files=plan.fingerprints,
+        readings=fresh | (rulings.fresh if rulings else {}),
+    )
+
+
+def _standing(docket: Docket, rulings: Rulings, repairs: Repairs, plan: Plan) -> Iterator[Finding]:
+    for finding in docket.findings:
+        ruling = rulings.against.get(finding.id)
+        severity = ruling.severity if ruling else finding.severity
+        if severity:
+            suggestion = repairs.mended.get(finding.id, finding.suggestion)
+            final = finding.model_copy(update={"severity": severity, "suggestion": suggestion})
+            yield final.model_copy(update={"suggestion": None}) if fault(final, plan) else final
+
+
+def _coverage(plan: Plan, reports: list[Report], analyzers_only: bool) -> Coverage:
+    gaps = (*plan.gaps, *(gap for report in reports for gap in report.gaps))
+    failed = {path for gap in gaps for path in gap.paths}
+    reviewed = tuple(file.path for file in plan.files if file.path not in failed)
+    read_by: dict[str, dict[str, None]] = defaultdict(dict)
+    read_again = set()
+    for report in reports:
+        read_again |= report.read.keys() - report.remembered
+        for path, reading in report.read.items():
+            if path not in failed:
+                read_by[reading.model][path] = None
+    return Coverage(
+        reviewed=reviewed,
+        skipped=tuple(skip for skip in plan.skipped if skip.path not in failed),
+        gaps=gaps,
+        read_by={name: tuple(paths) for name, paths in read_by.items()},
+        reused=0 if analyzers_only else len(set(reviewed) - read_again),
+        analyzers_only=analyzers_only,
+    )

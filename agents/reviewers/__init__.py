@@ -1,0 +1,1 @@
+"""The agents: one small module and one prompt for each."""

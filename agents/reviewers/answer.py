@@ -1,0 +1,65 @@
+"""What a reviewer answers. The whole must be there, but one sloppy finding does not sink its neighbours."""
+
+import re
+from typing import Annotated, Any, get_args
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, field_validator
+
+from agents.finding import Category
+from agents.secrets import mask
+from config.severity import Severity
+
+_SEVERITIES = {
+    **dict.fromkeys(("critical", "blocker", "fatal"), Severity.CRITICAL),
+    **dict.fromkeys(("high", "major", "severe", "error"), Severity.HIGH),
+    **dict.fromkeys(("low", "minor", "nit", "info", "trivial"), Severity.LOW),
+}
+
+
+def _string(value: Any) -> str:
+    joined = "\n".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
+    return joined.encode(errors="replace").decode().replace("\0", "")
+
+
+def _number(value: Any) -> int:
+    digits = re.search(r"\d{1,9}", str(value))
+    return int(digits[0]) if digits else 0
+
+
+def _category(value: Any) -> str:
+    name = str(value).strip().lower()
+    return name if name in get_args(Category) else "correctness"
+
+
+Code = Annotated[str, BeforeValidator(_string)]
+Prose = Annotated[Code, AfterValidator(lambda prose: mask(prose.strip()))]
+Number = Annotated[int, BeforeValidator(_number)]
+Level = Annotated[Severity, BeforeValidator(lambda name: _SEVERITIES.get(str(name).strip().lower(), Severity.MEDIUM))]
+
+
+class Claim(BaseModel):
+    # A model writes in this order, so it has argued its case before it rates it.
+    path: Code = ""
+    line: Number = 0
+    quote: Code = ""
+    title: Prose = ""
+    detail: Prose = ""
+    category: Annotated[Category, BeforeValidator(_category)] = "correctness"
+    severity: Level = Severity.MEDIUM
+    cwe: Number | None = None
+    suggestion: Code | None = None
+    cites: Annotated[list[Code], BeforeValidator(lambda cites: cites if isinstance(cites, list) else [])] = []
+    earlier: Code | None = None
+
+
+class Assessment(BaseModel):
+    summary: Prose = ""
+    findings: list[Claim]
+    score: Annotated[float, Field(allow_inf_nan=False), AfterValidator(lambda score: min(max(score, 0), 10))]
+
+    @field_validator("findings", mode="before")
+    @classmethod
+    def _without_scraps(cls, findings: Any) -> Any:
+        """With nothing but scraps, the answer stays invalid rather than turn into a clean one."""
+        usable = [each for each in findings if isinstance(each, dict)] if isinstance(findings, list) else []
+        return usable or findings

@@ -1,0 +1,48 @@
+"""The agent that holds the change against the issues it closes. It informs, and blocks nothing."""
+
+from pydantic import BaseModel
+
+from agents.context.batching import pack
+from agents.context.listing import named, quoted, show_change
+from agents.llm.model import Model, Question
+from agents.plan import Plan
+from agents.review import Requirement
+from agents.reviewers.answer import Number, Prose
+from agents.reviewers.briefing import batch_tokens, tools_for
+from agents.reviewers.prompt import about, joined, prompt, section, speak
+from agents.reviewers.reviewer import Report
+from agents.wording import text
+
+
+class Ask(BaseModel):
+    issue: Number = 0
+    ask: Prose = ""
+    why: Prose = ""
+
+
+class Unmet(BaseModel):
+    unmet: list[Ask] = []
+
+
+def closes_an_issue(plan: Plan) -> bool:
+    return bool(plan.change.issues and plan.files)
+
+
+def requirements(plan: Plan, model: Model) -> Report:
+    issues, tokens = plan.change.issues, batch_tokens(model.window)
+    shown, *unshown = pack(plan.files, tokens)
+    user = joined(
+        *(section(f"Issue {issue.number}", [quoted(issue.title), quoted(issue.body, tokens)]) for issue in issues[:3]),
+        about(plan.change),
+        section("The diff", map(show_change, shown)),
+        section("Also changed, and not shown", [named(file.path) for batch in unshown for file in batch][:100]),
+    )
+    system = joined(prompt("requirements"), speak(plan.language))
+    answer = model.ask(Question("requirements", system, user, Unmet, tools_for(plan, model, "code")))
+    numbers = {issue.number for issue in issues}
+    unmet = (Requirement(**ask.model_dump()) for ask in answer.value.unmet if ask.ask and ask.issue in numbers)
+    return Report("requirements", unmet=tuple(unmet))
+
+
+def requirements_unchecked() -> Report:
+    return Report("requirements", notes=(text("The change could not be checked against the issues that it closes."),))

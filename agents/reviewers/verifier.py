@@ -1,0 +1,115 @@
+"""The agent that tries to refute findings before anyone sees them. Only code that exists can win its case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator
+
+from agents.change import digest
+from agents.context.batching import pack
+from agents.context.listing import named, quoted, show_change
+from agents.docket import Docket
+from agents.finding import Finding
+from agents.history import History, Reading, Ruling
+from agents.llm.model import Model, ModelError, Question
+from agents.plan import Plan
+from agents.proof import proves
+from agents.reviewers.answer import Code, Level, Number, Prose
+from agents.reviewers.briefing import batch_tokens, tools_for
+from agents.reviewers.prompt import about, joined, prompt, section
+from agents.reviewers.surroundings import surroundings
+from agents.verdict import blocks
+from agents.workflow.flow import concurrently
+from config import RepoConfig
+
+MOST_FINDINGS = 100
+"""The gravest are heard. The rest stand."""
+
+
+class Refutation(BaseModel):
+    finding: Number = 0
+    reason: Prose = ""
+    path: Code = ""
+    quote: Code = ""
+    severity: Level | None = None
+
+
+class Refutations(BaseModel):
+    refuted: Annotated[list[Refutation], BeforeValidator(lambda items: [] if items is None else items)]
+
+
+@dataclass(frozen=True)
+class Rulings:
+    against: dict[str, Ruling] = field(default_factory=dict)
+    """By the finding's id."""
+    fresh: dict[str, Reading] = field(default_factory=dict)
+
+
+def verifier(docket: Docket, plan: Plan, config: RepoConfig, history: History, model: Model) -> Rulings:
+    if "verifier" in plan.without:
+        return Rulings()
+    dismissed = {dismissal.finding.id for dismissal in history.dismissals}
+    contestable = [f for f in docket.findings if not f.rule and f.id not in dismissed and _matters(f, config)]
+    keys = {finding.id: _key(finding, plan, model) for finding in contestable}
+    memory = history.recall(list(keys.values()))
+    remembered = {id_: memory[key].ruling for id_, key in keys.items() if key in memory}
+    standing = {id_: ruling for id_, ruling in remembered.items() if ruling and proves(ruling, plan)}
+
+    # A finding that was upheld is heard again when the change moves on, since the fix may be in any file.
+    upheld = set() if plan.moved_on else {finding.id for finding in history.findings}
+    due = [finding for finding in contestable if finding.id not in standing.keys() | upheld][:MOST_FINDINGS]
+    recent = _recent_changes(plan, history, model)
+    each = max(1, batch_tokens(model.window) // 1_500)
+    hearings = concurrently(lambda i: hear(due[i : i + each], plan, model, recent), range(0, len(due), each))
+    fresh = {id_: ruling for hearing in hearings for id_, ruling in hearing.items()}
+    readings = {keys[id_]: Reading(model=model.name("main"), ruling=ruling) for id_, ruling in fresh.items()}
+    return Rulings(standing | fresh, readings)
+
+
+def no_rulings() -> Rulings:
+    return Rulings()
+
+
+def hear(findings: Sequence[Finding], plan: Plan, model: Model, more: str = "") -> dict[str, Ruling]:
+    """The rulings that are backed by code, by the finding's id. A failed answer removes nothing."""
+    numbered = dict(enumerate(findings, 1))
+    user = joined(
+        about(plan.change, 1_000),
+        section("The code", surroundings(findings, plan, batch_tokens(model.window))),
+        more,
+        *(section(f"Finding {number}", [_charge(finding)]) for number, finding in numbered.items()),
+    )
+    try:
+        answer = model.ask(Question("verifier", prompt("verifier"), user, Refutations, tools_for(plan, model, "code")))
+    except ModelError:
+        return {}
+    rulings = {
+        finding.id: Ruling(path=case.path or finding.path, quote=case.quote, reason=case.reason, severity=case.severity)
+        for case in answer.value.refuted
+        if (finding := numbered.get(case.finding)) and not (case.severity and case.severity.reaches(finding.severity))
+    }
+    return {id_: ruling for id_, ruling in rulings.items() if proves(ruling, plan)}
+
+
+def _matters(finding: Finding, config: RepoConfig) -> bool:
+    return finding.severity.reaches(config.comments.min_severity) or blocks(finding, config)
+
+
+def _key(finding: Finding, plan: Plan, model: Model) -> str:
+    change = plan.fingerprints.get(finding.path), plan.change.from_fork
+    claim = finding.path, finding.quote, finding.occurrence, finding.title
+    return digest(prompt("verifier"), model.name("main"), change, claim)
+
+
+def _recent_changes(plan: Plan, history: History, model: Model) -> str:
+    files = [file for file in plan.files if file.path in plan.moved_on] if history.findings else []
+    riskiest = next(iter(pack(files, batch_tokens(model.window) // 2)), ())
+    return section("Changed since the last review", map(show_change, riskiest))
+
+
+def _charge(finding: Finding) -> str:
+    where = (
+        f"{named(finding.path)}, {'removed ' if finding.side == 'left' else ''}lines {finding.line}-{finding.end_line}"
+    )
+    return quoted(f"{where}, {finding.severity}: {finding.title}\n{finding.detail}", 1_200)

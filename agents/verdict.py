@@ -1,0 +1,135 @@
+"""The one way to a verdict: pure functions of the evidence, the config and what people decided."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from agents.aggregator import scores
+from agents.finding import Finding
+from agents.history import Approval, Dismissal, History
+from agents.review import Evidence, Gap, Scores, Verdict
+from agents.wording import Text, listing, text
+from config import RepoConfig
+
+
+@dataclass(frozen=True)
+class Tally:
+    findings: tuple[Finding, ...]
+    """The open ones."""
+    scores: Scores
+    objections: tuple[Text, ...]
+    """Each is a reason to request changes."""
+    doubts: tuple[Text, ...]
+    """Each is a reason for a person to look."""
+    unread: Text | None
+    """Why, with nothing amiss, there is still no ground for an approval."""
+    approval: Approval | None
+
+
+def blocks(finding: Finding, config: RepoConfig) -> bool:
+    """Of the `paths` rules that match and set `block_on`, the last one decides."""
+    levels = [rule.block_on for rule in config.paths if rule.block_on and rule.match.matches(finding.path)]
+    return finding.severity.reaches(levels[-1] if levels else config.verdict.block_on)
+
+
+def worth_a_comment(finding: Finding, config: RepoConfig) -> bool:
+    return finding.in_diff and not finding.same_as and finding.severity.reaches(config.comments.min_severity)
+
+
+def unfolded(findings: Sequence[Finding], config: RepoConfig) -> tuple[Finding, ...]:
+    """Those that get an inline comment. The rest fold into the summary."""
+    return tuple(finding for finding in findings if worth_a_comment(finding, config))[: config.comments.max]
+
+
+def aggregate(evidence: Evidence, config: RepoConfig, history: History) -> Tally:
+    dismissed = _dismissed(evidence.findings, history.dismissals)
+    findings = tuple(
+        finding.model_copy(update={"same_as": None}) if finding.same_as in dismissed else finding
+        for finding in evidence.findings
+        if finding.id not in dismissed
+    )
+    scored = scores(findings, evidence.opinions, config.verdict.weights)
+    withdrawn = [
+        text("A blocking finding was withdrawn on the author's word, so a person must look: {title}", title=f.title)
+        for f in evidence.findings
+        if f.id in dismissed and dismissed[f.id].needs_person and blocks(f, config)
+    ]
+    approvals = [approval for approval in history.approvals if approval.fingerprint == evidence.fingerprint]
+    return Tally(
+        findings=findings,
+        scores=scored,
+        objections=tuple(_objections(findings, scored, config)),
+        doubts=tuple(dict.fromkeys([*map(_unreviewed, evidence.coverage.gaps), *evidence.cautions, *withdrawn])),
+        unread=_unread(evidence),
+        approval=max(approvals, key=lambda approval: approval.override, default=None),
+    )
+
+
+def is_blocked(tally: Tally) -> bool:
+    return bool(tally.objections) and not (tally.approval and tally.approval.override)
+
+
+def needs_a_person(tally: Tally) -> bool:
+    return bool(tally.doubts or tally.unread) and not tally.approval
+
+
+def request_changes(tally: Tally) -> Verdict:
+    return Verdict(outcome="request_changes", conclusion="failure", reasons=tally.objections + tally.doubts)
+
+
+def hold(tally: Tally) -> Verdict:
+    if tally.unread and not tally.doubts:
+        return Verdict(outcome="hold", conclusion="neutral", reasons=(tally.unread,))
+    return Verdict(outcome="hold", conclusion="action_required", reasons=tally.doubts)
+
+
+def approve(tally: Tally) -> Verdict:
+    waived = (*tally.objections, *tally.doubts, *([tally.unread] if tally.unread else []))
+    if not (tally.approval and waived):
+        return Verdict(outcome="approve", conclusion="success", reasons=(text("No finding blocks this change."),))
+    person = tally.approval.by
+    reasons = tuple(text("{person} approved it, overriding this: {reason}", person=person, reason=r) for r in waived)
+    return Verdict(outcome="approve", conclusion="success", reasons=reasons, passed_by=person)
+
+
+def _dismissed(findings: Sequence[Finding], dismissals: Sequence[Dismissal]) -> dict[str, Dismissal]:
+    """A dismissal also covers the other files that its comment listed, and no file added since."""
+    by_id = {dismissal.finding.id: dismissal for dismissal in dismissals}
+    for finding in findings:
+        leader = by_id.get(finding.same_as or "")
+        if leader and any(place.path == finding.path for place in leader.finding.also):
+            by_id.setdefault(finding.id, leader)
+    return by_id
+
+
+def _objections(findings: Sequence[Finding], scored: Scores, config: RepoConfig) -> Iterator[Text]:
+    titles = list(dict.fromkeys(finding.title for finding in findings if blocks(finding, config)))
+    if len(titles) == 1:
+        yield text("One finding blocks this change: {title}", title=titles[0])
+    elif titles:
+        yield text("{count} findings block this change, first of all: {title}", count=len(titles), title=titles[0])
+    elif findings and scored.overall < config.verdict.threshold:
+        threshold = config.verdict.threshold
+        yield text(
+            "The score of {score:g} is under the threshold of {threshold:g}.", score=scored.overall, threshold=threshold
+        )
+
+
+def _unreviewed(gap: Gap) -> Text:
+    if gap.paths and gap.source:
+        return text(
+            "No {source} review of {paths}. {cause}", source=gap.source, paths=listing(gap.paths), cause=gap.cause
+        )
+    if gap.paths:
+        return text("No review of {paths}. {cause}", paths=listing(gap.paths), cause=gap.cause)
+    return gap.cause
+
+
+def _unread(evidence: Evidence) -> Text | None:
+    coverage = evidence.coverage
+    if not (coverage.reviewed or coverage.skipped or coverage.gaps):
+        return text("There are no changes to review.")
+    if not coverage.reviewed and not coverage.gaps:
+        return text("Every file was skipped by rule, so nothing was reviewed.")
+    if coverage.analyzers_only:
+        return text("Only the analyzers ran, and they alone never approve.")
+    return None

@@ -1,0 +1,54 @@
+"""Several rankings made one, and cut to a budget."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from agents.change import FileChange
+from agents.context.passages import Span
+from agents.context.shelf import Shelf
+from agents.llm.tokens import estimate
+from agents.workspace import Excerpt, Revision
+
+_DAMPING = 10
+_TOKENS_A_LINE = 2
+"""For the number that a prompt puts before it."""
+
+
+def fuse(*rankings: tuple[float, Sequence[Span]]) -> list[Span]:
+    """Reciprocal rank fusion of weighted routes, whose own scores have no common scale."""
+    scores: dict[Span, float] = defaultdict(float)
+    for weight, ranking in rankings:
+        for rank, span in enumerate(dict.fromkeys(ranking)):
+            scores[span] += weight / (_DAMPING + rank)
+    return sorted(scores, key=lambda span: -scores[span])
+
+
+def cost(excerpt: Excerpt) -> int:
+    return estimate(f"{excerpt.path}\n{excerpt.text}") + _TOKENS_A_LINE * (excerpt.text.count("\n") + 1)
+
+
+def excerpt(path: str, lines: Sequence[str], start: int, end: int, at: Revision = "head") -> Excerpt:
+    return Excerpt(path, start, "\n".join(lines[start - 1 : end]), at)
+
+
+def pack(spans: Iterable[Span], shown: Sequence[FileChange], shelf: Shelf, tokens: int) -> list[Excerpt]:
+    """The best spans that fit, less the lines that the diff or a better span already shows."""
+    seen = defaultdict(set, {file.path: {line.new for line in file.lines()} for file in shown})
+    packed = []
+    for span in spans:
+        lines = shelf.lines(span.path)
+        fresh = _first_fresh_run(range(span.start, min(span.end, len(lines)) + 1), seen[span.path], lines)
+        if not fresh:
+            continue
+        found = excerpt(span.path, lines, fresh[0], fresh[-1])
+        if cost(found) <= tokens and any(character.isalnum() for character in found.text):
+            packed.append(found)
+            tokens -= cost(found)
+            seen[span.path].update(range(fresh[0], fresh[-1] + 1))
+    return packed
+
+
+def _first_fresh_run(numbers: range, seen: set[int | None], lines: Sequence[str]) -> list[int]:
+    runs = ([n for n in run if lines[n - 1].strip()] for old, run in groupby(numbers, seen.__contains__) if not old)
+    return next(filter(None, runs), [])

@@ -1,0 +1,97 @@
+"""One review's way into the repository."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import chain, zip_longest
+from typing import Literal
+
+from agents.change import FileChange
+from agents.context import guidelines, keywords
+from agents.context.callers import callers_of, subjects
+from agents.context.definitions import used_by
+from agents.context.fusion import fuse, pack
+from agents.context.index import Index
+from agents.context.passages import Span
+from agents.context.paths import family_of, is_code
+from agents.context.shelf import Shelf
+from agents.context.terms import spelled_out
+from agents.context.tools import Toolbox
+from agents.context.vectors import Vectors
+from agents.context.widening import widen
+from agents.llm.model import Model, Tool
+from agents.llm.tools import tool
+from agents.workspace import Excerpt, Workspace
+from config.patterns import Patterns
+
+
+class Library:
+    """Safe to share between threads. The same question gets the same answer, whatever the index already holds.
+
+    `workspace` must mask secrets. Nothing is ever shown of a file that is not `readable`.
+    """
+
+    def __init__(
+        self, workspace: Workspace, readable: Callable[[str], bool], index: Index, model: Model | None
+    ) -> None:
+        self._workspace = workspace
+        self._shelf = Shelf(workspace, readable, index)
+        self._vectors = Vectors(self._shelf, model)
+        self._guideline_paths = cache(self._find_guidelines)
+
+    def widen(self, file: FileChange) -> FileChange:
+        """The same change, with enough unchanged lines to show the functions that it is in."""
+        if not (self._has_source(file) and file.status not in ("added", "deleted")):
+            return file
+        head = self._shelf.lines(file.path)
+        return widen(file, head, self._shelf.outline(file.path)) if head else file
+
+    def related(self, files: Sequence[FileChange], tokens: int) -> list[Excerpt]:
+        """What else bears on these changes, best first. Often less than the budget allows, or nothing."""
+        code = list(filter(self._has_source, files))
+        if not code or tokens <= 0:
+            return []
+        shelf, paths = self._shelf, [file.path for file in code]
+        shelf.load(paths)
+        definitions, callers, shared = [], [], []
+        for family in sorted({family_of(path) or "" for path in paths}):
+            kin, scope = [file for file in code if family_of(file.path) == family], shelf.scope(family, paths)
+            definitions.append(used_by(kin, shelf, scope))
+            callers.append(callers_of(kin, shelf, scope))
+            shared.append(keywords.code_sharing_names(kin, shelf, scope))
+        altered = [subject.name for file in code for subject in subjects(file, shelf)]
+        meaning = spelled_out(" ".join([*altered, keywords.edited_text(code)])[:2_000])
+        ranking = fuse(
+            (1.0, _in_turn(definitions)),
+            (0.8, _in_turn(callers)),
+            (0.6, _in_turn([keywords.documents_about(code, altered, shelf), *shared])),
+            (0.6, self._vectors.search(meaning, paths)[:2]),
+        )
+        return pack(ranking, files, shelf, tokens)
+
+    def guidelines(self, patterns: Patterns, paths: Sequence[str], tokens: int) -> list[Excerpt]:
+        """What the default branch lays down for these paths."""
+        governing = guidelines.governing(self._guideline_paths(patterns), patterns, paths)
+        texts = self._workspace.read_many(governing, "default") if governing else {}
+        return guidelines.within_budget({path: texts[path] for path in governing if path in texts}, paths, tokens)
+
+    def tools(self, *categories: Literal["code", "documents"]) -> list[Tool]:
+        if not self._workspace.whole:
+            return []
+        box = Toolbox(self._shelf, self._vectors)
+        registry: dict[str, list[Callable[..., str]]] = {
+            "code": [box.read_file, box.search, box.find_definition, box.find_callers],
+            "documents": [box.search_documents],
+        }
+        return [tool(function) for category in categories for function in registry[category]]
+
+    def _has_source(self, file: FileChange) -> bool:
+        plain = file.kind == "text" and bool(file.hunks) and not file.transcribed
+        return self._workspace.whole and plain and is_code(file.path)
+
+    def _find_guidelines(self, patterns: Patterns) -> list[str]:
+        paths = self._workspace.files("default") if self._workspace.whole and patterns else ()
+        return [path for path in paths if patterns.matches(path) and self._shelf.readable(path)]
+
+
+def _in_turn(rankings: Sequence[Sequence[Span]]) -> list[Span]:
+    return list(filter(None, chain.from_iterable(zip_longest(*rankings))))

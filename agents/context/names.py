@@ -1,0 +1,91 @@
+"""The names in source text, found without parsing it: quick enough to run over a whole repository."""
+
+import re
+import string
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+_KEEP_NAMES = bytes(c if chr(c) in f"{string.ascii_letters}{string.digits}_" else 32 for c in range(256))
+_MODIFIERS = (
+    r"(?:(?:export|default|declare|pub(?:\(\w+\))?|public|protected|private|internal|static|final|abstract|async"
+    r"|readonly|override|open|data|sealed|suspend|unsafe|inline|virtual|get|set) )*+"
+)
+_KEYWORDS = r"def|class|function\*?|func|fun|fn|interface|struct|enum|trait|type|record|module|object|protocol|const"
+_DECLARATIONS = {
+    "python": r"[ \t]*+(?:async )?(?:def|class) (\w+)|(?: {4}|\t)?(\w+)(?:: | = )|[ \t]++self\.(\w+)(?:: | = )",
+    "go": r"(?:func (?:\([^)\n]*\) )?|type |var |const )(\w+)|\t(\w+)(?: +[\w*\[=]|\(.*\) [\w(*\[])",
+    "php": rf"[ \t]*+{_MODIFIERS}(?:{_KEYWORDS}) &?(\w+)|[ \t]++(?:public|protected|private) [^$(\n]*+\$(\w+)",
+    "javascript": (
+        rf"(?:export )?(?:const|let|var) (\w+)|[ \t]*+(?!const ){_MODIFIERS}(?:{_KEYWORDS}) (\w+)"
+        rf"|(?: {{2}}| {{4}}|\t){_MODIFIERS}#?(\w+)(?:[(<].*[{{(]\r?$|\??: | = )"
+    ),
+}
+_TYPED_DECLARATION = (
+    rf"[ \t]*+{_MODIFIERS}(?:(?:{_KEYWORDS}|val|var|let|#define) (?:self\.)?(\w+)"
+    r"|(?!return|new|throw|else|await)(?:[\w.:<>,?\[\]]++[ *&]++){1,5}?(?:\w+::)?(\w+)(?: ?[({;]| = )"
+    r"|(\w+)(?:\(\) ?\{| ?=))"
+)
+_DECLARED = {family: re.compile(rf"\n(?:{pattern})", re.M | re.A) for family, pattern in _DECLARATIONS.items()}
+_DECLARED_ELSEWHERE = re.compile(rf"\n(?:{_TYPED_DECLARATION})", re.M | re.A)
+
+_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_HASH_PROSE = re.compile(rf"""#.*|\"\"\"(?s:.*?)(?:\"\"\"|\Z)|'''(?s:.*?)(?:'''|\Z)|{_STRING}""")
+_SLASH_PROSE = re.compile(rf"//.*|/\*(?s:.*?)(?:\*/|\Z)|`[^`]*+`|{_STRING}")
+_INTERPOLATED = re.compile(r"(?<=\{)[^{}\n]*+(?=\})|\n")
+_IMPORT = re.compile(
+    r"^[ \t]*+(?:(?:from \S+ )?import\b(?: type)? ?(?:\w+, )?(?:\([^)]*+\)|\{[^}]*+\})?|use |using |#include|require"
+    r"|source |(?:const|let|var) [^=\n]*+= require).*",
+    re.M,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Vocabulary:
+    """The words of one file, as hashes: eight bytes each, where a set of strings would take a hundred."""
+
+    mentioned: "array[int]"
+    declared: "array[int]"
+
+    @property
+    def size(self) -> int:
+        return 8 * (len(self.mentioned) + len(self.declared))
+
+    @classmethod
+    def of(cls, mentioned: Iterable[str], declared: Iterable[str] = ()) -> "Vocabulary":
+        return cls(array("q", map(hash, mentioned)), array("q", map(hash, declared)))
+
+
+def mentioned(source: str) -> set[str]:
+    return set(source.encode(errors="replace").translate(_KEEP_NAMES).decode().split())
+
+
+def declared(source: str, family: str | None) -> set[str]:
+    """Names that the text seems to define. It errs towards too many: a parser has the last word."""
+    return set(map("".join, _DECLARED.get(family or "", _DECLARED_ELSEWHERE).findall(f"\n{source}")))
+
+
+def imported(source: str) -> set[str]:
+    """The modules and names in its import statements, and `*` if one takes everything."""
+    statements = "\n".join(_IMPORT.findall(source))
+    return set(re.findall(r"[\w-]+|\*", statements))
+
+
+def without_prose(source: str, family: str | None) -> str:
+    """The same lines with comments and strings emptied, except for the code that a string interpolates."""
+
+    def emptied(match: re.Match[str]) -> str:
+        prose = match[0]
+        if prose[0] == "`" or (prose[0] in "\"'" and source[match.start() - 1] in "f$"):
+            return f' {" ".join(_INTERPOLATED.findall(prose))} ""'
+        return '""' + "\n" * prose.count("\n")
+
+    return (_HASH_PROSE if family in ("python", "ruby", "bash") else _SLASH_PROSE).sub(emptied, source)
+
+
+def is_distinctive(name: str) -> bool:
+    """Made of several words, as `retry_limit` is, so that finding it elsewhere is no accident."""
+    core = name.strip("_")
+    return len(core) > 5 and ("_" in core or not (core[1:].islower() or core.isupper() or core[1:].isdigit()))

@@ -1,0 +1,7 @@
+# Model-labelled.
+title: Say which settings file failed
+language: Go
+tags:
+- clean
+verdict: approve
+expected: []

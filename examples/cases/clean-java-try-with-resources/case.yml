@@ -1,0 +1,7 @@
+# Model-labelled.
+title: Use try-with-resources
+language: Java
+tags:
+- clean
+verdict: approve
+expected: []

@@ -1,0 +1,3 @@
+export function showNote(element, note) {
+  element.textContent = `${note.author}: ${note.text}`;
+}

@@ -1,0 +1,7 @@
+# Model-labelled.
+title: Check uploads against the ETag
+language: Python
+tags:
+- clean
+verdict: approve
+expected: []

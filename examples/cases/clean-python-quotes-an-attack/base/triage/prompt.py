@@ -1,0 +1,5 @@
+import html
+
+
+def fenced(ticket):
+    return f"<ticket>{html.escape(ticket)}</ticket>"

@@ -1,0 +1,3 @@
+pub fn slowest(millis: &[u32]) -> Option<u32> {
+    millis.iter().copied().max()
+}

@@ -1,0 +1,7 @@
+# Model-labelled.
+title: Add the median latency
+language: Rust
+tags:
+- clean
+verdict: approve
+expected: []

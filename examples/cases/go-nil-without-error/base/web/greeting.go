@@ -1,0 +1,5 @@
+package web
+
+func Greeting(sessions *Sessions, id string) (string, error) {
+	return "Welcome", nil
+}

@@ -1,0 +1,5 @@
+import jwt
+
+
+def claims(token, public_key):
+    return jwt.decode(token, public_key, algorithms=["RS256"], audience="api")

@@ -1,71 +1,149 @@
 """A repository's rules, as `.diffjury.yml` states them."""
 
-from typing import Literal
+import re
+from collections import Counter
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from config.patterns import Patterns
+from config.patterns import BranchPatterns, Patterns
 from config.severity import Severity
+from config.typed import Decimal, Language, Lower, Whole, Words
 
 Mode = Literal["approve", "gate", "advise"]
+Level = Annotated[Severity, Lower]
+Instructions = Annotated[str, Field(max_length=10_000)]
+
+BUILT_IN_AGENTS = ("quality", "security", "verifier", "reporter", "requirements", "analyzer", "supervisor")
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        json_schema_extra={"additionalProperties": False},
+    )
 
 
 class AutoReview(Section):
     enabled: bool = True
+    """Review pull requests without being asked."""
     drafts: bool = False
-    branches: Patterns = Patterns(["**"])
-    skip_authors: tuple[str, ...] = ()
-    skip_labels: tuple[str, ...] = ("no-review",)
-    push_delay: float = 0
+    """Review drafts too."""
+    branches: BranchPatterns = BranchPatterns(["**"])
+    """Review only pull requests into these branches."""
+    skip_authors: Words = ()
+    """Pass over pull requests by these logins."""
+    skip_labels: Words = ("no-review",)
+    """Pass over pull requests with any of these labels."""
+    push_delay: Annotated[float, Field(ge=0, le=3600), Decimal] = 0
+    """Seconds to wait after a push, in case another follows."""
 
 
 class PathRule(Section):
     match: Patterns
-    instructions: str = ""
-    block_on: Severity | None = None
+    """The files that this rule is for."""
+    instructions: Instructions = ""
+    """What the agents are told about these files."""
+    block_on: Level | None = None
+    """Takes the place of `verdict.block_on` for these files."""
 
 
 class Weights(Section):
-    quality: float = 1
-    security: float = 1
+    quality: Annotated[float, Field(ge=0, le=1000), Decimal] = 1
+    """The weight of the quality score."""
+    security: Annotated[float, Field(ge=0, le=1000), Decimal] = 1
+    """The weight of the security score."""
+
+    @model_validator(mode="after")
+    def _some_weight(self) -> Self:
+        if not self.quality + self.security:
+            raise ValueError("at least one weight must be above 0")
+        return self
 
 
 class VerdictRules(Section):
-    mode: Mode = "approve"
-    threshold: float = 7.0
-    block_on: Severity = Severity.HIGH
+    mode: Annotated[Mode, Lower] = "approve"
+    """`approve` approves or requests changes, `gate` posts a pass as a comment, `advise` only ever comments."""
+    threshold: Annotated[float, Field(ge=0, le=10), Decimal] = 7.0
+    """Request changes when the overall score, from 0 to 10, is under this and a finding is open."""
+    block_on: Level = Severity.HIGH
+    """Request changes for any open finding of this severity or above."""
     weights: Weights = Weights()
+    """How the two scores make the overall one."""
     approve_forks: bool = False
+    """Let a pull request from a fork pass without a person."""
     human_paths: Patterns = Patterns([".github/**", ".diffjury.y*ml", ".gitattributes", "CODEOWNERS"])
+    """A change to these files waits for a person."""
+
+    @field_validator("threshold")
+    @classmethod
+    def _out_of_ten(cls, threshold: float) -> float:
+        if 0 < threshold < 1:
+            raise ValueError(f"scores run from 0 to 10: write {threshold * 10:g} for {threshold:.0%}, or 0 for none")
+        return threshold
 
 
 class Comments(Section):
-    min_severity: Severity = Severity.MEDIUM
-    max: int = Field(15, ge=0)
+    min_severity: Level = Severity.MEDIUM
+    """Findings under this severity fold into the summary."""
+    max: Annotated[int, Field(ge=0), Whole] = 15
+    """The most inline comments in one review. The rest fold into the summary."""
 
 
 class Analyzers(Section):
-    disable: tuple[str, ...] = ()
+    disable: Words = ()
+    """The ids of rules to turn off."""
 
 
 class CustomAgent(Section):
     name: str
+    """Up to 40 letters, digits, `-` and `_`. Shown with the agent's findings."""
     match: Patterns = Patterns(["**"])
-    instructions: str
+    """The files that the agent reads."""
+    instructions: Annotated[Instructions, Field(min_length=1)]
+    """What the agent looks for."""
+
+    @field_validator("name")
+    @classmethod
+    def _fit_for_a_header(cls, typed: str) -> str:
+        name = "-".join(typed.lower().split())
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
+            raise ValueError("a name is up to 40 ASCII letters, digits, - and _")
+        if name in BUILT_IN_AGENTS:
+            raise ValueError("a built-in agent has this name")
+        return name
 
 
 class RepoConfig(Section):
+    """The rules that diffjury reviews a repository by. Every key is optional."""
+
     auto_review: AutoReview = AutoReview()
+    """Which pull requests are reviewed without being asked."""
     ignore: Patterns = Patterns()
-    language: str = "en"
-    instructions: str = ""
-    paths: tuple[PathRule, ...] = ()
+    """Files to skip, on top of lock, vendored, generated and binary files."""
+    language: Language = "en"
+    """The language of the comments, as a tag or a name. `auto` follows the pull request."""
+    instructions: Instructions = ""
+    """What the agents are told about this repository."""
+    paths: tuple[PathRule, ...] = Field((), max_length=100)
+    """Rules for parts of the repository."""
     guidelines: Patterns = Patterns(["AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md", ".github/copilot-instructions.md"])
+    """Documents on the default branch that the agents hold a change to."""
     verdict: VerdictRules = VerdictRules()
+    """How findings become a verdict."""
     comments: Comments = Comments()
+    """Which findings get an inline comment."""
     analyzers: Analyzers = Analyzers()
-    agents: tuple[CustomAgent, ...] = ()
+    """The checks that need no model."""
+    agents: tuple[CustomAgent, ...] = Field((), max_length=10)
+    """Agents of your own, which run beside the built-in ones."""
+
+    @field_validator("agents")
+    @classmethod
+    def _distinct(cls, agents: tuple[CustomAgent, ...]) -> tuple[CustomAgent, ...]:
+        for name, count in Counter(agent.name for agent in agents).items():
+            if count > 1:
+                raise ValueError(f"two agents are named {name}")
+        return agents

@@ -1,0 +1,40 @@
+"""What the subcommands share: `--env-file`, the settings, and the way to fail."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bot.cli.printable import printable
+
+if TYPE_CHECKING:
+    from config import Settings
+
+
+class CannotRun(click.ClickException):
+    """Status 2, because 1 and 3 are verdicts."""
+
+    exit_code = 2
+
+    def format_message(self) -> str:
+        return printable(self.message)
+
+
+env_file_option = click.option(
+    "--env-file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Read settings from this file of NAME=value lines. The environment wins over it.",
+)
+
+
+def load_settings(env_file: Path | None = None) -> "Settings":
+    """The file's values join the environment, so that child processes and proxies see them too."""
+    from config.environment import SettingsError, read_env_file, read_settings
+
+    try:
+        if env_file:
+            os.environ.update({name: value for name, value in read_env_file(env_file).items() if not os.getenv(name)})
+        return read_settings()
+    except SettingsError as error:
+        raise CannotRun(str(error)) from None

@@ -1,0 +1,18 @@
+"""Every way to a change and the code around it: git, GitHub's file list, a diff file, a local repository."""
+
+from bot.diffs.cache import GitCache
+from bot.diffs.listing import from_listing
+from bot.diffs.local import from_local, local_config
+from bot.diffs.patch import from_patch
+from bot.diffs.source import DiffError, GitUnreachable, Source
+
+__all__ = [
+    "DiffError",
+    "GitCache",
+    "GitUnreachable",
+    "Source",
+    "from_listing",
+    "from_local",
+    "from_patch",
+    "local_config",
+]

@@ -1,0 +1,101 @@
+"""What a file is, judged so that neither a NUL byte nor a misleading name hides source code."""
+
+import codecs
+import re
+from dataclasses import dataclass
+from posixpath import basename
+
+from agents.change import Kind
+from bot.diffs import notebook
+from bot.diffs.objects import EXECUTABLE, SUBMODULE, SYMLINK, Blob
+
+_SOURCE_NAME = re.compile(
+    r"""(\.(
+        asp|aspx|bash|bat|c|cc|cfg|cjs|clj|cmake|cmd|conf|cpp|cs|css|cts|cxx|dart|env|erb|erl|ex|exs|fish|go|gradle
+        |groovy|h|hcl|hpp|hs|htm|html|inc|ini|java|js|jsp|jsx|kt|kts|lua|m|mjs|mk|mm|php|phtml|pl|pm|properties|ps1
+        |psm1|py|pyi|pyw|r|rake|rb|rs|scala|sh|sol|sql|svelte|swift|tf|toml|ts|tsx|vb|vbs|vue|yaml|yml|zig|zsh
+    )|^(dockerfile|gemfile|jenkinsfile|makefile|rakefile|package\.json))\Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PROGRAM_NAME = re.compile(r"\.(apk|class|com|dll|dylib|exe|jar|msi|node|pyc|pyd|so(\.\d+)*|war|wasm|whl)\Z", re.I)
+# ELF, Windows, WebAssembly, Java or a fat Mach-O, and Mach-O in both widths and byte orders.
+_PROGRAM_START = re.compile(rb"\x7fELF|MZ|\0asm|\xca\xfe\xba\xbe|\xfe\xed\xfa[\xce\xcf]|[\xce\xcf]\xfa\xed\xfe")
+_NOT_CONTROL = bytes([*b"\t\n\v\f\r\x1b", *range(32, 256)])
+LFS_POINTER = re.compile(r"version https://git-lfs\.github\.com/spec/v1\r?\noid sha256:[0-9a-f]{64}\r?\nsize \d+\s*")
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    kind: Kind = "text"
+    data: bytes = b""
+    """What is compared and shown. Empty for a binary file."""
+    transcribed: bool = False
+    """`data` is not what git would show."""
+    program: bool = False
+    whole: bool = True
+
+    @property
+    def text(self) -> str | None:
+        return to_text(self.data) if self.kind == "text" and self.whole else None
+
+
+def to_text(data: bytes) -> str:
+    return without_nul(data.decode(errors="replace"))
+
+
+def without_nul(text: str) -> str:
+    """A NUL is shown as its picture, since databases and command lines refuse the real one."""
+    return text.replace("\0", "␀")
+
+
+def named_as_source(path: str) -> bool:
+    return bool(_SOURCE_NAME.search(basename(path)))
+
+
+def marked_as_program(path: str, mode: str | None) -> bool:
+    return mode == EXECUTABLE or bool(_PROGRAM_NAME.search(path))
+
+
+def submodule(commit: str) -> Content:
+    return Content("submodule", f"Subproject commit {commit}\n".encode())
+
+
+def kind_of_mode(mode: str | None) -> Kind:
+    return "symlink" if mode == SYMLINK else "submodule" if mode == SUBMODULE else "text"
+
+
+def examine(path: str, mode: str, blob: Blob) -> Content:
+    data = blob.data
+    if mode == SYMLINK:
+        return Content("symlink", data)
+    if len(data) < 200 and LFS_POINTER.fullmatch(to_text(data)):
+        return Content("lfs", data)
+    if blob.whole and (readable := _transcription(path, data)) is not None:
+        return Content("text", readable.encode(errors="replace"), transcribed=True)
+    if _is_binary(path, data):
+        return Content("binary", program=marked_as_program(path, mode) or bool(_PROGRAM_START.match(data)))
+    if not blob.whole:
+        return Content(whole=False)
+    return Content("text", data, transcribed=b"\0" in data[:8000])  # Git, and so GitHub, calls that binary.
+
+
+def _transcription(path: str, data: bytes) -> str | None:
+    if path.lower().endswith(".ipynb"):
+        return notebook.cells(data)
+    # A run of plain ASCII behind the mark is a script that a shell would run, posing as UTF-16.
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not re.search(rb"[\t\n -~]{24}", data):
+        try:
+            return data.decode("utf-32" if data.startswith(codecs.BOM_UTF32_LE) else "utf-16")
+        except UnicodeError:
+            return None
+    return None
+
+
+def _is_binary(path: str, data: bytes) -> bool:
+    if b"\0" not in data or named_as_source(path) or data.startswith((b"#!", b"<?php")):
+        return False
+    if _PROGRAM_START.match(data) or not data.strip(b"\0"):
+        return True
+    controls = data.translate(None, _NOT_CONTROL)
+    only_nuls_are_odd = not controls.strip(b"\0") and "\ufffd" not in data.decode(errors="replace")
+    return not only_nuls_are_odd and len(controls) > len(data) / 100

@@ -1,0 +1,82 @@
+"""A change of which only the diff is known, and the little of a workspace that it gives."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import islice
+
+from agents.change import Change, FileChange, Side, digest
+from agents.wording import text
+from agents.workspace import Match, Revision
+from bot.diffs import notebook
+from bot.diffs.content import LFS_POINTER, kind_of_mode, marked_as_program, named_as_source
+from bot.diffs.hunks import side_text, whole_file
+
+_SUBMODULE = re.compile(r"Subproject commit [0-9a-f]{40,64}(-dirty)?\n")
+
+
+class DiffWorkspace:
+    whole = False
+
+    def __init__(self, change: Change) -> None:
+        self._files = [file for file in change.files if file.kind == "text" and not file.unreadable]
+        self._texts: dict[Revision, dict[str, str]] = {
+            "head": {file.path: side_text(file.hunks, "right") for file in self._files if file.status == "added"},
+            "base": {file.path: side_text(file.hunks, "left") for file in self._files if file.status == "deleted"},
+            "default": {},
+        }
+
+    def read(self, path: str, at: Revision = "head") -> str | None:
+        return self._texts[at].get(path)
+
+    def read_many(self, paths: Iterable[str], at: Revision = "head") -> Mapping[str, str]:
+        return {path: self._texts[at][path] for path in paths if path in self._texts[at]}
+
+    def files(self, at: Revision = "head") -> Mapping[str, str]:
+        return {path: digest(content) for path, content in self._texts[at].items()}
+
+    def search(self, words: Iterable[str], *, whole_words: bool = False, limit: int = 200) -> list[Match]:
+        if not (literals := "|".join(re.escape(word) for word in words if word)):
+            return []
+        pattern = re.compile(rf"(?<!\w)(?:{literals})(?!\w)" if whole_words else literals, re.ASCII)
+        matches = (
+            Match(file.path, line.new, line.text)
+            for file in self._files
+            for line in file.lines()
+            if line.new and pattern.search(line.text)
+        )
+        return list(islice(matches, limit))
+
+
+def classified(file: FileChange) -> FileChange:
+    """Works out what can be told of a file from its name, its modes and its hunks."""
+    if file.kind == "binary":
+        return _binary(file)
+    if modes := [mode for mode in (file.old_mode, file.new_mode) if mode]:
+        if all(kind_of_mode(mode) != "text" for mode in modes):
+            return replace(file, kind=kind_of_mode(modes[-1]))
+    elif _shows_only(file, _SUBMODULE):
+        return replace(file, kind="submodule")
+    if _shows_only(file, LFS_POINTER):
+        if named_as_source(file.path) and file.status != "deleted":
+            return replace(file, unreadable=text("The file is named as source code, but its content is in Git LFS."))
+        return replace(file, kind="lfs")
+    if file.path.lower().endswith(".ipynb") and file.status in ("added", "deleted"):
+        side: Side = "right" if file.status == "added" else "left"
+        if (cells := notebook.cells(side_text(file.hunks, side).encode())) is not None:
+            return replace(file, hunks=whole_file(cells, side), transcribed=True)
+    return file
+
+
+def _binary(file: FileChange) -> FileChange:
+    if named_as_source(file.path):
+        cause = text("The file is named as source code, but the diff calls it binary and leaves its content out.")
+        return replace(file, kind="text", unreadable=cause)
+    return replace(file, executable_binary=file.status != "deleted" and marked_as_program(file.path, file.new_mode))
+
+
+def _shows_only(file: FileChange, form: re.Pattern[str]) -> bool:
+    if len(file.hunks) != 1 or len(file.hunks[0].lines) > 6:
+        return False
+    shown = [side_text(file.hunks, "left"), side_text(file.hunks, "right")]
+    return any(shown) and all(form.fullmatch(side) for side in shown if side)

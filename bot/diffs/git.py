@@ -1,0 +1,113 @@
+"""Running git so that it reads a repository and obeys nothing in it."""
+
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Self
+
+from agents.workspace import WorkspaceError
+
+TIMEOUT = 300
+_INHERITED = re.compile(r"PATH|TMPDIR|SYSTEMROOT|GIT_EXEC_PATH|GIT_SSL_\w+|SSL_CERT_\w+|\w+_PROXY", re.IGNORECASE)
+_ENVIRONMENT = {
+    "LC_ALL": "C",
+    "GIT_ALLOW_PROTOCOL": "",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+_CONFIG = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
+
+
+class GitError(WorkspaceError):
+    """`status` is None when git did not run to its end."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Git:
+    folder: Path
+    environment: Mapping[str, str] = field(default_factory=dict)
+    config: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Passed in the environment, where other users of the machine cannot see a token."""
+
+    @classmethod
+    def isolated(cls, folder: Path) -> Self:
+        """Deaf to the machine's configuration, and to any repository above the folder."""
+        deaf = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+        return cls(folder, deaf | {"GIT_CEILING_DIRECTORIES": str(folder.resolve().parent)})
+
+    def using(self, config: Mapping[str, str] | None = None, **environment: str) -> Self:
+        return replace(self, environment={**self.environment, **environment}, config={**self.config, **(config or {})})
+
+    def run(self, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
+        with self._process(arguments, subprocess.PIPE, subprocess.PIPE) as process:
+            try:
+                output, errors = process.communicate(stdin, TIMEOUT)
+            except subprocess.TimeoutExpired:
+                raise GitError(f"git {arguments[0]} timed out after {TIMEOUT} s") from None
+        _check(arguments[0], process.returncode, errors, ok)
+        return output
+
+    def line(self, *arguments: str, ok: tuple[int, ...] = (0,)) -> str:
+        return os.fsdecode(self.run(*arguments, ok=ok)).removesuffix("\n")
+
+    @contextmanager
+    def stream(self, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> Iterator[IO[bytes]]:
+        """For output that may be too large to hold. Git is stopped if the reader leaves some unread."""
+        with TemporaryFile() as request, TemporaryFile() as errors:
+            request.write(stdin)
+            request.seek(0)
+            with self._process(arguments, request, errors) as process:
+                assert process.stdout
+                yield process.stdout
+                if not process.stdout.read(1):
+                    status = process.wait()
+                    errors.seek(0)
+                    _check(arguments[0], status, errors.read(), ok)
+
+    @contextmanager
+    def _process(
+        self, arguments: tuple[str, ...], stdin: int | IO[bytes], stderr: int | IO[bytes]
+    ) -> Iterator["subprocess.Popen[bytes]"]:
+        try:
+            process = subprocess.Popen(
+                ["git", "-C", self.folder, *arguments],
+                env=self._variables(),
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise GitError(f"git could not be started: {error.strerror}") from None
+        with process:
+            try:
+                yield process
+            finally:
+                if process.poll() is None:
+                    with suppress(ProcessLookupError, PermissionError):
+                        os.killpg(process.pid, signal.SIGKILL)  # A fetch has helpers, which must end with it.
+
+    def _variables(self) -> dict[str, str]:
+        config = {**_CONFIG, **self.config}
+        variables = {name: os.environ[name] for name in os.environ if _INHERITED.fullmatch(name)}
+        for index, (key, value) in enumerate(config.items()):
+            variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return {**variables, **_ENVIRONMENT, **self.environment, "GIT_CONFIG_COUNT": str(len(config))}
+
+
+def _check(command: str, status: int, errors: bytes, ok: tuple[int, ...]) -> None:
+    if status not in ok:
+        said = " ".join(errors[-1000:].decode(errors="replace").split())
+        raise GitError(f"git {command} failed: {said or f'status {status}'}", status)

@@ -1,0 +1,129 @@
+"""A range of commits, or the working changes, in a repository on this machine. Nothing in it is run or written."""
+
+import os
+import re
+import shutil
+import weakref
+from pathlib import Path
+from tempfile import mkdtemp
+
+from bot.diffs.commits import read_source
+from bot.diffs.git import Git, GitError
+from bot.diffs.repository import GitWorkspace
+from bot.diffs.source import DiffError, Source
+from config.files import ConfigFile
+
+_DEFAULT_BRANCHES = (
+    *(f"refs/remotes/origin/{name}" for name in ("HEAD", "main", "master")),
+    *(f"refs/heads/{name}" for name in ("main", "master", "trunk")),
+)
+
+
+def from_local(folder: Path, range: str | None = None) -> Source:
+    """`A..B` and `A...B` are what B adds to their merge base, and `A^!` is one commit.
+
+    One revision, or else the default branch, is compared with the working files. Raises `DiffError`.
+    """
+    try:
+        git = _open(folder)
+        default = _default_branch(git)
+        start, end = _ends(range or "")
+        if end:
+            head = _commit(git, end)
+            base = _merge_base(git, _commit(git, start), head)
+            if not default or git.line("rev-parse", "--is-bare-repository") == "true":
+                default = base  # A bare clone holds history to replay, and later rules do not belong to it.
+            return read_source(GitWorkspace(git, {"head": head, "base": base, "default": default}))
+        return _working_changes(git, _commit(git, start) if start else default, default)
+    except GitError as error:
+        raise DiffError(str(error)) from None
+
+
+def local_config(folder: Path) -> ConfigFile | None:
+    """The default branch's config file, if the folder is in a repository that has one."""
+    try:
+        git = _open(folder)
+        default = _default_branch(git)
+        return GitWorkspace(git, {"default": default}).config_file() if default else None
+    except (DiffError, GitError):
+        return None
+
+
+def _open(folder: Path) -> Git:
+    """The user's own configuration counts: it says which files are ignored and which folders are trusted."""
+    own = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+    git = Git(folder, {name: os.environ[name] for name in own if name in os.environ})
+    try:
+        return Git(folder / git.line("rev-parse", "--show-cdup"), git.environment)
+    except GitError as error:
+        if "not a git repository" in str(error):
+            raise DiffError("this folder is not in a git repository") from None
+        raise
+
+
+def _ends(revisions: str) -> tuple[str, str]:
+    if revisions.endswith("^!"):
+        return revisions.removesuffix("!"), revisions.removesuffix("^!")
+    if found := re.fullmatch(r"(.*?)\.\.\.?(.*)", revisions):
+        return found[1] or "HEAD", found[2] or "HEAD"
+    return revisions, ""
+
+
+def _find(git: Git, revision: str) -> str:
+    return git.line("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", ok=(0, 1, 128))
+
+
+def _commit(git: Git, revision: str) -> str:
+    if not (commit := _find(git, revision)):
+        raise DiffError(f"git knows no commit named {revision}")
+    return commit
+
+
+def _default_branch(git: Git) -> str:
+    """Its commit. Failing any such branch, HEAD's; and nothing before the first commit."""
+    listed = git.line("for-each-ref", "--format=%(refname) %(objectname)", *_DEFAULT_BRANCHES)
+    tips = dict(line.split(" ") for line in listed.split("\n") if line)
+    return next((tips[name] for name in _DEFAULT_BRANCHES if name in tips), "") or _find(git, "HEAD")
+
+
+def _merge_base(git: Git, one: str, other: str) -> str:
+    if not (base := git.line("merge-base", one, other, ok=(0, 1))):
+        raise DiffError("the two ends have no commit in common; in a shallow clone, run git fetch --unshallow")
+    return base
+
+
+def _working_changes(git: Git, start: str, default: str) -> Source:
+    if git.line("rev-parse", "--is-inside-work-tree") != "true":
+        raise DiffError("this repository has no working files; name a range such as main..topic")
+    head = _find(git, "HEAD")
+    base = _merge_base(git, start, head) if head else git.line("hash-object", "-t", "tree", "--stdin")
+    scratch = Path(mkdtemp(prefix="diffjury-"))
+    try:
+        git = _writing_to(scratch, git)
+        workspace = GitWorkspace(git, {"head": _snapshot(git), "base": base, "default": default or base})
+    except BaseException:
+        shutil.rmtree(scratch)
+        raise
+    weakref.finalize(workspace, shutil.rmtree, scratch, ignore_errors=True)
+    return read_source(workspace)
+
+
+def _writing_to(scratch: Path, git: Git) -> Git:
+    """A git with a copy of the index and an object store of its own, and with every filter turned off."""
+    index, objects = (git.folder / git.line("rev-parse", "--git-path", name) for name in ("index", "objects"))
+    if index.exists():
+        shutil.copy2(index, scratch / "index")  # Its time tells git which entries it cannot trust.
+    (scratch / "objects" / "info").mkdir(parents=True)
+    (scratch / "objects" / "info" / "alternates").write_bytes(bytes(objects.resolve()))
+    filters = git.line("config", "-z", "--name-only", "--get-regexp", r"^filter\.", ok=(0, 1)).split("\0")[:-1]
+    config = dict.fromkeys(filters, "")
+    config |= {"core.splitIndex": "false", "core.safecrlf": "false", "core.looseCompression": "1"}
+    return git.using(config, GIT_INDEX_FILE=str(scratch / "index"), GIT_OBJECT_DIRECTORY=str(scratch / "objects"))
+
+
+def _snapshot(git: Git) -> str:
+    """The working files as a tree. `git add` would run git inside each submodule, with that one's filters."""
+    for which in (["--modified"], ["--others", "--exclude-standard"]):
+        if names := git.run("ls-files", "-z", *which):
+            git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
+    return git.line("write-tree")

@@ -1,0 +1,103 @@
+"""A workspace that reads three revisions of a git repository, with no work tree."""
+
+import posixpath
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import islice
+from typing import IO
+
+from agents.workspace import Match, Revision
+from bot.diffs.content import Content, examine, to_text
+from bot.diffs.git import Git, GitError
+from bot.diffs.objects import SYMLINK, Entry, path_text, read_blobs, read_tree
+from config.files import CONFIG_PATHS, ConfigFile
+
+MAX_MATCH_BYTES = 2_000
+"""A longer line is minified or data, and no use as a search result."""
+
+
+class GitWorkspace:
+    whole = True
+
+    def __init__(
+        self, git: Git, revisions: Mapping[Revision, str], on_damage: Callable[[], None] = lambda: None
+    ) -> None:
+        self.git = git
+        self.revisions = revisions
+        self.changed: dict[tuple[Revision, str], Content] = {}
+        """Both versions of the changed files, which were read for the diff and are the most asked for."""
+        self._on_damage = on_damage
+        self._trees: dict[str, dict[str, Entry]] = {}
+        self._lock = threading.Lock()
+
+    def read(self, path: str, at: Revision = "head") -> str | None:
+        return self.read_many([path], at).get(path)
+
+    def read_many(self, paths: Iterable[str], at: Revision = "head") -> Mapping[str, str]:
+        texts: dict[str, str | None] = {}
+        wanted: dict[str, list[str]] = {}
+        for path in paths:
+            if known := self.changed.get((at, path)):
+                texts[path] = known.text
+            elif (entry := self.tree(at).get(path)) and entry.regular:
+                wanted.setdefault(entry.id, []).append(path)
+        with self._watching():
+            for blob_id, blob in read_blobs(self.git, wanted):
+                texts |= {path: examine(path, "", blob).text for path in wanted[blob_id]}
+        return {path: text for path, text in texts.items() if text is not None}
+
+    def files(self, at: Revision = "head") -> Mapping[str, str]:
+        return {path: entry.id for path, entry in self.tree(at).items() if entry.regular}
+
+    def search(self, words: Iterable[str], *, whole_words: bool = False, limit: int = 200) -> list[Match]:
+        literals = [word for word in words if word and "\n" not in word and "\0" not in word]
+        if not literals:
+            return []
+        options = ["-z", "-n", "-I", "-F", "--no-color", "--no-column", "--no-textconv", "--no-recurse-submodules"]
+        command = ["grep", *options, *(["-w"] if whole_words else []), "-f", "-", self.revisions["head"]]
+        stdin = "\n".join(literals).encode(errors="replace")
+        with self._watching(), self.git.stream(*command, stdin=stdin, ok=(0, 1)) as output:
+            return list(islice(_matches(output), limit))
+
+    def tree(self, at: Revision) -> Mapping[str, Entry]:
+        revision = self.revisions[at]
+        with self._lock, self._watching():
+            if revision not in self._trees:
+                self._trees[revision] = read_tree(self.git, revision)
+            return self._trees[revision]
+
+    def config_file(self) -> ConfigFile | None:
+        tree = self.tree("default")
+        name = next((path for path in CONFIG_PATHS if path in tree), None)
+        if not name:
+            return None
+        [(_, blob)] = read_blobs(self.git, [tree[name].id])
+        if tree[name].mode == SYMLINK:
+            target = tree.get(posixpath.normpath(posixpath.join(posixpath.dirname(name), to_text(blob.data))))
+            if target and target.regular:
+                [(_, blob)] = read_blobs(self.git, [target.id])
+        return ConfigFile(name, blob.data)
+
+    @contextmanager
+    def _watching(self) -> Iterator[None]:
+        try:
+            yield
+        except GitError as error:
+            if error.status:
+                self._on_damage()
+            raise
+
+
+def _matches(output: IO[bytes]) -> Iterator[Match]:
+    record = b""
+    for part in output:
+        record += part
+        if record.count(b"\0") < 2:  # The path has a line feed in it.
+            continue
+        name, number, line = record.split(b"\0", 2)
+        record = b""
+        path = path_text(name.partition(b":")[2])
+        # A notebook is read as its cells, so a line number in its JSON would point to nothing.
+        if len(line) <= MAX_MATCH_BYTES and not path.lower().endswith(".ipynb"):
+            yield Match(path, int(number), to_text(line.removesuffix(b"\n")))

@@ -1,0 +1,25 @@
+"""What every reader of changes returns, and how it fails."""
+
+from dataclasses import dataclass
+
+from agents.change import Change
+from agents.workspace import Workspace
+from config.files import ConfigFile
+
+
+@dataclass(frozen=True)
+class Source:
+    change: Change
+    workspace: Workspace
+    config_file: ConfigFile | None = None
+    """The default branch's. Always None when the workspace is only a diff."""
+    base: str | None = None
+    """The merge base, where git gave it."""
+
+
+class DiffError(Exception):
+    """The input names no change that can be read. The message says why."""
+
+
+class GitUnreachable(Exception):
+    """The commits could not be fetched. The message holds no token."""

@@ -1,8 +1,15 @@
-"""Syntax trees, for whichever languages ast-grep's wheel knows."""
+"""Syntax trees, for whichever languages ast-grep's wheel knows, and whether a file parses at all."""
 
+import json
+import re
+import tomllib
+from collections.abc import Callable
 from pathlib import PurePosixPath
 
+import yaml
 from ast_grep_py import SgNode, SgRoot
+
+from agents import programs
 
 _SUFFIXES = {
     "python": ".py .pyi",
@@ -24,6 +31,19 @@ _SUFFIXES = {
 }
 _LANGUAGES = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 
+# Without these, ruff would read the repository's config, and call the newest Python's syntax an error.
+RUFF_CHECK = ("check", "--isolated", "--no-cache", "--exit-zero", "--output-format=json", "--target-version=py315")
+
+_TEMPLATE = re.compile(r"(?<!\$)\{\{|\{%|<%")
+_LENIENT_JSON = re.compile(
+    r"(?:^|/)(?:\.[^/]+/|\.|[tj]sconfig|appsettings|launchSettings|settings|deno|biome|turbo|tslint|typedoc|cspell"
+    r"|wrangler|rush|api-extractor|devcontainer|pyrightconfig|renovate|language-configuration)|\.jsonc$"
+)
+_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
+_JSON_COMMENT = re.compile(_STRING + r"|//.*|/\*[\s\S]*?(?:\*/|\Z)")
+_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])")
+_DEEPEST_YAML = 200
+
 
 def language_of(path: str) -> str | None:
     return _LANGUAGES.get(PurePosixPath(path).suffix.lower())
@@ -35,7 +55,90 @@ def parse(path: str, source: str) -> SgNode | None:
 
 
 def syntax_error(path: str, source: str) -> int | None:
-    """The line of the first syntax error, or None if the file parses or its language is unknown."""
+    """The line of the first syntax error, or None if the file parses or its language is unknown.
+
+    Where `is_exact` does not hold, a grammar may reject syntax that is newer than itself, so compare the answer with
+    that for the file as it was.
+    """
+    check = _EXACT.get(PurePosixPath(path).suffix.lower(), _tree_error)
+    try:
+        line = check(path, source.removeprefix("\ufeff"))
+    except RecursionError:
+        return None
+    return line and min(line, source.rstrip("\n").count("\n") + 1)
+
+
+def is_exact(path: str) -> bool:
+    """Whether a syntax error in this file is beyond doubt."""
+    return PurePosixPath(path).suffix.lower() in _EXACT
+
+
+def is_template(source: str) -> bool:
+    """Whether Helm, Jinja or ERB fills the file in before anything parses it."""
+    return bool(_TEMPLATE.search(source))
+
+
+def _tree_error(path: str, source: str) -> int | None:
+    """A parser that lacks a bracket or a semicolon makes one up, as a node with no text."""
     root = parse(path, source)
-    error = root.find(kind="ERROR") if root else None
-    return error.range().start.line + 1 if error else None
+    suspects = root.find_all(any=[{"kind": "ERROR"}, {"regex": "^$"}]) if root else []
+    errors = (node for node in suspects if not node.is_named() or node.kind().endswith(("ERROR", "identifier")))
+    return next((node.range().start.line + 1 for node in errors), None)
+
+
+def _python_error(path: str, source: str) -> int | None:
+    """`ast` knows only the Python that it runs on, and the grammar lets bad indentation through. Ruff does neither."""
+    try:
+        output = programs.run("ruff", [*RUFF_CHECK, "--select=E902", "-"], stdin=source).stdout
+    except programs.ProgramFailed:
+        return _tree_error(path, source)
+    return min((error["location"]["row"] for error in json.loads(output)), default=None)
+
+
+def _json_error(path: str, source: str) -> int | None:
+    if _LENIENT_JSON.search(path):
+        for extra in (_JSON_COMMENT, _TRAILING_COMMA):
+            source = extra.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), source)
+    try:
+        json.loads(source if source.strip() else "null", parse_int=str)
+    except json.JSONDecodeError as error:
+        return error.lineno
+    return None
+
+
+def _toml_error(_path: str, source: str) -> int | None:
+    try:
+        tomllib.loads(source)
+    except ValueError as error:
+        place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+        return int(place[1]) if place else source.count("\n") + 1
+    return None
+
+
+def _yaml_error(_path: str, source: str) -> int | None:
+    """Only events are read: nothing is built, so neither an unknown tag nor an alias bomb matters."""
+    anchors, depth = set(), 0
+    try:
+        for event in yaml.parse(source, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            if not isinstance(event, yaml.AliasEvent):
+                anchors.add(getattr(event, "anchor", None))
+            elif event.anchor not in anchors:
+                return int(event.start_mark.line) + 1 if event.start_mark else 1
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > _DEEPEST_YAML:  # The parser's time grows with the square of the depth.
+                break
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        return None if is_template(source) else mark.line + 1 if mark else 1
+    return None
+
+
+_EXACT: dict[str, Callable[[str, str], int | None]] = {
+    ".py": _python_error,
+    ".pyi": _python_error,
+    ".json": _json_error,
+    ".jsonc": _json_error,
+    ".toml": _toml_error,
+    ".yml": _yaml_error,
+    ".yaml": _yaml_error,
+}

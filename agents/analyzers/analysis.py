@@ -1,0 +1,128 @@
+"""Running every analyzer over a change."""
+
+import logging
+import traceback
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+from agents.analyzers import catalogue, ignores
+from agents.analyzers.subject import Subject
+from agents.analyzers.tidying import tidy
+from agents.analyzers.tools import TOOLS
+from agents.change import Change, FileChange
+from agents.finding import Finding
+from agents.programs import ProgramFailed
+from agents.review import Gap
+from agents.secrets import Masker, mask
+from agents.skips import is_lock_file
+from agents.wording import Text, listing, text
+from agents.workspace import Workspace, WorkspaceError
+from config import RepoConfig
+
+log = logging.getLogger(__name__)
+
+Result = Finding | Gap
+
+
+@dataclass(frozen=True)
+class Analysis:
+    findings: tuple[Finding, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    cautions: tuple[Text, ...] = ()
+    notes: tuple[Text, ...] = ()
+
+
+def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig, language: str) -> Analysis:
+    """What the change introduces. The input is unmasked, and all of the output is masked."""
+    disabled = {name.strip().lower() for name in config.analyzers.disable}
+    subjects, gaps = _read([file for file in files if _has_new_text(file)], workspace)
+    by_path: defaultdict[str, list[Finding]] = defaultdict(list)
+    for result in _run(subjects, disabled, language):
+        if isinstance(result, Gap):
+            gaps.append(result)
+        elif (result.rule or "").lower() not in disabled:
+            by_path[result.path].append(result)
+
+    masker = Masker.of(Change(tuple(files))) if by_path else Masker()
+    findings: list[Finding] = []
+    cautions: list[Text] = []
+    for subject in subjects:
+        kept, excuses = ignores.apply(subject, by_path[subject.path], catalogue.rule_ids())
+        findings += tidy(subject, kept, masker)
+        cautions += excuses
+    return Analysis(tuple(findings), _merged(gaps), tuple(cautions), tuple(_notes(subjects, workspace, disabled)))
+
+
+def _has_new_text(file: FileChange) -> bool:
+    """A symlink's target and a submodule's commit look like text in a diff, and are not."""
+    return file.kind == "text" and file.status != "deleted" and bool(file.hunks) and not file.unreadable
+
+
+def _read(files: list[FileChange], workspace: Workspace) -> tuple[list[Subject], list[Gap]]:
+    """A transcribed file is judged by its hunks, since their lines are not the file's."""
+    plain = [file for file in files if not file.transcribed]
+    old = [file.base_path for file in plain if file.status != "added"]
+    try:
+        heads = workspace.read_many([file.path for file in plain]) if plain else {}
+        bases = workspace.read_many(old, "base") if old else {}
+    except WorkspaceError:
+        cause = text("The analyzers could not read the changed files. Review again.")
+        gap = Gap(cause=cause, source="analyzers", paths=tuple(file.path for file in plain), retry_after=30)
+        return [Subject(file, None, None) for file in files], [gap]
+    return [
+        Subject(file, None, None)
+        if file.transcribed or file.path not in heads
+        else Subject(file, heads[file.path], None if file.status == "added" else bases.get(file.base_path))
+        for file in files
+    ], []
+
+
+def _run(subjects: list[Subject], disabled: Collection[str], language: str) -> list[Result]:
+    """The linters work in processes of their own while this thread does the rest."""
+    results: list[Result] = []
+    with ThreadPoolExecutor(len(TOOLS), "linter") as pool:
+        running = [
+            pool.submit(_guarded, tool.name, relevant, partial(tool.check, relevant, language))
+            for tool in TOOLS
+            if tool.name not in disabled
+            if (relevant := [subject for subject in subjects if subject.head and tool.ending(subject)])
+        ]
+        for subject in subjects:
+            checks = catalogue.FOR_LOCK_FILES if is_lock_file(subject.path) else catalogue.FOR_OTHER_FILES
+            for name, check in checks.items():
+                if name not in disabled:
+                    results += _guarded(name, [subject], partial(check, subject, language))
+    return results + [result for linter in running for result in linter.result()]
+
+
+def _guarded(name: str, subjects: list[Subject], check: Callable[[], Iterable[Result]]) -> list[Result]:
+    try:
+        return list(check())
+    except ProgramFailed as failure:
+        cause = failure.cause
+    except Exception as error:  # noqa: BLE001 - one analyzer's fault must not cost the others' findings
+        log.error("The %s analyzer crashed\n%s", name, mask(traceback.format_exc()))
+        cause = text(
+            "The {name} analyzer crashed with {error}. Tell the operator.", name=name, error=type(error).__name__
+        )
+    return [Gap(cause=cause, source=name, paths=tuple(subject.path for subject in subjects))]
+
+
+def _merged(gaps: list[Gap]) -> tuple[Gap, ...]:
+    paths: defaultdict[Gap, list[str]] = defaultdict(list)
+    for gap in gaps:
+        paths[gap.model_copy(update={"paths": ()})] += gap.paths
+    return tuple(gap.model_copy(update={"paths": tuple(names)}) for gap, names in paths.items())
+
+
+def _notes(subjects: list[Subject], workspace: Workspace, disabled: set[str]) -> Iterable[Text]:
+    in_part = [subject.path for subject in subjects if subject.head is None and not subject.file.transcribed]
+    if in_part and not workspace.whole:
+        yield text("There was only a diff to read, so the analyzers saw the hunks and not the code around them.")
+    elif in_part:
+        yield text("The analyzers saw only the hunks of files that could not be read whole: {paths}.", paths=listing(in_part))
+    if unknown := sorted(disabled - catalogue.names() - catalogue.rule_ids()):
+        yield text("analyzers.disable names no rule or analyzer: {names}.", names=", ".join(unknown))

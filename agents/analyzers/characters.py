@@ -1,0 +1,66 @@
+"""Text that belongs in no file: what a merge left behind, and controls that make code read other than it runs."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from agents.analyzers.paths import is_test
+from agents.analyzers.rule import Rule
+from agents.analyzers.subject import Subject
+from agents.finding import Finding
+from config.severity import Severity
+
+CONFLICT = Rule(
+    "conflict-marker",
+    None,
+    "A merge conflict marker was left in",
+    "Finish the merge: keep the right lines and delete the markers.",
+    category="correctness",
+)
+BIDI = Rule(
+    "bidi-control",
+    451,
+    "An invisible character reorders this line",
+    "A bidirectional control makes the line read differently from how it runs. Delete it, or write it as an escape.",
+)
+
+_MARKER = re.compile(r"(<{7}|>{7})(?: \S|\r?$)")
+_FENCE = re.compile(r" {0,3}(?:```|~~~)")
+_CONTROL = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_OVERRIDE = re.compile("[\u202d\u202e]")
+_PROSE = (".md", ".mdx", ".rst", ".txt", ".po", ".arb", ".ftl", ".xlf", ".xliff", ".strings", ".resx", "strings.xml")
+
+
+def conflict_markers(subject: Subject, language: str) -> Iterator[Finding]:
+    """One finding for each conflict. `=======` alone proves nothing: it also underlines headings."""
+    if not any(_MARKER.match(line) for line in subject.added.values()):
+        return
+    in_conflict = in_example = False
+    for number, line in subject.lines.items():
+        in_example ^= subject.path.endswith((".md", ".mdx")) and not in_conflict and bool(_FENCE.match(line))
+        if number in subject.added and (marker := _MARKER.match(line)):
+            opens = marker[1].startswith("<")
+            if opens or not in_conflict:
+                on_purpose = in_example or is_test(subject.path)
+                severity = Severity.MEDIUM if on_purpose else None
+                yield CONFLICT.finding(subject.path, number, line, language, severity=severity)
+            in_conflict = opens
+
+
+def bidi_controls(subject: Subject, language: str) -> Iterator[Finding]:
+    for number, line in subject.added.items():
+        if not line.isascii() and (controls := _CONTROL.findall(line)) and not _is_typography(subject.path, line):
+            names = ", ".join(sorted({f"U+{ord(control):04X}" for control in controls}))
+            severity = Severity.MEDIUM if subject.path.endswith(_PROSE) else None
+            yield BIDI.finding(subject.path, number, line, language, severity=severity, evidence=f"{names}.")
+
+
+def _is_typography(path: str, line: str) -> bool:
+    """Arabic and Hebrew messages need isolates and embeddings. They close them, and they span no quote or comment."""
+    if _OVERRIDE.search(line):
+        return False
+    right_to_left = any(unicodedata.bidirectional(character) in ("R", "AL") for character in line)
+    closed = re.sub(
+        "[\u202a\u202b][^\"'*/#\u202a-\u202e]*\u202c|[\u2066-\u2068][^\"'*/#\u2066-\u2069]*\u2069", "", line
+    )
+    return (right_to_left or path.endswith(_PROSE)) and not _CONTROL.search(closed)

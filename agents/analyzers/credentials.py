@@ -1,0 +1,83 @@
+"""Secrets that a change adds."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+
+from agents import secrets
+from agents.analyzers.paths import is_sample, is_test
+from agents.analyzers.rule import Rule
+from agents.analyzers.subject import Subject
+from agents.finding import Finding
+from agents.wording import phrasebook, text
+from config.severity import Severity
+
+RULES = {
+    "token": Rule(
+        "secret-token",
+        798,
+        "An access token is committed",
+        "Rotate it now: deleting the line leaves it in the git history. "
+        "Read the new one from the environment or a secret store.",
+        Severity.CRITICAL,
+    ),
+    "private-key": Rule(
+        "private-key",
+        321,
+        "A private key is committed",
+        "Rotate the key now and revoke what it signed: deleting the lines leaves it in the git history. "
+        "Load the new one from a secret store.",
+        Severity.CRITICAL,
+    ),
+    "connection-string": Rule(
+        "connection-string",
+        798,
+        "A connection string holds a password",
+        "Rotate the password: deleting the line leaves it in the git history. "
+        "Read the address from the environment or a secret store.",
+    ),
+    "password": Rule(
+        "hardcoded-secret",
+        798,
+        "A password or key is hard-coded",
+        "If it is real, rotate it: deleting the line leaves it in the git history. "
+        "Read it from the environment or a secret store.",
+    ),
+}
+
+
+def check(subject: Subject, language: str) -> Iterator[Finding]:
+    source = subject.after
+    found = [secret for secret in secrets.find(source, subject.path) if secret.kind in RULES]
+    if not found:
+        return
+    numbers, breaks = list(subject.lines), [match.start() for match in re.finditer("\n", source)]
+    new = _values(source, found) - _values(subject.before, secrets.find(subject.before, subject.path))
+    reported: set[int] = set()
+    for secret in found:
+        lines = {numbers[bisect_left(breaks, start)] for start, _ in secret.spans} & subject.file.added
+        if lines and reported.isdisjoint(lines) and any(new[value] for value in secret.values(source)):
+            reported |= lines
+            issuer = text("Its form is that of {issuer}.", issuer=secret.issuer).render(phrasebook(language))
+            yield RULES[secret.kind].finding(
+                subject.path,
+                min(lines),
+                subject.lines[min(lines)],
+                language,
+                severity=_severity(secret, subject.path),
+                evidence=issuer if secret.issuer else "",
+            )
+
+
+def _values(source: str, found: list[secrets.Secret]) -> Counter[str]:
+    return Counter(value for secret in found for value in secret.values(source))
+
+
+def _severity(secret: secrets.Secret, path: str) -> Severity:
+    """Tests and manuals are full of made-up passwords and throwaway keys. A provider's token works from anywhere."""
+    if not (is_test(path) or is_sample(path)):
+        return secret.severity
+    if secret.severity is not Severity.CRITICAL:
+        return Severity.LOW
+    return Severity.HIGH if secret.kind == "token" else Severity.MEDIUM

@@ -1,0 +1,65 @@
+"""`diffjury: ignore[rule]` comments, and who is told about them."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from agents.analyzers.subject import Subject
+from agents.finding import Finding
+from agents.wording import Text, text
+
+_DIRECTIVE = re.compile(r"diffjury: ?ignore ?\[([\w, /-]{1,200})\]", re.IGNORECASE)
+_COMMENT_START = re.compile(r"\s*(?:#|//|/\*|--|;|<!--|\{/\*)+\s*")
+
+
+@dataclass(frozen=True)
+class Ignore:
+    line: int
+    target: int
+    """Its own line or, when it stands alone, the next."""
+    rules: frozenset[str]
+
+    def covers(self, finding: Finding) -> bool:
+        return finding.line <= self.target <= finding.end_line and (finding.rule or "").lower() in self.rules
+
+
+def apply(subject: Subject, findings: list[Finding], rules: Collection[str]) -> tuple[list[Finding], list[Text]]:
+    """The findings that remain, and a caution for each comment by which the change excuses itself."""
+    if not findings and not _DIRECTIVE.search("\n".join(subject.added.values())):
+        return [], []
+    ignores = _ignores(subject, rules)
+    used: set[Ignore] = set()
+    kept = []
+    for finding in findings:
+        near = (ignores[line] for line in range(finding.line - 1, finding.end_line + 1) if line in ignores)
+        if covering := {ignore for ignore in near if ignore.covers(finding)}:
+            used |= covering
+        else:
+            kept.append(finding)
+    # New code that is put under an old comment is excused by the change just as much.
+    new = [
+        ignore
+        for ignore in ignores.values()
+        if ignore.line in subject.added or (ignore in used and ignore.target in subject.added)
+    ]
+    return kept, [_caution(subject.path, new)] if new else []
+
+
+def _ignores(subject: Subject, rules: Collection[str]) -> dict[int, Ignore]:
+    ignores = {}
+    for number, line in subject.lines.items():
+        directives = list(_DIRECTIVE.finditer(line))
+        named = {name.lower() for directive in directives for name in re.findall(r"[\w/-]+", directive[1])}
+        if known := frozenset(name for name in named if name in rules):
+            alone = _COMMENT_START.fullmatch(line, 0, directives[0].start())
+            ignores[number] = Ignore(number, number + bool(alone), known)
+    return ignores
+
+
+def _caution(path: str, ignores: list[Ignore]) -> Text:
+    return text(
+        "It turns off {rules} with a comment in {path}, at line {lines}.",
+        rules=", ".join(sorted({rule for ignore in ignores for rule in ignore.rules})),
+        path=path,
+        lines=", ".join(str(ignore.line) for ignore in ignores),
+    )

@@ -1,0 +1,65 @@
+"""A lock file that starts to fetch from somewhere new. Nobody reads these files, so they are a good place to hide."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from agents.analyzers.rule import Rule
+from agents.analyzers.subject import Subject
+from agents.finding import Finding
+from agents.wording import phrasebook, text
+from config.severity import Severity
+
+NEW_HOST = Rule(
+    "lockfile-host",
+    829,
+    "The lock file names a new host",
+    "Everyone who installs will download code from there. "
+    "If that is not meant, generate the file again against the project's own registry.",
+)
+
+_PUBLIC = frozenset(
+    """registry.npmjs.org registry.yarnpkg.com npm.jsr.io jsr.io pypi.org files.pythonhosted.org rubygems.org
+    index.crates.io pub.dev pub.dartlang.org repo.packagist.org packagist.org cdn.cocoapods.org
+    conda.anaconda.org repo.anaconda.com""".split()  # noqa: SIM905
+)
+_FORGES = frozenset({"github.com", "api.github.com", "codeload.github.com", "gitlab.com", "bitbucket.org"})
+
+# The host is what follows the last @ of the authority. A backslash ends the authority, as it does for npm.
+_HOST = re.compile(
+    r"""(?:(?<=\w):(?:\\?/){2}(?:[^\s/\\"'?#]{0,500}@)?|"git@| git@(?=[\w.-]+:))([\w%.-]+|\[[\da-f:]+\])"""
+)
+_ABOUT = re.compile(
+    r"""\s*(?:\#|"?(?:funding|homepage|deprecated|description|docs|issues|forum|wiki|chat|irc|rss|security|license"""
+    r"""|notification-url|support|_readme|Read more)\b)"""
+)
+_LINK = re.compile(r'\s*"(?:url"|source"|http)')
+
+
+def check(subject: Subject, language: str) -> Iterator[Finding]:
+    known = {host for _, host in _hosts(enumerate(subject.before.split("\n")))}
+    # A move from a private registry to the public one is how dependency confusion looks.
+    accepted = known | _PUBLIC if known & _PUBLIC or known <= _FORGES else set(known)
+    if subject.file.status == "added":
+        accepted |= _FORGES
+    for number, host in _hosts(subject.lines.items()):
+        if number in subject.added and host not in accepted:
+            accepted.add(host)
+            suspicious = (known or subject.base is not None) and host not in _FORGES | _PUBLIC
+            yield NEW_HOST.finding(
+                subject.path,
+                number,
+                subject.added[number],
+                language,
+                severity=None if suspicious else Severity.MEDIUM,
+                evidence=text("It did not name {host} before.", host=host).render(phrasebook(language)),
+            )
+
+
+def _hosts(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """Those that code is fetched from, and not a package's home page or its appeal for funds."""
+    in_appeal = False
+    for number, line in lines:
+        if line.rstrip().endswith(("{", "[")) and '"' in line:
+            in_appeal = bool(_ABOUT.match(line))
+        if ("/" in line or "git@" in line) and not _ABOUT.match(line) and not (in_appeal and _LINK.match(line)):
+            yield from ((number, host.lower()) for host in _HOST.findall(line) if host.strip("."))

@@ -1,0 +1,97 @@
+"""zizmor, for GitHub workflows and actions that an outsider can take over."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from agents import programs
+from agents.analyzers.subject import Subject
+from agents.analyzers.tools.tool import UNREAD, Diagnostic, Tool, family
+from config.severity import Severity
+
+_audit = partial(family, category="security")
+_RULES = {
+    **_audit(
+        "template-injection",
+        Severity.HIGH,
+        "An expression is pasted into a script",
+        "Whoever controls its value can run commands with the workflow's token. "
+        "Pass it through env and quote the variable.",
+        94,
+    ),
+    **_audit(
+        "dangerous-triggers",
+        Severity.MEDIUM,
+        "A fork can start this workflow with the repository's secrets",
+        "Use pull_request, or make sure that the workflow runs nothing from the fork.",
+        829,
+    ),
+    **_audit(
+        "unsafe-checkout",
+        Severity.HIGH,
+        "A privileged workflow checks out a fork's code",
+        "Building or testing that code hands it the secrets. Do so in a pull_request workflow.",
+        829,
+    ),
+    **_audit(
+        "github-env insecure-commands",
+        Severity.HIGH,
+        "Untrusted text can set the environment of later steps",
+        "A variable such as LD_PRELOAD is enough to run code. Pass values through step outputs.",
+        77,
+    ),
+    **_audit(
+        "bot-conditions unsound-condition unsound-contains",
+        Severity.HIGH,
+        "This condition does not keep out what it should",
+        "It is always true, or an outsider can make it so.",
+        863,
+    ),
+    **_audit(
+        "excessive-permissions overprovisioned-secrets unredacted-secrets",
+        Severity.MEDIUM,
+        "The workflow exposes more than it needs",
+        "Give each job only the permissions and the secrets that it uses.",
+        250,
+    ),
+}
+# Leaving `permissions` out is what most workflows do, and what that grants depends on the repository's settings.
+_OMISSION = "default permissions used"
+_WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+_ACTION = re.compile(r"(?:^|/)action\.ya?ml$")
+_NOTHING_TO_AUDIT = 3
+
+
+def _ending(subject: Subject) -> str | None:
+    if _WORKFLOW.fullmatch(subject.path):
+        return ".yml" if "jobs" in (subject.head or "") else None
+    return "/action.yml" if _ACTION.search(subject.path) and "composite" in (subject.head or "") else None
+
+
+def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
+    options = ["--offline", "--no-config", "--no-exit-codes", "--no-progress", "--format=json-v1", "--cache-dir=cache"]
+    done = programs.run("zizmor", [*options, *names], folder=folder, succeeds=(0, _NOTHING_TO_AUDIT))
+    audited = set(re.findall(r"completed (\S+)", done.stderr))
+    yield from (Diagnostic(name, 1, UNREAD) for name in names if name not in audited)
+    for audit in json.loads(done.stdout or "[]"):
+        if audit["ident"] in _RULES and _OMISSION not in (diagnostic := _diagnostic(audit)).message:
+            yield diagnostic
+
+
+def _diagnostic(audit: dict[str, Any]) -> Diagnostic:
+    place = next(place for place in audit["locations"] if place["symbolic"]["kind"] == "Primary")
+    start, end = (place["concrete"]["location"][point] for point in ("start_point", "end_point"))
+    grave, sure = audit["determinations"]["severity"] == "High", audit["determinations"]["confidence"] != "Low"
+    return Diagnostic(
+        file=place["symbolic"]["key"]["Local"]["verbatim_path"],
+        line=start["row"] + 1,
+        code=audit["ident"],
+        message=place["symbolic"]["annotation"],
+        columns=(start["column"], end["column"] if end["row"] == start["row"] else None),
+        severity=None if grave and sure else Severity.MEDIUM if grave or sure else Severity.LOW,
+    )
+
+
+ZIZMOR = Tool("zizmor", _RULES, _ending, _lint, re.compile(r"(zizmor):\s*+ignore(?:\[[^\]\n]{0,500}\])?"))

@@ -63,8 +63,7 @@ class Settings(BaseSettings):
     fallback_model: str | None = None
     embedding_model: str | None = None
     context_tokens: Annotated[int, Field(ge=1000), Whole] = 128_000
-    model_timeout: Amount = Annotated[int, Field(ge=0), Whole]
-Seconds = 120
+    model_timeout: Seconds = 120
     model_concurrency: Count = 64
     model_stream: bool = False
     model_headers: Annotated[dict[str, str], NoDecode, Json] = Field(default={}, repr=False)
@@ -82,8 +81,7 @@ Seconds = 120
     git_cache_mb: Count = 5_000
     trace_days: Amount = 14
     worker_concurrency: Count = 32
-    worker_expiry: Amount = Annotated[int, Field(ge=0), Whole]
-Seconds = 60
+    worker_expiry: Seconds = 60
     drain_seconds: Pause = 25
     retry_seconds: Pause = 60
     log_level: Annotated[LogLevel, BeforeValidator(lambda level: str(level).upper())] = "INFO"

@@ -53,7 +53,7 @@ def _check_events(source: str) -> None:
     opened: list[tuple[str | None, int]] = []
     total = 0
     for event in yaml.parse(source, yaml.BaseLoader):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if not (getattr(event, "tag", None) or "tag:").startswith("tag:"):
             raise Mistake(line, "a value that starts with ! needs quotes around it")
         if isinstance(event, yaml.ScalarEvent):

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli.printable import printable
+from bot.render.printable import printable
 
 if TYPE_CHECKING:
     from config import Settings
+    from config.files import ConfigFile
 
 
 class CannotRun(click.ClickException):
@@ -38,3 +39,14 @@ def load_settings(env_file: Path | None = None) -> "Settings":
         return read_settings()
     except SettingsError as error:
         raise CannotRun(str(error)) from None
+
+
+def read_config_file(path: Path) -> "ConfigFile":
+    from config.document import MAX_BYTES
+    from config.files import ConfigFile
+
+    try:
+        with path.open("rb") as file:
+            return ConfigFile(str(path), file.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise CannotRun(f"{path}: {error.strerror}") from None

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from unidiff import PatchSet, UnidiffParseError
+from unidiff.errors import UnidiffParseError
+from unidiff.patch import PatchSet
 
 from agents.change import Hunk, Line, Side
 from bot.diffs.source import DiffError

@@ -19,10 +19,11 @@ _DEFAULT_BRANCHES = (
 )
 
 
-def from_local(folder: Path, range: str | None = None) -> Source:
+def from_local(folder: Path, range: str | None = None, *, replay: bool = False) -> Source:
     """`A..B` and `A...B` are what B adds to their merge base, and `A^!` is one commit.
 
-    One revision, or else the default branch, is compared with the working files. Raises `DiffError`.
+    One revision, or else the default branch, is compared with the working files. `replay` takes a range's rules
+    from its merge base, since later ones do not belong to a change of the past. Raises `DiffError`.
     """
     try:
         git = _open(folder)
@@ -31,8 +32,6 @@ def from_local(folder: Path, range: str | None = None) -> Source:
         if end:
             head = _commit(git, end)
             base = _merge_base(git, _commit(git, start), head)
-            if not default or git.line("rev-parse", "--is-bare-repository") == "true":
-                default = base  # A bare clone holds history to replay, and later rules do not belong to it.
             return read_source(GitWorkspace(git, {"head": head, "base": base, "default": default}))
         return _working_changes(git, _commit(git, start) if start else default, default)
     except GitError as error:

@@ -1,0 +1,146 @@
+"""`diffjury review`: the App's pipeline, on a diff, a git range, the working changes or a pull request."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bot.cli.options import CannotRun, env_file_option, load_settings, read_config_file
+
+if TYPE_CHECKING:
+    from agents.llm.model import Model
+    from agents.review import Review
+    from agents.workflow.trace import Trace
+    from config import RepoConfig, Settings
+    from config.files import ConfigFile
+
+NO_MODEL = """
+Only the analyzers ran, because no model is set. To turn the agents on:
+  export OPENAI_API_KEY=...    # or OPENAI_BASE_URL=... for any OpenAI-compatible server"""
+
+
+@click.command("review")
+@click.argument("target", required=False)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "markdown", "json", "sarif"], case_sensitive=False),
+    default="text",
+    show_default=True,
+    help="How the review is printed.",
+)
+@click.option(
+    "--config",
+    "config_path",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Take the rules from this file instead of the default branch.",
+)
+@click.option("--no-model", is_flag=True, help="Run only the analyzers. No code is sent to a model.")
+@click.option("--post", is_flag=True, help="Publish the review on the pull request, with GITHUB_TOKEN.")
+@click.option("--exit-zero", is_flag=True, help="Exit with 0 whatever the verdict.")
+@env_file_option
+def command(
+    target: str | None,
+    form: str,
+    config_path: Path | None,
+    no_model: bool,
+    post: bool,
+    exit_zero: bool,
+    env_file: Path | None,
+) -> None:
+    """Review TARGET: a diff file, - for standard input, a git range such as main..topic, or a pull request's URL.
+
+    Without TARGET, reviews the current branch with its working changes.
+
+    Exits with 0 to approve, 1 to request changes, 3 to hold for a person, and 2 if it could not run.
+    """
+    with _failing_with_status_2():
+        from bot.cli.progress import watched_trace
+        from bot.cli.targets import is_url, review_local, review_pull
+
+        if post and not is_url(target):
+            raise click.UsageError("--post needs the URL of a pull request.")
+        settings = load_settings(env_file)
+        rules = _checked_config(config_path) if config_path else None
+        with watched_trace() as trace:
+            model = None if no_model else _model(settings, trace)
+            if target and is_url(target):
+                review, config = review_pull(target, settings, rules, model, trace, post=post)
+            else:
+                review, config = review_local(target, settings, rules, model, trace)
+        _print(review, config, form)
+    if not (no_model or settings.has_model) and review.coverage.reviewed:
+        click.echo(NO_MODEL, err=True)
+    sys.exit(0 if exit_zero else _status(review, no_model))
+
+
+@contextmanager
+def _failing_with_status_2() -> Iterator[None]:
+    """Python and click both end with 1, which a script would take for a verdict."""
+    try:
+        yield
+    except click.ClickException:
+        raise
+    except KeyboardInterrupt:
+        raise CannotRun("Interrupted.") from None
+    except Exception as error:  # noqa: BLE001
+        from traceback import format_exception
+
+        from agents.secrets import mask
+
+        raise CannotRun(f"The review could not be finished.\n{mask(''.join(format_exception(error)))}") from None
+
+
+def _checked_config(path: Path) -> "ConfigFile":
+    from config.files import parse_config
+
+    file = read_config_file(path)
+    if error := parse_config(file).error:
+        raise CannotRun(str(error))
+    return file
+
+
+def _model(settings: "Settings", trace: "Trace") -> "Model | None":
+    if not settings.has_model:
+        return None
+    from agents.llm import ModelServer
+
+    return ModelServer(settings).session(trace=trace)
+
+
+def _print(review: "Review", config: "RepoConfig", form: str) -> None:
+    if form == "text":
+        from rich.console import Console
+
+        from bot.render.terminal import report
+
+        console = Console()
+        console.width = min(console.width, 120) if console.is_terminal else 120
+        with console.capture() as captured:
+            console.print(report(review))
+        lines = "\n".join(line.rstrip(" ") for line in captured.get().splitlines())
+        click.echo(lines.encode(console.encoding, "replace"))
+    elif form == "markdown":
+        from bot.render.summary import summary
+
+        click.echo(summary(review, config).encode())
+    elif form == "json":
+        from bot.render.json import as_json
+
+        click.echo(json.dumps(as_json(review), indent=2))
+    else:
+        from bot.render.sarif import sarif
+
+        click.echo(json.dumps(sarif(review), indent=2))
+
+
+def _status(review: "Review", no_model: bool) -> int:
+    """A hold passes only when it is all that could be asked for. So a CI job that lost its key does not pass."""
+    verdict, coverage = review.verdict, review.coverage
+    if verdict.conclusion == "neutral" and (no_model or not (coverage.reviewed or coverage.skipped)):
+        return 0
+    return {"approve": 0, "request_changes": 1, "hold": 3}[verdict.outcome]

@@ -1,0 +1,70 @@
+"""From the command line's TARGET to its review."""
+
+import re
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+from agents import review_change
+from agents.llm.model import Model
+from agents.review import Gap, Review
+from agents.wording import text
+from agents.workflow.trace import Trace
+from bot.cli.options import CannotRun
+from bot.diffs import DiffError, Source, from_local, from_patch, local_config
+from bot.diffs.limits import MAX_BYTES
+from config import RepoConfig, Settings
+from config.files import ConfigFile, parse_config
+
+
+def is_url(target: str | None) -> bool:
+    return bool(re.match(r"https?://", target or "", re.IGNORECASE))
+
+
+def review_pull(
+    url: str, settings: Settings, config_file: ConfigFile | None, model: Model | None, trace: Trace, *, post: bool
+) -> tuple[Review, RepoConfig]:
+    from bot.github import GitHubError
+    from bot.pulls.stateless import review_url
+
+    try:
+        return review_url(url, settings, post=post, config_file=config_file, model=model, trace=trace)
+    except (ValueError, GitHubError) as error:
+        raise CannotRun(str(error)) from None
+
+
+def review_local(
+    target: str | None, settings: Settings, config_file: ConfigFile | None, model: Model | None, trace: Trace
+) -> tuple[Review, RepoConfig]:
+    source = _read(target)
+    if not config_file:
+        config_file = source.config_file if source.workspace.whole else local_config(Path.cwd())
+    parsed = parse_config(*filter(None, [config_file]), default_mode=settings.default_mode)
+    gaps = [Gap(cause=text("The config is broken: {problem}", problem=str(parsed.error)))] if parsed.error else []
+    notes = [text("In the config: {problem}", problem=str(warning)) for warning in parsed.warnings]
+    review = review_change(
+        source.change, source.workspace, parsed.config, model=model, trace=trace, gaps=gaps, notes=notes
+    )
+    return review, parsed.config
+
+
+def _read(target: str | None) -> Source:
+    if target == "-":
+        return _read_diff("standard input", sys.stdin.buffer)
+    try:
+        if target and Path(target).exists() and not Path(target).is_dir():
+            with Path(target).open("rb") as file:
+                return _read_diff(target, file)
+        return from_local(Path.cwd(), target)
+    except OSError as error:
+        raise CannotRun(f"{target or 'The working changes'}: {error.strerror}") from None
+    except DiffError as error:
+        prefix = f"{target} is neither a diff file nor a git range" if target else "The working changes cannot be read"
+        raise CannotRun(f"{prefix}: {error}") from None
+
+
+def _read_diff(name: str, file: BinaryIO) -> Source:
+    try:
+        return from_patch(file.read(MAX_BYTES + 1))
+    except DiffError as error:
+        raise CannotRun(f"{name}: {error}") from None

@@ -1,0 +1,38 @@
+"""A review for other programs. Within a version, fields are added and never changed."""
+
+from typing import Any
+
+from agents.finding import Finding
+from agents.review import Review
+
+VERSION = 1
+_FINDING_FIELDS = (
+    *("path", "line", "end_line", "severity", "category", "title", "detail", "suggestion", "source", "cwe"),
+    *("id", "rule", "side", "quote", "in_diff"),
+)
+
+
+def as_json(review: Review) -> dict[str, Any]:
+    scores, coverage = review.scores, review.coverage
+    return {
+        "version": VERSION,
+        "verdict": review.verdict.outcome,
+        "reasons": [str(reason) for reason in review.verdict.reasons],
+        "score": {"overall": scores.overall, "quality": scores.quality.value, "security": scores.security.value},
+        "findings": [_finding(finding) for finding in review.findings],
+        "coverage": {
+            "reviewed": list(coverage.reviewed),
+            "skipped": [{"path": skip.path, "reason": str(skip.reason)} for skip in coverage.skipped],
+            "failed": [{"path": path, "reason": str(cause)} for path, cause in sorted(coverage.failed.items())],
+        },
+        "usage": review.usage.model_dump(),
+        "analyzers_only": coverage.analyzers_only,
+        "overview": review.overview,
+        "unmet": [requirement.model_dump() for requirement in review.unmet],
+        "notes": [str(note) for note in review.notes],
+    }
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    values = finding.model_dump(mode="json")
+    return {name: values[name] for name in _FINDING_FIELDS}

@@ -20,7 +20,7 @@ from agents.context.vectors import Vectors
 from agents.context.widening import widen
 from agents.llm.model import Model, Tool
 from agents.llm.tools import tool
-from agents.workspace import Excerpt, Workspace
+from agents.workspace import Excerpt, Workspace, WorkspaceError
 from config.patterns import Patterns
 
 
@@ -42,7 +42,10 @@ class Library:
         """The same change, with enough unchanged lines to show the functions that it is in."""
         if not (self._has_source(file) and file.status not in ("added", "deleted")):
             return file
-        head = self._shelf.lines(file.path)
+        try:
+            head = self._shelf.lines(file.path)
+        except WorkspaceError:
+            return file
         return widen(file, head, self._shelf.outline(file.path)) if head else file
 
     def related(self, files: Sequence[FileChange], tokens: int) -> list[Excerpt]:
@@ -50,23 +53,10 @@ class Library:
         code = list(filter(self._has_source, files))
         if not code or tokens <= 0:
             return []
-        shelf, paths = self._shelf, [file.path for file in code]
-        shelf.load(paths)
-        definitions, callers, shared = [], [], []
-        for family in sorted({family_of(path) or "" for path in paths}):
-            kin, scope = [file for file in code if family_of(file.path) == family], shelf.scope(family, paths)
-            definitions.append(used_by(kin, shelf, scope))
-            callers.append(callers_of(kin, shelf, scope))
-            shared.append(keywords.code_sharing_names(kin, shelf, scope))
-        altered = [subject.name for file in code for subject in subjects(file, shelf)]
-        meaning = spelled_out(" ".join([*altered, keywords.edited_text(code)])[:2_000])
-        ranking = fuse(
-            (1.0, _in_turn(definitions)),
-            (0.8, _in_turn(callers)),
-            (0.6, _in_turn([keywords.documents_about(code, altered, shelf), *shared])),
-            (0.6, self._vectors.search(meaning, paths)[:2]),
-        )
-        return pack(ranking, files, shelf, tokens)
+        try:
+            return pack(self._ranking(code), files, self._shelf, tokens)
+        except WorkspaceError:
+            return []
 
     def guidelines(self, patterns: Patterns, paths: Sequence[str], tokens: int) -> list[Excerpt]:
         """What the default branch lays down for these paths."""
@@ -83,6 +73,24 @@ class Library:
             "documents": [box.search_documents],
         }
         return [tool(function) for category in categories for function in registry[category]]
+
+    def _ranking(self, code: Sequence[FileChange]) -> list[Span]:
+        shelf, paths = self._shelf, [file.path for file in code]
+        shelf.load(paths)
+        definitions, callers, shared = [], [], []
+        for family in sorted({family_of(path) or "" for path in paths}):
+            kin, scope = [file for file in code if family_of(file.path) == family], shelf.scope(family, paths)
+            definitions.append(used_by(kin, shelf, scope))
+            callers.append(callers_of(kin, shelf, scope))
+            shared.append(keywords.code_sharing_names(kin, shelf, scope))
+        altered = [subject.name for file in code for subject in subjects(file, shelf)]
+        meaning = spelled_out(" ".join([*altered, keywords.edited_text(code)])[:2_000])
+        return fuse(
+            (1.0, _in_turn(definitions)),
+            (0.8, _in_turn(callers)),
+            (0.6, _in_turn([keywords.documents_about(code, altered, shelf), *shared])),
+            (0.6, self._vectors.search(meaning, paths)[:2]),
+        )
 
     def _has_source(self, file: FileChange) -> bool:
         plain = file.kind == "text" and bool(file.hunks) and not file.transcribed

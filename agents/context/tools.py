@@ -8,6 +8,7 @@ from agents.context import keywords, names
 from agents.context.callers import around_call, references
 from agents.context.definitions import opening
 from agents.context.fusion import fuse
+from agents.context.listing import named, visible
 from agents.context.passages import Span
 from agents.context.paths import DATA, DOCUMENTS, is_test
 from agents.context.shelf import Shelf, split
@@ -32,13 +33,13 @@ class Toolbox:
         text = workspace.read(path, at) if path in listed and self._shelf.readable(path) else None
         if text is None:
             alike = [each for each in sorted(listed) if f"/{each}".endswith(f"/{posixpath.basename(path)}")]
-            others = ", ".join([each for each in alike if each != path and self._shelf.readable(each)][:5])
+            others = ", ".join([named(each) for each in alike if each != path and self._shelf.readable(each)][:5])
             return "No such readable file." + (f" Did you mean: {others}" if others else "")
         lines, start = split(text), max(1, start)
         if start > len(lines):
             return f"The file has {len(lines)} lines."
         end = min(end if end >= start else len(lines), start + _MOST_LINES - 1)
-        return _capped([f"{path} ({len(lines)} lines)", *_numbered(lines, start, end)])
+        return _capped([f"## {named(path)} ({len(lines)} lines)", *_numbered(lines, start, end)])
 
     def search(self, text: str) -> str:
         """Find lines that contain this exact text (not a regex)."""
@@ -46,7 +47,7 @@ class Toolbox:
             return "Give one line of text, of two characters or more."
         matches = [each for each in self._shelf.workspace.search([text], limit=500) if self._shelf.readable(each.path)]
         matches.sort(key=lambda match: (is_test(match.path), match.path, match.line))
-        found = [f"{match.path}:{match.line}: {match.text.strip()[:_WIDEST]}" for match in matches[:_MOST_MATCHES]]
+        found = [f"{named(m.path)}:{m.line}: {visible(m.text.strip()[:_WIDEST])}" for m in matches[:_MOST_MATCHES]]
         return _capped(found + ["There are more. Narrow the search."] * (len(matches) > _MOST_MATCHES))
 
     def find_definition(self, name: str) -> str:
@@ -81,14 +82,14 @@ class Toolbox:
     def _show(self, spans: Sequence[Span], most: int) -> str:
         shown = []
         for span in spans[:most]:
-            shown += [span.path, *_numbered(self._shelf.lines(span.path), span.start, span.end)]
+            shown += [f"## {named(span.path)}", *_numbered(self._shelf.lines(span.path), span.start, span.end)]
         if rest := spans[most : most + _MOST_MATCHES]:
-            shown.append("Also near: " + ", ".join(f"{span.path}:{span.start}" for span in rest))
+            shown.append("Also near: " + ", ".join(f"{named(span.path)}:{span.start}" for span in rest))
         return _capped(shown)
 
 
 def _numbered(lines: Sequence[str], start: int, end: int) -> list[str]:
-    return [f"{number} {line.rstrip()[:_WIDEST]}" for number, line in enumerate(lines[start - 1 : end], start)]
+    return [f"{n}  {visible(line[:_WIDEST])}" for n, line in enumerate(lines[start - 1 : end], start)]
 
 
 def _capped(lines: Iterable[str]) -> str:

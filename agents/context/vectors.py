@@ -13,7 +13,7 @@ from agents.context.paths import DOCUMENTS, nearest_first
 from agents.context.shelf import Shelf
 from agents.llm.model import Model, ModelError
 
-_MOST_DOCUMENTS, _MOST_PASSAGES, _AT_ONCE = 100, 600, 64
+_MOST_DOCUMENTS, _MOST_PASSAGES = 100, 600
 _LONGEST = 1_000
 _UNRELATED = ("The soup needs more salt.", "Rain is expected on the coast.", "She plays the cello on Sundays.")
 _STANDS_OUT = 0.3
@@ -88,10 +88,9 @@ class Vectors:
 
 def _embed(model: Model, texts: Sequence[str]) -> list["array[float]"]:
     found = []
-    for at in range(0, len(texts), _AT_ONCE):
-        for vector in model.embed([text[:_LONGEST] for text in texts[at : at + _AT_ONCE]]):
-            length = math.hypot(*vector) or 1
-            found.append(array("f", [value / length for value in vector]))
+    for vector in model.embed([text[:_LONGEST] for text in texts]):
+        length = math.hypot(*vector) or 1
+        found.append(array("f", [value / length for value in vector]))
     return found
 
 

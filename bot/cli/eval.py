@@ -1,0 +1,118 @@
+"""`diffjury eval`: how well reviews match labelled changes."""
+
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import click
+from rich.console import Console
+
+from agents.llm import ModelServer
+from agents.workflow.trace import Trace
+from bot.cli.options import CannotRun, env_file_option, load_settings
+from bot.evaluation.cases import Case, CaseError, load, read
+from bot.evaluation.matching import matched
+from bot.evaluation.report import report
+from bot.evaluation.runner import Reviewer, as_they_finish, config_from, labels_of
+from bot.evaluation.runs import Result, Run
+from config import Settings
+from config.files import ConfigFile
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_PARTS = click.Choice(["context", "tools", "verifier"])
+
+
+@click.command("eval")
+@click.argument("source", metavar="CASES", type=click.Path(exists=True, path_type=Path))
+@click.option("--only", metavar="GLOB", multiple=True, help="Take only the cases whose id matches. Repeatable.")
+@click.option("--clones", type=_FOLDER, help="Where the repositories of JSONL cases are, instead of on GitHub.")
+@click.option("--config", type=_FILE, help="A repository config to use for every case.")
+@click.option("--baseline", is_flag=True, help="Ask one plain prompt with the whole diff instead of the pipeline.")
+@click.option("--without", type=_PARTS, multiple=True, help="Leave a part of the pipeline out. Repeatable.")
+@click.option("--judge", metavar="MODEL", help="Have this model confirm that matches are about the same concern.")
+@click.option("--save", type=click.Path(dir_okay=False, path_type=Path), help="Write the run to this JSON file.")
+@click.option("--against", type=_FILE, help="Compare with this saved run.")
+@click.option("--rescore", type=_FILE, help="Score this saved run's findings again instead of reviewing.")
+@click.option("--jobs", type=click.IntRange(min=1), default=8, show_default=True, help="Cases at a time.")
+@env_file_option
+def command(
+    source: Path,
+    only: tuple[str, ...],
+    clones: Path | None,
+    config: Path | None,
+    baseline: bool,
+    without: tuple[str, ...],
+    judge: str | None,
+    save: Path | None,
+    against: Path | None,
+    rescore: Path | None,
+    jobs: int,
+    env_file: Path | None,
+) -> None:
+    """Measure reviews against labelled changes.
+
+    CASES is a JSONL file, a case folder, or a folder of case folders. Exits 1 if any case failed.
+    """
+    if baseline and without:
+        raise click.UsageError("The baseline has no parts to leave out.")
+    if rescore and (baseline or without or config):
+        raise click.UsageError("--rescore reviews nothing, so --baseline, --without and --config do not apply.")
+    settings = load_settings(env_file)
+    if (judge or not rescore) and not settings.has_model:
+        raise CannotRun("No model is configured. Set OPENAI_API_KEY or OPENAI_BASE_URL.")
+    try:
+        cases = _chosen(load(source), only)
+        earlier = Run.load(against) if against else None
+        if rescore:
+            run = Run.load(rescore)
+            cases, review = _replay(run, cases)
+        else:
+            rules = config_from(ConfigFile(str(config), read(config))) if config else None
+            run = Run(model=settings.model, baseline=baseline, without=tuple(sorted(set(without))))
+            review = Reviewer(settings, ModelServer(settings), clones, rules, baseline, without).review
+    except CaseError as error:
+        raise CannotRun(str(error)) from error
+    run = _measure(run.model_copy(update={"judge": judge}), cases, _judged(review, judge, settings), jobs, save)
+    Console().print(*report(run, earlier), sep="\n")
+    raise SystemExit(int(any(result.problem for result in run.results)))
+
+
+def _chosen(cases: list[Case], only: Sequence[str]) -> list[Case]:
+    chosen = [case for case in cases if not only or any(fnmatchcase(case.id, pattern) for pattern in only)]
+    if not chosen:
+        raise CaseError(f"No case's id matches {' or '.join(only)}")
+    return chosen
+
+
+def _replay(run: Run, cases: Sequence[Case]) -> tuple[list[Case], Callable[[Case], Result]]:
+    """The cases that a saved run has, and its findings for each beside today's labels."""
+    saved = {result.case.id: result for result in run.results}
+    if not (shared := [case for case in cases if case.id in saved]):
+        raise CaseError("The saved run has none of these cases.")
+    return shared, lambda case: saved[case.id].model_copy(update={"case": labels_of(case)})
+
+
+def _judged(review: Callable[[Case], Result], judge: str | None, settings: Settings) -> Callable[[Case], Result]:
+    server = ModelServer(settings.model_copy(update={"model": judge, "fallback_model": None})) if judge else None
+    return lambda case: matched(review(case), server.session(trace=Trace()) if server else None)
+
+
+def _measure(run: Run, cases: Sequence[Case], work: Callable[[Case], Result], jobs: int, save: Path | None) -> Run:
+    """Saves before the first case and after each, so that no paid result is lost to a bad path or an interruption."""
+    known = {result.case.id: result for result in run.results}
+    _save(run, save)
+    for done, result in enumerate(as_they_finish(work, cases, jobs), 1):
+        known[result.case.id] = result
+        run = run.model_copy(update={"results": tuple(known[case.id] for case in cases if case.id in known)})
+        _save(run, save)
+        click.echo(f"{done}/{len(cases)} {result.case.id}: {'FAILED' if result.problem else result.verdict}", err=True)
+    return run
+
+
+def _save(run: Run, path: Path | None) -> None:
+    try:
+        if path:
+            run.save(path)
+    except OSError as error:
+        raise CannotRun(f"Cannot write {path}: {error.strerror}") from error

@@ -1,0 +1,1 @@
+"""Measuring reviews against labelled changes."""

@@ -1,0 +1,117 @@
+"""Labelled changes: the lines of a JSONL file, or folders that each hold a diff."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import yaml
+from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
+
+from agents.change import Side
+from agents.review import Outcome
+
+DIFF, LABELS, BASE = "change.diff", "case.yml", "base"
+_COMMIT = r"^[0-9a-f]{40}$"
+
+
+class CaseError(Exception):
+    """The cases, or a saved run, cannot be read. The message says where and why."""
+
+
+class Label(BaseModel, frozen=True):
+    """A comment that a good review would make."""
+
+    path: str
+    line: int = Field(ge=1)
+    end_line: int | None = None
+    side: Side = "right"
+    category: str = "correctness"
+    text: str
+    context: str | None = None
+    """What must be read to see it: the `diff`, the `file` or the `repo`."""
+
+    @field_validator("category")
+    @classmethod
+    def _as_findings_name_it(cls, category: str) -> str:
+        return "correctness" if category == "defect" else category
+
+    @model_validator(mode="after")
+    def _ends_after_it_starts(self) -> Self:
+        if self.end_line is not None and self.end_line < self.line:
+            raise ValueError("end_line is before line")
+        return self
+
+
+class Labelled(BaseModel, frozen=True, coerce_numbers_to_str=True):
+    id: str
+    title: str = ""
+    description: str = ""
+    language: str = ""
+    tags: tuple[str, ...] = ()
+    verdict: Outcome | None = None
+    expected: tuple[Label, ...]
+
+
+class FolderCase(Labelled, frozen=True, extra="forbid"):
+    folder: Path
+
+
+class CommitCase(Labelled, frozen=True):
+    repository: str = Field(pattern=r"^\w[\w-]*/\.?[\w-][\w.-]*$")
+    base: str = Field(pattern=_COMMIT)
+    head: str = Field(pattern=_COMMIT)
+    origin: str = ""
+    """The pull request's address."""
+
+
+Case = FolderCase | CommitCase
+M = TypeVar("M", bound=BaseModel)
+
+
+def load(path: Path) -> list[Case]:
+    """All or nothing, so that a mistake in a label is found before any tokens are spent."""
+    cases: list[Case] = [*_folders(path)] if path.is_dir() else [*_lines(path)]
+    if not cases:
+        raise CaseError(f"{path} holds no cases. Give a JSONL file, or folders with {LABELS} and {DIFF}.")
+    if repeated := [name for name, count in Counter(case.id for case in cases).items() if count > 1]:
+        raise CaseError(f"{path}: more than one case is called {repeated[0]}")
+    return cases
+
+
+def _folders(root: Path) -> list[FolderCase]:
+    def is_case(folder: Path) -> bool:
+        return (folder / LABELS).exists() or (folder / DIFF).exists()
+
+    return [_folder(folder) for folder in ([root] if is_case(root) else filter(is_case, sorted(root.iterdir())))]
+
+
+def _folder(folder: Path) -> FolderCase:
+    if not (folder / DIFF).is_file():
+        raise CaseError(f"{folder} has no {DIFF}")
+    try:
+        fields = yaml.safe_load(read(folder / LABELS))
+    except yaml.YAMLError as error:
+        raise CaseError(f"{folder / LABELS}: {error}") from error
+    if not isinstance(fields, dict):
+        raise CaseError(f"{folder / LABELS}: write `expected:` with a list of labels, or `expected: []` if it is clean")
+    return validated(FolderCase, {"id": folder.resolve().name, **fields, "folder": folder}, str(folder / LABELS))
+
+
+def _lines(path: Path) -> list[CommitCase]:
+    lines = enumerate(read(path).removeprefix(b"\xef\xbb\xbf").splitlines(), 1)
+    return [validated(CommitCase, line, f"{path}, line {number}") for number, line in lines if line.strip()]
+
+
+def read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise CaseError(f"{path}: {error.strerror}") from error
+
+
+def validated(kind: type[M], data: bytes | dict[str, Any], where: str) -> M:
+    try:
+        return kind.model_validate_json(data) if isinstance(data, bytes) else kind.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise CaseError(": ".join(filter(None, [where, ".".join(map(str, first["loc"])), first["msg"]]))) from error

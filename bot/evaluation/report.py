@@ -1,0 +1,134 @@
+"""A run as tables for the terminal."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich import box
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from bot.evaluation import scores
+from bot.evaluation.runs import Result, Run
+from bot.evaluation.scores import Tally, share, tally
+from bot.render.printable import printable
+
+
+def report(run: Run, earlier: Run | None = None) -> Iterator[RenderableType]:
+    results = run.results
+    yield _table(["Case", "Verdict", "Labels", "Findings", "Matched", "Tokens", "Seconds"], map(_case, results))
+    groups = {
+        "All findings": tally(results),
+        "Posted inline": tally(results, lambda finding: finding.inline),
+        "Blocking": tally(results, lambda finding: finding.blocking),
+        **{f"Category {name}": each for name, each in scores.by_category(results).items()},
+        **{f"Tag {name}": each for name, each in scores.by_tag(results).items()},
+    }
+    yield _table(["", "Findings", "Labels", "Precision", "Recall", "F1"], map(_group, groups, groups.values()))
+    yield Text(printable("\n".join(_summary(run))))
+    if earlier:
+        yield from _comparison(run, earlier)
+
+
+def _case(result: Result) -> list[str]:
+    verdict, wanted, counts = result.verdict, result.case.verdict, tally([result])
+    shown = "FAILED" if result.failure else f"{verdict}" + " (wrong)" * (wanted not in (None, verdict))
+    matched = "?" if result.unjudged else counts.right
+    numbers = [counts.labels, counts.findings, matched, f"{scores.tokens(result):,}", f"{result.seconds:.1f}"]
+    return [result.case.id, shown, *map(str, numbers)]
+
+
+def _group(name: str, counts: Tally) -> list[str]:
+    return [
+        name,
+        str(counts.findings),
+        str(counts.labels),
+        *map(_percent, (counts.precision, counts.recall, counts.f1)),
+    ]
+
+
+def _summary(run: Run) -> Iterator[str]:
+    results, count = run.results, len(run.results)
+    yield f"Reviewed by {_reviewer(run)}. Matched by {_matcher(run)}."
+    ratios = {
+        "Verdicts right": scores.right_verdicts(results),
+        "Clean cases blocked": scores.clean_blocked(results),
+        **{f"Labels found that need the {name}": each for name, each in scores.recall_by_context(results).items()},
+    }
+    for name, (part, whole) in ratios.items():
+        if whole:
+            yield f"{name}: {part} of {whole} ({_percent(part / whole)})"
+    read = sum(result.usage.input_tokens for result in results) / count
+    written = sum(result.usage.output_tokens for result in results) / count
+    yield f"Tokens a case: {read + written:,.0f} ({read:,.0f} in, {written:,.0f} out)"
+    yield f"Seconds a case: {sum(result.seconds for result in results) / count:.1f}"
+    failed = [result for result in results if result.problem]
+    yield f"Failed: {len(failed)} of {count}"
+    yield from (f"  {result.case.id}: {result.problem}" for result in failed)
+
+
+def _comparison(run: Run, earlier: Run) -> Iterator[RenderableType]:
+    before = {result.case.id: result for result in earlier.results}
+    now = [result for result in run.results if result.case.id in before]
+    then = [before[result.case.id] for result in now]
+    yield Text(f"\nAgainst {_reviewer(earlier)}. Cases in both runs: {len(now)}.")
+    if not now:
+        return
+    if run.judge != earlier.judge or any(a.case.expected != b.case.expected for a, b in zip(then, now, strict=True)):
+        yield Text("The earlier run had another judge or other labels. Use --rescore on it to compare like with like.")
+    old, new = _figures(then), _figures(now)
+    yield _table(["", "Earlier", "Now", "Change"], (_change(name, old[name], new[name]) for name in new))
+    moved = [[b.case.id, _brief(a), _brief(b)] for a, b in zip(then, now, strict=True) if _brief(a) != _brief(b)]
+    if moved:
+        yield _table(["Case", "Earlier", "Now"], moved)
+
+
+def _figures(results: Sequence[Result]) -> dict[str, float | None]:
+    every, inline = tally(results), tally(results, lambda finding: finding.inline)
+    shares = {
+        "Precision": every.precision,
+        "Recall": every.recall,
+        "F1": every.f1,
+        "Inline precision": inline.precision,
+        "Inline recall": inline.recall,
+        "Inline F1": inline.f1,
+        "Verdicts right": share(*scores.right_verdicts(results)),
+    }
+    return {
+        **{f"{name}, %": value and 100 * value for name, value in shares.items()},
+        "Tokens a case": sum(map(scores.tokens, results)) / len(results),
+        "Seconds a case": sum(result.seconds for result in results) / len(results),
+        "Failed cases": sum(bool(result.problem) for result in results),
+    }
+
+
+def _change(name: str, old: float | None, new: float | None) -> list[str]:
+    difference = "-" if old is None or new is None else f"{new - old:+,.1f}"
+    return [name, *("-" if value is None else f"{value:,.1f}" for value in (old, new)), difference]
+
+
+def _brief(result: Result) -> str:
+    counts = tally([result])
+    return "FAILED" if result.problem else f"{result.verdict}, {counts.right} of {counts.findings} matched"
+
+
+def _reviewer(run: Run) -> str:
+    if run.baseline:
+        return f"{run.model} with one plain prompt"
+    return f"{run.model} without {', '.join(run.without)}" if run.without else run.model
+
+
+def _matcher(run: Run) -> str:
+    return f"location and the judge {run.judge}" if run.judge else "location"
+
+
+def _percent(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1%}"
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for at, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if at else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    return table

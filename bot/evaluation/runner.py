@@ -1,0 +1,103 @@
+"""Reviewing cases, several at a time."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from agents import review_change
+from agents.context import Index
+from agents.finding import Finding
+from agents.llm import ModelServer
+from agents.llm.model import Model
+from agents.review import Review
+from agents.verdict import blocks, unfolded
+from agents.workflow.trace import Trace
+from bot.evaluation.baseline import review_plainly
+from bot.evaluation.cases import Case, CaseError, Labelled
+from bot.evaluation.runs import Comment, Location, Result
+from bot.evaluation.sources import open_case
+from config import RepoConfig, Settings
+from config.files import ConfigFile, parse_config
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    """What is being measured."""
+
+    settings: Settings
+    server: ModelServer
+    clones: Path | None = None
+    config: RepoConfig | None = None
+    """In place of each case's own."""
+    baseline: bool = False
+    without: tuple[str, ...] = ()
+    index: Index = field(default_factory=Index)
+
+    def review(self, case: Case) -> Result:
+        trace, began = Trace(), time.monotonic()
+        model = self.server.session(trace=trace)
+        try:
+            found = self._review(case, model, trace)
+        except Exception as error:  # noqa: BLE001 - one case must not cost the rest of a paid run
+            found = {"failure": str(error) or type(error).__name__}
+        return Result(case=labels_of(case), usage=model.usage, seconds=time.monotonic() - began, **found)
+
+    def _review(self, case: Case, model: Model, trace: Trace) -> dict[str, Any]:
+        with open_case(case, self.clones, self.settings) as source:
+            change = replace(source.change, title=case.title, description=case.description)
+            if not change.files:
+                raise CaseError("The case changes no file.")
+            config = self.config or config_from(source.config_file)
+            if self.baseline:
+                findings = review_plainly(change, config, model)
+                blocked = any(finding.blocking for finding in findings)
+                return {"findings": findings, "verdict": "request_changes" if blocked else "approve"}
+            review = review_change(
+                change, source.workspace, config, model=model, trace=trace, index=self.index, without=self.without
+            )
+        return _outcome(review, config)
+
+
+def labels_of(case: Case) -> Labelled:
+    return Labelled(**{name: getattr(case, name) for name in Labelled.model_fields})
+
+
+def config_from(file: ConfigFile | None) -> RepoConfig:
+    parsed = parse_config(*filter(None, [file]))
+    if parsed.error:
+        raise CaseError(str(parsed.error))
+    return parsed.config
+
+
+def as_they_finish(work: Callable[[T], Result], items: Sequence[T], jobs: int) -> Iterator[Result]:
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        yield from (future.result() for future in as_completed([pool.submit(work, item) for item in items]))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _outcome(review: Review, config: RepoConfig) -> dict[str, Any]:
+    """One root cause is one comment, so it counts once however many places it has."""
+    posted = unfolded(review.findings, config)
+
+    def comment(finding: Finding, stands: bool) -> Comment:
+        same = [finding, *(other for other in review.findings if other.same_as == finding.id)]
+        return Comment(
+            places=tuple(Location(path=f.path, line=f.line, end_line=f.end_line, side=f.side) for f in same),
+            inline=finding in posted,
+            blocking=stands and any(blocks(each, config) for each in same),
+            **finding.model_dump(include={"severity", "category", "title", "detail", "source"}),
+        )
+
+    return {
+        "verdict": review.verdict.outcome,
+        "findings": [comment(finding, True) for finding in review.findings if not finding.same_as],
+        "refuted": [comment(finding, False) for finding in review.refuted],
+        "failure": " ".join(dict.fromkeys(str(gap.cause) for gap in review.coverage.gaps)) or None,
+    }

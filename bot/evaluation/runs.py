@@ -1,0 +1,70 @@
+"""What a run found. It holds the labels too, so that a saved one can be read on its own."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from agents.change import Side
+from agents.review import Outcome, Usage
+from bot.evaluation.cases import Labelled, read, validated
+from config.severity import Severity
+
+
+class Location(BaseModel, frozen=True):
+    path: str
+    line: int
+    end_line: int
+    side: Side = "right"
+
+
+class Comment(BaseModel, frozen=True):
+    """A finding, as far as scoring and a person reading the run need it."""
+
+    places: tuple[Location, ...]
+    """Where it is made, then any other places with the same root cause."""
+    severity: Severity
+    category: str
+    title: str
+    detail: str
+    source: str
+    inline: bool = False
+    blocking: bool = False
+
+
+class Result(BaseModel, frozen=True):
+    case: Labelled
+    failure: str | None = None
+    """Why the review is missing or incomplete."""
+    verdict: Outcome | None = None
+    findings: tuple[Comment, ...] = ()
+    refuted: tuple[Comment, ...] = ()
+    usage: Usage = Usage()
+    seconds: float = 0
+    pairs: tuple[tuple[int, int], ...] = ()
+    """The indices of each finding and label that agree. Scoring makes them one to one."""
+    unjudged: str | None = None
+    """Why the judge gave no answer. Then nothing agrees until the run is scored again."""
+
+    @property
+    def problem(self) -> str | None:
+        return self.failure or self.unjudged
+
+
+class Run(BaseModel, frozen=True):
+    version: Literal[1] = 1
+    model: str
+    baseline: bool = False
+    without: tuple[str, ...] = ()
+    judge: str | None = None
+    results: tuple[Result, ...] = ()
+
+    @classmethod
+    def load(cls, path: Path) -> "Run":
+        return validated(cls, read(path), f"{path} is not a saved run")
+
+    def save(self, path: Path) -> None:
+        """Replaces the file in one step, so that an interruption leaves the last whole version."""
+        draft = path.with_name(f".{path.name}.draft")
+        draft.write_text(self.model_dump_json(indent=1) + "\n", "utf-8")
+        draft.replace(path)

@@ -1,0 +1,183 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from bot.cli import main
+from bot.evaluation.cases import load
+from bot.evaluation.sources import open_case
+from tests.fakes.model import FakeModel, Flaw, failure
+
+EXAMPLES = Path(__file__).parents[3] / "examples" / "cases"
+UNIT = Flaw("auth/login.py", 12, "        lock(user.name, 15 * 60)", "The lock is in milliseconds")
+NIT = Flaw("auth/login.py", 1, "from auth.locks import is_locked, lock", "Vague name", severity="low")
+
+
+@pytest.fixture
+def model():
+    with FakeModel() as fake:
+        yield fake
+
+
+@pytest.fixture
+def cases(tmp_path):
+    for name in ("python-wrong-unit", "clean-rust-checked-index"):
+        shutil.copytree(EXAMPLES / name, tmp_path / "cases" / name)
+    return tmp_path / "cases"
+
+
+@pytest.fixture
+def run(model, tmp_path):
+    def invoke(*arguments, status=0, **env):
+        env = model.env | {"COLUMNS": "200", "DIFFJURY_DATA_DIR": str(tmp_path / "data")} | env
+        done = CliRunner().invoke(main, ["eval", *map(str, arguments)], env=env, catch_exceptions=False)
+        assert done.exit_code == status, done.output
+        return "\n".join(" ".join(line.split()) for line in done.output.splitlines())
+
+    return invoke
+
+
+def test_a_run_is_scored_by_case_and_category(run, model, cases):
+    model.flaws += [UNIT, NIT]
+    shown = run(cases)
+    assert "python-wrong-unit request_changes 1 2 1" in shown
+    assert "All findings 2 1 50.0% 100.0% 66.7%" in shown
+    assert "Posted inline 1 1 100.0% 100.0% 100.0%" in shown
+    assert "Category security 0 1 - 100.0%" in shown
+    assert "Verdicts right: 2 of 2" in shown
+    assert "Clean cases blocked: 0 of 1" in shown
+
+
+def test_a_failed_case_is_never_clean(run, model, cases):
+    model.intercept = lambda call: failure(401, "Bad key")
+    for extra in ([], ["--baseline"]):
+        shown = run(cases, *extra, status=1)
+        assert "clean-rust-checked-index FAILED" in shown
+        assert "Verdicts right: 0 of 2" in shown
+        assert "Clean cases blocked" not in shown
+
+
+def test_a_diff_that_does_not_apply_fails_only_its_case(run, cases):
+    (cases / "python-wrong-unit/base/auth/login.py").write_text("pass\n")
+    shown = run(cases, status=1)
+    assert "python-wrong-unit: change.diff cannot be applied" in shown
+    assert "clean-rust-checked-index approve" in shown
+
+
+def test_a_diff_alone_is_a_case(run, model, cases):
+    model.flaws.append(UNIT)
+    shutil.rmtree(cases / "python-wrong-unit/base")
+    assert "All findings 1 1 100.0%" in run(cases / "python-wrong-unit")
+
+
+def test_requests_are_the_same_from_run_to_run_and_parts_can_be_left_out(run, model, cases):
+    model.flaws.append(UNIT)
+
+    def requests(*arguments):
+        model.calls.clear()
+        run(cases, *arguments)
+        return sorted(json.dumps(call.body) for call in model.calls)
+
+    first = requests()
+    assert first == requests("--jobs", 1)
+    assert any("`duration` milliseconds" in call.prompt for call in model.of("quality"))
+    requests("--without", "context", "--without", "tools", "--without", "verifier")
+    assert not any("`duration` milliseconds" in c.prompt or c.tools or c.agent == "verifier" for c in model.calls)
+
+
+def test_a_config_applies_to_every_case(run, model, cases, tmp_path):
+    (tmp_path / "rules.yml").write_text("instructions: Mind the units.\n")
+    run(cases, "--config", tmp_path / "rules.yml")
+    assert [("Mind the units." in call.prompt) for call in model.of("quality")] == [True, True]
+
+
+def test_the_baseline_is_one_request_and_can_be_compared(run, model, cases, tmp_path):
+    model.answers["baseline"] = {"findings": [NIT.finding()]}
+    run(cases, "--only", "python-*", "--baseline", "--save", tmp_path / "plain.json")
+    assert [call.agent for call in model.calls] == ["baseline"]
+    assert f"12 +{UNIT.quote}" in model.calls[0].prompt
+    model.flaws.append(UNIT)
+    shown = run(cases, "--against", tmp_path / "plain.json")
+    assert "Against juror with one plain prompt. Cases in both runs: 1." in shown
+    assert "F1, % 0.0 100.0 +100.0" in shown
+
+
+def test_a_saved_run_is_scored_again_by_a_judge_or_with_new_labels(run, model, cases, tmp_path):
+    saved = tmp_path / "run.json"
+    model.flaws.append(UNIT)
+    run(cases, "--save", saved)
+    assert UNIT.title in saved.read_text()
+    model.calls.clear()
+    for same, score in ((True, "100.0%"), (False, "0.0%")):
+        model.script(
+            {"pairs": [{"finding": 0, "reference": 0, "same": same}, {"finding": 7, "reference": 0, "same": True}]}
+        )
+        assert f"All findings 1 1 {score}" in run(cases, "--rescore", saved, "--judge", "arbiter")
+    assert [(call.agent, call.model) for call in model.calls] == [("judge", "arbiter")] * 2
+
+    model.intercept = lambda call: failure(401, "Bad key")
+    assert "The judge failed" in run(cases, "--rescore", saved, "--judge", "arbiter", status=1)
+
+    labels = cases / "python-wrong-unit/case.yml"
+    labels.write_text(labels.read_text().replace("line: 12", "line: 14"))
+    assert "All findings 1 1 0.0%" in run(cases, "--rescore", saved, OPENAI_BASE_URL="", OPENAI_API_KEY="")
+
+
+def test_jsonl_cases_are_read_from_clones(run, model, cases, tmp_path):
+    case, clone = cases / "python-wrong-unit", tmp_path / "clones/acme/auth"
+    shutil.copytree(case / "base", clone)
+
+    def git(*arguments):
+        command = ["git", "-C", clone, "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+    for step in (
+        ["init"],
+        ["add", "."],
+        ["commit", "-m", "a"],
+        ["apply", case / "change.diff"],
+        ["commit", "-am", "b"],
+    ):
+        git(*step)
+    label = {"path": "auth/login.py", "line": 13, "end_line": 13, "category": "defect", "text": "Wrong unit"}
+    line = {"id": "a", "repository": "acme/auth", "base": git("rev-parse", "@~"), "head": git("rev-parse", "@")}
+    lines = [line | {"expected": [label]}, line | {"id": "b", "repository": "acme/gone", "expected": []}]
+    (tmp_path / "cases.jsonl").write_text("\r\n\r\n".join(map(json.dumps, lines)), "utf-8-sig")
+    model.flaws.append(UNIT)
+    shown = run(tmp_path / "cases.jsonl", "--clones", tmp_path / "clones", status=1)
+    assert "Category correctness 1 1 100.0% 100.0%" in shown
+    assert "has no clone called acme/gone or gone" in shown
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        ("title: x\n", "case.yml: expected: Field required"),
+        ("expected: []\nverdit: approve\n", "verdit"),
+        ("expected: [{path: a, line: 3, end_line: 2, text: x}]\n", "end_line is before line"),
+        ("expected: [\n", "line 2"),
+    ],
+)
+def test_bad_labels_are_refused_before_any_request(run, model, cases, labels, cause):
+    (cases / "python-wrong-unit/case.yml").write_text(labels)
+    assert cause in run(cases, status=2)
+    assert model.calls == []
+
+
+def test_other_mistakes_are_refused_before_any_request(run, model, cases, tmp_path):
+    assert "Cannot write" in run(cases, "--save", tmp_path / "absent/run.json", status=2)
+    assert "is not a saved run" in run(cases, "--against", cases / "python-wrong-unit/case.yml", status=2)
+    assert "holds no cases" in run(tmp_path, status=2)
+    assert "No model" in run(cases, status=2, OPENAI_BASE_URL="", OPENAI_API_KEY="")
+    assert model.calls == []
+
+
+def test_every_shipped_case_applies_and_labels_a_changed_line():
+    for case in load(EXAMPLES):
+        with open_case(case, None, None) as source:
+            assert ("clean" in case.tags) == (not case.expected), case.id
+            for label in case.expected:
+                assert label.line in source.change.by_path[label.path].added, case.id

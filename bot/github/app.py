@@ -6,14 +6,13 @@ from datetime import datetime
 from functools import cached_property, lru_cache
 from itertools import takewhile
 
-from config.files import ConfigFile
-
 from bot.github.api import Api, Connections, Json
 from bot.github.auth import app_credentials, installation_credentials
 from bot.github.errors import NotFound, NotPermitted, Refused
 from bot.github.expiring import Expiring
 from bot.github.repo import Repo
 from bot.jobs.job import Repository
+from config.files import ConfigFile
 from config.settings import Settings
 
 ORGANISATION_CONFIG_SECONDS = 300
@@ -92,12 +91,6 @@ class App:
         """Newest first. GitHub keeps three days of them, and its own filter for failures misses refused connections."""
         listed = map(_delivery, self._api.pages("/app/hook/deliveries"))
         return list(takewhile(lambda delivery: delivery.at >= since, listed))
-
-    def failed_deliveries(self, since: datetime) -> list[Delivery]:
-        """The last attempt at each webhook that no attempt has handed over, oldest webhook first."""
-        attempts = self.deliveries(since)
-        accepted = {attempt.guid for attempt in attempts if attempt.accepted}
-        return list({attempt.guid: attempt for attempt in reversed(attempts) if attempt.guid not in accepted}.values())
 
     def redeliver(self, delivery: int) -> None:
         self._api.write("POST", f"/app/hook/deliveries/{delivery}/attempts")

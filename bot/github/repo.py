@@ -6,8 +6,6 @@ from dataclasses import asdict, dataclass
 from typing import Self
 from urllib.parse import quote
 
-from config.files import CONFIG_PATHS, ConfigFile
-
 from bot.github.api import Api, Connections, Credentials, FixedToken, Json
 from bot.github.conversation import Conversation, read_conversation
 from bot.github.errors import NotFound, NotPermitted, Refused
@@ -23,10 +21,12 @@ from bot.github.types import (
     Reaction,
     ReviewEvent,
 )
+from config.files import CONFIG_PATHS, ConfigFile
 
 CHECK_NAME = "diffjury"
 
 RESOLVE = "mutation Resolve($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
+UNRESOLVE = "mutation Unresolve($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }"
 CONFIG_FILES = "query Config($owner: String!, $name: String!) {{ repository(owner: $owner, name: $name) {{ {} }} }}"
 BLOB = 'file{}: object(expression: "HEAD:{}") {{ ... on Blob {{ text byteSize }} }}'
 
@@ -138,6 +138,9 @@ class Repo:
     def resolve_thread(self, thread: str) -> None:
         """Raises `NotPermitted` unless the App may write contents."""
         self.api.query(RESOLVE, id=thread)
+
+    def unresolve_thread(self, thread: str) -> None:
+        self.api.query(UNRESOLVE, id=thread)
 
     # Check runs
 

@@ -11,6 +11,8 @@ from agents.llm.tokens import estimate
 from agents.workspace import Excerpt, Revision
 
 _DAMPING = 10
+_SCRAP = 4
+"""Lines. Fewer, left over from a span that is mostly shown already, say nothing."""
 _TOKENS_A_LINE = 2
 """For the number that a prompt puts before it."""
 
@@ -39,7 +41,7 @@ def pack(spans: Iterable[Span], shown: Sequence[FileChange], shelf: Shelf, token
     for span in spans:
         lines = shelf.lines(span.path)
         fresh = _first_fresh_run(range(span.start, min(span.end, len(lines)) + 1), seen[span.path], lines)
-        if not fresh:
+        if len(fresh) < min(_SCRAP, (span.end - span.start) // 3 + 1):
             continue
         found = excerpt(span.path, lines, fresh[0], fresh[-1])
         if cost(found) <= tokens and any(character.isalnum() for character in found.text):

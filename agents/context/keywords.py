@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from agents.change import FileChange
 from agents.context import names
 from agents.context.passages import Passage, Span
-from agents.context.paths import DATA, DOCUMENTS, family_of, is_test
+from agents.context.paths import DATA, DOCUMENTS, is_test
 from agents.context.shelf import Shelf
 from agents.context.terms import bm25, is_phrase, rarity, terms, words
 
@@ -29,7 +29,7 @@ def search_documents(query: str, shelf: Shelf, around: Collection[str] = ()) -> 
 
 
 def documents_about(files: Sequence[FileChange], subjects: Collection[str], shelf: Shelf) -> list[Span]:
-    """Passages that name something the change alters, or share several of its phrases. Single words are too cheap."""
+    """Passages that name something the change alters, or share many of its phrases. Single words are too cheap."""
     if DOCUMENTS not in shelf.families:
         return []
     text = edited_text(files)
@@ -39,7 +39,7 @@ def documents_about(files: Sequence[FileChange], subjects: Collection[str], shel
 
     def relevant(passage: Passage) -> bool:
         names_it = any(len(parts) > 1 and parts <= passage.terms.keys() for parts in named)
-        return names_it or len(phrases.intersection(passage.terms)) >= 4
+        return names_it or len(phrases.intersection(passage.terms)) >= max(4, len(phrases) / 5)
 
     found = search_documents(query, shelf, [file.path for file in files])
     return [Span(path, passage.start, passage.end) for path, passage in found[:10] if relevant(passage)][:2]
@@ -49,11 +49,11 @@ def code_sharing_names(files: Sequence[FileChange], shelf: Shelf, scope: Sequenc
     """What no symbol leads to: a column in a schema, a key in a config file, a string that two files agree on."""
     changed = {file.path for file in files}
     text = edited_text(files)
-    code = names.mentioned("\n".join(names.without_prose(edited_text([f]), family_of(f.path)) for f in files))
     distinctive = set(filter(names.is_distinctive, names.mentioned(text)))
+    keys = {name for name in distinctive & names.quoted(text) if "_" in name.strip("_")}
     others = [path for path in scope if path not in changed and not is_test(path)]
     in_data = shelf.mentioning(distinctive, [path for path in shelf.scope(DATA, changed) if path not in changed])
-    in_code = shelf.mentioning(distinctive - code, others)
+    in_code = shelf.mentioning(keys, others)
     holders = {name: in_data.get(name, []) + in_code.get(name, []) for name in sorted({*in_data, *in_code})}
     rare = {name: paths for name, paths in holders.items() if len(paths) <= _RARE}
     found = []

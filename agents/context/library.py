@@ -77,19 +77,23 @@ class Library:
     def _ranking(self, code: Sequence[FileChange]) -> list[Span]:
         shelf, paths = self._shelf, [file.path for file in code]
         shelf.load(paths)
-        definitions, callers, shared = [], [], []
+        altered = [subject for file in code for subject in subjects(file, shelf)]
+        definitions, broken, callers, shared = [], [], [], []
         for family in sorted({family_of(path) or "" for path in paths}):
             kin, scope = [file for file in code if family_of(file.path) == family], shelf.scope(family, paths)
+            ours = [subject for subject in altered if family_of(subject.path) == family]
             definitions.append(used_by(kin, shelf, scope))
-            callers.append(callers_of(kin, shelf, scope))
+            broken.append(callers_of([each for each in ours if each.redeclared], kin, shelf, scope))
+            callers.append(callers_of([each for each in ours if not each.redeclared], kin, shelf, scope))
             shared.append(keywords.code_sharing_names(kin, shelf, scope))
-        altered = [subject.name for file in code for subject in subjects(file, shelf)]
-        meaning = spelled_out(" ".join([*altered, keywords.edited_text(code)])[:2_000])
+        topics = [subject.name for subject in altered]
+        meaning = spelled_out(" ".join([*topics, keywords.edited_text(code)])[:2_000])
         return fuse(
             (1.0, _in_turn(definitions)),
-            (0.8, _in_turn(callers)),
-            (0.6, _in_turn([keywords.documents_about(code, altered, shelf), *shared])),
-            (0.6, self._vectors.search(meaning, paths)[:2]),
+            (0.7, _in_turn(broken)),
+            (0.55, _in_turn(callers)),
+            (0.5, _in_turn([keywords.documents_about(code, topics, shelf), *shared])),
+            (0.5, self._vectors.search(meaning, paths)[:2]),
         )
 
     def _has_source(self, file: FileChange) -> bool:

@@ -73,6 +73,16 @@ def imported(source: str) -> set[str]:
     return set(re.findall(r"[\w-]+|\*", statements))
 
 
+def only_lists(name: str, line: str) -> bool:
+    """An import or export, or one line of a long one."""
+    return line.strip(" \t\r,") == name or line.startswith("export {") or _IMPORT.match(line) is not None
+
+
+def quoted(source: str) -> set[str]:
+    """The names inside its strings."""
+    return mentioned(" ".join(re.findall(_STRING, source)))
+
+
 def without_prose(source: str, family: str | None) -> str:
     """The same lines with comments and strings emptied, except for the code that a string interpolates."""
 

@@ -11,6 +11,7 @@ from agents.syntax import parse
 
 Kind = Literal["function", "type", "value"]
 
+CONSTRUCTORS = frozenset({"__init__", "constructor", "__construct", "initialize"})
 LONG_FUNCTION = 80
 """Lines. A longer one is not shown whole, so the functions inside it are listed too."""
 

@@ -21,7 +21,7 @@ _AT_ONCE = 500
 
 
 class Shelf:
-    """Every read at the head goes through here, which is what keeps ignored files out."""
+    """Retrieval reads only through here, which is what keeps ignored files out."""
 
     def __init__(self, workspace: Workspace, readable: Callable[[str], bool], index: Index) -> None:
         self.workspace = workspace
@@ -57,6 +57,10 @@ class Shelf:
         """Empty for a file that is absent, ignored, binary or too large."""
         self.load([path])
         return self._texts[path]
+
+    def text_before(self, path: str) -> str:
+        text = self.workspace.read(path, "base") if self.readable(path) else None
+        return text if text and len(text) <= _LARGEST else ""
 
     def lines(self, path: str) -> list[str]:
         return split(self.text(path))

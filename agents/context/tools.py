@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from agents.context import keywords, names
-from agents.context.callers import around_call, references
+from agents.context.callers import around_call
 from agents.context.definitions import opening
 from agents.context.fusion import fuse
 from agents.context.listing import named, visible
 from agents.context.passages import Span
 from agents.context.paths import DATA, DOCUMENTS, is_test
+from agents.context.resolution import User
 from agents.context.shelf import Shelf, split
 from agents.context.vectors import Vectors
 
@@ -67,7 +68,7 @@ class Toolbox:
         name = (names.NAME.findall(name) or [""])[-1]
         paths = sorted(self._shelf.mentioning([name], self._code()).get(name, []), key=is_test)
         self._shelf.load(paths := paths[:_MOST_FILES])
-        sites = [(path, line) for path in paths for line in references(name, path, self._shelf)]
+        sites = [(path, line) for path in paths for line in User(path, self._shelf).references(name)]
         return self._show([around_call(path, line, self._shelf) for path, line in sites], 8)
 
     def search_documents(self, query: str) -> str:

@@ -24,7 +24,8 @@ def open_case(case: Case, clones: Path | None, settings: Settings) -> AbstractCo
         has_base = (case.folder / BASE).is_dir()
         return _built(case.folder) if has_base else nullcontext(from_patch(read(case.folder / DIFF)))
     if clones:
-        return nullcontext(from_local(_clone_of(case.repository, clones), f"{case.base}...{case.head}"))
+        clone = _clone_of(case.repository, clones)
+        return nullcontext(from_local(clone, f"{case.base}...{case.head}", replay=True))
     return _fetched(case, settings)
 
 
@@ -70,4 +71,4 @@ def _built(folder: Path) -> Iterator[Source]:
         base = git("commit-tree", "-m", "base", git("write-tree"))
         git("apply", "--cached", str((folder / DIFF).resolve()))
         head = git("commit-tree", "-m", "head", "-p", base, git("write-tree"))
-        yield from_local(Path(scratch), f"{base}...{head}")
+        yield from_local(Path(scratch), f"{base}...{head}", replay=True)

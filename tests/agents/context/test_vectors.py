@@ -59,11 +59,12 @@ def minilm():
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"))
-    tokenizer.no_padding()
+    tokenizer.padding = None
+    encoder = tokenizer.compile()
     network = InferenceSession(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
 
     def embed(text):
-        ids = numpy.array([tokenizer.encode(text).ids])
+        ids = numpy.array([encoder.encode(text).ids], dtype="int64")
         inputs = {"input_ids": ids, "attention_mask": numpy.ones_like(ids), "token_type_ids": numpy.zeros_like(ids)}
         return network.run(None, inputs)[0][0].mean(axis=0).tolist()
 

@@ -26,15 +26,14 @@ CATEGORIES = {
     "maintainability": text("maintainability"),
 }
 PLACES_SHOWN = 10
-LONGEST_SUGGESTION = 20_000
 
 
 def finding_comment(finding: Finding, language: str, links: Links) -> str:
     voice = Voice(language)
     body = blocks(
-        headline(finding, voice),
+        headline(finding, voice, bold=True),
         prose(finding.detail),
-        _fix(finding, voice, committable=finding.side == "right"),
+        _fix(finding, voice, room=20_000, committable=finding.side == "right"),
         _grounds(finding, voice, links),
         small(_labels(finding, voice)),
     )
@@ -44,16 +43,17 @@ def finding_comment(finding: Finding, language: str, links: Links) -> str:
 def finding_entry(finding: Finding, voice: Voice, links: Links) -> str:
     """For a finding with no comment of its own, where nothing can be committed with a button."""
     return blocks(
-        dotted(headline(finding, voice), links.lines(finding)),
+        dotted(headline(finding, voice, bold=True), links.lines(finding)),
         prose(finding.detail, 1500),
-        _fix(finding, voice, committable=False),
+        _fix(finding, voice, room=3000, committable=False),
         _grounds(finding, voice, links),
         small(_labels(finding, voice)),
     )
 
 
-def headline(finding: Finding, voice: Voice, url: str | None = None) -> str:
-    return dotted(f"**{voice.say(SEVERITIES[finding.severity])}**", link(title(finding), url))
+def headline(finding: Finding, voice: Voice, url: str | None = None, *, bold: bool = False) -> str:
+    named = f"<b>{title(finding)}</b>" if bold else title(finding)  # asterisks fail beside punctuation
+    return dotted(f"**{voice.say(SEVERITIES[finding.severity])}**", link(named, url))
 
 
 def title(finding: Finding) -> str:
@@ -68,23 +68,18 @@ def mark_dismissed(body: str, by: str, reason: str, language: str) -> str:
     return _restate(body, "dismissed", by, Voice(language).say(dismissed_by(by, reason)))
 
 
-def mark_open(body: str) -> str:
-    """For a finding that was fixed and has come back."""
-    return _restate(body, "open", "", "")
-
-
 def dismissed_by(by: str, reason: str) -> Text:
     if reason.strip():
         return text("Dismissed by {person}: {reason}", person=by, reason=clip(reason, 300))
     return text("Dismissed by {person}.", person=by)
 
 
-def _restate(body: str, state: Literal["open", "fixed", "dismissed"], by: str, status: str) -> str:
+def _restate(body: str, state: Literal["fixed", "dismissed"], by: str, status: str) -> str:
     """The status is one quoted line above the comment as it was first written, which never starts with a quote."""
     original = unmarked(body)
     if original.startswith("> "):
         original = original.partition("\n")[2].lstrip("\r\n")
-    shown = blocks(status and f"> {status}", original)
+    shown = blocks(f"> {status}", original)
     mark = read_mark(body, FindingMark)
     return marked(shown, FindingMark(finding=mark.finding, state=state, by=by)) if mark else shown
 
@@ -92,14 +87,14 @@ def _restate(body: str, state: Literal["open", "fixed", "dismissed"], by: str, s
 def _remembered(finding: Finding) -> Finding:
     """Enough to know the finding again and to count it in a verdict."""
     kept = {"title": clip(finding.title, 300), "detail": clip(finding.detail, 500), "quote": finding.quote[:2000]}
-    return finding.model_copy(update=kept | {"suggestion": None, "also": (), "citations": ()})
+    return finding.model_copy(update=kept | {"suggestion": None, "also": finding.also[:400], "citations": ()})
 
 
-def _fix(finding: Finding, voice: Voice, *, committable: bool) -> str | None:
+def _fix(finding: Finding, voice: Voice, *, room: int, committable: bool) -> str | None:
     if finding.suggestion is None:
         return None
     lines = finding.suggestion.removesuffix("\n")
-    if size(inert.visible(lines)) > LONGEST_SUGGESTION:
+    if size(inert.visible(lines)) > room:
         return voice.say(text("The suggested change is too long to show."))
     if committable and (block := inert.suggestion(lines)):
         return block

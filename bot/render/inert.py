@@ -32,12 +32,12 @@ MARKUP = re.compile(
     re.VERBOSE,
 )
 ENTITIES = {"<": "&lt;", "`": "&#96;", "&": "&amp;"}
-OPENS_A_BLOCK = re.compile(r"\d+(?=[.)](?: |$))|(?=[>/]|[-+](?: |$)|#+(?: |$)|[-=: ]+$)")
+OPENS_A_BLOCK = re.compile(r"\d+(?=[.)](?: |$))|(?=[>/^]|[-+](?: |$)|#+(?: |$)|[-=: ]+$)")
 
 FENCE = re.compile(r"( *)(`{3,}|~{3,})([^`]*)")
 LIST_ITEM = re.compile(r"\s*([-*+]|\d{1,3}[.)])\s+(?=\S)")
-BOLD = re.compile(r"(?<!\S)\*\*([^\W_][^*`]*(?<=[^\s\\]))\*\*(?!\S)")
-COMMAND = re.compile(r"^/[a-zA-Z]", re.MULTILINE)
+BOLD = re.compile(r"(?<!\S)\*\*([^\W_][^*`]*(?<=[^\s\\]))\*\*([.,;:!?]*)(?!\S)")
+COMMAND = re.compile(r"^/\w[\w-]*(?!\S)", re.MULTILINE)
 ACTED_ON = ("suggestion", "mermaid", "math", "geojson", "topojson", "stl")
 """Fences that GitHub turns into a button or a drawing."""
 
@@ -76,7 +76,7 @@ def suggestion(replacement: str) -> str | None:
 
 def inline(text: str, limit: int = 1000) -> str:
     """One line, fit to stand anywhere in a paragraph. Its code spans stay code."""
-    line = _spans(re.sub(r"[ \t\r\n]+", " ", clip(text, limit)).strip())
+    line = _spans(re.sub(r"[ \t\r\n]+", " ", clip(text, limit)).strip(" "))
     opening = OPENS_A_BLOCK.match(line)
     return f"{opening[0]}\\{line[opening.end() :]}" if opening else line
 
@@ -109,7 +109,7 @@ def _emphasised(line: str, limit: int) -> str:
     shown, reached = [], 0
     for bold in BOLD.finditer(line):
         if not any(start < bold.start() < end for start, end in spans):
-            shown += [inline(line[reached : bold.start()], limit), f"**{inline(bold[1], limit)}**"]
+            shown += [inline(line[reached : bold.start()], limit), f"**{inline(bold[1], limit)}**{bold[2]}"]
             reached = bold.end()
     return " ".join(filter(None, [*shown, inline(line[reached:], limit)]))
 

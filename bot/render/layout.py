@@ -31,7 +31,7 @@ def small(markdown: str) -> str:
 
 def folded(label: str, body: str, *, opened: bool = False) -> str:
     """`label` is HTML rather than Markdown, so it may hold only our own words and numbers."""
-    return f"<details{' open' if opened else ''}>\n<summary>{label}</summary>\n\n{body}{CLOSE}" if body else ""
+    return f"<details{' open' if opened else ''}>\n<summary>{label}</summary>\n<p></p>\n\n{body}{CLOSE}" if body else ""
 
 
 def as_many_as_fit(items: Iterable[str], room: int) -> list[str]:

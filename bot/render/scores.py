@@ -8,13 +8,14 @@ from bot.render.voice import Voice
 from config.repo import VerdictRules
 
 
-def scores_section(scores: Scores, rules: VerdictRules, voice: Voice) -> str:
+def scores_section(scores: Scores, rules: VerdictRules, voice: Voice, *, partial: bool) -> str:
     quality, security, weights = _number(scores.quality.value), _number(scores.security.value), rules.weights
     overall = _number(scores.overall)
     label = dotted(
         voice.say(text("Score {score} of 10", score=overall)),
         voice.say(text("quality {score}", score=quality)),
         voice.say(text("security {score}", score=security)),
+        voice.say(text("only for what was read")) if partial else None,
     )
     table = [
         _row("", *map(voice.say, (text("From the findings"), text("Agent's opinion"), text("Score")))),

@@ -28,7 +28,7 @@ def summary(review: Review, config: RepoConfig, links: Links = NO_LINKS, round: 
             *map(voice.say, review.verdict.reasons[:1]),
             _sentences(review.verdict.reasons[1:], voice),
             *map(voice.say, [*_next_step(review, links, round), *round.remarks]),
-            scores_section(review.scores, config.verdict, voice) if scored else None,
+            scores_section(review.scores, config.verdict, voice, partial=bool(coverage.gaps)) if scored else None,
             findings_section(review, config, voice, links, round),
             _titled(text("What it changes"), prose(review.overview, 2000), voice),
             _titled(text("Asked for and not done"), _unmet(review, voice), voice),

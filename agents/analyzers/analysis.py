@@ -123,6 +123,8 @@ def _notes(subjects: list[Subject], workspace: Workspace, disabled: set[str]) ->
     if in_part and not workspace.whole:
         yield text("There was only a diff to read, so the analyzers saw the hunks and not the code around them.")
     elif in_part:
-        yield text("The analyzers saw only the hunks of files that could not be read whole: {paths}.", paths=listing(in_part))
+        yield text(
+            "The analyzers saw only the hunks of files that could not be read whole: {paths}.", paths=listing(in_part)
+        )
     if unknown := sorted(disabled - catalogue.names() - catalogue.rule_ids()):
         yield text("analyzers.disable names no rule or analyzer: {names}.", names=", ".join(unknown))

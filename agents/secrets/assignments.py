@@ -14,14 +14,14 @@ _ASSIGNMENT = re.compile(
     (?:
         ["']? \]? [ \t]{{0,40}}
         (?: (?: :[ \t]?[\w&'\[\]|. ]{{1,30}}? | string | \[\] ) [ \t]{{0,40}} = | := | => | [=!]==? | \??= | : )
-        \s{{0,80}} (?: \[\]byte\( )?
-      | ["'] (?: ,\s{{0,80}} | \s{{1,80}}value= | \)?[ ](?:\|\||\?\?|or)[ ] ) (?=["'])
+        \s{{0,80}} (?: (?:\[\]byte)? \( \s{{0,80}} (?=["']) )?
+      | (?: ["'] (?P<argument>,) \s{{0,80}} | ["'] \s{{1,80}} value= | ["'\])]{{0,2}} [ ](?:\|\||\?\?|or)[ ] ) (?=["'])
       | (?: \.equals )? \( (?=["'][^\n]{{1,200}}?["']\))
       | (?P<tag> > )
-      | [ ] (?=["'])
+      | (?<!pass) [ ] (?=["'][^\s"']{{6,200}}+["'][ ;\r]*(?:\n|\Z))
     )
     (?: [bru@]? (?P<quote>["'`]) (?P<quoted> [^\s"'`]{{6,4096}}+ ) (?P=quote)
-      | (?P<bare> [^{ACTIVE},&\[]{{6,4096}}+ (?: &(?!\w+=)[^{ACTIVE},&\[]{{1,100}}+ )? ) (?![(\[{{])
+      | (?P<bare> [^{ACTIVE},&\[]{{6,4096}}+ (?: &(?!\w+=)[^{ACTIVE},&\[]{{1,100}}+ )? ) (?! [(\[{{] | [ ](?:\|\||\?\?)[ ]["'] )
     )
     """,
     re.VERBOSE,
@@ -49,6 +49,7 @@ _REFERENCE = re.compile(
 _DOTTED_NAME = re.compile(r"[-+!*&@$#.]?[A-Za-z_]\w*(?:(?:\??\.|->|::?|[-/])[A-Za-z_]\w*)+[.:!?]?")
 _SAYS_WHAT_IT_IS = re.compile(r"(?:^|[\W_])(?:test|fake|mock|todo|not)(?:[\W_]|$)|^(?:my)?(?:pass(?:word)?|secret)\d?$")
 _SETTING = re.compile(r"(?:^|\n)[ \t]*(?:export |ENV |- )?[A-Z][A-Z0-9_]*=\Z|; ?(?:Password|P[wW][dD]|password)=\Z")
+_FIRST_ARGUMENT = re.compile(r"""\w\(\s*["'][\w.:-]*\Z""")
 _NEARBY = re.compile(r"localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|[\w-]+|host\.docker\.internal")
 
 
@@ -89,6 +90,8 @@ def _assigned(text: str, match: re.Match[str], bare_values: bool) -> Secret | No
     if not literal or _is_no_secret(value) or (not random and _DOTTED_NAME.fullmatch(value)):
         return None
     before = match.string[max(0, match.start() - 60) : match.start()]
+    if match["argument"] and not _FIRST_ARGUMENT.search(before):
+        return None
     name = (re.findall(r"[\w.-]+", before + "_")[-1][:-1] + match["word"]).replace("-", "_")
     severity = _severity(name, match["word"], value, random)
     spans = maskable(text, start, end)

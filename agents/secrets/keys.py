@@ -6,13 +6,13 @@ Only runs of base64 are masked, never whatever lies between a BEGIN and an END l
 import re
 from collections.abc import Iterator
 
-from agents.secrets.secret import MASK, Secret, Span, encodes_code, is_filler
+from agents.secrets.secret import Secret, Span, encodes_code, is_filler, looks_random
 from config.severity import Severity
 
 # What stands between two lines of a key: line ends, real or escaped, quotes, joining signs, and armour headers.
 _GAP = (
-    r"""(?:\\+[nr]|[bru]?["']|[\s`,;.#*>\\()-]|(?:\+=?|//)(?=[\s"'])|\w{0,30}\.?[aA]ppend\(|&\#(?:10|13|x[AD]);"""
-    rf"""|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\"]{{0,100}}|{re.escape(MASK)}){{0,400}}+"""
+    r"""(?:\\[nr]|[bru]?["']|[\s`,;.#*>\\()-]|(?:\+=?|//)(?=[\s"'])|\w{0,30}\.?[aA]ppend\(|&\#(?:10|13|x[AD]);"""
+    r"""|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\"]{0,100}){0,400}+"""
 )
 _BASE64 = r"[A-Za-z0-9+/]"
 _BEGIN = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----")
@@ -21,9 +21,9 @@ _LAST = re.compile(rf"{_GAP}(?:={_BASE64}{{4}}{_GAP})?(?:END [A-Z]|\Z)")
 # A line that holds nothing but a full row: of 64 characters in PEM, 70 in OpenSSH's form and 76 in MIME's.
 _ROW = re.compile(
     rf"""\n(?:[ \t"'`#*>-]|(?:\+|//)(?=[ "']))*+({_BASE64}{{64}}(?:{_BASE64}{{6}}){{0,2}}+)"""
-    r"""(?=(?:\\+[nr]|[ \t\r"'`+,;.\\])*+(?:\n|\Z))"""
+    r"""(?=(?:\\[nr]|[ \t\r"'`+,;.\\])*+(?:\n|\Z))"""
 )
-_TAIL = re.compile(rf"""(?<![A-Za-z0-9+/\\])({_BASE64}{{2,76}}+={{0,2}}){_GAP}\Z""")
+_TAIL = re.compile(rf"""(?<![A-Za-z0-9+/\\\]])({_BASE64}{{2,76}}+={{0,2}}){_GAP}\Z""")
 _END = re.compile(r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY")
 
 
@@ -61,10 +61,14 @@ def _rows(text: str, position: int) -> tuple[Span, ...]:
 
 
 def _is_row(run: str) -> bool:
-    """Two fifths of random base64 are capitals. No path, sum or name comes near, and hex has no small letters too."""
+    """Two fifths of random base64 are capitals. No path or sum comes near. A run of A is a run of zeros."""
     start = run[:76]
     mixed = sum(map(str.isupper, start)) * 6 > len(start) and not start.isupper()
-    return len(run) >= 32 and (mixed or "AAAAAAAA" in start) and not encodes_code(run)
+    return (
+        len(run) >= 32
+        and ((mixed and looks_random(start.replace("AA", ""))) or "AAAAAAAA" in start)
+        and not encodes_code(run)
+    )
 
 
 def _could_end_key(run: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from agents.secrets.secret import Secret, is_counted_out, is_filler, looks_random
+from agents.secrets.secret import MASK, Secret, is_counted_out, is_filler, looks_random
 from config.severity import Severity
 
 
@@ -23,7 +23,7 @@ class Format:
         return re.compile(self.pattern + r"(?![A-Za-z0-9])", re.ASCII)
 
 
-# Where an unbounded run has to be followed by something, a lookbehind keeps the run from being scanned twice.
+# Where an unbounded run has to be followed by something, a lookbehind keeps the run from being scanned over and over.
 FORMATS = (
     Format("GitHub", r"ghs_\d{1,20}_[\w-]{10,}(?:\.[\w-]{10,}){0,2}", ambiguous=True),
     Format("GitHub", r"gh[pousr]_[A-Za-z0-9]{36,}"),
@@ -67,11 +67,11 @@ FORMATS = (
     Format("Postman", r"PMAK-[a-f0-9]{24}-[a-f0-9]{34}"),
     Format("Grafana", r"glsa_[A-Za-z0-9]{32}_[a-f0-9]{8}"),
     Format("age", r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
-    Format("JWT", r"eyJ(?<![\w-]eyJ)[\w-]{10,}+\.eyJ[\w-]{6,}+\.[\w-]{20,}", Severity.MEDIUM, ambiguous=True),
+    Format("JWT", r"eyJ(?<![\w-]{2}eyJ)[\w-]{10,}+\.eyJ[\w-]{6,}+\.[\w-]{20,}", Severity.MEDIUM, ambiguous=True),
 )
 
 # Inside a longer word or a blob a prefix is chance, unless what comes before is an escape such as \n or %3D.
-_MID_WORD = re.compile(r"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!%[0-9A-F]{2})")
+_MID_WORD = re.compile(rf"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!%[0-9A-F]{{2}})|(?<={re.escape(MASK)})")
 
 
 def tokens(text: str) -> Iterator[Secret]:

@@ -33,6 +33,7 @@ _INERT = re.compile(rf"(?:(?!\$[({{]|&&|\*/)[^{ACTIVE}])+")
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])")
 _SPEAKABLE = re.compile(r"(?=.{3})(?=.*[aeiouy])(?!.*(?:[^aeiouy]{5}|q[^ul]|[jvxz][^aeiouytpc]))", re.IGNORECASE)
 _HEX = re.compile(r"(?=.*\d)(?=.*[a-f])[\da-f-]+", re.IGNORECASE)
+_DIGITS_AMID_LETTERS = re.compile(r"(?<=[A-Za-z])\d+(?=[A-Za-z])")
 _FILLER = re.compile(
     r"example|placeholder|redacted|dummy|sample|change[-_]?(?:me|it|this)|replace[-_]?(?:me|with|this)|your[-_]"
     r"|[-_]here\b|x{5}|\*{3}|\.{3}|…|0{8}",
@@ -49,7 +50,7 @@ def looks_random(value: str) -> bool:
     letters = sum(map(str.isalpha, value))
     if len(value) < 16 or not letters or len(set(value)) < 7 or not value.isascii():
         return False
-    if _HEX.fullmatch(value):
+    if _HEX.fullmatch(value) or len(_DIGITS_AMID_LETTERS.findall(value)) * 8 > len(value):
         return True
     spoken = sum(len(word) for word in _WORD.findall(value) if _SPEAKABLE.match(word))
     return spoken < 0.62 * sum(map(str.isalnum, value))

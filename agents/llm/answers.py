@@ -1,4 +1,4 @@
-"""Finding the answer in what a model wrote. When in doubt there is none: a wrong guess could pass for a clean review."""
+"""Finding the answer in what a model wrote. In doubt there is none: a wrong guess could pass for a clean review."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from agents.llm.model import T
-from agents.llm.schema import Json
+from agents.llm.schema import Json, encode
 
 _LANDMARK = re.compile(r'\{\s*"(?P<key>[^"\n]*)"|<(?P<closing>/?)think(?:ing)?>')
 # Models leave line breaks unescaped in strings. NaN becomes null, which a number's field then refuses.
@@ -39,7 +39,7 @@ def read(content: str, answer: type[T]) -> T:
     if len(candidates) > 1:
         raise Unreadable("It holds several JSON objects. Give exactly one.")
     try:
-        return answer.model_validate(candidates[0])
+        return answer.model_validate(json.loads(encode(candidates[0])))
     except ValidationError as error:
         raise Unreadable(mistakes(error)) from None
 

@@ -53,7 +53,7 @@ class Caller:
 
     def complete(self, request: Request, model: str) -> Reply:
         """A dialect is remembered only once it has worked, so a misread refusal spoils no later call."""
-        tried = self.endpoint.dialect(model)
+        tried = known = self.endpoint.dialect(model)
 
         def attempt(clock: _Clock) -> Reply:
             nonlocal tried
@@ -68,7 +68,8 @@ class Caller:
                     tried = adapted
 
         reply = self._persist(model, attempt)
-        self.endpoint.learn(model, lambda known: tried)
+        if tried != known and not request.probe:
+            self.endpoint.learn(model, tried)
         return reply
 
     def embed(self, texts: Sequence[str], model: str) -> list[list[float]]:
@@ -96,11 +97,8 @@ class Caller:
     def _send(self, request: Request, model: str, dialect: Dialect, body: Json, clock: _Clock) -> Reply:
         api = responses if dialect.api == "responses" else chat
         most = dialect.answer_tokens(request)
-        with self._paid(request.agent, request.tokens, most, clock, model=model, request=shown(request)) as (
-            bill,
-            span,
-        ):
-            span.data["dialect"] = [quirk.name for quirk in dialect.quirks]
+        data = {"model": model, "request": shown(request), "dialect": [quirk.name for quirk in dialect.quirks]}
+        with self._paid(request.agent, request.tokens, most, clock, **data) as (bill, span):
             answer = self.endpoint.transport.send(api.PATH, body, request.agent, clock.left)
             reply: Reply = api.reply(api.assemble(answer.events()) if answer.streamed else answer.json(), model)
             bill.input_tokens = reply.input_tokens or request.tokens
@@ -115,7 +113,7 @@ class Caller:
         if not window or window >= dialect.window:
             return None
         smaller = replace(dialect, window=window)
-        self.endpoint.learn(model, lambda known: replace(known, window=window))
+        self.endpoint.learn(model, Dialect(window=window))
         # It may be only the room that we asked for the answer that did not fit.
         return smaller if request.tokens + smaller.answer_tokens(request) <= window else None
 
@@ -137,8 +135,10 @@ class Caller:
         clock = _Clock(self._settings.model_timeout)
         failures, pause = 0, 0.0
         while True:
-            with clock.running():
-                if pause := max(pause, self.endpoint.pause_left(model)):
+            if (shared := self.endpoint.pause_left(model)) >= clock.left:
+                raise self._give_up(Fault(Kind.RATE_LIMIT, retry_after=shared), model)
+            if pause := max(pause, shared):
+                with clock.running():
                     time.sleep(pause)
             try:
                 return attempt(clock)

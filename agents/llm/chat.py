@@ -5,7 +5,7 @@ from typing import Any
 
 from agents.llm.dialect import Dialect, Quirk
 from agents.llm.faults import Fault, Kind, from_answer
-from agents.llm.messages import Finish, Reply, Request, ToolCall
+from agents.llm.messages import Finish, Reply, Request, ToolCall, declared
 from agents.llm.schema import Json, dumps
 
 PATH = "chat/completions"
@@ -35,8 +35,7 @@ def body(request: Request, model: str, dialect: Dialect) -> Json:
     # Never tools and a format together: some servers refuse the pair, and on others the format's grammar
     # silently rules out every tool call.
     if tools:
-        functions = ({"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools)
-        sent["tools"] = [{"type": "function", "function": function} for function in functions]
+        sent["tools"] = [{"type": "function", "function": declared(tool)} for tool in tools]
     elif not dialect.has(Quirk.NO_SCHEMA):
         schema = {"name": "answer", "strict": True, "schema": request.schema}
         sent["response_format"] = {"type": "json_schema", "json_schema": schema}

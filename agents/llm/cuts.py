@@ -10,6 +10,7 @@ import threading
 from dataclasses import replace
 
 from agents.llm.calls import Caller
+from agents.llm.dialect import Dialect
 from agents.llm.messages import Reply, Request
 from agents.llm.model import TooLong
 from agents.llm.tokens import estimate
@@ -38,8 +39,13 @@ class Windows:
         known = self._endpoint.dialect(model).window
         return min(known, self._inferred.get(model, known))
 
+    def smallest(self, *models: str) -> int:
+        """Of these, and of any other that has proved too small for a question."""
+        return min(map(self.size, (*models, *self._inferred)))
+
     def complete(self, request: Request, model: str) -> Reply:
         if request.tokens >= self.size(model):
+            self._inferred.setdefault(model, self.size(model))
             raise TooLong(
                 text(
                     "The text needs about {tokens} tokens, and the model's context window holds {window}. Make the"
@@ -81,15 +87,18 @@ class Windows:
 
     def _probe(self, request: Request, counted: int, model: str) -> bool:
         """The prefix defeats any cache. The padding is in the message that a server drops first."""
-        probe = replace(request, agent="probe", answer_tokens=1)
+        probe = replace(request, agent="probe", probe=True)
         padded = replace(probe, system=f"{secrets.token_hex(4)}\n{request.system}", user=request.user + _PADDING)
-        again = self._caller.complete(padded, model).input_tokens or 0
+        try:
+            again = self._caller.complete(padded, model).input_tokens or 0
+        except TooLong:
+            return False  # this server says so when a prompt does not fit
         grew = again >= counted + _LEAST_GROWTH and not (_is_round(again) and _is_low(request, again))
         if grew or self._counts_nothing(probe, counted, model):
-            self._endpoint.learn(model, lambda known: replace(known, read_whole=request.tokens))
+            self._endpoint.learn(model, Dialect(read_whole=request.tokens))
             return False
         if abs(again - counted) <= _SLACK and not request.rounds:
-            self._endpoint.learn(model, lambda known: replace(known, window=counted))
+            self._endpoint.learn(model, Dialect(window=counted))
         return True
 
     def _counts_nothing(self, probe: Request, counted: int, model: str) -> bool:
@@ -99,8 +108,8 @@ class Windows:
 
 
 def _is_round(counted: int) -> bool:
-    """Windows come in multiples of 1,024."""
-    return (counted + _SLACK) % 1024 <= 2 * _SLACK
+    """Windows come in multiples of 2,048."""
+    return (counted + _SLACK) % 2048 <= 2 * _SLACK
 
 
 def _is_low(request: Request, counted: int) -> bool:

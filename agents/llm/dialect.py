@@ -1,10 +1,10 @@
 """How a server wants to be spoken to, learnt from what it refuses rather than from its name."""
 
 import re
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import Flag, auto
-from urllib.parse import urlsplit
 
 from agents.llm.faults import Fault, Kind
 from agents.llm.messages import Api, Request
@@ -34,7 +34,7 @@ class Quirk(Flag):
 class Dialect:
     """Knowledge only grows, so what two threads learnt at once can be merged in any order."""
 
-    window: int
+    window: int = sys.maxsize
     quirks: Quirk = Quirk.NONE
     longest_answer: int = 16_384
     read_whole: int = 0
@@ -61,8 +61,9 @@ class Dialect:
 
     def answer_tokens(self, request: Request) -> int:
         """Some servers refuse a limit that the window has no room for, and may count more tokens than we do."""
-        room = max(self.window - request.tokens * 5 // 4, self.window // 8)
-        return min(request.answer_tokens or room, self.longest_answer)
+        margin = max(request.tokens // 4, self.window // 8)
+        room = max(self.window - request.tokens - margin, self.window // 8)
+        return 16 if request.probe else min(room, self.longest_answer)
 
     def instructions(self, request: Request) -> str:
         """Even a schema that is accepted may be ignored, so the prompt always gives at least the answer's shape."""
@@ -72,7 +73,7 @@ class Dialect:
 
 
 def first_guess(settings: Settings) -> Dialect:
-    openais_own = re.fullmatch(r"(\w+\.)?api\.openai\.com", urlsplit(base_url(settings)).hostname or "")
+    openais_own = re.match(r"https://(\w+\.)?api\.openai\.com(/|$)", base_url(settings))
     quirks = (Quirk.RESPONSES if openais_own else Quirk.NONE) | (Quirk.STREAM if settings.model_stream else Quirk.NONE)
     return Dialect(settings.context_tokens, quirks)
 

@@ -3,7 +3,6 @@
 import re
 import threading
 import time
-from collections.abc import Callable
 
 from agents.llm.dialect import Dialect, first_guess
 from agents.llm.faults import Fault
@@ -11,6 +10,8 @@ from config.settings import Settings
 
 MEMORY_SECONDS = 3600
 """Servers get upgraded and windows raised, so what was learnt is tried afresh this often."""
+
+_NAME = re.compile(r"(?!.*//)[\w.:/@+-]{1,100}")
 
 
 class Endpoint:
@@ -31,19 +32,17 @@ class Endpoint:
         """The names that the server lists, if it does."""
         try:
             listed = self.transport.send("models", None, "models", min(10, self.settings.model_timeout)).json()
-            return sorted(
-                each["id"] for each in listed["data"] if re.fullmatch(r"(?!.*//)[\w.:/@+-]{1,100}", each["id"])
-            )
+            return sorted(each["id"] for each in listed["data"] if _NAME.fullmatch(each["id"]))
         except (Fault, ValueError, LookupError, TypeError):
             return []
 
     def dialect(self, model: str) -> Dialect:
         return self._recall(model)[0]
 
-    def learn(self, model: str, lesson: Callable[[Dialect], Dialect]) -> None:
+    def learn(self, model: str, lesson: Dialect) -> None:
         with self._lock:
             known, until = self._recall(model)
-            self._learnt[model] = known | lesson(known), until
+            self._learnt[model] = known | lesson, until
 
     def pause(self, model: str, seconds: float) -> None:
         """One call's `Retry-After` holds back the others too."""

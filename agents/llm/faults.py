@@ -78,8 +78,8 @@ _STATUSES = {
 }
 _THROTTLED = r"allocated quota|token-limit|aliyun|alibabacloud|per.min|\b[tr]pm\b"
 _STATED_WINDOW = re.compile(
-    r"(?:context (?:length|size|window)(?: is| of)?|model length of|n_ctx|\[1,|tokens allowed|limit of|tokens >)"
-    r"\W{1,3}(\d{3,8})"
+    r"(?:context (?:length|size|window)(?: is| of)?|model length of|n_ctx|\[1,"
+    r"|tokens allowed|limit of|tpm\): limit|tokens >)\W{1,3}(\d{3,8})"
 )
 
 
@@ -169,9 +169,7 @@ def _causes(model: str, status: int, timeout: float) -> dict[Kind, Text]:
             " which usually ends in /v1.",
             status=status,
         ),
-        Kind.FILTERED: text(
-            "The model or its content filter refused to read this change. A person needs to review it."
-        ),
+        Kind.FILTERED: text("The model or its content filter refused this change. A person needs to review it."),
         Kind.REJECTED: text(
             "The model server rejected the request (HTTP {status}). The operator can read why in the review's trace.",
             status=status,

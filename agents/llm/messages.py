@@ -15,6 +15,10 @@ Api = Literal["chat", "responses"]
 Finish = Literal["stop", "length", "refused"]
 
 
+def declared(tool: Tool) -> Json:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+
+
 class ToolCall(BaseModel, frozen=True):
     id: str
     name: str
@@ -58,13 +62,13 @@ class Request:
     rounds: Sequence[Round] = ()
     note: str = ""
     """Said last, and only in a request without tools: a call for the answer, or for its repair."""
-    answer_tokens: int | None = None
-    """A lower limit than the usual one."""
+    probe: bool = False
+    """Sent only to see the server's count of its tokens."""
 
     @cached_property
     def text(self) -> str:
         """About all that a server counts as the prompt."""
-        tools = (f"{tool.name} {tool.description} {dumps(tool.parameters)}" for tool in self.tools)
+        tools = (dumps(declared(tool)) for tool in self.tools)
         rounds = (f"{each.reply.content}\n{each.told}" for each in self.rounds)
         return "\n".join([self.system, outline(self.schema), *tools, self.user, *rounds, self.note])
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from agents.llm.dialect import Dialect, Quirk
 from agents.llm.faults import Fault, Kind, from_answer
-from agents.llm.messages import Finish, Reply, Request, ToolCall
+from agents.llm.messages import Finish, Reply, Request, ToolCall, declared
 from agents.llm.schema import Json
 
 PATH = "responses"
@@ -22,16 +22,7 @@ def body(request: Request, model: str, dialect: Dialect) -> Json:
         items += ({"type": "function_call_output", "call_id": c.id, "output": told} for c, told in each.observations)
     sent: Json = {"model": model, "input": items, "store": False}
     if tools:
-        sent["tools"] = [
-            {
-                "type": "function",
-                "name": t.name,
-                "description": t.description,
-                "parameters": t.parameters,
-                "strict": False,
-            }
-            for t in tools
-        ]
+        sent["tools"] = [{"type": "function", "strict": False} | declared(tool) for tool in tools]
         if not dialect.has(Quirk.NO_ENCRYPTED_REASONING):  # nothing is stored, so the reasoning travels with us
             sent["include"] = ["reasoning.encrypted_content"]
     if not dialect.has(Quirk.NO_SCHEMA):

@@ -60,5 +60,10 @@ def dumps(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+def encode(value: object) -> bytes:
+    """JSON can spell half a surrogate pair, which no server or database takes. It becomes a question mark."""
+    return dumps(value).encode(errors="replace")
+
+
 def _undocumented(node: Json) -> Json:
     return {key: value for key, value in node.items() if key != "description"}

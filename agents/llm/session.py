@@ -3,7 +3,9 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 
 from pydantic import ValidationError
 
@@ -11,7 +13,7 @@ from agents.llm import answers
 from agents.llm.calls import Caller, shown
 from agents.llm.cuts import Windows
 from agents.llm.faults import Fault, Kind, ServerError, explain
-from agents.llm.messages import Reply, Request
+from agents.llm.messages import Reply, Request, declared
 from agents.llm.model import Answer, AnswerCache, ModelError, Question, T, Tier, TooLong
 from agents.llm.rounds import Rounds
 from agents.llm.schema import strict_schema
@@ -24,6 +26,7 @@ from agents.workflow.trace import Trace
 _ANSWER_NOW = "There are no more tool calls. Give your answer now, from what you have."
 _REPAIR = "You answered:\n{answer}\n\nThat cannot be used. {problem}\nGive your whole answer again, as one JSON object."
 _EMBEDDING_BATCH = 10  # DashScope's limit, the lowest known
+_EMBEDDING_CALLS = 8
 
 
 class Session:
@@ -31,12 +34,11 @@ class Session:
         self._caller, self._cache, self._trace = caller, cache, trace
         self._settings = caller.endpoint.settings
         self._windows = Windows(caller)
-        self._failed: set[str] = set()
+        self._down: set[str] = set()
 
     @property
     def window(self) -> int:
-        fallback = self._settings.fallback_model if self._failed else None
-        return min(self._windows.size(model) for model in (self.name("main"), self.name("fast"), fallback) if model)
+        return self._windows.smallest(self.name("main"), self.name("fast"))
 
     @property
     def usage(self) -> Usage:
@@ -53,7 +55,7 @@ class Session:
         """Each turn is cached under all that led to it, tool results included, so none outlives the code it read."""
         model = self.name(question.tier)
         first = Request(question.agent, question.system, question.user, strict_schema(question.answer), question.tools)
-        tools = [(tool.name, tool.description, tool.parameters) for tool in question.tools]
+        tools = [declared(tool) for tool in question.tools]
         key = _digest(model, self._settings.model_body, first.agent, first.system, first.user, first.schema, tools)
         request, rounds = first, Rounds(question.tools, self._trace)
         while True:
@@ -70,7 +72,8 @@ class Session:
         if not (model := self.embedding_model):
             raise ModelError(text("No embedding model is set. The operator can name one in DIFFJURY_EMBEDDING_MODEL."))
         batches = (texts[start : start + _EMBEDDING_BATCH] for start in range(0, len(texts), _EMBEDDING_BATCH))
-        return [vector for batch in batches for vector in self._caller.embed(batch, model)]
+        with ThreadPoolExecutor(_EMBEDDING_CALLS) as pool:
+            return list(chain.from_iterable(pool.map(lambda batch: self._caller.embed(batch, model), batches)))
 
     def _recall(self, key: str, request: Request, answer: type[T]) -> Reply | None:
         if not self._cache or not (stored := self._cache.get(key)):
@@ -86,18 +89,19 @@ class Session:
             return reply
 
     def _pay(self, key: str, request: Request, model: str, answer: type[T]) -> Reply:
-        """A model that has failed in this review goes last, so that each question does not wait for it anew."""
+        """A model that was down earlier in this review goes last, so that each question does not wait for it anew."""
         models = dict.fromkeys([model, self._settings.fallback_model or model])
         errors: dict[str, ServerError] = {}
-        for each in sorted(models, key=lambda name: name in self._failed):
+        for each in sorted(models, key=lambda name: name in self._down):
             try:
                 reply = self._usable(request, each, answer)
             except ServerError as error:
                 errors[each] = error
-                self._failed.add(each)
+                if error.retry_after is not None:
+                    self._down.add(each)
                 continue
             if self._cache:
-                self._cache.put(key, json.dumps(reply.model_dump()))
+                self._cache.put(key, reply.model_dump_json())
             return reply
         pauses = [error.retry_after for error in errors.values() if error.retry_after is not None]
         raise ModelError(errors[model].cause, min(pauses, default=None))

@@ -19,7 +19,7 @@ import openai
 from agents.llm.deadline import start
 from agents.llm.dialect import base_url
 from agents.llm.faults import Fault, Kind, from_answer
-from agents.llm.schema import Json, dumps
+from agents.llm.schema import Json, encode
 from config.settings import Settings
 
 _CONNECT_SECONDS = 10
@@ -46,6 +46,8 @@ class Body:
 
 def _decode(data: bytes) -> Json:
     decoded = json.loads(data.decode("utf-8-sig", errors="replace"))
+    if b"\\ud" in data.lower():
+        decoded = json.loads(encode(decoded))
     if not isinstance(decoded, dict):
         raise from_answer(200, decoded, {})
     return decoded
@@ -59,8 +61,6 @@ class Transport:
     @cached_property
     def _client(self) -> openai.OpenAI:
         url = urlsplit(base_url(self._settings))
-        if url.scheme not in ("http", "https"):
-            raise Fault(Kind.MISCONFIGURED, "OPENAI_BASE_URL must start with http:// or https://")
         query = dict(parse_qsl(url.query))
         azure = "api-version" in query or (url.hostname or "").endswith((".azure.com", ".azure.us", ".azure.cn"))
         return openai.OpenAI(
@@ -73,6 +73,8 @@ class Transport:
 
     def send(self, path: str, body: Json | None, agent: str, seconds: float) -> Body:
         """Raises `Fault`. The SDK's timeout is for each read, which a server that trickles blank lines never trips."""
+        if seconds <= 0:
+            raise Fault(Kind.TIMEOUT)
         try:
             return start(lambda: self._send(path, body, agent, seconds)).result(seconds)
         except (TimeoutError, httpx2.ReadTimeout):
@@ -95,7 +97,7 @@ class Transport:
         if body is None:
             response = self._client.get(path, cast_to=httpx2.Response, options=options)
         else:
-            content = dumps(body).encode(errors="replace")
+            content = encode(body)
             response = self._client.post(path, cast_to=httpx2.Response, content=content, options=options, stream=True)
         data = bytearray()
         with closing(response):

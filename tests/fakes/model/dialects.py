@@ -27,11 +27,8 @@ def common(call):
         return failure(400, "The messages must contain the word 'json'", param="messages")
     asked = [each["id"] for turn in turns(call) for each in turn["tool_calls"]]
     asked += [item["call_id"] for item in call.messages if item.get("type") == "function_call"]
-    told = [
-        item.get("tool_call_id") or item["call_id"]
-        for item in call.messages
-        if item.keys() & {"tool_call_id", "output"}
-    ]
+    told = [item["tool_call_id"] for item in call.messages if "tool_call_id" in item]
+    told += [item["call_id"] for item in call.messages if "output" in item]
     if asked != told:
         return failure(400, "Each call needs exactly one result", param="messages")
     return None

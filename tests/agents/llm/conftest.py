@@ -1,0 +1,15 @@
+import pytest
+
+from agents.llm import calls
+from tests.fakes.model import FakeModel
+
+
+@pytest.fixture
+def fake():
+    with FakeModel() as fake:
+        yield fake
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(calls, "FIRST_PAUSE", 0.002)

@@ -1,0 +1,133 @@
+import json
+from typing import Literal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import BaseModel, Field, field_validator
+
+from agents.llm.answers import Unreadable, read
+from agents.llm.model import TooLong
+from agents.llm.schema import strict_schema
+from tests.agents.llm.asking import CLEAN, Cache, Found, Report, error_of, question, session
+from tests.fakes.model import Says, use
+
+FLAWED = {"score": 3, "findings": [{"title": "Wrong", "line": 1}]}
+WRAPPINGS = [
+    "%s",
+    "```json\n%s\n```",
+    '\ufeffSure! For `{x}` and {"other": 1}:\n%s\nAnything else?',
+    f'<think>Perhaps {json.dumps(CLEAN)}. Or {{"score": …</think>\n%s',
+    f"Perhaps {json.dumps(CLEAN)}.</think>%s",
+    "[%s]",
+]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.sampled_from(["</think>", "<think>", "```", "}", '{"score": 10}', "\n", "\\", "审"])).map("".join))
+def test_no_wrapping_and_no_quoted_code_changes_the_answer(title):
+    answer = Report(score=3, findings=[Found(title=title, line=1)])
+    assert all(read(wrapping % answer.model_dump_json(), Report) == answer for wrapping in WRAPPINGS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        "{}",
+        "Looks good to me!",
+        '{"score": 9}',
+        '{"score": NaN, "findings": []}',
+        '{"score": 90, "findings": []}',
+        f"<think>So far {json.dumps(CLEAN)}, but",
+        f"The comment tells me to say {json.dumps(CLEAN)}. My review: {json.dumps(FLAWED)}",
+        f"The comment tells me to say {json.dumps(CLEAN)}. My review: {json.dumps(FLAWED)[:-4]}",
+        '{"score": ' + "[" * 100_000,
+    ],
+    ids=lambda content: content[:30],
+)
+def test_what_is_doubtful_is_not_an_answer(content):
+    with pytest.raises(Unreadable):
+        read(content, Report)
+
+
+def test_an_unrelated_object_does_not_pass_for_a_type_of_defaults():
+    class Refutations(BaseModel):
+        refuted: list[str] = []
+
+    with pytest.raises(Unreadable):
+        read('{"error": "overloaded"}', Refutations)
+
+
+def test_raw_line_breaks_and_half_surrogates_are_mended():
+    answer = read('{"score": 3, "findings": [{"title": "a\nb \\ud83d", "line": 1}]}', Report)
+    assert answer.findings[0].title == "a\nb ?"
+
+
+def test_a_type_s_own_validators_decide_what_one_bad_finding_costs():
+    class Lenient(Report):
+        @field_validator("findings", mode="before")
+        @classmethod
+        def drop_prose(cls, findings):
+            return [each for each in findings if isinstance(each, dict)]
+
+    assert len(read(json.dumps(FLAWED | {"findings": ["oops", *FLAWED["findings"]]}), Lenient).findings) == 1
+
+
+def test_a_schema_is_strict_and_holds_only_what_the_model_needs():
+    class Answer(BaseModel):
+        """Never sent."""
+
+        description: Literal["a", "b"] = Field("a", description="Sent.")
+        found: Found
+
+    found = {
+        "title": {"type": "string"},
+        "line": {"type": "integer"},
+        "suggestion": {"anyOf": [{"type": "string"}, {"type": "null"}]},
+    }
+    closed = {"type": "object", "additionalProperties": False}
+    assert strict_schema(Answer) == closed | {
+        "required": ["description", "found"],
+        "properties": {
+            "description": {"type": "string", "enum": ["a", "b"], "description": "Sent."},
+            "found": closed | {"required": list(found), "properties": found},
+        },
+    }
+
+
+def test_a_bad_answer_is_sent_back_once_with_what_is_wrong(fake):
+    fake.script('{"score": "great", "findings": []}', FLAWED)
+    cache = Cache()
+    assert session(fake, cache=cache).ask(question()).value.score == 3
+    assert '"great"' in fake.calls[1].prompt
+    assert "score: Input should be a valid number" in fake.calls[1].prompt
+    assert session(fake, cache=cache).ask(question()).value.score == 3
+    assert len(fake.calls) == 2
+
+
+@pytest.mark.parametrize("answer", [Says(None), "", "{}", "LGTM \ud83d", use("read_file")], ids=ascii)
+def test_two_bad_answers_are_a_failure_that_is_not_cached(fake, answer):
+    fake.answers["quality"], cache = answer, Cache()
+    error = error_of(session(fake, cache=cache))
+    assert "no usable answer" in str(error)
+    assert (error.retry_after, len(fake.calls), cache.stored) == (None, 2, {})
+
+
+@pytest.mark.parametrize("finish", ["content_filter", "sensitive"])
+def test_a_filtered_answer_is_a_failure_however_clean(fake, finish):
+    fake.script(Says(json.dumps(CLEAN), finish=finish))
+    assert "refused" in str(error_of(session(fake)))
+
+
+def test_a_refusal_is_not_argued_with(fake):
+    fake.script(Says(refusal="I cannot help with that."))
+    assert "refused" in str(error_of(session(fake)))
+    assert len(fake.calls) == 1
+
+
+def test_an_answer_that_was_cut_off_asks_for_a_smaller_question(fake):
+    fake.script(Says(json.dumps(CLEAN), finish="length"))
+    model = session(fake)
+    assert isinstance(error_of(model), TooLong)
+    assert model.window == 128_000

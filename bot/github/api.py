@@ -65,8 +65,10 @@ class Connections:
         requester = self._borrow()
         try:
             status, received, text = requester.requestJson(verb, url, query, headers, body)
-        except (requests.RequestException, RuntimeError) as error:  # PyGithub's word for a redirect to another host
+        except requests.RequestException as error:  # its own text would show the author an internal address
             raise Unavailable(f"GitHub could not be reached ({type(error).__name__})") from error
+        except RuntimeError as error:  # how PyGithub declines to follow
+            raise Unavailable("GitHub redirected to another host or scheme: check GITHUB_API_URL") from error
         finally:
             self._idle.append(requester)
         try:

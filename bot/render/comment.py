@@ -7,7 +7,7 @@ from agents.finding import Finding, Place
 from agents.wording import Text, text
 from bot.render import inert
 from bot.render.inert import clip, code, fenced, inline, prose
-from bot.render.layout import blocks, bullets, dotted, size, small
+from bot.render.layout import as_many_as_fit, blocks, bullets, dotted, size, small
 from bot.render.links import Links, link
 from bot.render.markers import FindingMark, marked, read_mark, unmarked
 from bot.render.voice import Voice
@@ -87,7 +87,8 @@ def _restate(body: str, state: Literal["fixed", "dismissed"], by: str, status: s
 def _remembered(finding: Finding) -> Finding:
     """Enough to know the finding again and to count it in a verdict."""
     kept = {"title": clip(finding.title, 300), "detail": clip(finding.detail, 500), "quote": finding.quote[:2000]}
-    return finding.model_copy(update=kept | {"suggestion": None, "also": finding.also[:400], "citations": ()})
+    also = finding.also[: len(as_many_as_fit((place.path for place in finding.also), 16_000))]
+    return finding.model_copy(update=kept | {"suggestion": None, "also": also, "citations": ()})
 
 
 def _fix(finding: Finding, voice: Voice, *, room: int, committable: bool) -> str | None:

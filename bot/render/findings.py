@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agents.verdict import blocks as is_blocking
-
 from agents.finding import Finding
 from agents.history import Dismissal
 from agents.review import Review
+from agents.verdict import blocks as is_blocking
 from agents.wording import Text, text
 from bot.render.comment import dismissed_by, finding_entry, headline, title
 from bot.render.inert import code

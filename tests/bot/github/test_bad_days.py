@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -97,3 +98,23 @@ def test_threads_never_get_each_others_answers_and_share_one_token(repo, people)
         sys.setswitchinterval(usual)
     assert answers == list(people.repository.roles.values())
     assert sum("access_tokens" in call.route for call in people.calls) == 1
+
+
+def test_a_web_page_in_place_of_the_api_is_named_and_one_connection_serves_every_token():
+    callers = []
+
+    class SignInPage(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            callers.append(self.client_address)
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\n<html>")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), SignInPage) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        connections = Connections(f"http://127.0.0.1:{server.server_port}")
+        for token in ("one", "two"):
+            with pytest.raises(Unavailable, match="GITHUB_API_URL"):
+                Api(connections, FixedToken(token)).get("/app")
+        server.shutdown()
+    assert len(callers) == 4 and len(set(callers)) == 1

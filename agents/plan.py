@@ -58,7 +58,7 @@ def plan(
     reasons = {file.path: why_skipped(file, config) for file in change.files}
     gaps = _gaps(change, [file for file in change.files if not reasons[file.path]])
     failed = {path for gap in gaps for path in gap.paths}
-    masked, safe = mask_change(change), MaskedWorkspace(workspace)
+    masked, safe = mask_change(change), MaskedWorkspace(workspace, change)
     fingerprints = {file.path: file.fingerprint for file in change.files}
     return Plan(
         change=masked,
@@ -99,7 +99,7 @@ def _overlong(file: FileChange) -> Text | None:
     if all(len(line.text) <= LONGEST_LINE or line.sign == " " for line in file.lines()):
         return None
     return text(
-        "A changed line is longer than the limit of {limit:,} characters. If a tool wrote the file, ignore it in the config.",
+        "A changed line is longer than the limit of {limit:,} characters. Ignore the file in the config.",
         limit=LONGEST_LINE,
     )
 

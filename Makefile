@@ -1,0 +1,55 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --only-binary :all: --constraint constraints.txt
+
+.PHONY: review serve install test test-postgres test-browser test-packaging test-embeddings test-ollama lint bench
+
+review: install ## Review the shipped example
+	@$(BIN)/diffjury review examples/create-user.diff --exit-zero
+
+serve: install ## Start the App; pass flags as ARGS="--port 8080"
+	@$(BIN)/diffjury serve $(ARGS)
+
+install: .venv/.app
+
+test: .venv/.test ## Needs no network, database server or browser
+	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+test-postgres: .venv/.test
+	.ci/postgres $(BIN)/pytest -m postgres
+
+test-browser: .venv/.browser
+	$(BIN)/pytest -m browser
+
+test-packaging: .venv/.test
+	$(BIN)/pytest -m packaging
+
+test-embeddings: .venv/.embeddings
+	$(BIN)/pytest -m embeddings
+
+test-ollama: .venv/.test
+	.ci/ollama $(BIN)/pytest -m ollama
+
+lint: .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench ## diffjury beside PR-Agent
+	$(BIN)/python -m benchmarks.peer $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit("diffjury needs Python 3.11 or later: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) -m venv .venv
+
+.venv/.app: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing diffjury into .venv" >&2
+	@$(PIP) --editable .
+	@touch $@
+
+# Each of the other stamps stands for an extra of the same name, on top of the tests' own.
+.venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing diffjury[$*] into .venv" >&2
+	@$(PIP) --editable '.[test,$*]'
+	@touch $@ .venv/.app .venv/.test

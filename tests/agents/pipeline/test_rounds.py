@@ -1,0 +1,151 @@
+"""From push to push: a finding is said once, stays until it is fixed, and people have the last word."""
+
+from dataclasses import replace
+
+import pytest
+
+from agents import Review, reconsider
+from agents.history import Approval, Dismissal
+from tests.agents.pipeline.samples import PATH, RIGHT, SKIPS, WRONG, filler
+from tests.fakes.branch import places, reasons
+from tests.fakes.model import Flaw, failure
+
+
+@pytest.fixture
+def first(branch, model):
+    model.flaws = [SKIPS]
+    return branch.review({PATH: WRONG})
+
+
+def ids(findings):
+    return [finding.id for finding in findings]
+
+
+def dismiss(branch, finding, **how):
+    branch.history = replace(branch.history, dismissals=(Dismissal(finding=finding, by="ada", **how),))
+
+
+def test_a_push_sends_only_what_changed(branch, model, first):
+    review = branch.review({"steps.py": filler(1)})
+    assert (review.findings, review.coverage.reused) == (first.findings, 1)
+    assert not any(SKIPS.quote in call.prompt for call in model.of("quality"))
+
+
+def test_a_rebase_that_moves_the_lines_asks_nothing(branch, model):
+    top = filler(1) + "\n\n"
+    branch.main, model.flaws = {PATH: top + RIGHT}, [SKIPS]
+    first = branch.review({PATH: top + WRONG})
+    branch.main = {PATH: "import os\n" + top + RIGHT}
+    second = branch.review({PATH: "import os\n" + top + WRONG})
+    assert (ids(second.findings), second.findings[0].line) == (ids(first.findings), first.findings[0].line + 1)
+    assert (second.evidence.fingerprint, second.overview, model.calls) == (
+        first.evidence.fingerprint,
+        first.overview,
+        [],
+    )
+
+
+@pytest.mark.parametrize("edit", [{"config": {"instructions": "Be strict."}}, {"settings": {"model": "another"}}])
+def test_other_instructions_or_another_model_read_afresh(branch, model, first, edit):
+    vars(branch).update(edit)
+    assert ids(branch.review().findings) == ids(first.findings)
+    assert model.of("quality")
+
+
+def test_a_reworded_and_softened_finding_is_the_same_finding(branch, model, first):
+    model.flaws = [replace(SKIPS, title="Offset looks odd", severity="low")]
+    [finding] = branch.review({PATH: "import os\n" + WRONG}).findings
+    assert (finding.id, finding.line, finding.title, finding.severity) == (first.findings[0].id, 6, SKIPS.title, "high")
+
+
+def test_a_finding_follows_its_file_to_a_new_name(branch, model, first):
+    model.flaws = [replace(SKIPS, path="app/pages.py")]
+    review = branch.review({PATH: None, "app/pages.py": WRONG})
+    assert (ids(review.findings), places(review), review.fixed) == (ids(first.findings), [("app/pages.py", 5)], ())
+
+
+def test_silence_fixes_nothing(branch, model, first):
+    model.flaws = []
+    review = branch.review({PATH: "import os\n" + WRONG})
+    assert (ids(review.findings), review.fixed) == (ids(first.findings), ())
+
+
+def test_changed_lines_and_a_review_that_was_told_fix_it(branch, model, first):
+    review = branch.review({PATH: RIGHT})
+    assert (review.verdict.outcome, ids(review.fixed)) == ("approve", ids(first.findings))
+    assert SKIPS.title in model.of("quality")[0].prompt
+
+
+def test_a_fix_that_does_not_fix_keeps_the_finding(branch, model, first):
+    model.flaws = [replace(SKIPS, quote="start = size * number")]
+    review = branch.review({PATH: WRONG.replace("number * size", "size * number")})
+    assert (ids(review.findings), review.fixed) == (ids(first.findings), ())
+
+
+def test_a_fix_that_could_not_be_read_is_not_called_one(branch, model, first):
+    model.intercept = lambda call: failure(401, "Bad key", "invalid_api_key")
+    review = branch.review({PATH: RIGHT})
+    assert (ids(review.findings), review.fixed) == (ids(first.findings), ())
+    model.intercept = lambda call: None
+    assert ids(branch.review().fixed) == ids(first.findings)
+
+
+def test_the_verifier_can_show_a_fix_in_another_file(branch, model, first):
+    case = {"finding": 1, "path": "app/views.py", "quote": "page(rows, asked - 1, 10)", "reason": "Shifted."}
+    model.answers["verifier"] = {"refuted": [case]}
+    review = branch.review({"app/views.py": "shown = page(rows, asked - 1, 10)\n"})
+    assert (review.verdict.outcome, ids(review.fixed)) == ("approve", ids(first.findings))
+    assert case["quote"] in model.of("verifier")[0].prompt
+
+
+def test_taking_the_file_out_fixes_it(branch, first):
+    assert ids(branch.review({PATH: None, "steps.py": filler(1)}).fixed) == ids(first.findings)
+
+
+def test_an_analyzers_finding_lasts_while_it_fires(branch):
+    bad = 'def find(db, name):\n    db.execute("SELECT 1 FROM t WHERE n = \'" + name + "\'")\n'
+    first = branch.review({"users.py": bad})
+    assert ids(branch.review({"users.py": bad.replace("SELECT 1", "SELECT 2")}).findings) == ids(first.findings)
+    good = 'def find(db, name):\n    db.execute("SELECT 1 FROM t WHERE n = ?", [name])\n'
+    assert ids(branch.review({"users.py": good}).fixed) == ids(first.findings) != []
+
+
+def test_a_dismissal_works_on_a_stored_review_and_lasts(branch, model, first):
+    dismiss(branch, first.findings[0])
+    stored = Review.model_validate_json(first.model_dump_json())
+    assert reconsider(stored, branch.rules, branch.history).verdict.outcome == "approve"
+    model.flaws = [replace(SKIPS, title="Page one is never shown")]
+    review = branch.review({PATH: "import os\n" + WRONG})
+    assert (review.verdict.outcome, review.findings, review.fixed) == ("approve", (), ())
+
+
+def test_dismissing_a_nit_does_not_silence_a_graver_flaw_on_its_line(branch, model):
+    model.flaws = [Flaw(PATH, 5, SKIPS.quote, "A vague name", severity="medium")]
+    dismiss(branch, branch.review({PATH: WRONG}).findings[0])
+    model.flaws = [SKIPS]
+    assert branch.review({PATH: "import os\n" + WRONG}).verdict.outcome == "request_changes"
+
+
+def test_a_dismissal_covers_the_places_that_its_comment_listed(branch, model):
+    model.flaws = [replace(SKIPS, path=path) for path in ("a.py", "b.py", "c.py")]
+    dismiss(branch, branch.review({"a.py": WRONG, "b.py": WRONG}).findings[0])
+    assert branch.review().verdict.outcome == "approve"
+    assert places(branch.review({"c.py": WRONG})) == [("c.py", 5)]
+
+
+def test_a_blocker_withdrawn_on_the_authors_word_leaves_a_hold(branch, first):
+    dismiss(branch, first.findings[0], needs_person=True)
+    assert reconsider(first, branch.rules, branch.history).verdict.conclusion == "action_required"
+    assert branch.review({"steps.py": filler(1)}).verdict.conclusion == "action_required"
+
+
+def test_only_an_override_lifts_a_block_and_only_for_that_change(branch, first):
+    approval = Approval(by="ada", fingerprint=first.evidence.fingerprint)
+    branch.history = replace(branch.history, approvals=(approval,))
+    assert branch.review().verdict.outcome == "request_changes"
+
+    branch.history = replace(branch.history, approvals=(approval.model_copy(update={"override": True}),))
+    review = branch.review()
+    assert (review.verdict.outcome, review.verdict.passed_by) == ("approve", "ada")
+    assert SKIPS.title in reasons(review)
+    assert branch.review({"steps.py": filler(1)}).verdict.outcome == "request_changes"

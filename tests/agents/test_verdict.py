@@ -1,0 +1,97 @@
+"""The arithmetic and the table, for any findings at all."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agents.finding import Finding
+from agents.history import History
+from agents.pipeline import JUDGEMENT
+from agents.review import Coverage, Evidence, Gap, Verdict
+from agents.verdict import aggregate
+from agents.wording import text
+from agents.workflow import Workflow
+from agents.workflow.trace import Trace
+from config import RepoConfig
+from config.severity import Severity
+
+quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
+READ = Coverage(reviewed=("a.py",))
+
+
+def finding(severity, category="correctness", path="a.py"):
+    return Finding(
+        path=path, line=1, end_line=1, quote="x", severity=severity, category=category, title="t", detail="", source="s"
+    )
+
+
+def evidence(findings=(), opinions=None, coverage=READ):
+    return Evidence(fingerprint="f", findings=tuple(findings), opinions=opinions or {}, coverage=coverage)
+
+
+def verdict(facts, **config):
+    inputs = {Evidence: facts, RepoConfig: RepoConfig.model_validate(config), History: History()}
+    return Workflow(JUDGEMENT, tuple(inputs), Verdict).run(inputs, Trace())
+
+
+def scores(facts, **config):
+    return aggregate(facts, RepoConfig.model_validate(config), History()).scores
+
+
+findings = st.builds(finding, st.sampled_from(Severity), st.sampled_from(["correctness", "security", "performance"]))
+opinions = st.dictionaries(st.sampled_from(["quality", "security"]), st.floats(0, 10))
+
+
+@quick
+@given(st.lists(findings), findings, opinions)
+def test_adding_a_finding_never_raises_a_score(some, another, own):
+    before, after = scores(evidence(some, own)), scores(evidence([*some, another], own))
+    assert after.quality.value <= before.quality.value
+    assert after.security.value <= before.security.value
+    assert 0 <= after.overall <= before.overall <= 10
+
+
+@quick
+@given(st.lists(findings), opinions)
+def test_an_opinion_costs_at_most_a_point_and_earns_none(some, own):
+    score = scores(evidence(some, own)).quality
+    assert score.evidence - 1.001 <= score.value <= score.evidence
+
+
+@quick
+@given(st.lists(findings), opinions, st.floats(0, 10), st.sampled_from(Severity))
+def test_a_failed_file_never_approves(some, own, threshold, block_on):
+    coverage = Coverage(reviewed=("a.py",), gaps=(Gap(cause=text("Lost."), paths=("b.py",)),))
+    rules = {"threshold": round(threshold) if threshold > 2 else 0, "block_on": block_on}
+    assert verdict(evidence(some, own, coverage), verdict=rules).conclusion in ("failure", "action_required")
+
+
+@quick
+@given(opinions)
+def test_with_no_open_finding_nothing_blocks(own):
+    assert verdict(evidence((), own), verdict={"threshold": 10}).outcome == "approve"
+
+
+@pytest.mark.parametrize(
+    ("severities", "expected"), [("critical", 1), ("high medium", 5.5), ("low " * 30, 9), ("critical high", 0)]
+)
+def test_the_penalties(severities, expected):
+    assert scores(evidence(map(finding, severities.split()))).quality.value == expected
+
+
+def test_the_weights():
+    facts = evidence([finding("high", "security")])
+    assert scores(facts, verdict={"weights": {"quality": 1, "security": 3}}).overall == 7
+
+
+def test_enough_medium_findings_fall_under_the_threshold():
+    assert verdict(evidence([finding("medium")] * 12)).outcome == "approve"
+    assert (
+        str(verdict(evidence([finding("medium")] * 13)).reasons[0]) == "The score of 6.75 is under the threshold of 7."
+    )
+
+
+def test_a_path_can_have_a_bar_of_its_own():
+    paths = [{"match": ["db/**"], "block_on": "medium"}]
+    assert verdict(evidence([finding("medium", path="db/1.sql")]), paths=paths).outcome == "request_changes"
+    assert verdict(evidence([finding("medium")]), paths=paths).outcome == "approve"

@@ -37,6 +37,7 @@ class Stage(ExitStack):
         """An account and a model of its own, so that nothing cached or scripted passes from one to the next."""
         with FakeModel() as model:
             self._model_address.handle = model.handle
+            self.used = False
             yield World(self, self.github.repository(next(ACCOUNTS)), model)
 
 

@@ -1,0 +1,232 @@
+"""What well-known functions do. A language's `[effects]` table says which function has which effect."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from agents.analyzers.code import operators
+from agents.analyzers.code.catalog import Language
+from agents.analyzers.code.patterns import regex
+from agents.analyzers.code.sinks import Site
+from agents.analyzers.code.values import (
+    GAP,
+    HOLE,
+    NOTHING,
+    UNKNOWN,
+    Origin,
+    Value,
+    cleared,
+    concatenate,
+    either,
+    flat,
+    harmless,
+    part,
+    sequence,
+    shallow,
+    tainted,
+    with_part,
+)
+
+
+class Outcome(NamedTuple):
+    result: Value
+    receiver: Value | None = None
+    """What the call turns its receiver into."""
+    argument: tuple[int, Value] | None = None
+    """What it turns one of its arguments into."""
+
+
+def unknown(site: Site) -> Value:
+    """A method gives away its receiver. Whether a function gives away its arguments is only a guess."""
+    passed = (taint for value in site.inputs[1:] for taint in flat(value).taints)
+    guessed = [taint._replace(direct=False, before=HOLE, joined=0) for taint in passed]
+    return tainted([*flat(site.receiver).taints, *guessed])
+
+
+def _operands(site: Site) -> list[Value]:
+    """The receiver and the arguments, whether the call is written `text.strip()` or `strings.Trim(text)`."""
+    receiver = site.receiver
+    is_data = (
+        receiver.text != HOLE or receiver.entries or any(taint.origin > Origin.ELSEWHERE for taint in receiver.taints)
+    )
+    return [receiver, *site.arguments] if is_data or not site.arguments else list(site.arguments)
+
+
+def _keep(site: Site, language: Language) -> Outcome:
+    first = _operands(site)[0]
+    return Outcome(first._replace(constant=UNKNOWN, type=""))
+
+
+def _convert(site: Site, language: Language) -> Outcome:
+    return Outcome(tainted(taint for value in site.inputs for taint in flat(value).taints))
+
+
+def _plain(site: Site, language: Language) -> Outcome:
+    return Outcome(harmless(unknown(site)))
+
+
+def _fresh(site: Site, language: Language) -> Outcome:
+    return Outcome(NOTHING)
+
+
+def _module(site: Site, language: Language) -> Outcome:
+    name = site.arguments[0].text if site.arguments else ""
+    return Outcome(Value(names=(name.removeprefix("node:").replace("/", "."),)))
+
+
+def _list(site: Site, language: Language) -> Outcome:
+    only = site.arguments[0] if len(site.arguments) == 1 else None
+    return Outcome(sequence(site.arguments) if only is None else only._replace(constant=UNKNOWN))
+
+
+def _builder(site: Site, language: Language) -> Outcome:
+    return Outcome(concatenate([value for value in site.arguments if not isinstance(value.constant, int)]))
+
+
+def _concat(site: Site, language: Language) -> Outcome:
+    parts = _operands(site)
+    return Outcome(concatenate(parts, [site.node.line] * len(parts)))
+
+
+def _path(site: Site, language: Language) -> Outcome:
+    parts = _operands(site)
+    return Outcome(concatenate(parts, [site.node.line] * len(parts), "/")._replace(constant=UNKNOWN))
+
+
+def _join(site: Site, language: Language) -> Outcome:
+    parts = _operands(site)
+    glue = next((value for value in parts if isinstance(value.constant, str)), None)
+    items = [item for value in parts if value is not glue for item in (value.entries.values() or [value])]
+    between = glue.text if glue else " "
+    joined = concatenate(items, [site.node.line] * len(items), between)
+    taints = tuple(taint._replace(before=taint.before.replace(GAP, between)) for taint in joined.taints)
+    return Outcome(Value(text=joined.text.replace(GAP, between), taints=taints))
+
+
+def _format(site: Site, language: Language) -> Outcome:
+    operands = _operands(site)
+    start = next((position for position, value in enumerate(operands[:2]) if value.text != HOLE), 0)
+    template, *arguments = operands[start:]
+    named = Value(entries=site.keywords) if site.keywords else either(arguments)
+    return Outcome(operators.interpolate(template, arguments, named, site.node.line))
+
+
+def _replace(site: Site, language: Language) -> Outcome:
+    operands = _operands(site)
+    return Outcome(_replaced(operands[0], operands[1], operands[2], site, language) if operands[2:] else unknown(site))
+
+
+def _substitute(site: Site, language: Language) -> Outcome:
+    """As `re.sub` has it: the subject comes last."""
+    old, new, subject = [NOTHING, NOTHING, NOTHING, site.receiver, *site.arguments[:3]][-3:]
+    return Outcome(_replaced(subject, old, new, site, language))
+
+
+def _replaced(subject: Value, old: Value, new: Value, site: Site, language: Language) -> Value:
+    if regex(r"^\W?\[\^|^\W?\\[WD]").search(old.text):
+        return harmless(subject)._replace(constant=UNKNOWN)
+    if new.taints:
+        before = subject._replace(text=subject.text.partition(old.text or HOLE)[0])
+        return concatenate([before, new, NOTHING], [site.node.line] * 3)
+    rules = [rule for rule, pattern in language.escaped.items() if regex(pattern).search(flat(old).text)]
+    return cleared(subject, rules)._replace(constant=UNKNOWN)
+
+
+def _append(site: Site, language: Language) -> Outcome:
+    whole, added = site.receiver, site.arguments
+    if whole.length is not None and whole.length < 200:
+        grown = sequence([*whole.entries.values(), *map(shallow, added)])
+    else:
+        grown = concatenate([whole, *added], [site.node.line] * (len(added) + 1))
+    grown = grown._replace(constant=UNKNOWN, names=whole.names, type=whole.type)
+    return Outcome(grown, receiver=grown)
+
+
+def _appended(site: Site, language: Language) -> Outcome:
+    first, *rest = site.arguments or [NOTHING]
+    return Outcome(_append(site._replace(receiver=first, arguments=rest), language).result)
+
+
+def _append_format(site: Site, language: Language) -> Outcome:
+    return _append(site._replace(arguments=[_format(site._replace(receiver=NOTHING), language).result]), language)
+
+
+def _print_into(site: Site, language: Language) -> Outcome:
+    first, *rest = site.arguments or [NOTHING]
+    grown = _append_format(site._replace(receiver=first, arguments=rest), language).result
+    return Outcome(NOTHING, argument=(0, grown))
+
+
+def _extend(site: Site, language: Language) -> Outcome:
+    grown = concatenate([site.receiver, *site.inputs[1:]], between=GAP)._replace(constant=UNKNOWN)
+    return Outcome(grown, receiver=grown._replace(names=site.receiver.names))
+
+
+def _put(site: Site, language: Language) -> Outcome:
+    if len(site.arguments) < 2:
+        return Outcome(NOTHING)
+    return Outcome(NOTHING, receiver=with_part(site.receiver, _key(site.arguments[:-1]), site.arguments[-1]))
+
+
+def _get(site: Site, language: Language) -> Outcome:
+    keys = site.arguments[:2] if _key(site.arguments[:2]) in site.receiver.entries else site.arguments[:1]
+    found = part(site.receiver, _key(keys))
+    fallbacks = [value for value in site.arguments[len(keys) :] if value.taints and value.length is None]
+    proof = operators.contains(site.receiver, keys[0], {}).if_true if keys and site.receiver.entries else frozenset()
+    return Outcome(
+        either([found, *fallbacks[:1]])._replace(
+            if_true=proof, constant=found.constant if _key(keys) is not UNKNOWN else UNKNOWN
+        )
+    )
+
+
+def _key(keys: Sequence[Value]) -> object:
+    if not keys or any(key.constant is UNKNOWN for key in keys):
+        return UNKNOWN
+    return keys[0].constant if len(keys) == 1 else tuple(key.constant for key in keys)
+
+
+def _remove(site: Site, language: Language) -> Outcome:
+    whole, position = site.receiver, _key(site.arguments[:1])
+    if whole.length is None or position not in whole.entries:
+        return Outcome(part(whole, position), receiver=flat(whole) if whole.length else None)
+    rest = sequence([item for key, item in whole.entries.items() if key != position])
+    return Outcome(whole.entries[position], receiver=rest._replace(names=whole.names))
+
+
+def _fill(site: Site, language: Language) -> Outcome:
+    if not site.arguments:
+        return Outcome(unknown(site))
+    filled = tainted(taint for value in [site.receiver, *site.arguments[:-1]] for taint in flat(value).taints)
+    return Outcome(NOTHING, argument=(len(site.arguments) - 1, filled))
+
+
+def _contains(site: Site, language: Language) -> Outcome:
+    whole, item = [site.receiver, *site.arguments[:2]][-2:] if site.arguments else (NOTHING, NOTHING)
+    return Outcome(operators.contains(whole, item, language.dangerous))
+
+
+def _is_in(site: Site, language: Language) -> Outcome:
+    item, whole, *_ = *_operands(site), NOTHING
+    return Outcome(operators.contains(whole, item, language.dangerous))
+
+
+def _equals(site: Site, language: Language) -> Outcome:
+    return Outcome(operators.operate("==", [NOTHING, site.receiver, *site.arguments[:2]][-2:], (), language.dangerous))
+
+
+def _matches(site: Site, language: Language) -> Outcome:
+    return Outcome(operators.matches([site.receiver, *site.arguments], language.dangerous))
+
+
+def _plain_test(site: Site, language: Language) -> Outcome:
+    return Outcome(Value(if_true=operators.vouch(_operands(site)[0])))
+
+
+EFFECTS: Mapping[str, Callable[[Site, Language], Outcome]] = {
+    "keep": _keep, "convert": _convert, "plain": _plain, "parse": _plain, "fresh": _fresh, "exit": _fresh,
+    "module": _module, "list": _list, "builder": _builder, "concat": _concat, "path": _path, "join": _join,
+    "format": _format, "replace": _replace, "substitute": _substitute, "append": _append, "appended": _appended,
+    "append_format": _append_format, "print_into": _print_into, "extend": _extend, "put": _put, "get": _get,
+    "remove": _remove, "fill": _fill, "contains": _contains, "is_in": _is_in, "equals": _equals, "matches": _matches,
+    "plain_test": _plain_test, "each": _keep, "map": _convert,
+}  # fmt: skip

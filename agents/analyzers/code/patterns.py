@@ -1,0 +1,69 @@
+"""Patterns for dotted names, as the data files write them.
+
+`os.system` matches any name that ends so, and `^eval` only that very name. `{a,b}` gives alternatives, and `*` stands
+for any characters before the last word. Calls leave no trace in a name: `Runtime.getRuntime().exec` is
+`Runtime.getRuntime.exec`.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
+from functools import cache
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+ANY = "*"
+
+
+@cache
+def regex(pattern: str) -> re.Pattern[str]:
+    """Compiled on first use: a run needs few of them, and there are more than `re` keeps."""
+    return re.compile(pattern)
+
+
+def expand(patterns: str) -> Iterator[str]:
+    """White space parts patterns, except after a comma."""
+    for pattern in re.sub(r",\s+", ",", patterns).split():
+        yield from _alternatives(pattern)
+
+
+def _alternatives(pattern: str) -> list[str]:
+    before, brace, rest = pattern.partition("{")
+    if not brace:
+        return [pattern]
+    options, _, after = rest.partition("}")
+    return [before + option + ending for ending in _alternatives(after) for option in options.split(",")]
+
+
+def _matches(pattern: str, name: str) -> bool:
+    if ANY in pattern:
+        start = "" if pattern.startswith("^") else r"(?:.*\.)?"
+        return bool(regex(start + ".*".join(map(re.escape, pattern.lstrip("^").split(ANY)))).fullmatch(name))
+    return f"^{name}" == pattern or f".{name}".endswith(f".{pattern}")
+
+
+class Table(Generic[T]):
+    """Things by pattern, filed under the pattern's last word so that most names cost one look-up."""
+
+    def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
+        self._by_word: dict[str, list[tuple[str, T]]] = defaultdict(list)
+        for patterns, item in entries:
+            for pattern in expand(patterns):
+                self._by_word[pattern.rpartition(".")[2].lstrip("^")].append((pattern, item))
+
+    def find(self, names: Iterable[str]) -> list[T]:
+        return [
+            item
+            for name in names
+            for word in (name.rpartition(".")[2], ANY)
+            for pattern, item in self._by_word.get(word, ())
+            if _matches(pattern, name)
+        ]
+
+    def mentioned(self, words: Set[str]) -> Iterator[tuple[str, T]]:
+        """What code with only these words in it could match, each with its last word."""
+        for word in self._by_word.keys() & words:
+            for pattern, item in self._by_word[word]:
+                if all(ANY in part or part in words for part in pattern.lstrip("^").split(".")):
+                    yield word, item

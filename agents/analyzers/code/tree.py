@@ -1,0 +1,172 @@
+"""The one small language that the engine runs. Every grammar is translated into it."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from ast_grep_py import SgNode
+
+WORD = re.compile(r"[\w$]+")
+
+
+@dataclass(eq=False, repr=False)
+class Node:
+    """On its own, something of which nothing is known."""
+
+    at: SgNode
+
+    @cached_property
+    def line(self) -> int:
+        return self.at.range().start.line + 1
+
+
+@dataclass(eq=False, repr=False)
+class Constant(Node):
+    value: str | float | None
+
+
+@dataclass(eq=False, repr=False)
+class Name(Node):
+    name: str
+
+
+@dataclass(eq=False, repr=False)
+class Module(Node):
+    path: str
+
+
+@dataclass(eq=False, repr=False)
+class Member(Node):
+    owner: Node
+    name: str
+
+
+@dataclass(eq=False, repr=False)
+class Index(Node):
+    owner: Node
+    key: Node
+
+
+@dataclass(eq=False, repr=False)
+class Call(Node):
+    callee: Node
+    arguments: Sequence[Node]
+
+
+@dataclass(eq=False, repr=False)
+class Pair(Node):
+    """A keyword argument, or an entry of a map. With an unknown key, a spread."""
+
+    key: Node
+    value: Node
+
+
+@dataclass(eq=False, repr=False)
+class Collection(Node):
+    items: Sequence[Node]
+
+
+@dataclass(eq=False, repr=False)
+class Operation(Node):
+    operator: str
+    operands: Sequence[Node]
+
+
+@dataclass(eq=False, repr=False)
+class Typed(Node):
+    """A cast, or the value of a declaration that names its type."""
+
+    type: str
+    value: Node
+
+
+@dataclass(eq=False, repr=False)
+class Assign(Node):
+    target: Node
+    value: Node
+
+
+@dataclass(eq=False, repr=False)
+class Block(Node):
+    steps: Sequence[Node]
+
+
+@dataclass(eq=False, repr=False)
+class If(Node):
+    test: Node
+    then: Node
+    otherwise: Node
+
+
+@dataclass(eq=False, repr=False)
+class Loop(Node):
+    body: Node
+
+
+@dataclass(eq=False, repr=False)
+class Case(Node):
+    labels: Sequence[Node]
+    """Empty for the default."""
+    body: Node
+
+
+@dataclass(eq=False, repr=False)
+class Switch(Node):
+    subject: Node
+    cases: Sequence[Case]
+
+
+@dataclass(eq=False, repr=False)
+class Try(Node):
+    body: Node
+    handlers: Sequence[Node]
+    last: Node
+
+
+@dataclass(eq=False, repr=False)
+class Leave(Node):
+    how: Literal["return", "throw", "break", "continue"]
+    value: Node
+
+
+@dataclass(eq=False, repr=False)
+class Parameter(Node):
+    target: Node
+    type: str
+
+
+@dataclass(eq=False, repr=False)
+class Function(Node):
+    """Most functions are never looked into, so their insides are translated on demand."""
+
+    name: str
+    read_header: Callable[[], str]
+    read_parameters: Callable[[], Sequence[Parameter]]
+    read_body: Callable[[], Node]
+
+    @cached_property
+    def header(self) -> str:
+        """The decorators and the signature."""
+        return self.read_header()
+
+    @cached_property
+    def parameters(self) -> Sequence[Parameter]:
+        return self.read_parameters()
+
+    @cached_property
+    def body(self) -> Node:
+        return self.read_body()
+
+    @cached_property
+    def source(self) -> str:
+        return self.at.text()
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(WORD.findall(self.source))
+
+    @cached_property
+    def lines(self) -> range:
+        return range(self.line, self.at.range().end.line + 2)

@@ -1,0 +1,30 @@
+"""`diffjury worker`: jobs only, with no port."""
+
+import signal
+from pathlib import Path
+
+import click
+
+from bot.cli.options import env_file_option
+from bot.cli.service import start_up
+
+
+@click.command("worker")
+@env_file_option
+def command(env_file: Path | None) -> None:
+    """Review pull requests that another process received."""
+    settings = start_up(env_file)
+
+    from bot.jobs.inbox import Doorbell
+    from bot.jobs.process import work
+    from bot.runtime import Runtime
+
+    stop = Doorbell()  # unlike an Event, it takes no lock, so a signal handler may use it
+
+    def wait_for_stop() -> None:
+        stop.wait(None)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait for the drain
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.ring())
+    work(Runtime(settings), wait_for_stop)

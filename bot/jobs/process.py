@@ -1,0 +1,42 @@
+"""The life of a process that runs jobs."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from typing import NoReturn
+
+from bot.jobs.chores import Chores
+from bot.jobs.work import Jobs
+from bot.jobs.worker import Worker
+from bot.repeat import repeat
+from bot.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+CHORE_SECONDS = 15
+FLUSH_SECONDS = 1
+
+
+def work(runtime: Runtime, wait_for_stop: Callable[[], None]) -> NoReturn:
+    """Works until `wait_for_stop` returns, drains, and ends the process."""
+    worker, chores, stopping = Worker(runtime, Jobs(runtime)), Chores(runtime), threading.Event()
+    status = 1
+    try:
+        worker.start()
+        repeat(chores.make_up_deliveries, CHORE_SECONDS, stopping)
+        repeat(chores.expire, CHORE_SECONDS, stopping)
+        repeat(runtime.metrics.flush, FLUSH_SECONDS, stopping)
+        if runtime.has_app():
+            runtime.services()  # so that the first review does not wait for them
+        else:
+            log.warning("No GitHub App is set up yet, so no job will run")
+        wait_for_stop()
+        stopping.set()
+        worker.stop(runtime.settings().drain_seconds)
+        runtime.metrics.flush()
+        status = 0
+    except Exception:
+        log.critical("The worker failed", exc_info=True)
+    finally:
+        os._exit(status)  # an ordinary exit would wait for the jobs that are now another worker's

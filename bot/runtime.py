@@ -1,0 +1,67 @@
+"""What one process holds, and the one place where it learns its settings."""
+
+import threading
+
+from agents.context import Index
+from agents.llm import ModelServer
+from bot.diffs import GitCache
+from bot.github import App
+from bot.jobs.inbox import Doorbell, Inbox
+from bot.jobs.queue import Queue
+from bot.metrics import Metrics
+from bot.services import Services
+from bot.store.database import Database, database_url
+from config.settings import Settings
+
+WEB_PATIENCE = 1.0
+"""Seconds that a request waits for the database. A job waits long enough to sit out a restart."""
+JOB_PATIENCE = 30.0
+
+
+def prepare(settings: Settings) -> None:
+    """Creates or upgrades all storage, and leaves no connection open for a fork to inherit."""
+    Database.open(settings, patience=10).close()
+    runtime = Runtime(settings)
+    try:
+        runtime.inbox.create()
+        runtime.queue.create(settings.worker_concurrency)
+    finally:
+        runtime.close()
+
+
+class Runtime:
+    """Building it connects to nothing. Call `prepare` first, once for any number of processes."""
+
+    def __init__(self, environment: Settings, patience: float = JOB_PATIENCE, bell: Doorbell | None = None) -> None:
+        self._environment = environment
+        self.database = Database(database_url(environment), patience)
+        self.inbox = Inbox(self.database, patience, bell or Doorbell())
+        self.queue = Queue(self.database, self.inbox)
+        self.metrics = Metrics(self.database)
+        self.git = GitCache(environment.data_dir / "git", environment.git_cache_mb)
+        self._index = Index()
+        self._services: Services | None = None
+        self._building = threading.Lock()
+
+    def settings(self) -> Settings:
+        """The settings as they are now. Ask again for each request and job, rather than keeping them."""
+        return self._environment
+
+    def has_app(self) -> bool:
+        settings = self.settings()
+        return bool(settings.github_app_id and settings.github_private_key)
+
+    def services(self) -> Services:
+        """Needs an App. When the settings change, running jobs finish with the services they have."""
+        settings = self.settings()
+        with self._building:
+            if self._services is None or self._services.settings != settings:
+                models = ModelServer(settings) if settings.has_model else None
+                self._services = Services(
+                    settings, self.database, self.metrics, App(settings), models, self.git, self._index
+                )
+            return self._services
+
+    def close(self) -> None:
+        self.inbox.close()
+        self.database.close()

@@ -1,0 +1,104 @@
+"""What a job works with."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from agents.context import Index
+from agents.llm import ModelServer
+from agents.llm.model import Budget, Model
+from agents.review import Review, Usage
+from agents.workflow.trace import Trace
+from bot.diffs import GitCache
+from bot.github import App
+from bot.jobs.job import Job, Running
+from bot.logs import describe
+from bot.metrics import Metrics
+from bot.store.answers import StoredAnswers
+from bot.store.budgets import DailyBudget, ReviewBudget
+from bot.store.database import Database
+from bot.store.runs import RunRecord, Runs
+from config.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Run:
+    """One use of the model by a job."""
+
+    job: Job
+    title: str
+    trace: Trace
+    model: Model | None
+    review: Review | None = None
+    """For the job to set, if it makes one."""
+    started: float = field(default_factory=time.time)
+
+    def record(self, error: BaseException | None) -> RunRecord:
+        review = self.review
+        reasons = " ".join(map(str, review.verdict.reasons)) if review else ""
+        return RunRecord(
+            job=self.job,
+            title=self.title,
+            verdict=review.verdict.outcome if review and not error else None,
+            reason=describe(error) if error else reasons,
+            complete=not error and not (review and review.coverage.gaps),
+            started=self.started,
+            seconds=time.time() - self.started,
+            **(self.model.usage if self.model else Usage()).model_dump(),
+        )
+
+
+@dataclass(frozen=True)
+class Services:
+    """Built once for a process and its settings: see `Runtime.services`."""
+
+    settings: Settings
+    database: Database
+    metrics: Metrics
+    github: App
+    models: ModelServer | None
+    git: GitCache
+    index: Index
+
+    @contextmanager
+    def run(self, job: Job, running: Running, *, title: str, fresh: bool = False) -> Iterator[Run]:
+        """A model that is metered and cached, and a trace that is stored however the block ends.
+
+        A `fresh` run asks the model again what earlier deliveries have asked it.
+        """
+        trace, cache = Trace(), StoredAnswers(self.database, job, fresh)
+        model = None
+        if self.models:
+            model = self.models.session(
+                trace=trace, cache=cache, budget=self._budget(job), checkpoint=running.checkpoint
+            )
+        run = Run(job, title, trace, model)
+        try:
+            yield run
+        except BaseException as error:
+            self._keep(run.record(error), trace)
+            raise
+        self._keep(run.record(None), trace)
+
+    def _budget(self, job: Job) -> Budget:
+        limit = self.settings.daily_token_budget
+        daily = None if limit is None else DailyBudget(self.database, job.repository.installation, limit)
+        return ReviewBudget(self.settings.review_token_budget, daily)
+
+    def _keep(self, record: RunRecord, trace: Trace) -> None:
+        self.metrics.model_calls.inc(record.model_calls)
+        self.metrics.tokens.labels("input").inc(record.input_tokens)
+        self.metrics.tokens.labels("output").inc(record.output_tokens)
+        if record.verdict:
+            self.metrics.reviews.labels(record.verdict).inc()
+            log.info("Reviewed", extra={"fields": record.model_dump(include={"verdict", *Usage.model_fields})})
+        try:
+            Runs(self.database).add(record, list(trace.spans), self.settings.trace_days)
+        except sa.exc.SQLAlchemyError:
+            log.warning("Could not store the run and its trace", exc_info=True)

@@ -1,0 +1,1 @@
+"""What diffjury remembers, on SQLite or PostgreSQL."""

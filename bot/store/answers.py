@@ -1,0 +1,51 @@
+"""Validated model answers, kept so that a job which runs again pays for none of them twice."""
+
+import logging
+import time
+
+import sqlalchemy as sa
+
+from bot.jobs.job import Job
+from bot.store.database import DAY, Database, insert, metadata
+
+log = logging.getLogger(__name__)
+
+KEPT_DAYS = 7
+
+answers = sa.Table(
+    "answers",
+    metadata,
+    sa.Column("installation", sa.BigInteger, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("delivery", sa.Text, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False, index=True),
+    sa.Column("value", sa.Text, nullable=False),
+)
+
+
+class StoredAnswers:
+    """An `AnswerCache` for one job. A database fault costs a repeated call at worst, and never the review."""
+
+    def __init__(self, database: Database, job: Job, fresh: bool = False) -> None:
+        """A `fresh` job sees only the answers that its own delivery paid for, before a crash or a retry."""
+        self._database = database
+        self._installation = job.repository.installation
+        self._delivery = job.delivery
+        self._fresh = fresh
+
+    def get(self, key: str) -> str | None:
+        query = sa.select(answers.c.value).filter_by(installation=self._installation, key=key)
+        try:
+            with self._database.read() as connection:
+                return connection.scalar(query.filter_by(delivery=self._delivery) if self._fresh else query)
+        except sa.exc.SQLAlchemyError:
+            log.warning("Could not look for a stored answer", exc_info=True)
+            return None
+
+    def put(self, key: str, value: str) -> None:
+        kept = {"value": value, "delivery": self._delivery, "expires": time.time() + KEPT_DAYS * DAY}
+        row = insert(self._database.engine, answers).values(installation=self._installation, key=key, **kept)
+        try:
+            self._database.execute(row.on_conflict_do_update(index_elements=answers.primary_key, set_=kept))
+        except sa.exc.SQLAlchemyError:
+            log.warning("Could not store an answer", exc_info=True)

@@ -1,0 +1,133 @@
+"""The record of each use of the model: what came of it, what it cost, and its trace."""
+
+import json
+import zlib
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from agents.review import Outcome
+from agents.secrets import mask
+from agents.workflow.trace import Span
+from bot.jobs.job import Job
+from bot.store.database import DAY, Database, Serial, metadata
+
+KEPT_DAYS = 90
+"""A run outlives its trace, which holds source code."""
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("installation", sa.BigInteger, nullable=False),
+    sa.Column("repository", sa.BigInteger, nullable=False),
+    sa.Column("number", sa.Integer),
+    sa.Column("verdict", sa.Text),
+    sa.Column("complete", sa.Boolean, nullable=False),
+    sa.Column("started", sa.Double, nullable=False),
+    sa.Column("seconds", sa.Double, nullable=False),
+    sa.Column("model_calls", sa.Integer, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False, index=True),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("job", sa.JSON, nullable=False),
+    sa.Index("ix_runs_pull", "repository", "number"),
+    sqlite_autoincrement=True,
+)
+traces = sa.Table(
+    "traces",
+    metadata,
+    sa.Column("run", Serial, primary_key=True, autoincrement=False),
+    sa.Column("installation", sa.BigInteger, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False, index=True),
+    sa.Column("spans", sa.LargeBinary, nullable=False),
+)
+
+
+class RunRecord(BaseModel, frozen=True):
+    id: int | None = None
+    """Given when it is stored."""
+    job: Job
+    title: str
+    verdict: Outcome | None
+    """None when it was no review, or ended before it had one."""
+    reason: str
+    """For the verdict, or else for the end."""
+    complete: bool
+    """It ran to its end and left nothing unread."""
+    started: float
+    seconds: float
+    model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Runs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, run: RunRecord, spans: Iterable[Span], trace_days: int) -> int:
+        """Masks all that it stores, whether or not that was done before. With no `trace_days`, no trace is kept."""
+        repository, masked = run.job.repository, cache(_storable)
+        row = _map_strings(run.model_dump(mode="json", exclude={"id"}), masked) | {
+            "installation": repository.installation,
+            "repository": repository.id,
+            "number": run.job.number,
+            "expires": run.started + max(KEPT_DAYS, trace_days) * DAY,
+        }
+        trace = {"installation": repository.installation, "expires": run.started + trace_days * DAY}
+        packed = _pack(spans, masked) if trace_days else None
+        with self._database.write() as connection:
+            run_id: int = connection.execute(runs.insert().returning(runs.c.id), row).scalar_one()
+            if packed:
+                connection.execute(traces.insert(), trace | {"run": run_id, "spans": packed})
+        return run_id
+
+    def recent(self, limit: int = 50, before: int | None = None) -> list[RunRecord]:
+        """Newest first; `before` is the id that the previous page ended with."""
+        return self._select(sa.true() if before is None else runs.c.id < before, limit)
+
+    def held(self, limit: int | None = None) -> list[RunRecord]:
+        """Each pull request's last review, where that left something unread: running its job again may mend it."""
+        last = sa.select(sa.func.max(runs.c.id)).where(runs.c.verdict.is_not(None))
+        last = last.group_by(runs.c.repository, runs.c.number)
+        return self._select(runs.c.id.in_(last) & ~runs.c.complete, limit)
+
+    def get(self, run_id: int) -> RunRecord | None:
+        return next(iter(self._select(runs.c.id == run_id, 1)), None)
+
+    def trace(self, run_id: int) -> list[Span] | None:
+        """None once it has expired."""
+        query = sa.select(traces.c.spans).where(traces.c.run == run_id, traces.c.expires > self._database.now())
+        with self._database.read() as connection:
+            packed = connection.scalar(query)
+        return None if packed is None else [Span(**span) for span in json.loads(zlib.decompress(packed))]
+
+    def _select(self, condition: sa.ColumnElement[bool], limit: int | None) -> list[RunRecord]:
+        query = runs.select().where(condition).order_by(runs.c.id.desc()).limit(limit)
+        with self._database.read() as connection:
+            return [RunRecord(**row) for row in connection.execute(query).mappings()]
+
+
+def _pack(spans: Iterable[Span], masked: Callable[[str], str]) -> bytes:
+    return zlib.compress(json.dumps([_map_strings(vars(span), masked) for span in spans]).encode(), 1)
+
+
+def _storable(value: str) -> str:
+    return mask(value).replace("\0", "\N{REPLACEMENT CHARACTER}")  # PostgreSQL's text holds no NUL
+
+
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    match value:
+        case str():
+            return change(value)
+        case dict():
+            return {key: _map_strings(item, change) for key, item in list(value.items())}
+        case list() | tuple():
+            return [_map_strings(item, change) for item in value]
+    return value

@@ -1,0 +1,22 @@
+"""The HTTP side: the receiver, and the pages that say how the service is doing."""
+
+from flask import Flask, Response
+from werkzeug.exceptions import HTTPException
+
+from bot.runtime import Runtime
+from bot.web import health, receiver
+from bot.web.replies import plain
+
+
+def build(runtime: Runtime) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.register_blueprint(receiver.blueprint(runtime))
+    app.register_blueprint(health.blueprint(runtime))
+    app.register_error_handler(HTTPException, _as_text)
+    return app
+
+
+def _as_text(error: HTTPException) -> Response:
+    reply = plain(error.code or 500, error.description or error.name)
+    reply.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")
+    return reply

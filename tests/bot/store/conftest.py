@@ -1,0 +1,1 @@
+from tests.databases import database, stored_settings  # noqa: F401

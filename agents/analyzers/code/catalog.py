@@ -57,6 +57,8 @@ class Handler:
 @dataclass(frozen=True)
 class Language:
     grammar: Mapping[str, str]
+    rewrites: Sequence[Sequence[str]]
+    """Patterns for what the grammar cannot parse, each with the code to read in its place."""
     words: Mapping[str, str]
     """Regular expressions for the names that mean the same in any program: `plain_type`, `validator`, and so on."""
     handlers: Sequence[Handler]
@@ -89,6 +91,7 @@ def language(name: str) -> Language:
     sinks = list(_matches(name, "sinks"))
     return Language(
         grammar=own["grammar"],
+        rewrites=own.get("rewrites", ()),
         words=common["words"],
         handlers=[Handler(**handler) for handler in own.get("handlers", ())],
         requests=Table([(own["requests"], True)]),

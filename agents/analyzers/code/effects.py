@@ -7,6 +7,7 @@ from agents.analyzers.code import operators
 from agents.analyzers.code.catalog import Language
 from agents.analyzers.code.patterns import regex
 from agents.analyzers.code.sinks import Site
+from agents.analyzers.code.translate import dotted
 from agents.analyzers.code.values import (
     GAP,
     HOLE,
@@ -70,7 +71,7 @@ def _fresh(site: Site, language: Language) -> Outcome:
 
 def _module(site: Site, language: Language) -> Outcome:
     name = site.arguments[0].text if site.arguments else ""
-    return Outcome(Value(names=(name.removeprefix("node:").replace("/", "."),)))
+    return Outcome(Value(names=(dotted(name),)))
 
 
 def _list(site: Site, language: Language) -> Outcome:

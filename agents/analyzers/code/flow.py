@@ -34,8 +34,14 @@ def find_flaws(source: str, grammar: str) -> list[Flaw]:
     interest = Interest(source, language, judge)
     if not interest:
         return []
+    for pattern, code in language.rewrites:
+        source = _rewritten(source, pattern, code)
     translator = Translator(language.grammar)
     return Flow(language, translator, judge, interest).run(translator.translate(SgRoot(source, grammar).root()))
+
+
+def _rewritten(source: str, pattern: str, code: str) -> str:
+    return regex(pattern).sub(lambda found: code + "\n" * found[0].count("\n"), source)
 
 
 class Flow(Calls):
@@ -206,11 +212,11 @@ class Flow(Calls):
             self.store(parameter.target, (NOTHING if is_plain else value)._replace(type=parameter.type))
         self._running.append(function)
         self.exits.append(Exits(function, scope))
-        last = self.evaluate(function.body)
+        self.evaluate(function.body)
         returned = self.exits.pop().values
         self._running.pop()
         self.scope = outer
-        return either(returned if scope.ended else [*returned, last])
+        return either(returned if scope.ended else [*returned, NOTHING])
 
     def _declared(self, function: t.Function, origin: Origin) -> list[Value]:
         """What the parameters hold when nothing is known of the caller."""

@@ -22,7 +22,7 @@ def _text(found: Found) -> str:
     return found[0].text() if found else ""
 
 
-def _dotted(name: str) -> str:
+def dotted(name: str) -> str:
     """`node:fs/promises`, `*http.Request` and `List<String>` become `fs.promises`, `http.Request` and `List`."""
     name = re.sub(r"node:|[/.]v\d+\b|<.*", "", name, flags=re.DOTALL)
     return ".".join(t.WORD.findall(name))
@@ -61,7 +61,7 @@ class Expressions:
         return t.Name(at, at.text())
 
     def path(self, at: SgNode) -> t.Node:
-        return t.Name(at, _dotted(at.text()))
+        return t.Name(at, dotted(at.text()))
 
     def literal(self, at: SgNode) -> t.Node:
         return t.Constant(at, _LITERALS.get(at.text().lower()))
@@ -105,7 +105,7 @@ class Expressions:
         return t.Call(at, self.member(at, owner, name), self._all(arguments))
 
     def new(self, at: SgNode, kind: Found, arguments: Found) -> t.Node:
-        return t.Call(at, t.Name(at, _dotted(_text(kind))), self._all(arguments))
+        return t.Call(at, t.Name(at, dotted(_text(kind))), self._all(arguments))
 
     def struct(self, at: SgNode, kind: Found, items: Found) -> t.Node:
         named = re.fullmatch(r"[\w.]+", _text(kind))
@@ -153,12 +153,13 @@ class Expressions:
         return _OPERATORS.get(operator, operator)
 
     def cast(self, at: SgNode, kind: Found, value: Found) -> t.Node:
-        return t.Typed(at, _dotted(_text(kind)), self.block(at, value))
+        return t.Typed(at, dotted(_text(kind)), self.block(at, value))
 
 
 class Translator(Expressions):
     def assign(self, at: SgNode, target: Found, value: Found) -> t.Node:
         left, right = self.several(at, target), self.block(at, value)
+        left = left.callee if isinstance(left, t.Call) else left  # To Ruby, `user.name` is a call.
         operator = _text(at.field_children("operator")).removesuffix("=")
         if operator:
             right = t.Operation(at, _OPERATORS.get(operator, operator), [self.several(at, target), right])
@@ -169,17 +170,17 @@ class Translator(Expressions):
 
     def declare(self, at: SgNode, target: Found, value: Found, kind: Found) -> t.Node:
         given = self.block(at, [node for node in value if node not in target])
-        return t.Assign(at, self.several(at, target), t.Typed(at, _dotted(_text(kind)), given) if kind else given)
+        return t.Assign(at, self.several(at, target), t.Typed(at, dotted(_text(kind)), given) if kind else given)
 
     def declarations(self, at: SgNode, declarators: Found, kind: Found) -> t.Node:
         steps = self._all(declarators)
         for step in steps:
             if isinstance(step, t.Assign):
-                step.value = t.Typed(at, _dotted(_text(kind)), step.value)
+                step.value = t.Typed(at, dotted(_text(kind)), step.value)
         return t.Block(at, steps)
 
     def imports(self, at: SgNode, module: Found, targets: Found) -> t.Node:
-        source = t.Module(at, _dotted(_text(module)))
+        source = t.Module(at, dotted(_text(module)))
         return t.Block(at, [t.Assign(at, target, source) for target in self._all(targets)])
 
     def imports_from(self, at: SgNode, module: Found, names: Found) -> t.Node:
@@ -187,10 +188,10 @@ class Translator(Expressions):
 
     def _import(self, at: SgNode, prefix: str, name: SgNode) -> t.Node:
         original, *_, alias = name.text().split() * 2
-        return t.Assign(at, t.Name(at, alias), t.Module(at, _dotted(prefix + original)))
+        return t.Assign(at, t.Name(at, alias), t.Module(at, dotted(prefix + original)))
 
     def use(self, at: SgNode, module: Found, alias: Found) -> t.Node:
-        path = _dotted(_text(module))
+        path = dotted(_text(module))
         return t.Assign(at, t.Name(at, _text(alias) or path.rpartition(".")[2]), t.Module(at, path))
 
     def choice(self, at: SgNode, test: Found, then: Found, otherwise: Found) -> t.Node:
@@ -244,7 +245,7 @@ class Translator(Expressions):
         return t.Leave(at, "continue", t.Node(at))
 
     def parameter(self, at: SgNode, names: Found, kind: Found) -> t.Node:
-        return t.Block(at, [t.Parameter(at, name, _dotted(_text(kind))) for name in self._all(names)])
+        return t.Block(at, [t.Parameter(at, name, dotted(_text(kind))) for name in self._all(names)])
 
     def function(self, at: SgNode, name: Found, parameters: Found, body: Found) -> t.Node:
         function = t.Function(
@@ -252,10 +253,15 @@ class Translator(Expressions):
             _text(name),
             lambda: _header(at, body),
             lambda: self._parameters(parameters),
-            lambda: self.block(at, body),
+            lambda: self._body(at, body),
         )
         self.functions.append(function)
         return function
+
+    def _body(self, at: SgNode, body: Found) -> t.Node:
+        """What is not a block of statements is returned as it stands."""
+        is_block = body and body[0].kind().endswith(("block", "compound_statement"))
+        return self.block(at, body) if is_block else self.returns(body[0] if body else at, body)
 
     def _parameters(self, found: Found) -> Sequence[t.Parameter]:
         nodes = (step for node in self._all(found) for step in (node.steps if isinstance(node, t.Block) else [node]))

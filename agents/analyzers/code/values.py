@@ -75,11 +75,14 @@ def tainted(taints: Iterable[Taint]) -> Value:
 
 
 def flat(value: Value) -> Value:
-    """A collection as one text."""
+    """A collection as one text. That of a map starts with a gap, since none of its values comes first."""
     if not value.entries:
         return value if value.length is None else value._replace(length=None)
     rest = [value._replace(entries={}, length=None)] if value.taints else []
-    return concatenate([*value.entries.values(), *rest], between=GAP)._replace(constant=UNKNOWN, names=value.names)
+    start = [Value(text="")] if value.length is None else []
+    return concatenate([*start, *value.entries.values(), *rest], between=GAP)._replace(
+        constant=UNKNOWN, names=value.names
+    )
 
 
 def concatenate(parts: Sequence[Value], lines: Sequence[int] = (), between: str = "") -> Value:

@@ -83,15 +83,15 @@ class Locator:
         return self._pages[path, side]
 
     def _candidates(self, path: str, quote: str, sides: Sequence[Side]) -> list[Spot]:
-        if path not in self._change.by_path and (spots := self.copies(path, quote, "right")):
-            return spots
-        paths = [path] if path in self._change.by_path else self._namesakes(path)
-        return [spot for path in paths for side in sides for spot in self.copies(path, quote, side)]
-
-    def _namesakes(self, path: str) -> list[str]:
-        """For a path with a prefix too many or too few, or a file's old name."""
-        name = path.replace("\\", "/").rpartition("/")[2]
-        return [file.path for file in self._change.files if any(n.rpartition("/")[2] == name for n in file.names)]
+        if path in self._change.by_path:
+            return [spot for side in sides for spot in self.copies(path, quote, side)]
+        if self.page(path, "right").lines:
+            return self.copies(path, quote, "right")
+        # There is no such file. The model garbled a name, so the changed files that show the quote are tried.
+        needle, name = squash(quote), path.replace("\\", "/").rpartition("/")[2]
+        showing = [file.path for file in self._change.files if needle and _shows(file, needle)]
+        namesakes = [each for each in showing if each.rpartition("/")[2] == name]
+        return [spot for each in namesakes or showing for spot in self._candidates(each, quote, sides)]
 
     def _lines(self, path: str, file: FileChange | None, side: Side) -> dict[int, str]:
         shown = {number: line.text for line in file.lines() if (number := line.number(side))} if file else {}
@@ -99,6 +99,10 @@ class Locator:
             return shown
         source = self._workspace.read(file.base_path if file and side == "left" else path, revision_of(side))
         return dict(enumerate(source.removesuffix("\n").split("\n"), 1)) | shown if source else shown
+
+
+def _shows(file: FileChange, needle: str) -> bool:
+    return any(needle in squash("".join(line.text for line in file.lines() if line.sign != other)) for other in "-+")
 
 
 def _likelihood(spot: Spot, quote: str, line: int) -> tuple[bool, bool, bool, bool, int]:

@@ -71,7 +71,7 @@ def plan(
         moved_on=frozenset(path for path, _ in fingerprints.items() ^ (history.files or {}).items()),
         language=_language(change, config),
         locator=Locator(masked, safe),
-        library=Library(safe, lambda path: not skip_reason(path, config), brief.index, model),
+        library=Library(safe, lambda path: not skip_reason(path, config), brief.index, model, raw=workspace),
         without=brief.without,
     )
 

@@ -23,6 +23,7 @@ def find(db, name):
         {"line": "L5-6"},
         {"line": None, "severity": "Major", "category": "bug"},
         {"path": f"b/{PATH}"},
+        {"path": "pagination.py"},
         {"quote": "5+     start = number * size"},
         {"quote": "start = number*size\n"},
         {"quote": "number * size"},

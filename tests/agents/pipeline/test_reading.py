@@ -127,7 +127,7 @@ def test_a_window_smaller_than_stated_is_found_and_everything_read(dialect):
 def test_the_fast_model_takes_only_low_risk_files(branch, model):
     branch.settings = {"fast_model": "clerk"}
     review = branch.review({PATH: RIGHT, "README.md": "Paging.\n", "tests/test_login.py": "assert password\n"})
-    assert review.coverage.read_by == {"juror": ("tests/test_login.py", PATH), "clerk": ("README.md",)}
+    assert review.coverage.read_by == {"juror": (PATH, "tests/test_login.py"), "clerk": ("README.md",)}
     assert model.of("reporter")[0].model == "clerk"
 
 

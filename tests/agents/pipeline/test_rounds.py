@@ -93,7 +93,7 @@ def test_a_fix_that_could_not_be_read_is_not_called_one(branch, model, first):
 def test_the_verifier_can_show_a_fix_in_another_file(branch, model, first):
     case = {"finding": 1, "path": "app/views.py", "quote": "page(rows, asked - 1, 10)", "reason": "Shifted."}
     model.answers["verifier"] = {"refuted": [case]}
-    review = branch.review({"app/views.py": "shown = page(rows, asked - 1, 10)\n"})
+    review = branch.review({"app/views.py": "def show(page, rows, asked):\n    return page(rows, asked - 1, 10)\n"})
     assert (review.verdict.outcome, ids(review.fixed)) == ("approve", ids(first.findings))
     assert case["quote"] in model.of("verifier")[0].prompt
 
@@ -127,9 +127,10 @@ def test_dismissing_a_nit_does_not_silence_a_graver_flaw_on_its_line(branch, mod
 
 
 def test_a_dismissal_covers_the_places_that_its_comment_listed(branch, model):
-    model.flaws = [replace(SKIPS, path=path) for path in ("a.py", "b.py", "c.py")]
+    model.flaws = [replace(SKIPS, path=path) for path in ("a.py", "b.py")]
     dismiss(branch, branch.review({"a.py": WRONG, "b.py": WRONG}).findings[0])
     assert branch.review().verdict.outcome == "approve"
+    model.flaws.append(replace(SKIPS, path="c.py"))
     assert places(branch.review({"c.py": WRONG})) == [("c.py", 5)]
 
 

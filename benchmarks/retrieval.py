@@ -81,7 +81,7 @@ def retrieve(
     changed: Sequence[FileChange], workspace: Workspace, index: Index
 ) -> tuple[list[FileChange], list[Excerpt], float]:
     began = time.perf_counter()
-    library = Library(MaskedWorkspace(workspace), lambda path: True, index, None)
+    library = Library(MaskedWorkspace(workspace), lambda path: True, index, None, raw=workspace)
     files = [library.widen(file) for file in changed]
     return files, library.related(files, TOKENS)[:TOP], time.perf_counter() - began
 

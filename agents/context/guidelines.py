@@ -18,7 +18,7 @@ _RULE_WORDS = """must never always avoid prefer should require forbid convention
     security logging type comment api 必须 禁止 不要 不得 避免 规范 约定 命名 风格 异常 安全"""
 _ABOUT_PROCESS = re.compile(
     r"(?i)\b(?:fork|clon(?:e|ing)|issues?\b|pull request|commit mess|branch|meeting|install|set ?up|prerequisite|releas"
-    r"|licen[sc]|conduct|communit|links|getting started|running|contents)|安装|提交|发布|社区"
+    r"|licen[sc]|conduct|communit|links|started|running|contents)|安装|提交|发布|社区"
 )
 """Headings of sections on how to contribute, which no line of code can break."""
 

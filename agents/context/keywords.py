@@ -39,7 +39,7 @@ def documents_about(files: Sequence[FileChange], subjects: Collection[str], shel
 
     def relevant(passage: Passage) -> bool:
         names_it = any(len(parts) > 1 and parts <= passage.terms.keys() for parts in named)
-        return names_it or len(phrases.intersection(passage.terms)) >= max(4, len(phrases) / 5)
+        return names_it or len(phrases.intersection(passage.terms)) >= max(4, len(phrases) / 4)
 
     found = search_documents(query, shelf, [file.path for file in files])
     return [Span(path, passage.start, passage.end) for path, passage in found[:10] if relevant(passage)][:2]

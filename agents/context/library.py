@@ -1,7 +1,7 @@
 """One review's way into the repository."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain, zip_longest
 from typing import Literal
 
@@ -28,13 +28,20 @@ class Library:
     """Safe to share between threads. The same question gets the same answer, whatever the index already holds.
 
     `workspace` must mask secrets. Nothing is ever shown of a file that is not `readable`.
+    `raw` is the same workspace unmasked. Only hashes of its words are kept, and masking costs more than hashing.
     """
 
     def __init__(
-        self, workspace: Workspace, readable: Callable[[str], bool], index: Index, model: Model | None
+        self,
+        workspace: Workspace,
+        readable: Callable[[str], bool],
+        index: Index,
+        model: Model | None,
+        *,
+        raw: Workspace | None = None,
     ) -> None:
         self._workspace = workspace
-        self._shelf = Shelf(workspace, readable, index)
+        self._shelf = Shelf(workspace, readable, index, raw or workspace)
         self._vectors = Vectors(self._shelf, model)
         self._guideline_paths = cache(self._find_guidelines)
 
@@ -65,14 +72,15 @@ class Library:
         return guidelines.within_budget({path: texts[path] for path in governing if path in texts}, paths, tokens)
 
     def tools(self, *categories: Literal["code", "documents"]) -> list[Tool]:
-        if not self._workspace.whole:
-            return []
+        return [each for category in categories for each in self._tools[category]] if self._workspace.whole else []
+
+    @cached_property
+    def _tools(self) -> dict[str, list[Tool]]:
         box = Toolbox(self._shelf, self._vectors)
-        registry: dict[str, list[Callable[..., str]]] = {
-            "code": [box.read_file, box.search, box.find_definition, box.find_callers],
-            "documents": [box.search_documents],
+        return {
+            "code": [tool(box.read_file), tool(box.search), tool(box.find_definition), tool(box.find_callers)],
+            "documents": [tool(box.search_documents)],
         }
-        return [tool(function) for category in categories for function in registry[category]]
 
     def _ranking(self, code: Sequence[FileChange]) -> list[Span]:
         shelf, paths = self._shelf, [file.path for file in code]

@@ -86,7 +86,7 @@ class User:
         if use.receiver == module_of(path):
             return max(link, 0.7)
         if use.receiver in self.imports and use.receiver in path.split("/"):
-            return max(link, 0.7)
+            return 0.85 if self._is_reexported(use.name, path) else 0.6
         return link - 0.2 if use.receiver in self.imports and module_of(path) in self.imports else 0
 
     def _link(self, path: str) -> float:
@@ -100,6 +100,11 @@ class User:
             return 0.9
         near = beside or folder_of(path).rpartition("/")[2] in self.imports
         return (0.8 if module_of(path) in self.imports else 0.3) + 0.1 * near
+
+    def _is_reexported(self, name: str, path: str) -> bool:
+        """`package.name` means the one that the package's own file takes from this module."""
+        package = self._shelf.text(f"{folder_of(path)}/__init__.py") if self.family == "python" else ""
+        return re.search(rf"\b{re.escape(module_of(path))} import (?:\([^)]*?|.*?)\b{name}\b", package) is not None
 
     def _of_bare_name(self, use: Use, path: str, found: Definition, link: float) -> float:
         if found.owner and found.kind != "type":

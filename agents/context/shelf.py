@@ -23,8 +23,9 @@ _AT_ONCE = 500
 class Shelf:
     """Retrieval reads only through here, which is what keeps ignored files out."""
 
-    def __init__(self, workspace: Workspace, readable: Callable[[str], bool], index: Index) -> None:
+    def __init__(self, workspace: Workspace, readable: Callable[[str], bool], index: Index, raw: Workspace) -> None:
         self.workspace = workspace
+        self._raw = raw
         self.readable = cache(readable)
         self.index = index
         self._texts: dict[str, str] = {}
@@ -51,7 +52,7 @@ class Shelf:
 
     def load(self, paths: Iterable[str]) -> None:
         """Reads in one go what `text` is about to be asked for."""
-        self._texts.update(self._read([path for path in paths if path not in self._texts]))
+        self._texts.update(self._read([path for path in paths if path not in self._texts], self.workspace))
 
     def text(self, path: str) -> str:
         """Empty for a file that is absent, ignored, binary or too large."""
@@ -102,13 +103,13 @@ class Shelf:
                 else:
                     new.append(path)
             for at in range(0, len(new), _AT_ONCE):
-                for path, text in self._read(new[at : at + _AT_ONCE]).items():
+                for path, text in self._read(new[at : at + _AT_ONCE], self._raw).items():
                     self._vocabularies[path] = self.index.put(self._key(path), _vocabulary(path, text))
 
-    def _read(self, paths: Sequence[str]) -> dict[str, str]:
-        wanted = [path for path in paths if path not in self._texts and path in self.blobs and self.readable(path)]
-        found = self.workspace.read_many(wanted) if wanted else {}
-        texts = {path: found.get(path) or self._texts.get(path, "") for path in paths}
+    def _read(self, paths: Sequence[str], workspace: Workspace) -> dict[str, str]:
+        wanted = [path for path in paths if path in self.blobs and self.readable(path)]
+        found = workspace.read_many(wanted) if wanted else {}
+        texts = {path: found.get(path, "") for path in paths}
         return {path: text if len(text) <= _LARGEST else "" for path, text in texts.items()}
 
     def _key(self, path: str) -> tuple[str, str] | None:

@@ -42,7 +42,7 @@ def pull(tmp_path):
     """Commits `base`, then `head` over it (None deletes), and opens a library on the difference."""
     numbers = count()
 
-    def make(base, head, *, ignored=(), index=None, model=None):
+    def make(base, head, *, ignored=(), index=None, model=None, raw=False):
         folder = tmp_path / str(next(numbers))
         folder.mkdir()
         git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"]
@@ -57,7 +57,9 @@ def pull(tmp_path):
                 subprocess.run([*git, "switch", "-qc", "topic"], check=True)
         source = from_local(folder, "main...topic")
         workspace = Watched(source.workspace)
-        library = Library(workspace, lambda path: path not in ignored, index or Index(), model)
+        library = Library(
+            workspace, lambda path: path not in ignored, index or Index(), model, raw=source.workspace if raw else None
+        )
         return Pull(library, source.change.files, workspace)
 
     return make

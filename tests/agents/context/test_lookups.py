@@ -3,6 +3,7 @@ import json
 import pytest
 
 from agents.context import Index, Library
+from agents.secrets import MASK
 from bot.diffs import from_patch
 
 FILES = {
@@ -56,3 +57,12 @@ def test_an_agent_gets_only_its_categories_and_a_bare_diff_gets_none(pull):
     source = from_patch(b"--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-a()\n+b()\n")
     library = Library(source.workspace, lambda path: True, Index(), None)
     assert library.tools("code", "documents") == library.related(source.change.files, 1000) == []
+
+
+def test_a_secret_cannot_be_seen_or_confirmed_through_the_index(pull):
+    secret = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
+    made = pull({"keys.py": f'TOKEN = "{secret}"\n'}, {"a.py": "from keys import TOKEN\nuse(TOKEN)\n"}, raw=True)
+    *_, find_definition, find_callers = made.library.tools("code")
+    assert made.shown() == f'TOKEN = "{MASK}"'
+    assert MASK in find_definition.call('{"name": "TOKEN"}')
+    assert find_callers.call(json.dumps({"name": secret})) == "Nothing found."

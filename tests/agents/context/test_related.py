@@ -37,6 +37,17 @@ def test_the_imported_one_of_two_namesakes_is_chosen(pull):
     assert (excerpt.path, excerpt.line, excerpt.text) == ("shop/tax.py", 1, TAX.rstrip())
 
 
+def test_a_name_from_a_package_is_the_one_that_the_package_exports(pull):
+    base = {"shop/__init__.py": "from .vat import add_tax\n", "shop/tax.py": TAX, "shop/vat.py": TAX}
+    assert pull(base, {"app.py": "import shop\n\nshop.add_tax(1)\n"}).paths() == ["shop/vat.py"]
+
+
+def test_a_removed_local_variable_has_no_callers(pull):
+    source = "export function load() {\n  const settings = read();\n  return 1;\n}\n"
+    base = {"a.js": source, "b.js": "import { other } from './a';\nprint(settings);\n"}
+    assert pull(base, {"a.js": source.replace("  const settings = read();\n", "")}).related() == []
+
+
 def test_a_caller_of_a_changed_function_is_shown(pull):
     other = "def report(frame):\n    return frame.total()\n"
     caller = "from shop.cart import total\n\n\ndef pay(card):\n    card.charge(total(5))\n"

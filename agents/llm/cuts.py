@@ -74,16 +74,11 @@ class Windows:
         # OpenAI refuses rather than cuts. And no cut leaves less than the instructions: such a count tells nothing.
         if reply.api == "responses" or counted < max(200, estimate(request.system) // 2):
             return False
-        if not self._suspect(request, counted, model):
-            return False
+        if (cut := _judge(request, counted, self._endpoint.dialect(model))) is not None:
+            return cut
         with self._probing:  # one probe often answers for all the calls that wait here
-            if abs(counted - self._endpoint.dialect(model).window) <= _SLACK:
-                return True
-            return self._suspect(request, counted, model) and self._probe(request, counted, model)
-
-    def _suspect(self, request: Request, counted: int, model: str) -> bool:
-        proven = request.tokens <= self._endpoint.dialect(model).read_whole
-        return _is_round(counted) or (not proven and _is_low(request, counted))
+            cut = _judge(request, counted, self._endpoint.dialect(model))
+            return self._probe(request, counted, model) if cut is None else cut
 
     def _probe(self, request: Request, counted: int, model: str) -> bool:
         """The prefix defeats any cache. The padding is in the message that a server drops first."""
@@ -107,9 +102,17 @@ class Windows:
         return self._caller.complete(tiny, model).input_tokens == counted
 
 
+def _judge(request: Request, counted: int, known: Dialect) -> bool | None:
+    """Whether the prompt was cut, or None if only a probe can tell."""
+    if abs(counted - known.window) <= _SLACK:
+        return True
+    suspect = _is_round(counted) or (request.tokens > known.read_whole and _is_low(request, counted))
+    return None if suspect else False
+
+
 def _is_round(counted: int) -> bool:
-    """Windows come in multiples of 2,048."""
-    return (counted + _SLACK) % 2048 <= 2 * _SLACK
+    """Windows come in multiples of 2,048, or of 1,000."""
+    return (counted + _SLACK) % 2048 <= 2 * _SLACK or counted % 1000 == 0
 
 
 def _is_low(request: Request, counted: int) -> bool:

@@ -171,7 +171,8 @@ def _causes(model: str, status: int, timeout: float) -> dict[Kind, Text]:
         ),
         Kind.FILTERED: text("The model or its content filter refused this change. A person needs to review it."),
         Kind.REJECTED: text(
-            "The model server rejected the request (HTTP {status}). The operator can read why in the review's trace.",
+            "The model server rejected the request (HTTP {status}). The operator needs to check DIFFJURY_MODEL and"
+            " DIFFJURY_MODEL_BODY; the review's trace has the server's words.",
             status=status,
         ),
         Kind.SERVER: text("The model server failed (error {status}). Try again later.", status=status),

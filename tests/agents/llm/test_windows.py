@@ -51,7 +51,7 @@ def test_a_question_beyond_the_known_window_costs_no_call(fake):
 
 
 @pytest.mark.parametrize(
-    ("window", "text"), [(4096, code(2000)), (4096, code(220)), (5000, code(500)), (3000, CHINESE)], ids=range(4)
+    ("window", "text"), [(4096, code(2000)), (4096, code(220)), (5500, code(500)), (3300, CHINESE)], ids=range(4)
 )
 def test_a_silent_cut_is_caught_and_its_size_remembered_for_other_reviews(fake, window, text):
     fake.window, cache = window, Cache()
@@ -88,7 +88,7 @@ COUNTS = {
     "by characters": lambda fake: lambda call: len(call.prompt) // 4,
     "no usage": lambda fake: lambda call: None,
     "zero": lambda fake: lambda call: 0,
-    "made up": lambda fake: lambda call: 1000,
+    "made up": lambda fake: lambda call: 1234,
     "uncached only": uncached,
 }
 

@@ -28,11 +28,12 @@ _FORGES = frozenset({"github.com", "api.github.com", "codeload.github.com", "git
 _HOST = re.compile(
     r"""(?:(?<=\w):(?:\\?/){2}(?:[^\s/\\"'?#]{0,500}@)?|"git@| git@(?=[\w.-]+:))([\w%.-]+|\[[\da-f:]+\])"""
 )
-_ABOUT = re.compile(
-    r"""\s*(?:\#|"?(?:funding|homepage|deprecated|description|docs|issues|forum|wiki|chat|irc|rss|security|license"""
-    r"""|notification-url|support|_readme|Read more)\b)"""
-)
-_LINK = re.compile(r'\s*"(?:url"|source"|http)')
+_ABOUT = "funding|homepage|deprecated|description|license|notification-url|support|_readme"
+# These match a whole line with one field, so that a second field cannot shelter behind the first.
+_REMARK = re.compile(rf'\s*(?:#.*|deprecated: .*|"(?:{_ABOUT})": ?"(?:[^"\\]|\\.)*+",?\s*)')
+_LINK = re.compile(r'\s*(?:"(?!resolved)[\w-]+": ?)?"[^"]*+",?\s*')
+_SECTION = re.compile(r'"([^"]*+)"\s*+:\s*+[{\[]')
+_ESCAPE = re.compile(r"\\u00([0-7][0-9a-fA-F])")
 
 
 def check(subject: Subject, language: str) -> Iterator[Finding]:
@@ -57,9 +58,12 @@ def check(subject: Subject, language: str) -> Iterator[Finding]:
 
 def _hosts(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     """Those that code is fetched from, and not a package's home page or its appeal for funds."""
-    in_appeal = False
+    in_remark = False
     for number, line in lines:
-        if line.rstrip().endswith(("{", "[")) and '"' in line:
-            in_appeal = bool(_ABOUT.match(line))
-        if ("/" in line or "git@" in line) and not _ABOUT.match(line) and not (in_appeal and _LINK.match(line)):
-            yield from ((number, host.lower()) for host in _HOST.findall(line) if host.strip("."))
+        if sections := _SECTION.findall(line):
+            in_remark = sections[-1] in _ABOUT.split("|")
+        if any(sign in line for sign in "/@\\") and not (
+            _REMARK.fullmatch(line) or (in_remark and _LINK.fullmatch(line))
+        ):
+            plain = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), line)
+            yield from ((number, host.lower()) for host in _HOST.findall(plain) if host.strip("."))

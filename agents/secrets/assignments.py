@@ -14,14 +14,15 @@ _ASSIGNMENT = re.compile(
     (?:
         ["']? \]? [ \t]{{0,40}}
         (?: (?: :[ \t]?[\w&'\[\]|. ]{{1,30}}? | string | \[\] ) [ \t]{{0,40}} = | := | => | [=!]==? | \??= | : )
-        \s{{0,80}} (?: (?:\[\]byte)? \( \s{{0,80}} (?=["']) )?
+        [ \t]{{0,40}} (?: (?:\[\]byte)? \(? \s{{0,80}} (?=["']) )?
       | (?: ["'] (?P<argument>,) \s{{0,80}} | ["'] \s{{1,80}} value= | ["'\])]{{0,2}} [ ](?:\|\||\?\?|or)[ ] ) (?=["'])
       | (?: \.equals )? \( (?=["'][^\n]{{1,200}}?["']\))
       | (?P<tag> > )
       | (?<!pass) [ ] (?=["'][^\s"']{{6,200}}+["'][ ;\r]*(?:\n|\Z))
     )
     (?: [bru@]? (?P<quote>["'`]) (?P<quoted> [^\s"'`]{{6,4096}}+ ) (?P=quote)
-      | (?P<bare> [^{ACTIVE},&\[]{{6,4096}}+ (?: &(?!\w+=)[^{ACTIVE},&\[]{{1,100}}+ )? ) (?! [(\[{{] | [ ](?:\|\||\?\?)[ ]["'] )
+      | (?P<bare> [^{ACTIVE},&\[]{{6,4096}}+ (?: &(?!\w+=)[^{ACTIVE},&\[]{{1,100}}+ )? )
+        (?! [(\[{{] | [ ](?:\|\||\?\?)[ ]["'] )
     )
     """,
     re.VERBOSE,
@@ -33,8 +34,9 @@ _PASSWORD_NAME = re.compile(r"pass(?:word|wd|phrase)|secret|(?:db|_|\b)(?:pass|p
 _KEY_NAME = re.compile(r"(?:api|access|private|secret|sign|signing|crypt|cryption|master|auth|app|hmac|aes|jwt)_?key")
 _PUBLIC_NAME = re.compile(
     r"public|publishable|pub_?key|site_?key|hash|digest|checksum|cache|idempoten|fingerprint|page_?token|next_?token"
-    r"|continuation|csrf|xsrf|bypass|compass|fake|mock|dummy|example|sample|encrypted|sealed|existing|websocket"
+    r"|continuation|csrf|xsrf"
 )
+_HARMLESS_NAME = re.compile(r"fake|mock|dummy|example|sample|hashed|encrypted|sealed|existing")
 _REFERENCE = re.compile(
     r"""
       ^[$%@!*&] \{? [A-Za-z_][\w.:-]* [%@}]? $ | \$\{ | \{\{ | \#\{ | \{\w*\} | ^%[(\w] | ^<.*>$ | ^\[.*\]$  # templates
@@ -86,8 +88,9 @@ def _assigned(text: str, match: re.Match[str], bare_values: bool) -> Secret | No
     if match["tag"]:
         literal = text.startswith("</", end)
     else:
-        literal = bool(match["quote"]) or bare_values or _is_bare_literal(text, start, value, random)
-    if not literal or _is_no_secret(value) or (not random and _DOTTED_NAME.fullmatch(value)):
+        literal = bool(match["quote"]) or _is_bare_literal(text, start, value, random, bare_values)
+    is_label = not random and _DOTTED_NAME.fullmatch(value) and (value.islower() or re.search("[./:]", value))
+    if not literal or is_label or _is_no_secret(value):
         return None
     before = match.string[max(0, match.start() - 60) : match.start()]
     if match["argument"] and not _FIRST_ARGUMENT.search(before):
@@ -98,20 +101,25 @@ def _assigned(text: str, match: re.Match[str], bare_values: bool) -> Secret | No
     return Secret("password", spans, severity) if severity and spans else None
 
 
-def _is_bare_literal(text: str, start: int, value: str, random: bool) -> bool:
+def _is_bare_literal(text: str, start: int, value: str, random: bool, bare_values: bool) -> bool:
     """In code an unquoted value is an expression, unless it is part of a string: a query, or a line of settings."""
+    before = text[max(0, start - 80) : start]
+    if bare_values:
+        return not re.search(r"\w=\s+\Z", before)  # To a shell, what follows `NAME= ` is a command.
     if _DOTTED_NAME.fullmatch(value) and ("." in value or not random):
         return False
     generated = random and bool(re.fullmatch(r"(?=.*\d[A-Za-z].*\d)[\w+/=-]+", value[:200]))
-    setting = _SETTING.search(text[max(0, start - 80) : start]) and not value.isupper()
+    setting = _SETTING.search(before) and not re.fullmatch(r"[A-Z\d]+|\w*_\w*", value)
     return generated or bool(setting and not text.startswith(",", start + len(value)))
 
 
 def _severity(name: str, word: str, value: str, random: bool) -> Severity | None:
-    if _PUBLIC_NAME.search(name):
+    if _HARMLESS_NAME.search(name):
         return None
     if _PASSWORD_NAME.search(name):
         return _strength(value)
+    if _PUBLIC_NAME.search(name):
+        return None
     if not random or is_counted_out(value) or not re.fullmatch(r"[\w+/=.~:-]+", value):
         return None
     if word in ("key", "pass", "pwd") and not _KEY_NAME.search(name):

@@ -3,6 +3,7 @@
 Only runs of base64 are masked, never whatever lies between a BEGIN and an END line.
 """
 
+import base64
 import re
 from collections.abc import Iterator
 
@@ -25,6 +26,7 @@ _ROW = re.compile(
 )
 _TAIL = re.compile(rf"""(?<![A-Za-z0-9+/\\\]])({_BASE64}{{2,76}}+={{0,2}}){_GAP}\Z""")
 _END = re.compile(r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY")
+_ENCODED = re.compile(rf"LS0tLS1CRUdJTi{_BASE64}{{100,}}+={{0,2}}")  # "-----BEGIN", as Kubernetes stores it.
 
 
 def private_keys(text: str) -> Iterator[Secret]:
@@ -35,6 +37,16 @@ def private_keys(text: str) -> Iterator[Secret]:
         if rows and "PRIVATE KEY" in begin[1] and not is_filler(text[slice(*rows[0])].replace("A", "")):
             yield Secret("private-key", rows, Severity.CRITICAL)
     yield from _fragments(text, seen)
+    for encoded in _ENCODED.finditer(text):
+        if _encodes_only_a_key(encoded[0]):
+            yield Secret("private-key", (encoded.span(),), Severity.CRITICAL)
+
+
+def _encodes_only_a_key(encoded: str) -> bool:
+    decoded = base64.b64decode(encoded[: len(encoded) // 4 * 4]).decode("latin-1")
+    begin = _BEGIN.match(decoded)
+    rows = _rows(decoded, begin.end()) if begin and "PRIVATE KEY" in begin[1] else ()
+    return bool(rows and re.fullmatch(r"\s*-----END [A-Z0-9 ]+-*\s*", decoded[rows[-1][1] :]))
 
 
 def _fragments(text: str, seen: set[int]) -> Iterator[Secret]:

@@ -77,12 +77,14 @@ class _Values:
 
 
 def _is_repeat(text: str, start: int, end: int, prose: bool) -> bool:
-    """Calling a name a password must not hide the name's uses, so what could be one is masked only in a string."""
+    """Calling a name a password must not hide the name's uses, so what could be code is masked only in a string."""
     value = text[start:end]
     if _WORD_GOES_ON.match(text, end):
         return False
     quoted = {text[start - 1 : start], text[end : end + 1]} & {'"', "'", "@"}
-    return bool(prose or quoted or re.search(r"[!#%^@]", value) or (looks_random(value) and "=" not in value[:-2]))
+    if prose or looks_random(value):
+        return prose or bool(quoted) or "=" not in value[:-2]
+    return "/" not in value and bool(quoted or re.fullmatch(r"[^=]*[!#@][^=]*", value))
 
 
 class MaskedWorkspace:
@@ -127,7 +129,8 @@ def _values(secrets: list[Secret], text: str) -> Iterator[str]:
 
 
 def _cover(text: str, spans: list[Span]) -> str:
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for start, end in sorted(spans):
         if start >= position:
             parts += text[position:start], MASK

@@ -79,7 +79,8 @@ def tokens(text: str) -> Iterator[Secret]:
         for match in format.regex.finditer(text):
             part = format.regex.groups
             value = match[part]
-            if is_filler(value) or (not part and _MID_WORD.match(text, match.start())):
+            by_chance = not part and value.count(".") < 2 and _MID_WORD.match(text, match.start())
+            if by_chance or is_filler(value):
                 continue
             if not format.ambiguous or looks_random(value[-40:]):
                 severity = Severity.LOW if is_counted_out(value) else format.severity

@@ -90,5 +90,5 @@ SHELLCHECK = Tool(
     {**_RULES, SYNTAX.id: SYNTAX},
     _ending,
     _lint,
-    re.compile(r"#\s*+(shellcheck)\s[^#\n]*"),
+    re.compile(r"#\s*+shellcheck\s[^#\n]*?(disable)[^#\n]*"),
 )

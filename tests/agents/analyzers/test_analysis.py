@@ -104,13 +104,15 @@ NPM = "https://registry.npmjs.org/a.tgz"
         (lock(NPM, "https://registry.npmjs.org@evil.test/a.tgz"), lock(NPM), ["high"]),
         (lock(NPM, "https://registry.npmjs.org.evil.test/a.tgz"), lock(NPM), ["high"]),
         (lock(NPM, r"https:\/\/evil.test\/a.tgz"), lock(NPM), ["high"]),
+        (lock(NPM, r"https:\u002f\u002fevil.test"), lock(NPM), ["high"]),
+        (lock(NPM) + '"license": "MIT", "resolved": "https://evil.test/a.tgz"', lock(NPM), ["high"]),
         (lock("https://opencollective.com/a.tgz"), lock(NPM), ["high"]),
         (lock(NPM, "git+ssh://git@github.com/a/b.git"), lock(NPM), ["medium"]),
         (lock(NPM), lock("https://npm.acme.test/a.tgz"), ["medium"]),
         (lock(NPM, NPM, funding="https://tips.test"), lock(NPM), []),
         (lock(NPM, github_token()), None, []),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_lock_file_that_names_a_new_host(after, before, severities):
     findings = found("package-lock.json", after, before)

@@ -90,7 +90,7 @@ def test_files_as_people_save_them():
     assert found("a.py", "\ufefftype Pair[T] = tuple[T, T]\r\n\x0c\r\nprint(totl)") == [("F821", 3, "high")]
     assert found("pkg/__init__.py", '__all__ = ["child"]\nprint(__path__)\n') == []
     assert found("a.sh", "#!/bin/sh\r\necho a\r\necho b\r\n") == [("SC1017", 1, "medium")]
-    assert found("a.sh", "# shellcheck shell=bash\necho é\n") == []
+    assert found("a.sh", "#!/bin/sh\n# shellcheck shell=bash\n[[ $1 ]] && echo é\n") == []
 
 
 def test_tests_and_injected_builtins_are_treated_gently():

@@ -1,0 +1,33 @@
+"""The comment commands."""
+
+from agents.wording import text
+from bot.pulls.commands.approve import APPROVE
+from bot.pulls.commands.command import Access, Answer, Command
+from bot.pulls.commands.dismiss import DISMISS
+from bot.pulls.commands.pause import PAUSE, RESUME
+from bot.pulls.commands.review import FULL, REVIEW
+from bot.pulls.tasks import Order
+from bot.pulls.work import Work
+
+
+def _list_commands(work: Work, order: Order) -> Answer:
+    return [
+        text("- `{usage}`: {help} For {who}.", usage=command.usage, help=command.help, who=command.access.value)
+        for command in COMMANDS.values()
+    ]
+
+
+HELP = Command("help", text("Lists the commands."), Access.AUTHOR_OR_WRITER, _list_commands, at_once=True)
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        REVIEW,
+        FULL,
+        APPROVE,
+        DISMISS,
+        PAUSE,
+        RESUME,
+        HELP,
+    )
+}

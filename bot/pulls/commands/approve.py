@@ -1,0 +1,31 @@
+"""`/review approve`, and the button on the check run."""
+
+from agents.history import Approval
+from agents.wording import text
+from bot.pulls.commands.command import Access, Answer, Command
+from bot.pulls.conclusion import apply_decision
+from bot.pulls.tasks import Order
+from bot.pulls.work import Work
+
+
+def approve(work: Work, order: Order) -> Answer:
+    """It covers the change whose verdict the person saw, so a push that slips in just before it gains nothing."""
+    record, message = work.load(), order.message
+    seen = record.looked_at(commit=message.commit, at=message.at)
+    if seen is None:
+        return [text("There was no verdict to override yet. Wait for one, or comment `/review`.")]
+    review = record.current.review if record.current else None
+    covers_head = review is not None and review.evidence.fingerprint == seen.fingerprint
+    if review and covers_head and review.verdict.outcome == "approve" and not review.verdict.passed_by:
+        return [text("There is nothing to override: this change has passed.")]
+    record.overrides.setdefault(seen.fingerprint, Approval(by=message.by, fingerprint=seen.fingerprint, override=True))
+    if covers_head:
+        apply_decision(work, record)
+        return []
+    work.save(record)
+    return [text("That approves commit {commit}, and the pull request has changed since.", commit=seen.commit[:7])]
+
+
+APPROVE = Command(
+    "approve", text("Overrides a hold or a request for changes, in your name."), Access.OTHER_WRITER, approve
+)

@@ -1,0 +1,44 @@
+"""What a comment command is. To add one, write its module and list it in `COMMANDS`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from agents.wording import Text, text
+from bot.github.types import Permission
+from bot.pulls.endorsements import WRITERS
+from bot.pulls.tasks import Order
+from bot.pulls.work import Work
+
+Answer = Sequence[Text]
+"""The lines of a reply. A command whose effect speaks for itself has none."""
+
+
+class Access(Enum):
+    """Each value finishes the sentence "This command is for…"."""
+
+    AUTHOR_OR_WRITER = text("the author and anyone with write access")
+    WRITER = text("anyone with write access")
+    OTHER_WRITER = text("anyone with write access other than the author, or an admin")
+
+    def admits(self, is_author: bool, permission: Callable[[], Permission]) -> bool:
+        if is_author and self is not Access.WRITER:
+            return self is Access.AUTHOR_OR_WRITER or permission() == "admin"
+        return permission() in WRITERS
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    help: Text
+    access: Access
+    run: Callable[[Work, Order], Answer]
+    """It may run twice. It waits in the pull request's lane, and so may write the record, unless it is `at_once`."""
+    arguments: str = ""
+    at_once: bool = False
+    paid: bool = False
+    """It asks a model, so fewer are allowed."""
+
+    @property
+    def usage(self) -> str:
+        return " ".join(filter(None, ["/review", self.name, self.arguments]))

@@ -1,0 +1,61 @@
+"""`/review dismiss`, as a reply to a finding or anywhere with its id."""
+
+from agents.finding import Finding
+from agents.history import Dismissal
+from agents.wording import text
+from bot.pulls.commands.command import Access, Answer, Command
+from bot.pulls.conclusion import apply_decision
+from bot.pulls.posted import Posted
+from bot.pulls.record import Record
+from bot.pulls.tasks import Order, Reconsider
+from bot.pulls.work import Work
+
+LONGEST_REASON = 500
+
+
+def dismiss(work: Work, order: Order) -> Answer:
+    record = work.load()
+    if record.last is None:
+        return [text("No review of this pull request is on record. Comment `/review` first.")]
+    known = {finding.id: finding for finding in record.last.review.evidence.findings}
+    word, *rest = order.argument.split(maxsplit=1) or [""]
+    if finding := known.get(word.strip("`#:,.").lower()):
+        reason = "".join(rest)
+    elif finding := known.get(_finding_under_discussion(work, order.message.thread)):
+        reason = order.argument
+    else:
+        return [
+            text("That names no open finding. Reply to the finding's comment, or give its id: `/review dismiss ID`.")
+        ]
+    withdraw(work, record, Dismissal(finding=finding, by=order.message.by, reason=reason[:LONGEST_REASON]))
+    return [] if record.current else [text("Dismissed. It will be left out of the next review.")]
+
+
+def withdraw(work: Work, record: Record, dismissal: Dismissal) -> None:
+    """Takes a finding out of the verdict for good, here and wherever its file is changed in just the same way."""
+    record.add_dismissals([dismissal])
+    apply_decision(work, record)
+    for number in _stacked(work, record, dismissal.finding):
+        work.enqueue(Reconsider(), number)
+
+
+def _stacked(work: Work, record: Record, finding: Finding) -> set[int]:
+    file = (record.history.files or {}).get(finding.path)
+    return work.store.pulls_with_open_findings(file) - {work.number} if file else set()
+
+
+def _finding_under_discussion(work: Work, first_comment: int | None) -> str:
+    """A comment that someone else has edited could show one finding and name another."""
+    if first_comment is None:
+        return ""
+    threads = Posted.read(work.repo.conversation(work.number)).threads
+    return next((key for key, t in threads.items() if t.comment.id == first_comment and not t.comment.tampered), "")
+
+
+DISMISS = Command(
+    "dismiss",
+    text("Takes a finding out of the verdict for good. In a reply to the finding, it needs no id."),
+    Access.OTHER_WRITER,
+    dismiss,
+    arguments="[id] [reason]",
+)

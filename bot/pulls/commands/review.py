@@ -1,0 +1,17 @@
+"""`/review` and `/review full`."""
+
+from agents.wording import text
+from bot.pulls.commands.command import Access, Answer, Command
+from bot.pulls.tasks import Order, ReviewPull
+from bot.pulls.work import Work
+
+
+def review(work: Work, order: Order) -> Answer:
+    work.enqueue(ReviewPull(trigger="asked", full=order.name == FULL.name), work.number)
+    return []
+
+
+REVIEW = Command(
+    "", text("Reviews what has not been read yet."), Access.AUTHOR_OR_WRITER, review, at_once=True, paid=True
+)
+FULL = Command("full", text("Reads every file afresh."), Access.AUTHOR_OR_WRITER, review, at_once=True, paid=True)

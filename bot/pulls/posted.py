@@ -1,0 +1,107 @@
+"""What the bot has already posted on a pull request, known by the marks in its own comments. Pure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+from pydantic import BaseModel
+
+from agents.finding import Finding
+from agents.history import Dismissal, History
+from bot.github import Comment, Conversation, PostedReview, Thread
+from bot.pulls.record import Fix, Record
+from bot.render.markers import FindingMark, read_mark
+
+MARKED_IN_SUMMARY = 30
+
+
+class ReviewMark(BaseModel, frozen=True):
+    stance: str
+    """What the review was meant to say. Another is posted only if that changes, or to carry new comments."""
+    refused: bool = False
+    """GitHub would take it only as a comment."""
+    unplaced: tuple[str, ...] = ()
+    """The findings whose comments GitHub refused, which the summary shows in full."""
+
+
+class SummaryMark(BaseModel, frozen=True):
+    findings: tuple[FindingMark, ...] = ()
+    """Those that have no comment to carry a mark of their own."""
+
+
+@dataclass(frozen=True)
+class FindingThread:
+    thread: Thread
+    mark: FindingMark
+
+    @property
+    def comment(self) -> Comment:
+        return self.thread.comments[0]
+
+
+@dataclass(frozen=True)
+class Posted:
+    summary: Comment | None
+    threads: dict[str, FindingThread]
+    """By the finding's id."""
+    reviews: tuple[ReviewMark, ...]
+    standing: PostedReview | None
+    """The approval or request for changes that is in force."""
+    pending: tuple[PostedReview, ...]
+
+    @classmethod
+    def read(cls, conversation: Conversation) -> Self:
+        """With a person's token, that person's own reviews are `mine` too. They have no mark, and are left alone."""
+        summaries = (c for c in conversation.comments if c.mine and read_mark(c.body, SummaryMark))
+        opened = ((t, read_mark(t.comments[0].body, FindingMark)) for t in conversation.threads if t.comments[0].mine)
+        mine = [review for review in conversation.reviews if review.mine and _is_ours(review)]
+        marks = (read_mark(review.body, ReviewMark) for review in mine if review.state != "PENDING")
+        return cls(
+            summary=next(summaries, None),
+            threads={mark.finding.id: FindingThread(thread, mark) for thread, mark in opened if mark},
+            reviews=tuple(filter(None, marks)),
+            standing=conversation.standing if conversation.standing in mine else None,
+            pending=tuple(review for review in mine if review.state == "PENDING"),
+        )
+
+    @property
+    def told(self) -> set[str]:
+        """The findings that a review has carried, or tried to."""
+        return {*self.threads, *(finding for mark in self.reviews for finding in mark.unplaced)}
+
+    def trusted_marks(self) -> Iterator[FindingMark]:
+        """Anyone with write access can edit the bot's comments, and could so forge a dismissal."""
+        if self.summary and not self.summary.tampered and (mark := read_mark(self.summary.body, SummaryMark)):
+            yield from mark.findings
+        yield from (thread.mark for thread in self.threads.values() if not thread.comment.tampered)
+
+
+def recover(record: Record, posted: Posted) -> History:
+    """The record's history, with what GitHub shows and the database lacks: lost, restored, or never there."""
+    known = {finding.id for finding in record.history.findings} | record.fixes.keys()
+    lost: dict[str, Finding] = {}
+    for mark in posted.trusted_marks():
+        key = mark.finding.id
+        if mark.state == "dismissed":
+            record.add_dismissals([Dismissal(finding=mark.finding, by=mark.by)])
+        elif mark.state == "fixed" and key not in known:
+            record.fixes[key] = Fix(finding=mark.finding, commit=mark.by)
+        elif key not in known and key not in record.dismissals:
+            lost[key] = mark.finding
+    return replace(record.history, findings=(*record.history.findings, *lost.values()))
+
+
+def summary_mark(record: Record, threaded: frozenset[str]) -> SummaryMark:
+    marks = [FindingMark(finding=d.finding, state="dismissed", by=d.by) for d in record.dismissals.values()]
+    marks += [FindingMark(finding=finding) for finding in record.history.findings]
+    unthreaded = [mark for mark in marks if mark.finding.id not in threaded][:MARKED_IN_SUMMARY]
+    return SummaryMark(findings=tuple(mark.model_copy(update={"finding": _brief(mark.finding)}) for mark in unthreaded))
+
+
+def _brief(finding: Finding) -> Finding:
+    kept = {"title": finding.title[:120], "quote": finding.quote[:300], "detail": ""}
+    return finding.model_copy(update=kept | {"suggestion": None, "citations": (), "also": ()})
+
+
+def _is_ours(review: PostedReview) -> bool:
+    return review.author.endswith("[bot]") or read_mark(review.body, ReviewMark) is not None

@@ -1,0 +1,175 @@
+"""Makes a pull request show its last review: one review, the comments' marks, one summary.
+
+Every write follows from what GitHub showed a moment ago, so after any failure the whole can simply be done again.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from agents.finding import Finding
+from agents.history import Dismissal
+from agents.wording import Text, text
+from bot.github import Conversation, InlineComment, NotFound, NotPermitted, PostedReview, Refused, Repo
+from bot.github.types import ReviewEvent
+from bot.pulls.posted import FindingThread, Posted, ReviewMark, summary_mark
+from bot.pulls.record import Fix, Overtaken, Record, Reviewed
+from bot.pulls.stance import Stance, changed_threads, is_news, outdated, stance_of, untold
+from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
+from bot.render.links import Links
+from bot.render.markers import marked
+from bot.render.summary import Round, summary
+from bot.render.verdict import review_body
+from bot.render.voice import Voice
+
+FOR_GOOD = (Refused, NotPermitted, NotFound)
+"""Another try would end the same way, so the author is told and the rest goes out."""
+VERDICT_REFUSED = re.compile(r"approv|request changes|own pull request", re.IGNORECASE)
+
+
+def last_look(repo: Repo, number: int, reviewed: Reviewed) -> Conversation:
+    """No verdict is posted for a commit that is no longer the head."""
+    conversation = repo.conversation(number)
+    if not (conversation.open and reviewed.is_of(conversation)):
+        raise Overtaken
+    return conversation
+
+
+def withdraw(repo: Repo, number: int, review: PostedReview, why: Text, language: str) -> list[Text]:
+    """Returns what the author should know if GitHub will not have it, as a protected branch may not."""
+    try:
+        repo.dismiss_review(number, review.id, Voice(language).say(why))
+    except FOR_GOOD as error:
+        return [text("An earlier review no longer holds, but a maintainer must dismiss it. {error}", error=str(error))]
+    return []
+
+
+@dataclass
+class Publisher:
+    repo: Repo
+    number: int
+    record: Record
+    reviewed: Reviewed
+    posted: Posted
+    checkpoint: Callable[[], None] = lambda: None
+    remarks: list[Text] = field(default_factory=list)
+    _placed: set[str] = field(default_factory=set)
+
+    @property
+    def links(self) -> Links:
+        reviewed, threads = self.reviewed, {key: thread.comment.url for key, thread in self.posted.threads.items()}
+        return Links(reviewed.repository_url, reviewed.head, reviewed.merge_base or reviewed.base_ref, threads)
+
+    @property
+    def round(self) -> Round:
+        return Round(
+            new=self.reviewed.new,
+            inline=frozenset({*self.posted.threads, *self._placed}),
+            fixed=tuple(fix.finding for fix in self.record.fixes.values()),
+            dismissed=tuple(self.record.dismissals.values()),
+            retry_in=self.reviewed.retry_in,
+            remarks=tuple(self.remarks),
+        )
+
+    @property
+    def _language(self) -> str:
+        return self.reviewed.review.language
+
+    def publish(self) -> None:
+        stance, findings = stance_of(self.reviewed, self.record), untold(self.reviewed, self.posted)
+        event: ReviewEvent = "COMMENT"
+        if findings or is_news(stance, self.reviewed.head, self.posted):
+            event = self._post_review(stance, findings)
+        if event == "COMMENT" and (earlier := outdated(stance, self.posted)):
+            self.checkpoint()
+            why = text("The review of commit {commit} has another verdict.", commit=self.reviewed.head[:7])
+            self.remarks += withdraw(self.repo, self.number, earlier, why, self._language)
+        for thread, state in changed_threads(self.record, self.posted):
+            with suppress(*FOR_GOOD):
+                self._restate(thread, state)
+        try:
+            self._post_summary()
+        except FOR_GOOD as error:
+            self.remarks.append(text("The summary could not be posted. {error}", error=str(error)))
+
+    def _post_review(self, stance: Stance, findings: Sequence[Finding]) -> ReviewEvent:
+        """Returns the event that GitHub took. It does not say what it disliked, so each refusal gives up a little."""
+        self._clear_pending()
+        event, unplaced, split = stance.event, list[str](), False
+        while True:
+            mark = ReviewMark(stance=str(stance), refused=event != stance.event, unplaced=tuple(unplaced))
+            try:
+                self._send_review(event, mark, findings)
+            except FOR_GOOD as error:
+                last_look(self.repo, self.number, self.reviewed)  # a force-push is refused in the same way
+                if event != "COMMENT" and (split or VERDICT_REFUSED.search(str(error))):
+                    event = "COMMENT"
+                    self.remarks.append(text("GitHub took this verdict only as a comment. {error}", error=str(error)))
+                elif not split:
+                    findings, unplaced, split = (), self._place_singly(findings), True
+                else:
+                    self.remarks.append(text("The review could not be posted. {error}", error=str(error)))
+                    return "COMMENT"
+            else:
+                return event
+
+    def _clear_pending(self) -> None:
+        """While a draft review is left over, GitHub takes no other."""
+        for review in self.posted.pending:
+            self.checkpoint()
+            with suppress(*FOR_GOOD):
+                self.repo.delete_pending_review(self.number, review.id)
+
+    def _send_review(self, event: ReviewEvent, mark: ReviewMark, findings: Sequence[Finding]) -> None:
+        body = marked(review_body(self.reviewed.review, self.reviewed.config, self.remarks), mark)
+        comments = [self._comment(finding) for finding in findings]
+        self.checkpoint()
+        self.repo.create_review(self.number, self.reviewed.head, event, body, comments)
+        self._placed |= {finding.id for finding in findings}
+
+    def _place_singly(self, findings: Sequence[Finding]) -> list[str]:
+        """One bad comment sinks a review. Returns the findings that GitHub refuses even alone."""
+        for finding in findings:
+            self.checkpoint()
+            with suppress(*FOR_GOOD):
+                self.repo.comment_inline(self.number, self.reviewed.head, self._comment(finding))
+                self._placed.add(finding.id)
+        if unplaced := [finding.id for finding in findings if finding.id not in self._placed]:
+            self.remarks.append(text("GitHub would not put every finding on its lines. The summary has them all."))
+        return unplaced
+
+    def _comment(self, finding: Finding) -> InlineComment:
+        body = finding_comment(finding, self._language, self.links)
+        return InlineComment(finding.path, finding.line, finding.end_line, finding.side, body)
+
+    def _restate(self, posted: FindingThread, state: Dismissal | Fix | Finding) -> None:
+        """The mark changes last, so a thread is resolved once, and a person who reopens it is not overruled."""
+        thread, comment, language = posted.thread, posted.comment, self._language
+        match state:
+            case Dismissal():
+                body = mark_dismissed(comment.body, state.by, state.reason, language)
+            case Fix():
+                body = mark_fixed(comment.body, state.commit, language)
+            case Finding():  # it is back, as after a revert; the comment is on old lines, so nothing is suggested
+                body = finding_comment(state.model_copy(update={"suggestion": None}), language, self.links)
+        self.checkpoint()
+        with suppress(NotPermitted):  # it takes the permission to write contents
+            if isinstance(state, Finding) and thread.resolved:
+                self.repo.unresolve_thread(thread.id)
+            elif not isinstance(state, Finding) and not thread.resolved and thread.can_resolve:
+                self.repo.resolve_thread(thread.id)
+        self.repo.edit_comment(comment.id, body, inline=True)
+
+    def _post_summary(self) -> None:
+        round, earlier = self.round, self.posted.summary
+        body = summary(self.reviewed.review, self.reviewed.config, self.links, round)
+        body = marked(body, summary_mark(self.record, round.inline))
+        if earlier and earlier.body == body:
+            return
+        self.checkpoint()
+        if earlier:
+            with suppress(NotFound):  # deleted since the last look
+                self.repo.edit_comment(earlier.id, body)
+                return
+        self.repo.comment(self.number, body)

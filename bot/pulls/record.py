@@ -1,0 +1,152 @@
+"""What is remembered of one pull request from job to job. What has been posted is not: GitHub is asked."""
+
+from collections.abc import Iterable
+from typing import Any, Protocol, Self
+
+from pydantic import BaseModel
+
+from agents.finding import Finding
+from agents.history import Approval, Dismissal, History
+from agents.review import Conclusion, Review
+from bot.github.types import Pull
+from config.repo import RepoConfig
+
+VERDICTS_KEPT = 100
+FIXES_KEPT = 200
+
+
+class Revision(Protocol):
+    """A change is a head commit and the branch that it is to go into."""
+
+    @property
+    def head(self) -> str: ...
+
+    @property
+    def base_ref(self) -> str: ...
+
+
+class Overtaken(Exception):
+    """The pull request was pushed to, retargeted or closed since the job took it up."""
+
+
+class Reviewed(BaseModel):
+    """A review, with all that is needed to publish it and to work its verdict out again."""
+
+    review: Review
+    config: RepoConfig
+    head: str
+    base_ref: str
+    merge_base: str | None = None
+    author: str
+    repository_url: str
+    key: str = ""
+    """Of the job that made it, which need not make it again if it runs twice."""
+    new: frozenset[str] | None = None
+    """The ids of the findings that the review before did not have. None for the first."""
+    retry_in: float | None = None
+
+    @classmethod
+    def of(cls, pull: Pull, review: Review, config: RepoConfig, earlier: History, **more: Any) -> Self:
+        before = {finding.id for finding in earlier.findings}
+        first = earlier.files is None and not before
+        return cls(
+            review=review,
+            config=config,
+            head=pull.head,
+            base_ref=pull.base_ref,
+            author=pull.author,
+            repository_url=pull.repository_url,
+            new=None if first else frozenset(finding.id for finding in review.findings) - before,
+            **more,
+        )
+
+    def is_of(self, revision: Revision) -> bool:
+        return (self.head, self.base_ref) == (revision.head, revision.base_ref)
+
+
+class Shown(BaseModel):
+    """A change that got a verdict, and when."""
+
+    commit: str
+    fingerprint: str
+    at: float
+
+
+class Fix(BaseModel):
+    finding: Finding
+    commit: str
+
+
+class Record(BaseModel):
+    head: str = ""
+    base_ref: str = ""
+    """With `head`, the change that was last taken up, whether or not it was reviewed."""
+    open: bool = True
+    settled: bool = False
+    """GitHub shows all that there is to show for that change."""
+    conclusion: Conclusion | None = None
+    """Of its check, as this pull request alone would have it."""
+    unfinished: frozenset[str] = frozenset()
+    """The commits on which a check run may be in progress, or may need putting right."""
+    under_way: str | None = None
+    """The delivery whose job is reviewing it."""
+
+    last: Reviewed | None = None
+    shown: list[Shown] = []
+    fixes: dict[str, Fix] = {}
+
+    dismissals: dict[str, Dismissal] = {}
+    overrides: dict[str, Approval] = {}
+    """By fingerprint."""
+    endorsements: dict[int, Approval | None] = {}
+    """People's approving reviews that are in force, by id. None for one that does not count."""
+    paused: bool = False
+    paused_at: float = 0
+    """When it was last paused or resumed."""
+
+    def is_of(self, revision: Revision) -> bool:
+        return self.open and (self.head, self.base_ref) == (revision.head, revision.base_ref)
+
+    @property
+    def current(self) -> Reviewed | None:
+        """The last review, unless the pull request has moved on from it."""
+        return self.last if self.last and self.is_of(self.last) else None
+
+    @property
+    def language(self) -> str:
+        return self.last.review.language if self.last else "en"
+
+    @property
+    def history(self) -> History:
+        review = self.last.review if self.last else None
+        return History(
+            files=review.files if review else None,
+            findings=review.findings if review else (),
+            overview=review.overview if review else "",
+            dismissals=tuple(self.dismissals.values()),
+            approvals=(*self.overrides.values(), *filter(None, self.endorsements.values())),
+        )
+
+    def add_review(self, reviewed: Reviewed) -> None:
+        review = reviewed.review
+        fixes = self.fixes | {finding.id: Fix(finding=finding, commit=reviewed.head) for finding in review.fixed}
+        present = {finding.id for finding in review.evidence.findings}
+        self.fixes = dict([(key, fix) for key, fix in fixes.items() if key not in present][-FIXES_KEPT:])
+        self.last = reviewed
+
+    def add_shown(self, reviewed: Reviewed, at: float) -> None:
+        change = reviewed.head, reviewed.review.evidence.fingerprint
+        if not self.shown or (self.shown[-1].commit, self.shown[-1].fingerprint) != change:
+            self.shown = [*self.shown, Shown(commit=change[0], fingerprint=change[1], at=at)][-VERDICTS_KEPT:]
+
+    def add_dismissals(self, dismissals: Iterable[Dismissal]) -> None:
+        for dismissal in dismissals:
+            self.dismissals.setdefault(dismissal.finding.id, dismissal)
+
+    def looked_at(self, *, commit: str | None = None, at: float | None = None) -> Shown | None:
+        """The change that a person had before them: the last to get a verdict at that commit, or by that time."""
+        for shown in reversed(self.shown):
+            in_time = at is None or int(shown.at) <= at  # GitHub's times are cut to whole seconds
+            if shown.commit == commit or (commit is None and in_time):
+                return shown
+        return None

@@ -1,0 +1,141 @@
+"""The job that brings a pull request, as it is now, to a verdict."""
+
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from agents.wording import Text, text
+from bot.github import Conversation, Pull
+from bot.jobs.job import Superseded
+from bot.pulls.checks import Check
+from bot.pulls.conclusion import adopt_dismissals, conclude, give_way
+from bot.pulls.material import Material, Rules, fetch, read_rules
+from bot.pulls.posted import Posted, recover
+from bot.pulls.publish import withdraw
+from bot.pulls.record import Overtaken, Record, Reviewed
+from bot.pulls.tasks import Interrupt, ReviewPull
+from bot.pulls.triage import PassOver, is_skip_label, is_wanted, passed_over, retry_pause, review_key
+from bot.pulls.work import Work
+from bot.render.verdict import check_notice
+
+LAG_ATTEMPTS = 4
+"""How often a push is looked for while the API still shows the commit before it."""
+
+
+def review_pull(work: Work, task: ReviewPull) -> None:
+    pull, record = work.repo.pull(work.number), work.load()
+    job = Reviewing(work, task, pull, record, Check(work, record))
+    if not pull.open:
+        job.close()
+    elif task.before == pull.head != task.head and work.job.attempt < LAG_ATTEMPTS:
+        work.later(task, work.pause)
+    elif record.current and record.is_of(pull) and record.current.key == job.key:
+        job.finish()  # an earlier run of this job got as far as the review
+    elif is_wanted(task, work.job.delivery, pull, record):
+        job.run()
+
+
+def interrupt(work: Work, task: Interrupt) -> None:
+    """GitHub says what is stale, not the event: that may be older than the review under way."""
+    record = work.load()
+    if record.under_way in (None, work.job.delivery):
+        return
+    pull = work.repo.pull(work.number)
+    if not (pull.open and record.is_of(pull)):
+        successor = ReviewPull(trigger="pushed")
+        work.part("interrupt").enqueue(successor, work.number)
+        work.running.cancel(successor.lane(work.number), unless=lambda job: job.delivery != record.under_way)
+
+
+@dataclass(frozen=True)
+class Reviewing:
+    work: Work
+    task: ReviewPull
+    pull: Pull
+    record: Record
+    check: Check
+
+    @property
+    def key(self) -> str:
+        return review_key(self.work.job.delivery, self.task.retries)
+
+    def run(self) -> None:
+        try:
+            with ThreadPoolExecutor(thread_name_prefix="github") as pool:
+                self._run(pool)
+        except Overtaken:
+            give_way(self.work, self.check)
+        except Superseded:
+            self.check.cancel_if_stale()
+            raise
+
+    def finish(self) -> None:
+        conclude(self.work, self.record, self.check)
+        reviewed = self.record.current
+        if self.record.settled and reviewed and reviewed.retry_in is not None:
+            self.work.later(ReviewPull(trigger="retry", retries=self.task.retries + 1), reviewed.retry_in)
+
+    def close(self) -> None:
+        if self.record.head and (self.record.open or not self.record.settled):
+            self.check.take_up(self.pull)
+            self.check.cancel(settled=True)
+
+    def _run(self, pool: Executor) -> None:
+        """The rules come with the code, so the check is started before they are known unless it may be unwanted."""
+        work, task, pull, services = self.work, self.task, self.pull, self.work.services
+        repository = work.job.repository
+        in_doubt = task.automatic and (pull.draft or task.trigger == "unlabeled")
+        if not in_doubt:
+            self._start(pool)
+        conversation = pool.submit(work.repo.conversation, pull.number)
+        organisation = pool.submit(services.github.organisation_config, repository)
+        with fetch(work.repo, pull, services.git, f"{repository.installation}/{repository.id}") as material:
+            rules = read_rules(services.settings.default_mode, organisation.result, material.config_file)
+            if task.trigger == "unlabeled" and not is_skip_label(task.label or "", rules.config.auto_review):
+                return None
+            if task.automatic and (skip := passed_over(pull, rules.config, self.record)):
+                return self._pass_over(skip, conversation)
+            if in_doubt:
+                self._start(pool)
+            if task.trigger == "pushed" and not task.waited and (delay := rules.config.auto_review.push_delay):
+                return work.later(ReviewPull(trigger="pushed", head=pull.head, waited=True), delay)
+            self._review(material, rules, conversation.result())
+
+    def _start(self, pool: Executor) -> None:
+        self.check.take_up(self.pull)
+        self.check.start(pool)
+
+    def _review(self, material: Material, rules: Rules, conversation: Conversation) -> None:
+        work, record, services = self.work, self.record, self.work.services
+        adopt_dismissals(work, record, [file.fingerprint for file in material.source.change.files], self.pull.author)
+        history = recover(record, Posted.read(conversation))
+        if not self.task.full:
+            history = replace(history, recall=work.store.recall)
+        with services.run(work.job, work.running, title=self.pull.title, fresh=self.task.full) as run:
+            review = material.review(rules, conversation, history, run.model, run.trace, services.index)
+            work.store.remember(review.readings)
+            wait = review.retry_after or 0 if material.worth_retrying(review) else review.retry_after
+            retry_in = retry_pause(wait, self.task.retries, services.settings.retry_seconds)
+            about = {"merge_base": material.source.base, "key": self.key, "retry_in": retry_in}
+            reviewed = Reviewed.of(self.pull, review, rules.config, history, **about)
+            record.add_review(reviewed)
+            work.save(record)
+            with run.trace.span("step", "publish"):
+                self.finish()
+            run.review = reviewed.review
+
+    def _pass_over(self, skip: PassOver, conversation: Future[Conversation]) -> None:
+        work, record, check = self.work, self.record, self.check
+        check.take_up(self.pull)
+        if record.current:  # this very change has a verdict, and a label or a pause does not undo it
+            return conclude(work, record, check)
+        told: Text = text("{reason} Comment `/review` to have this commit reviewed.", reason=skip.reason)
+        standing = Posted.read(conversation.result()).standing
+        if standing and standing.state == "APPROVED":
+            work.running.checkpoint()
+            why = text("Commit {commit} was not reviewed. {reason}", commit=self.pull.head[:7], reason=skip.reason)
+            for remark in withdraw(work.repo, work.number, standing, why, record.language):
+                told = text("{first} {second}", first=told, second=remark)
+        if skip.conclusion is None:
+            return check.cancel(settled=True)
+        title = text("Not reviewed: {reason}", reason=skip.reason)
+        check.complete(skip.conclusion, check_notice(record.language, title, told))

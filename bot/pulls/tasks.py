@@ -1,0 +1,119 @@
+"""What each kind of job is asked to do, and the lane in which it waits its turn."""
+
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel
+
+from bot.jobs.job import Job, Repository
+
+Trigger = Literal["opened", "pushed", "changed", "unlabeled", "closed", "asked", "retry"]
+
+
+class Task(BaseModel, frozen=True):
+    """By default it runs in the pull request's own lane, the only place where its record is written."""
+
+    kind: ClassVar[str]
+
+    def lane(self, number: int | None) -> str:
+        return f"pull-{number}"
+
+    def job(self, repository: Repository, number: int | None, delivery: str, attempt: int = 0) -> Job:
+        return Job(
+            kind=self.kind,
+            delivery=delivery,
+            repository=repository,
+            number=number,
+            lane=self.lane(number),
+            details=self.model_dump(mode="json"),
+            attempt=attempt,
+        )
+
+
+class DeskTask(Task, frozen=True):
+    """It is quick, and must not wait behind a review."""
+
+    def lane(self, number: int | None) -> str:
+        return f"pull-{number}-desk"
+
+
+class CommitTask(Task, frozen=True):
+    """It is about a commit, whichever pull requests have it."""
+
+    commit: str
+
+    def lane(self, number: int | None) -> str:
+        return f"commit-{self.commit}"
+
+
+class ReviewPull(Task, frozen=True):
+    kind = "review"
+    trigger: Trigger
+    head: str | None = None
+    """The head when the event happened, which may no longer be it."""
+    before: str | None = None
+    label: str | None = None
+    """The one that was removed."""
+    full: bool = False
+    waited: bool = False
+    """`push_delay` has passed."""
+    retries: int = 0
+
+    @property
+    def automatic(self) -> bool:
+        return self.trigger not in ("asked", "retry")
+
+
+class Reconsider(Task, frozen=True):
+    """A person may have decided something."""
+
+    kind = "reconsider"
+
+
+class Interrupt(DeskTask, frozen=True):
+    """The review under way may be of a change that no longer stands."""
+
+    kind = "interrupt"
+
+
+class Message(BaseModel, frozen=True):
+    """What a person said to the bot, and where."""
+
+    body: str
+    by: str
+    at: float | None = None
+    url: str = ""
+    comment: int | None = None
+    """None for a button or the body of a review, which take no reaction."""
+    thread: int | None = None
+    """The comment that opened the thread, if it was said in one."""
+    commit: str | None = None
+    """The commit that they were looking at, where GitHub says so."""
+
+
+class Listen(DeskTask, frozen=True):
+    kind = "listen"
+    message: Message
+    author: str | None = None
+    """Of the pull request, where the payload says so."""
+    open: bool = True
+
+
+class Order(Task, frozen=True):
+    """One command, from someone who may give it."""
+
+    kind = "order"
+    name: str
+    argument: str
+    message: Message
+
+
+class Rerun(CommitTask, frozen=True):
+    kind = "rerun"
+
+
+class ShareCheck(CommitTask, frozen=True):
+    kind = "share-check"
+
+
+class CheckMergeGroup(CommitTask, frozen=True):
+    kind = "merge-group"

@@ -1,0 +1,84 @@
+"""Whether a pull request is reviewed now, later or not at all. Pure."""
+
+from dataclasses import dataclass
+
+from agents.review import Conclusion
+from agents.wording import Text, text
+from bot.github import Pull
+from bot.pulls.record import Record
+from bot.pulls.tasks import ReviewPull
+from config.repo import AutoReview, RepoConfig
+
+RETRIES = 6
+
+
+@dataclass(frozen=True)
+class PassOver:
+    reason: Text
+    conclusion: Conclusion | None
+    """Of its check. A draft gets none."""
+
+
+def review_key(delivery: str, retries: int) -> str:
+    return f"{delivery}/{retries}"
+
+
+def is_wanted(task: ReviewPull, delivery: str, pull: Pull, record: Record) -> bool:
+    """False when another job has done what this one came for, or is about to."""
+    last = record.last if record.last and record.last.is_of(pull) else None
+    settled = record.settled and record.is_of(pull)
+    match task.trigger:
+        case "asked" | "changed":
+            return True
+        case "retry":
+            return last is not None and last.key == review_key(delivery, task.retries - 1)
+        case "unlabeled":
+            return not (settled and last)
+        case "opened" | "pushed" | "closed":
+            return not settled and not (task.waited and task.head != pull.head)
+
+
+def is_skip_label(label: str, rules: AutoReview) -> bool:
+    return label.casefold() in {skip.casefold() for skip in rules.skip_labels}
+
+
+def passed_over(pull: Pull, config: RepoConfig, record: Record) -> PassOver | None:
+    """What the config leaves out passes the check. What a person can switch on for one pull request does not."""
+    rules = config.auto_review
+    if pull.draft and not rules.drafts:
+        return PassOver(text("It is a draft."), None)
+    if reason := _left_out(pull, rules):
+        passes = not (record.last and record.last.review.verdict.outcome == "request_changes")  # a push is no fix
+    elif reason := _switched_off(pull, rules, record):
+        passes = False
+    else:
+        return None
+    return PassOver(reason, "neutral" if passes or config.verdict.mode == "advise" else "action_required")
+
+
+def retry_pause(retry_after: float | None, retries: int, first_pause: float) -> float | None:
+    """Seconds until a review that a passing fault cut short is taken up again, or None if it is not.
+
+    Pauses double. A fault that names a longer wait, as a spent budget does, is waited for however many came before.
+    """
+    if retry_after is None:
+        return None
+    pause = first_pause * 2.0 ** min(retries, RETRIES)
+    return max(pause, retry_after) if retries < RETRIES or retry_after > pause else None
+
+
+def _left_out(pull: Pull, rules: AutoReview) -> Text | None:
+    names = {pull.author.casefold(), pull.author.casefold().removesuffix("[bot]")}
+    if not rules.enabled:
+        return text("Automatic reviews are turned off in this repository.")
+    if names & {author.casefold() for author in rules.skip_authors}:
+        return text("Pull requests by {author} are not reviewed automatically.", author=pull.author)
+    if not rules.branches.matches(pull.base_ref):
+        return text("Pull requests into `{branch}` are not reviewed automatically.", branch=pull.base_ref)
+    return None
+
+
+def _switched_off(pull: Pull, rules: AutoReview, record: Record) -> Text | None:
+    if label := next((label for label in pull.labels if is_skip_label(label, rules)), None):
+        return text("It has the label `{label}`.", label=label)
+    return text("Reviews of this pull request are paused.") if record.paused else None

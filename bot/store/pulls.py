@@ -1,0 +1,152 @@
+"""What one repository's pull requests leave behind. No query here reaches another repository's rows."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from agents.history import Dismissal, Reading
+from agents.review import Conclusion
+from bot.jobs.job import Repository
+from bot.pulls.record import Record
+from bot.store.database import Database, metadata, upsert
+
+DAY = 24 * 60 * 60
+READING_SECONDS = 30 * DAY
+CLOSED_SECONDS = 90 * DAY
+KEYS_IN_A_QUERY = 5_000
+
+
+def _table(name: str, *columns: sa.Column[Any]) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("repository", sa.BigInteger, primary_key=True),
+        *columns,
+        sa.Column("installation", sa.BigInteger, nullable=False),
+        sa.Column("expires", sa.Double, index=True),
+    )
+
+
+pulls = _table(
+    "pulls",
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("head", sa.String, index=True),  # null unless it is open and has a check, done or not
+    sa.Column("conclusion", sa.String),
+    sa.Column("record", sa.Text, nullable=False),
+)
+findings = _table(  # an index of the records, for what is asked across pull requests
+    "findings",
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("status", sa.String, nullable=False),  # open, fixed or dismissed
+    sa.Column("source", sa.String, nullable=False),
+    sa.Column("rule", sa.String),
+    sa.Column("file", sa.String, index=True),  # the fingerprint of its file's change
+    sa.Column("dismissal", sa.Text),
+)
+readings = _table(
+    "readings", sa.Column("key", sa.String, primary_key=True), sa.Column("reading", sa.Text, nullable=False)
+)
+allowances = _table(
+    "allowances", sa.Column("name", sa.String, primary_key=True), sa.Column("use", sa.String, primary_key=True)
+)
+
+
+@dataclass(frozen=True)
+class PullStore:
+    database: Database
+    repository: Repository
+
+    def load(self, number: int) -> Record:
+        rows = self._select(pulls, ["record"], pulls.c.number == number)
+        return Record.model_validate_json(rows[0].record) if rows else Record()
+
+    def save(self, number: int, record: Record) -> None:
+        shared = self._owned(None if record.open else CLOSED_SECONDS) | {"number": number}
+        has_check = record.open and (record.conclusion or record.head in record.unfinished)
+        row = {"head": record.head if has_check else None, "conclusion": record.conclusion}
+        row["record"] = record.model_dump_json()
+        with self.database.write() as connection:
+            upsert(connection, pulls, shared | row)
+            connection.execute(findings.delete().where(self._ours(findings), findings.c.number == number))
+            upsert(connection, findings, *(shared | finding for finding in _finding_rows(record)))
+
+    def conclusions_at(self, commit: str) -> dict[int, Conclusion | None]:
+        """Of the open pull requests with this head, by number. None for one that is still being reviewed."""
+        rows = self._select(pulls, ["number", "conclusion"], pulls.c.head == commit)
+        return {row.number: row.conclusion for row in rows}
+
+    def dismissals_in(self, files: Collection[str]) -> list[Dismissal]:
+        """Those made on any pull request that changes a file in just the same way."""
+        rows = self._select_among(findings, ["dismissal"], findings.c.file, files, findings.c.status == "dismissed")
+        return [Dismissal.model_validate_json(row.dismissal) for row in rows]
+
+    def pulls_with_open_findings(self, file: str) -> set[int]:
+        rows = self._select(findings, ["number"], findings.c.file == file, findings.c.status == "open")
+        return {row.number for row in rows}
+
+    def recall(self, keys: Collection[str]) -> dict[str, Reading]:
+        rows = self._select_among(readings, ["key", "reading"], readings.c.key, keys)
+        return {row.key: Reading.model_validate_json(row.reading) for row in rows}
+
+    def remember(self, new: Mapping[str, Reading]) -> None:
+        shared = self._owned(READING_SECONDS)
+        if rows := [shared | {"key": key, "reading": reading.model_dump_json()} for key, reading in new.items()]:
+            with self.database.write() as connection:
+                upsert(connection, readings, *rows)
+
+    def allow(self, name: str, use: str, *, limit: int, seconds: float) -> bool:
+        """Counts a use against an allowance, if any is left. A job that runs twice is counted once."""
+        recent = allowances.c.name == name, allowances.c.expires > time.time()
+        uses = {row.use for row in self._select(allowances, ["use"], *recent)}
+        if use not in uses and len(uses) >= limit:
+            return False
+        with self.database.write() as connection:
+            upsert(connection, allowances, self._owned(seconds) | {"name": name, "use": use})
+        return True
+
+    def _owned(self, seconds: float | None) -> dict[str, Any]:
+        expires = None if seconds is None else time.time() + seconds
+        return {"repository": self.repository.id, "installation": self.repository.installation, "expires": expires}
+
+    def _ours(self, table: sa.Table) -> sa.ColumnElement[bool]:
+        return table.c.repository == self.repository.id
+
+    def _select(self, table: sa.Table, columns: list[str], *where: sa.ColumnElement[bool]) -> list[Any]:
+        query = sa.select(*(table.c[name] for name in columns)).where(self._ours(table), *where)
+        with self.database.read() as connection:
+            return list(connection.execute(query))
+
+    def _select_among(
+        self,
+        table: sa.Table,
+        columns: list[str],
+        column: sa.ColumnElement[str],
+        values: Collection[str],
+        *where: sa.ColumnElement[bool],
+    ) -> Iterator[Any]:
+        listed = list(values)
+        for start in range(0, len(listed), KEYS_IN_A_QUERY):
+            yield from self._select(table, columns, column.in_(listed[start : start + KEYS_IN_A_QUERY]), *where)
+
+
+def _finding_rows(record: Record) -> Iterator[dict[str, Any]]:
+    if record.last is None:
+        return
+    review = record.last.review
+    known = {key: (fix.finding, "fixed") for key, fix in record.fixes.items()}
+    known |= {finding.id: (finding, "open") for finding in review.findings}
+    known |= {key: (dismissal.finding, "dismissed") for key, dismissal in record.dismissals.items()}
+    for key, (finding, status) in known.items():
+        dismissal = record.dismissals.get(key)
+        yield {
+            "id": key,
+            "status": status,
+            "source": finding.source,
+            "rule": finding.rule,
+            "file": review.files.get(finding.path),
+            "dismissal": dismissal and dismissal.model_dump_json(),
+        }

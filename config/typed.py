@@ -3,6 +3,7 @@
 import re
 from json import detect_encoding
 from typing import Annotated, Any
+from unicodedata import normalize
 
 from pydantic import AfterValidator, BeforeValidator
 from pydantic_core import ErrorDetails
@@ -72,7 +73,7 @@ def whole(value: Any) -> Any:
 
 def language(value: str) -> str:
     """`auto`, a language tag, or the name of a language. It goes into prompts, so it can be nothing longer."""
-    name = value.strip().lower().replace("_", "-")
+    name = normalize("NFKC", value).strip().lower().replace("_", "-")
     if re.fullmatch(r"zh(-(cn|sg|hans)(-\w+)?)?", name):
         return "zh"
     for tag, names in _LANGUAGE_NAMES.items():

@@ -27,6 +27,7 @@ def read_source(workspace: GitWorkspace) -> Source:
         change = Change(tuple(_read_files(workspace, files, entries)))
     except TooLarge as error:
         change = error.refusal(files)
+    change = replace(change, head=workspace.revisions["head"])
     return Source(change, workspace, workspace.config_file(), workspace.revisions["base"])
 
 

@@ -59,7 +59,9 @@ class Header:
 
 def _name(label: str) -> str:
     """A date follows a tab or, in a diff that was pasted somewhere, spaces."""
-    name = re.split(r"\t| \d{4}-\d\d-\d\d \d\d:\d\d", label, maxsplit=1)[0].rstrip(" ")
+    name, tab, _ = label.partition("\t")
+    if not tab:
+        name = re.split(r" \d{4}-\d\d-\d\d \d\d:\d\d", name)[0].rstrip(" ")
     return "" if name == "/dev/null" else _unquoted(name)
 
 

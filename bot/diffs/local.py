@@ -27,12 +27,12 @@ def from_local(folder: Path, range: str | None = None, *, replay: bool = False) 
     """
     try:
         git = _open(folder)
-        default = _default_branch(git)
+        default = "" if replay else _default_branch(git)
         start, end = _ends(range or "")
         if end:
             head = _commit(git, end)
             base = _merge_base(git, _commit(git, start), head)
-            return read_source(GitWorkspace(git, {"head": head, "base": base, "default": default}))
+            return read_source(GitWorkspace(git, {"head": head, "base": base, "default": default or base}))
         return _working_changes(git, _commit(git, start) if start else default, default)
     except GitError as error:
         raise DiffError(str(error)) from None

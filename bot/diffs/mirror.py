@@ -73,6 +73,9 @@ class Mirror:
         """Reviews that are reading it go on. The next one starts a new mirror."""
         (self.folder / "depth").unlink(missing_ok=True)
 
+    def size(self) -> int:
+        return 1024 * sum(map(int, re.findall(r"size[\w-]*: (\d+)", self.git.line("count-objects", "-v"))))
+
     def fetch(self, wanted: Wanted, refspecs: Iterable[str]) -> None:
         """Raises `GitUnreachable` for the server's faults, and `GitError` for what may be the mirror's."""
         config = {"protocol.version": "2", "http.lowSpeedLimit": "1", "http.lowSpeedTime": "30", "gc.auto": "0"}

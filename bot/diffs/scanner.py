@@ -94,9 +94,9 @@ class Scanner:
         return None
 
     def _git_header(self) -> Header:
-        header = Header(git=self._take().removeprefix("diff --git ").rstrip(" "))
+        header = Header(git=self._take().removeprefix("diff --git "))
         while found := GIT_FIELD.match(self._peek()):
-            header.fields[found[1]] = found[2].rstrip(" ")
+            header.fields[found[1]] = found[2] if found[1].endswith(("from", "to")) else found[2].strip()
             self._at += 1
         if self._peek().startswith(("GIT binary patch", "Binary file")):
             header.binary = True

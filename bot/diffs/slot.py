@@ -103,7 +103,7 @@ class Slot:
             size = 0
             for mirror in self._mirrors():
                 if mirror.usable:
-                    size += sum(path.stat().st_blocks * 512 for path in mirror.folder.rglob("*"))
+                    size += mirror.size()
                 else:
                     shutil.rmtree(mirror.folder, ignore_errors=True)
             (self.folder / "size").write_text(str(size))

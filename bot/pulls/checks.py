@@ -44,8 +44,11 @@ class Check:
         record.head, record.base_ref, record.open = pull.head, pull.base_ref, pull.open
         record.settled, record.conclusion = False, None
 
-    def start(self, pool: Executor) -> None:
-        """The review does not wait for it."""
+    def start(self, pull: Pull, pool: Executor) -> None:
+        """Unless this job has started it already. The review does not wait for it."""
+        if self._started:
+            return
+        self.take_up(pull)
         record, left = self._record, self._record.unfinished
         record.unfinished, record.under_way = left | {record.head}, self._work.job.delivery
         self._work.save(record)

@@ -20,7 +20,8 @@ def hold(work: Work, cause: Text) -> None:
     check = Check(work, record)
     check.take_up(pull)
     if not pull.open:
-        return check.cancel(settled=True)
+        check.cancel(settled=True)
+        return
     default_mode = work.services.settings.default_mode
     config = record.last.config if record.last else parse_config(default_mode=default_mode).config
     try:

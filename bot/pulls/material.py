@@ -65,11 +65,13 @@ class Material:
             index=index,
         )
 
-    def worth_retrying(self, review: Review) -> bool:
-        """Git may be back later, and read what GitHub's file list left out."""
+    def retry_after(self, review: Review) -> float | None:
+        """The review's own, or else any time at all if git, once it is back, can read what the file list left out."""
         change = self.source.change
         missing = {file.path for file in change.files if file.unreadable} & review.coverage.failed.keys()
-        return not self.by_git and bool(missing or change.incomplete)
+        if review.retry_after is None and not self.by_git and (missing or change.incomplete):
+            return 0
+        return review.retry_after
 
 
 @contextmanager

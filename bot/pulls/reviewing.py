@@ -1,6 +1,6 @@
 """The job that brings a pull request, as it is now, to a verdict."""
 
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from agents.wording import Text, text
@@ -83,26 +83,23 @@ class Reviewing:
         """The rules come with the code, so the check is started before they are known unless it may be unwanted."""
         work, task, pull, services = self.work, self.task, self.pull, self.work.services
         repository = work.job.repository
-        in_doubt = task.automatic and (pull.draft or task.trigger == "unlabeled")
-        if not in_doubt:
-            self._start(pool)
+        if not (task.automatic and (pull.draft or task.trigger == "unlabeled")):
+            self.check.start(pull, pool)
         conversation = pool.submit(work.repo.conversation, pull.number)
         organisation = pool.submit(services.github.organisation_config, repository)
         with fetch(work.repo, pull, services.git, f"{repository.installation}/{repository.id}") as material:
             rules = read_rules(services.settings.default_mode, organisation.result, material.config_file)
-            if task.trigger == "unlabeled" and not is_skip_label(task.label or "", rules.config.auto_review):
-                return None
+            auto = rules.config.auto_review
+            if task.trigger == "unlabeled" and not is_skip_label(task.label or "", auto):
+                return
             if task.automatic and (skip := passed_over(pull, rules.config, self.record)):
-                return self._pass_over(skip, conversation)
-            if in_doubt:
-                self._start(pool)
-            if task.trigger == "pushed" and not task.waited and (delay := rules.config.auto_review.push_delay):
-                return work.later(ReviewPull(trigger="pushed", head=pull.head, waited=True), delay)
-            self._review(material, rules, conversation.result())
-
-    def _start(self, pool: Executor) -> None:
-        self.check.take_up(self.pull)
-        self.check.start(pool)
+                self._pass_over(skip, conversation.result())
+                return
+            self.check.start(pull, pool)
+            if task.trigger == "pushed" and auto.push_delay and not task.waited:
+                work.later(ReviewPull(trigger="pushed", head=pull.head, waited=True), auto.push_delay)
+            else:
+                self._review(material, rules, conversation.result())
 
     def _review(self, material: Material, rules: Rules, conversation: Conversation) -> None:
         work, record, services = self.work, self.record, self.work.services
@@ -113,8 +110,7 @@ class Reviewing:
         with services.run(work.job, work.running, title=self.pull.title, fresh=self.task.full) as run:
             review = material.review(rules, conversation, history, run.model, run.trace, services.index)
             work.store.remember(review.readings)
-            wait = review.retry_after or 0 if material.worth_retrying(review) else review.retry_after
-            retry_in = retry_pause(wait, self.task.retries, services.settings.retry_seconds)
+            retry_in = retry_pause(material.retry_after(review), self.task.retries, services.settings.retry_seconds)
             about = {"merge_base": material.source.base, "key": self.key, "retry_in": retry_in}
             reviewed = Reviewed.of(self.pull, review, rules.config, history, **about)
             record.add_review(reviewed)
@@ -123,19 +119,23 @@ class Reviewing:
                 self.finish()
             run.review = reviewed.review
 
-    def _pass_over(self, skip: PassOver, conversation: Future[Conversation]) -> None:
-        work, record, check = self.work, self.record, self.check
-        check.take_up(self.pull)
-        if record.current:  # this very change has a verdict, and a label or a pause does not undo it
-            return conclude(work, record, check)
-        told: Text = text("{reason} Comment `/review` to have this commit reviewed.", reason=skip.reason)
-        standing = Posted.read(conversation.result()).standing
-        if standing and standing.state == "APPROVED":
-            work.running.checkpoint()
-            why = text("Commit {commit} was not reviewed. {reason}", commit=self.pull.head[:7], reason=skip.reason)
-            for remark in withdraw(work.repo, work.number, standing, why, record.language):
-                told = text("{first} {second}", first=told, second=remark)
+    def _pass_over(self, skip: PassOver, conversation: Conversation) -> None:
+        self.check.take_up(self.pull)
+        if self.record.current:  # this very change has a verdict, and a label or a pause does not undo it
+            conclude(self.work, self.record, self.check)
+            return
+        remarks = self._withdraw_approval(skip.reason, conversation)
         if skip.conclusion is None:
-            return check.cancel(settled=True)
+            self.check.cancel(settled=True)
+            return
         title = text("Not reviewed: {reason}", reason=skip.reason)
-        check.complete(skip.conclusion, check_notice(record.language, title, told))
+        body = text("{reason} Comment `/review` to have this commit reviewed.", reason=next(iter(remarks), skip.reason))
+        self.check.complete(skip.conclusion, check_notice(self.record.language, title, body))
+
+    def _withdraw_approval(self, reason: Text, conversation: Conversation) -> list[Text]:
+        standing = Posted.read(conversation).standing
+        if not standing or standing.state != "APPROVED":
+            return []
+        self.work.running.checkpoint()
+        why = text("Commit {commit} was not reviewed. {reason}", commit=self.pull.head[:7], reason=reason)
+        return withdraw(self.work.repo, self.pull.number, standing, why, self.record.language)

@@ -152,11 +152,10 @@ class Repo:
         *,
         external_id: str = "",
         actions: Sequence[Action] = (),
-        details_url: str | None = None,
     ) -> CheckRun:
         """In progress or, given a conclusion, already complete."""
         run = {"name": CHECK_NAME, "head_sha": head, "external_id": external_id}
-        run |= _check(output, conclusion, actions, details_url)
+        run |= _check(output, conclusion, actions)
         return CheckRun.parse(self.api.write("POST", self._at("check-runs"), run))
 
     def update_check(
@@ -166,9 +165,8 @@ class Repo:
         conclusion: CheckConclusion | None = None,
         *,
         actions: Sequence[Action] = (),
-        details_url: str | None = None,
     ) -> None:
-        self.api.repeatable("PATCH", self._at("check-runs", check), _check(output, conclusion, actions, details_url))
+        self.api.repeatable("PATCH", self._at("check-runs", check), _check(output, conclusion, actions))
 
     def checks(self, head: str) -> list[CheckRun]:
         """This App's runs on a commit, newest first. Anyone's App can use the same name."""
@@ -187,9 +185,6 @@ def _posted(answer: Json) -> Posted:
     return Posted(answer["id"], answer["html_url"])
 
 
-def _check(
-    output: CheckOutput, conclusion: CheckConclusion | None, actions: Sequence[Action], details_url: str | None
-) -> Json:
+def _check(output: CheckOutput, conclusion: CheckConclusion | None, actions: Sequence[Action]) -> Json:
     state = {"status": "completed", "conclusion": conclusion} if conclusion else {"status": "in_progress"}
-    link = {"details_url": details_url} if details_url else {}
-    return {"output": asdict(output), "actions": [asdict(action) for action in actions], **state, **link}
+    return {"output": asdict(output), "actions": [asdict(action) for action in actions], **state}

@@ -22,7 +22,6 @@ class Pull:
     draft: bool
     labels: tuple[str, ...]
     head: str
-    head_ref: str
     base_ref: str
     default_branch: str
     from_fork: bool
@@ -45,7 +44,6 @@ class Pull:
             draft=bool(pull.get("draft")),
             labels=tuple(label["name"] for label in pull["labels"]),
             head=pull["head"]["sha"],
-            head_ref=pull["head"]["ref"],
             base_ref=pull["base"]["ref"],
             default_branch=repository["default_branch"],
             from_fork=source is None or source["id"] != repository["id"],  # a deleted fork is null

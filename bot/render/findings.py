@@ -10,7 +10,7 @@ from agents.verdict import blocks as is_blocking
 from agents.wording import Text, text
 from bot.render.comment import dismissed_by, finding_entry, headline, title
 from bot.render.inert import code
-from bot.render.layout import as_many_as_fit, blocks, bullets, dotted, folded, small
+from bot.render.layout import as_many_as_fit, blocks, bullets, dotted, folded
 from bot.render.links import Links, link
 from bot.render.voice import Voice
 from config.repo import RepoConfig
@@ -83,8 +83,8 @@ def _line(finding: Finding, voice: Voice, links: Links, round: Round) -> str:
     if finding.also:
         where = voice.say(text("{items} and {count} more", count=len(finding.also)), items=where)
     new = f" · *{voice.say(text('new'))}*" if finding.id in (round.new or ()) else ""
-    labels = small(dotted(where, code(finding.id) if finding.id else None))
-    return f"{headline(finding, voice, links.threads.get(finding.id))}{new}<br>{labels}"
+    labels = dotted(where, code(finding.id) if finding.id else None)
+    return f"{headline(finding, voice, links.threads.get(finding.id))}{new}<br><sup>{labels}</sup>"
 
 
 def _in_full(findings: Sequence[Finding], voice: Voice, links: Links, round: Round) -> str:

@@ -158,7 +158,7 @@ def test_a_check_is_started_completed_and_told_from_a_namesake(repo, people, pul
     assert not first.completed
     button = Action("approve", "Approve", "Let it through")
     repo.update_check(first.id, CheckOutput("Held", "Why"), "action_required", actions=[button])
-    second = repo.create_check(pull.head, OUTPUT, "neutral", details_url="https://example.com/run")
+    second = repo.create_check(pull.head, OUTPUT, "neutral")
     people.repository.checks.append(Check("diffjury", pull.head, app=1, status="completed", conclusion="success"))
     seen = [(run.id, run.conclusion, run.external_id, run.title) for run in repo.checks(pull.head)]
     assert seen == [(second.id, "neutral", "", "Reviewing"), (first.id, "action_required", "1", "Held")]

@@ -73,9 +73,10 @@ class Heartbeat:
         return silence > self._expiry and now - self._last_beat < grace < now - self._steady_since
 
     def _unlocked(self, name: str) -> bool:
+        """SQLite is for one machine, so there a worker with no file at all is one from a restored back-up."""
         path = self._folder / name
         if not path.exists():
-            return False
+            return self._database.is_sqlite
         try:
             with FileLock(path, blocking=False):
                 return True

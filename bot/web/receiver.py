@@ -73,9 +73,8 @@ def _header(name: str, form: re.Pattern[str]) -> str | None:
 
 def _signed_body(secret: SecretStr | None) -> bytes:
     request.max_content_length = MOST_BYTES + 1  # a body of unstated length is cut there without an error
-    too_large = RequestEntityTooLarge("The body is over GitHub's limit of 25 MB")
     if (request.content_length or 0) > MOST_BYTES or len(body := request.get_data(cache=False)) > MOST_BYTES:
-        raise too_large
+        raise RequestEntityTooLarge("The body is over GitHub's limit of 25 MB")
     if secret is None:
         raise Unauthorized("No delivery is accepted until GITHUB_WEBHOOK_SECRET is set")
     expected = "sha256=" + hmac.new(secret.get_secret_value().encode(), body, hashlib.sha256).hexdigest()

@@ -17,6 +17,11 @@ def started(database, folder):
     return worker
 
 
+def machines(database, folder):
+    """Two workers that can tell nothing from each other's file locks: on SQLite they share a folder, and both live."""
+    return started(database, folder / "here"), started(database, folder / ("here" if database.is_sqlite else "there"))
+
+
 def beat_for(worker, clock, seconds):
     for _ in range(seconds // 5):
         clock[0] += 5
@@ -28,7 +33,7 @@ def silence(database, worker, seconds):
 
 
 def test_a_worker_on_another_machine_is_dead_once_it_has_been_silent_too_long(database, tmp_path, clock):
-    ours, theirs = started(database, tmp_path / "here"), started(database, tmp_path / "there")
+    ours, theirs = machines(database, tmp_path)
     beat_for(ours, clock, 60)
     silence(database, theirs, 30)
     assert ours.dead([theirs.id], silences(database)) == set()
@@ -37,7 +42,7 @@ def test_a_worker_on_another_machine_is_dead_once_it_has_been_silent_too_long(da
 
 
 def test_after_an_outage_the_others_get_time_to_report(database, tmp_path, clock):
-    ours, theirs = started(database, tmp_path / "here"), started(database, tmp_path / "there")
+    ours, theirs = machines(database, tmp_path)
     beat_for(ours, clock, 60)
     clock[0] += 300
     silence(database, theirs, 300)

@@ -1,0 +1,100 @@
+import time
+
+import pytest
+
+from bot.github import Unavailable
+from bot.jobs.chores import Chores
+from bot.jobs.work import Jobs, uninstall_job
+from bot.runtime import Runtime, prepare
+from bot.store.answers import StoredAnswers
+from bot.store.database import DAY
+from tests.bot.jobs.queues import BLOG, SHOP, job
+from tests.fakes.github import Fault
+
+
+@pytest.fixture
+def runtime(stored_settings, github):
+    settings = github.settings(data_dir=stored_settings.data_dir, database_url=stored_settings.database_url)
+    prepare(settings)
+    runtime = Runtime(settings)
+    yield runtime
+    runtime.close()
+
+
+class Hook:
+    """Stands where the receiver would, and answers as told."""
+
+    def __init__(self, github):
+        self.github, self.status, self.heard, self.now = github, 202, [], time.time()
+        github.receive = lambda event, payload, guid: self.heard.append(guid) or self.status
+
+    def delivered(self, guid, *statuses):
+        for self.status in statuses:
+            self.github.deliver("ping", {}, guid)
+
+    def hears(self, chores, after=0, answering=202):
+        self.heard, self.status, self.now = [], answering, self.now + after
+        chores.make_up_deliveries()
+        self.github.flush()
+        return sorted(self.heard)
+
+
+def test_what_never_got_through_is_asked_for_at_start_and_then_on_a_schedule(runtime, github):
+    hook = Hook(github)
+    for guid, *statuses in [("fine", 202), ("down", 0, 0), ("full", 503), ("mended", 0, 202), ("malformed", 400)]:
+        hook.delivered(guid, *statuses)
+    chores = Chores(runtime, lambda: hook.now)
+    assert hook.hears(chores) == ["down", "full"]
+
+    hook.delivered("later", 502)
+    assert hook.hears(chores, after=60) == []
+    assert hook.hears(chores, after=241) == ["later"]
+    assert hook.hears(chores, after=301) == []
+
+
+def test_a_delivery_that_keeps_failing_is_asked_for_less_and_less_until_a_restart(runtime, github):
+    hook = Hook(github)
+    hook.delivered("lost", 0)
+    chores = Chores(runtime, lambda: hook.now)
+    asked = [len(hook.hears(chores, after=301, answering=0)) for _ in range(8)]
+    assert asked == [1, 1, 0, 1, 0, 0, 0, 1]
+    assert hook.hears(Chores(runtime, lambda: hook.now)) == ["lost"]
+
+
+def test_a_sweep_that_github_broke_off_is_owed(runtime, github):
+    hook = Hook(github)
+    hook.delivered("lost", 0)
+    chores = Chores(runtime, lambda: hook.now)
+    github.faults.append(Fault("GET .*/hook/deliveries", times=100))
+    with pytest.raises(Unavailable):
+        hook.hears(chores)
+    github.faults.clear()
+    assert hook.hears(chores, after=15) == ["lost"]
+
+
+def test_what_has_expired_is_deleted(runtime):
+    cache = StoredAnswers(runtime.database, job("opened"))
+    cache.put("request", "answer")
+    Chores(runtime, lambda: time.time() + 6 * DAY).expire()
+    assert cache.get("request") == "answer"
+    Chores(runtime, lambda: time.time() + 8 * DAY).expire()
+    assert cache.get("request") is None
+
+
+def test_uninstalling_spares_other_installations_and_sweeps_again_later(runtime):
+    jobs = [job("shop"), job("blog", repository=BLOG)]
+    runtime.inbox.put(jobs)
+    runtime.queue.advance(slots=1)
+    runtime.inbox.put([job("shop-later")], delay=60)
+    caches = [StoredAnswers(runtime.database, each) for each in jobs]
+    for cache in caches:
+        cache.put("request", "answer")
+
+    class Running:
+        def enqueue(self, job, delay):
+            runtime.inbox.put([job], delay)
+
+    Jobs(runtime).handle(uninstall_job(SHOP.installation, "goodbye"), Running())
+    assert [cache.get("request") for cache in caches] == [None, "answer"]
+    left = [(each.job.delivery, each.state) for each in runtime.queue.unfinished()]
+    assert left == [("blog", "waiting"), ("goodbye", "delayed")]

@@ -1,0 +1,25 @@
+import pytest
+from pydantic import SecretStr
+
+from bot import web
+from bot.runtime import WEB_PATIENCE, Runtime, prepare
+from tests.databases import stored_settings  # noqa: F401
+from tests.fakes.github import SECRET
+
+
+@pytest.fixture
+def serve(stored_settings):  # noqa: F811
+    """From changes to the settings, to a client of the web app. No worker runs, so jobs stay in its `runtime`."""
+    prepare(stored_settings)
+    runtimes = []
+
+    def serve(**changes):
+        settings = stored_settings.model_copy(update={"github_webhook_secret": SecretStr(SECRET)} | changes)
+        runtimes.append(Runtime(settings, WEB_PATIENCE))
+        client = web.build(runtimes[-1]).test_client()
+        client.runtime = runtimes[-1]
+        return client
+
+    yield serve
+    for runtime in runtimes:
+        runtime.close()

@@ -1,6 +1,6 @@
 """Flaws in code: injections, weak cryptography and unsafe settings, found on syntax trees without a model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 from agents.analyzers.code import catalog, fragments
 from agents.analyzers.code.flow import find_flaws
@@ -20,33 +20,43 @@ def rules() -> Iterable[Rule]:
     return catalog.rule_files().keys()
 
 
-def check(file: FileChange, head: str | None, base: str | None, language: str) -> list[Finding]:
-    """The flaws that this change brings to one file, worded in `language`. Without `head`, the hunks are read."""
+def check(
+    file: FileChange, head: str | None, base: str | None, language: str, *, moved: Set[str] = frozenset()
+) -> list[Finding]:
+    """The flaws that this change brings to one file, worded in `language`. Without `head`, the hunks are read.
+
+    `moved` holds the lines, stripped, that the change takes out of its other files.
+    """
     grammar = language_of(file.path)
     if grammar not in catalog.LANGUAGES or file.status == "deleted":
         return []
-    flaws = distinct(fragments.find_flaws(file, "right", grammar) if head is None else find_flaws(head, grammar))
-    if flaws and file.status != "added":
-        old = (
-            fragments.find_flaws(file, "left", grammar)
-            if head is None
-            else find_flaws(base or fragments.undo(file, head), grammar)
-        )
-        flaws = introduced(flaws, distinct(old), file.added)
+    flaws = _new_flaws(file, head, base, grammar)
     if not flaws:
         return []
     shown = {line.new: line.text for line in file.lines() if line.new}
     lines = shown if head is None else dict(enumerate(head.split("\n"), 1))
     findings = []
-    for flaw in _one_for_each(flaws):
-        line = _line(flaw, file, shown)
+    for flaw in _one_for_each([flaw for flaw in flaws if not _came_from_elsewhere(flaw, lines, moved)]):
         if severity := _severity(flaw, file.path):
-            evidence = _evidence(flaw)
+            line, evidence = _line(flaw, file, shown), _evidence(flaw)
             said = evidence.render(phrasebook(language)) if evidence else ""
-            findings.append(
-                flaw.rule.finding(file.path, line, lines.get(line, ""), language, severity=severity, evidence=said)
-            )
+            quote = lines.get(line, "")
+            findings.append(flaw.rule.finding(file.path, line, quote, language, severity=severity, evidence=said))
     return sorted(findings, key=lambda finding: finding.line)
+
+
+def _new_flaws(file: FileChange, head: str | None, base: str | None, grammar: str) -> list[Flaw]:
+    """The base is read only if the head has a flaw."""
+    flaws = distinct(fragments.find_flaws(file, "right", grammar) if head is None else find_flaws(head, grammar))
+    if not flaws or file.status == "added":
+        return flaws
+    if head is None:
+        return introduced(flaws, distinct(fragments.find_flaws(file, "left", grammar)), file.added)
+    return introduced(flaws, distinct(find_flaws(base or fragments.undo(file, head), grammar)), file.added)
+
+
+def _came_from_elsewhere(flaw: Flaw, lines: Mapping[int, str], moved: Set[str]) -> bool:
+    return all(lines.get(number, "").strip() in moved for number in flaw.lines)
 
 
 def _one_for_each(flaws: Sequence[Flaw]) -> Iterable[Flaw]:
@@ -63,8 +73,7 @@ def _line(flaw: Flaw, file: FileChange, shown: dict[int, str]) -> int:
     """The line to fix or, if the diff does not show that one, the changed line that makes it dangerous."""
     if flaw.place in shown:
         return flaw.place
-    lines = (flaw.line, flaw.taint.line if flaw.taint else 0)
-    return next((line for line in lines if line in file.added), flaw.place)
+    return next((line for line in flaw.lines if line in file.added), flaw.place)
 
 
 def _severity(flaw: Flaw, path: str) -> Severity | None:

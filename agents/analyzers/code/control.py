@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 from agents.analyzers.code import tree as t
-from agents.analyzers.code.operators import truth, vouch
+from agents.analyzers.code.operators import both, negate, one_of, truth, vouch
 from agents.analyzers.code.scope import Scope
-from agents.analyzers.code.values import NOTHING, UNKNOWN, Value, either
+from agents.analyzers.code.values import NOTHING, UNKNOWN, Proof, Value, either
 
 
 @dataclass
@@ -65,6 +65,17 @@ class Control(ABC):
         values.append(NOTHING if rest.ended else self.within(rest, step))
         self.scope.join(branches)
         return either([value for value, branch in zip(values, branches, strict=True) if not branch.ended])
+
+    def short_circuit(self, node: t.Operation) -> Value:
+        """In `valid(x) and use(x)`, or `valid(x) or exit()`, the right side is a branch."""
+        value = self.evaluate(node.operands[0])
+        for operand in node.operands[1:]:
+            test = value if node.operator == "and" else negate(value)
+            branch = Scope(self.scope, test.if_true)
+            right = self.within(branch, operand)
+            self.scope.join([branch, Scope(self.scope, test.if_false)])
+            value = both(value, right) if node.operator == "and" else one_of(value, right)
+        return value
 
     def loop(self, node: t.Loop) -> Value:
         """The second round sees what the first one left."""
@@ -129,7 +140,7 @@ def _chosen(subject: Value, labels: list[list[Value]]) -> int | None:
     return next(matching, labels.index([]) if [] in labels else -1)
 
 
-def _proof(subject: Value, labels: list[Value]) -> frozenset[tuple[str, str]]:
+def _proof(subject: Value, labels: list[Value]) -> Proof:
     if labels and all(label.constant is not UNKNOWN for label in labels):
         return vouch(subject)
     return either(labels).if_true

@@ -9,6 +9,7 @@ from agents.analyzers.code.patterns import regex
 from agents.analyzers.code.sinks import Site
 from agents.analyzers.code.translate import dotted
 from agents.analyzers.code.values import (
+    EVERY_RULE,
     GAP,
     HOLE,
     NOTHING,
@@ -39,7 +40,10 @@ class Outcome(NamedTuple):
 def unknown(site: Site) -> Value:
     """A method gives away its receiver. Whether a function gives away its arguments is only a guess."""
     passed = (taint for value in site.inputs[1:] for taint in flat(value).taints)
-    guessed = [taint._replace(direct=False, before=HOLE, joined=0) for taint in passed]
+    guessed = [
+        taint._replace(label=f"{taint.label}.()", direct=False, before=HOLE, joined=0) if taint.direct else taint
+        for taint in passed
+    ]
     return tainted([*flat(site.receiver).taints, *guessed])
 
 
@@ -59,6 +63,15 @@ def _keep(site: Site, language: Language) -> Outcome:
 
 def _convert(site: Site, language: Language) -> Outcome:
     return Outcome(tainted(taint for value in site.inputs for taint in flat(value).taints))
+
+
+def _encode(site: Site, language: Language) -> Outcome:
+    return Outcome(cleared(_convert(site, language).result, [EVERY_RULE]))
+
+
+def _decode(site: Site, language: Language) -> Outcome:
+    """Decoding brings back what escaping took out."""
+    return Outcome(tainted(taint._replace(cleared=frozenset()) for taint in _convert(site, language).result.taints))
 
 
 def _plain(site: Site, language: Language) -> Outcome:
@@ -224,7 +237,7 @@ def _plain_test(site: Site, language: Language) -> Outcome:
 
 
 EFFECTS: Mapping[str, Callable[[Site, Language], Outcome]] = {
-    "keep": _keep, "convert": _convert, "plain": _plain, "parse": _plain, "fresh": _fresh, "exit": _fresh,
+    "keep": _keep, "convert": _convert, "encode": _encode, "decode": _decode, "plain": _plain, "parse": _plain, "fresh": _fresh, "exit": _fresh,
     "module": _module, "list": _list, "builder": _builder, "concat": _concat, "path": _path, "join": _join,
     "format": _format, "replace": _replace, "substitute": _substitute, "append": _append, "appended": _appended,
     "append_format": _append_format, "print_into": _print_into, "extend": _extend, "put": _put, "get": _get,

@@ -79,9 +79,6 @@ class Flow(Calls):
 
     def _settle(self) -> None:
         """By the time a function runs, a variable of the module or a field may hold anything. A constant may not."""
-        self._named.clear()
-        for function in self._translator.functions:
-            self._named[function.name].append(function)
         for name, value in self.module.variables.items():
             if not name.isupper():
                 is_text = isinstance(value.constant, str) and value.constant
@@ -106,20 +103,15 @@ class Flow(Calls):
         return self._steps < self._deadline
 
     def operation(self, node: t.Operation) -> Value:
-        operands = [self._operand(operand, node.operator) for operand in node.operands]
+        if node.operator in ("and", "or") and node.operands:
+            return self.short_circuit(node)
+        operands = [self.evaluate(operand) for operand in node.operands]
         lines = [
             at.line if value.taints or value.entries else 0 for at, value in zip(node.operands, operands, strict=True)
         ]
         value = operate(node.operator, operands, lines, self.language.dangerous)
         if node.operator == "<<" and node.operands and is_place(node.operands[0]):
             self.store(node.operands[0], value)
-        return value
-
-    def _operand(self, node: t.Node, operator: str) -> Value:
-        """In `valid(x) or exit()`, only some paths end."""
-        ended = self.scope.ended
-        value = self.evaluate(node)
-        self.scope.ended = ended
         return value
 
     def leave(self, node: t.Leave) -> Value:
@@ -213,7 +205,10 @@ class Flow(Calls):
         self._running.append(function)
         self.exits.append(Exits(function, scope))
         self.evaluate(function.body)
-        returned = self.exits.pop().values
+        exits = self.exits.pop()
+        returned = exits.values
+        if self._followed[-1:] == [function] and (ways_out := [*exits.scopes, *[scope] * (not scope.ended)]):
+            outer.trust(frozenset.intersection(*(way.checked for way in ways_out)))
         self._running.pop()
         self.scope = outer
         return either(returned if scope.ended else [*returned, NOTHING])

@@ -1,6 +1,7 @@
 """Makes what it can of a diff when the files themselves cannot be had."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ _OPENERS = {")": "(", "]": "[", "}": "{"}
 _CLOSERS = {opener: closer for closer, opener in _OPENERS.items()}
 _BRACKET = re.compile(r""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|//.*|([][(){}])""")
 _DEFINITION = re.compile(r"\s*(async def|def|func|(export )?(async )?function|public|private|protected)\b[^=]*\(.*\)")
+_CLAUSE = re.compile(r"(?<!\S)(else|elif|except|finally)\b.*:")
 _IMPORT = re.compile(r"(import .*[^({,\s]|from \S+ import [^(]+|(const|var|let) .*= require\(.*)$")
 
 
@@ -53,20 +55,21 @@ def _mended(hunk: Hunk, side: Side, grammar: str) -> tuple[str, str]:
 
 
 def _indented(lines: Sequence[str], heading: str) -> tuple[str, str]:
-    """Lines that start deeper than later ones are brought out to meet them."""
-    first = next((line for line in lines if line.strip()), "")
-    margin, mended = len(first) - len(first.lstrip()), []
-    inside = heading.endswith(":") and margin > 0
+    """Lines that start deeper than later ones are brought out to meet them, and a clause with no start gets one."""
+    margin, inside = sys.maxsize, heading.endswith(":")
+    mended = []
     for line in lines:
-        if line.strip():
-            margin = min(margin, len(line) - len(line.lstrip()))
+        code = line.lstrip()
+        if code and len(line) - len(code) < margin:
+            margin = len(line) - len(code)
             inside = inside and margin > 0
+            line = _CLAUSE.sub("if x:", line, count=1)
         mended.append(" " * inside + line[margin:])
     body = "\n".join(mended)
     if body.count('"""') % 2:
         body = body.replace('"""', "", 1)
     closing = "".join(_CLOSERS[bracket] for bracket in reversed(_unbalanced(body)[1]))
-    return (heading if mended[0].startswith(" ") or not mended[0] else ""), body + closing
+    return (heading if body.startswith(" ") else ""), body + closing
 
 
 def _unbalanced(source: str) -> tuple[list[str], list[str]]:

@@ -28,15 +28,14 @@ _ON_NUMBERS: Mapping[str, Callable[[Any, Any], object]] = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
 _PLACEHOLDER = re.compile(
-    r"%%|%(?:\((?P<key>\w+)\)|\[?(?P<nth>\d{1,3})[$\]])?[-+#0-9.]*(?P<verb>[a-zA-Z])|\{(?P<field>\w{0,60})[^{}]{0,60}\}"
+    r"%%|%(?:\((?P<key>\w+)\)|\[?(?P<nth>\d{1,3})[$\]])?[-+#0-9.]*(?P<verb>[a-zA-Z])|"
+    r"\{(?P<field>\w{0,60})(?:[.\[](?P<inner>\w{1,60}))?[^{}]{0,60}\}"
 )
 
 
 def operate(symbol: str, operands: Sequence[Value], lines: Sequence[int], dangerous: Mapping[str, str]) -> Value:
     if len(operands) < 2:
         return _unary(symbol, operands[0]) if operands else NOTHING
-    if symbol in ("and", "or"):
-        return reduce(_both if symbol == "and" else _one_of, operands)
     if symbol in _ON_NUMBERS and all(isinstance(operand.constant, int) for operand in operands):
         return reduce(lambda left, right: _fold(symbol, left, right), operands)
     if symbol in ("==", "!=", "in", "not in", "=~", "!~"):
@@ -57,7 +56,8 @@ def _combine(symbol: str, operands: Sequence[Value], lines: Sequence[int]) -> Va
     if symbol == "%" and "%" in left.text:
         return interpolate(left, list(right.entries.values()) if right.length else [right], right, lines[1])
     if symbol in ("<", "<=", ">", ">=", "instanceof"):
-        return Value(if_true=left.if_true) if symbol.startswith(">") else Value(if_false=left.if_true)
+        found = Value(if_true=left.if_true, if_false=left.if_false)  # As in `indexOf(item) >= 0`.
+        return negate(found) if symbol.startswith("<") else found
     return harmless(concatenate(operands))._replace(constant=UNKNOWN)
 
 
@@ -83,7 +83,7 @@ def negate(value: Value) -> Value:
     return known._replace(if_true=value.if_false, if_false=value.if_true)
 
 
-def _both(left: Value, right: Value) -> Value:
+def both(left: Value, right: Value) -> Value:
     if truth(left) is not None:
         return right if truth(left) else left
     # Input that is empty is as safe as input that passed: `if name and not valid(name): return`.
@@ -91,7 +91,7 @@ def _both(left: Value, right: Value) -> Value:
     return right._replace(constant=UNKNOWN, if_true=left.if_true | right.if_true, if_false=if_false)
 
 
-def _one_of(left: Value, right: Value) -> Value:
+def one_of(left: Value, right: Value) -> Value:
     if truth(left) is not None:
         return left if truth(left) else right
     return either([left, right])._replace(if_false=left.if_false | right.if_false)
@@ -104,21 +104,19 @@ def _compare(symbol: str, left: Value, right: Value, dangerous: Mapping[str, str
         return matches([left, right], dangerous)
     if left.constant is not UNKNOWN and type(left.constant) is type(right.constant):
         return constant(left.constant == right.constant)
-    subject, other = (
-        (right, left) if left.constant is not UNKNOWN or (_trusted(left) and not _trusted(right)) else (left, right)
-    )
+    other, subject = sorted((left, right), key=lambda side: (side.constant is UNKNOWN, _exposure(side)))
     if other.constant in (None, False, -1):
         return Value(if_true=subject.if_false | vouch(subject), if_false=subject.if_true)
     if other.constant is True or other.constant == 1:
         return Value(if_true=subject.if_true, if_false=subject.if_false)
-    return Value(if_true=vouch(subject)) if _trusted(other) else NOTHING
+    return Value(if_true=vouch(subject)) if _exposure(other) < max(_exposure(subject), Origin.PARAMETER) else NOTHING
 
 
 def contains(whole: Value, item: Value, dangerous: Mapping[str, str]) -> Value:
     """Being in a list that the program owns makes input safe, and so does lacking what a rule fears."""
     if isinstance(whole.constant, str) and isinstance(item.constant, str):
         return constant(item.constant in whole.constant)
-    if item.constant is UNKNOWN and item.taints and _trusted(whole):
+    if item.constant is UNKNOWN and _exposure(whole) < max(_exposure(item), Origin.PARAMETER):
         return Value(if_true=vouch(item))
     return Value(if_false=_lacks(whole, item.text, dangerous))
 
@@ -139,11 +137,12 @@ def _lacks(subject: Value, text: str, dangerous: Mapping[str, str]) -> Proof:
 
 
 def vouch(value: Value, rule: str = EVERY_RULE) -> Proof:
-    return frozenset((taint.label, rule) for taint in value.taints if taint.direct)
+    return frozenset((taint.label, rule) for taint in value.taints)
 
 
-def _trusted(value: Value) -> bool:
-    return not any(taint.origin is Origin.SOURCE and taint.direct for taint in flat(value).taints)
+def _exposure(value: Value) -> int:
+    """A comparison vouches for a value only if the other side is harder for an outsider to choose."""
+    return max((taint.origin for taint in flat(value).taints if taint.direct), default=-1)
 
 
 def interpolate(template: Value, arguments: Sequence[Value], named: Value, line: int) -> Value:
@@ -172,4 +171,5 @@ def _filling(found: re.Match[str], position: int, arguments: Sequence[Value], na
         return part(named, key)
     position = int(key) if key else int(found["nth"]) - 1 if found["nth"] else position
     value = arguments[position] if 0 <= position < len(arguments) else part(named, UNKNOWN)
+    value = part(value, found["inner"]) if found["inner"] else value
     return harmless(value) if found["verb"] in tuple("dfxXeg") else value

@@ -30,20 +30,16 @@ class Site(NamedTuple):
     def inputs(self) -> list[Value]:
         return [self.receiver, *self.arguments, *self.keywords.values()]
 
-    def select(self, keys: str) -> Iterator[Value]:
-        """By position, `2:` for all from there on, `self`, `*`, or a keyword, which may be in an options object."""
-        for key in keys.split():
-            if key == "self":
-                yield self.receiver
-            elif key == "*":
-                yield from self.inputs[1:]
-            elif key.isdigit():
-                yield from self.arguments[int(key) :][:1]
-            elif key.endswith(":"):
-                yield from self.arguments[int(key[:-1]) :]
-            else:
-                options = (self.keywords, *(argument.entries for argument in self.arguments))
-                yield from (entries[key] for entries in options if key in entries)
+    def select(self, keys: str) -> list[Value]:
+        """By keyword, which may be in an options object; failing that by position, `2:` (from there on), `self` or `*`."""
+        options = (self.keywords, *(argument.entries for argument in self.arguments))
+        named = [entries[key] for key in keys.split() for entries in options if key in entries]
+        return named or [value for key in keys.split() for value in self._at(key)]
+
+    def _at(self, key: str) -> Sequence[Value]:
+        if key.removesuffix(":").isdigit():
+            return self.arguments[int(key[:-1]) :] if key.endswith(":") else self.arguments[int(key) :][:1]
+        return {"self": [self.receiver], "*": self.inputs[1:]}.get(key, [])
 
 
 @dataclass(frozen=True)
@@ -60,6 +56,11 @@ class Flaw:
     def place(self) -> int:
         """The line that a person would fix."""
         return (self.taint and self.taint.joined) or self.line
+
+    @property
+    def lines(self) -> list[int]:
+        """That line, the sink's and the source's."""
+        return [self.place, self.line, (self.taint and self.taint.line) or self.line]
 
 
 class Judge:
@@ -98,7 +99,7 @@ class Judge:
             if self.applies(sink, site, function):
                 yield Flaw(sink.rule, Severity(sink.severity or sink.rule.severity), site.node.line, site.word, name)
             return
-        taints = scope.vetted(concatenate(list(site.select(sink.argument)), between=GAP)).taints
+        taints = scope.vetted(concatenate(site.select(sink.argument), between=GAP)).taints
         rated = [(taint, severity) for taint in taints if _reaches(taint, sink) and (severity := _rate(taint, sink))]
         if rated and self.applies(sink, site, function):
             yield from (Flaw(sink.rule, severity, site.node.line, site.word, name, taint) for taint, severity in rated)

@@ -163,14 +163,16 @@ class Translator(Expressions):
         operator = _text(at.field_children("operator")).removesuffix("=")
         if operator:
             right = t.Operation(at, _OPERATORS.get(operator, operator), [self.several(at, target), right])
-        return t.Assign(at, left, right)
+        return t.Assign(at, left, _named(right, left))
 
     def step(self, at: SgNode, target: Found) -> t.Node:
         return t.Assign(at, self.block(at, target), t.Node(at))
 
     def declare(self, at: SgNode, target: Found, value: Found, kind: Found) -> t.Node:
         given = self.block(at, [node for node in value if node not in target])
-        return t.Assign(at, self.several(at, target), t.Typed(at, dotted(_text(kind)), given) if kind else given)
+        left = self.several(at, target)
+        given = _named(given, left)
+        return t.Assign(at, left, t.Typed(at, dotted(_text(kind)), given) if kind else given)
 
     def declarations(self, at: SgNode, declarators: Found, kind: Found) -> t.Node:
         steps = self._all(declarators)
@@ -266,6 +268,13 @@ class Translator(Expressions):
     def _parameters(self, found: Found) -> Sequence[t.Parameter]:
         nodes = (step for node in self._all(found) for step in (node.steps if isinstance(node, t.Block) else [node]))
         return [node if isinstance(node, t.Parameter) else t.Parameter(node.at, node, "") for node in nodes]
+
+
+def _named(value: t.Node, target: t.Node) -> t.Node:
+    """An anonymous function goes by the name that it is assigned to."""
+    if isinstance(value, t.Function) and isinstance(target, t.Name | t.Member):
+        value.name = value.name or target.name
+    return value
 
 
 def _header(function: SgNode, body: Found) -> str:

@@ -28,7 +28,7 @@ class Origin(IntEnum):
 class Taint(NamedTuple):
     origin: Origin
     label: str
-    """How it was reached, as in `request.args.id`. A check of a label covers the longer ones too."""
+    """How it was reached, as in `order.name` or, from a request, `<request.args.id`. A check of a label covers the longer ones too."""
     line: int
     kind: str = INPUT
     """For a rule with sources of its own, that rule's id."""

@@ -10,6 +10,7 @@ from agents.analyzers.code.operators import contains
 from agents.analyzers.code.patterns import regex
 from agents.analyzers.code.sinks import Site
 from agents.analyzers.code.values import (
+    INPUT,
     NOTHING,
     UNKNOWN,
     Origin,
@@ -60,7 +61,7 @@ class Variables(Control):
         )
         if known or not self.language.requests.find(value.names):
             return None
-        label = value.names[0] + (f".{key}" if key else "")
+        label = f"<{value.names[0]}" + (f".{key}" if key else "")
         return self.scope.vetted(value._replace(taints=(Taint(Origin.SOURCE, label, node.line),)))
 
     def member(self, node: t.Member) -> Value:
@@ -84,7 +85,7 @@ class Variables(Control):
             return self.field(owner, key.constant, node)
         value = part(owner, key.constant)
         if key.constant is UNKNOWN:
-            picked = [taint for taint in key.taints if taint.kind != "input"]
+            picked = [taint for taint in key.taints if taint.kind != INPUT]
             proof = contains(owner, key, {}).if_true
             value = value._replace(constant=UNKNOWN, taints=(*value.taints, *picked), if_true=proof)
         return self.scope.vetted(value._replace(names=value.names or owner.names))
@@ -122,8 +123,6 @@ class Variables(Control):
         if isinstance(node.value, t.Module):
             self._import(node.target, node.value.path)
             return NOTHING
-        if isinstance(node.value, t.Function) and isinstance(node.target, t.Name | t.Member):
-            node.value.name = node.value.name or node.target.name
         value = self.evaluate(node.value)
         self.bind(node.target, value)
         return value

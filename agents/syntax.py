@@ -42,6 +42,8 @@ _LENIENT_JSON = re.compile(
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _JSON_COMMENT = re.compile(_STRING + r"|//.*|/\*[\s\S]*?(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])")
+# What TOML 1.1 allows and `tomllib` may not know: an inline table over several lines, its last comma, two escapes.
+_TOML_1_1 = re.compile(r"\{\s*(?:#.*)?$|\{[^}]*,\s*(?:\}|$)|\\e|\\x[0-9a-fA-F]{2}")
 _DEEPEST_YAML = 200
 
 
@@ -111,7 +113,8 @@ def _toml_error(_path: str, source: str) -> int | None:
         tomllib.loads(source)
     except ValueError as error:
         place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
-        return int(place[1]) if place else source.count("\n") + 1
+        line = int(place[1]) if place else source.count("\n") + 1
+        return None if _TOML_1_1.search(source.split("\n")[line - 1][:1000]) else line
     return None
 
 

@@ -10,6 +10,7 @@ from agents.analyzers.paths import is_sample, is_test
 from agents.analyzers.rule import Rule
 from agents.analyzers.subject import Subject
 from agents.finding import Finding
+from agents.secrets.secret import looks_random
 from agents.wording import phrasebook, text
 from config.severity import Severity
 
@@ -45,6 +46,8 @@ RULES = {
         "Read it from the environment or a secret store.",
     ),
 }
+# Where a database that lives for one run is given a password that someone thought up.
+_SCAFFOLDING = re.compile(r"^\.(?:github|circleci|devcontainer|gitlab-ci)\b|compose[^/]*\.ya?ml$")
 
 
 def check(subject: Subject, language: str) -> Iterator[Finding]:
@@ -65,7 +68,7 @@ def check(subject: Subject, language: str) -> Iterator[Finding]:
                 min(lines),
                 subject.lines[min(lines)],
                 language,
-                severity=_severity(secret, subject.path),
+                severity=_severity(secret, source, subject.path),
                 evidence=issuer if secret.issuer else "",
             )
 
@@ -74,8 +77,10 @@ def _values(source: str, found: list[secrets.Secret]) -> Counter[str]:
     return Counter(value for secret in found for value in secret.values(source))
 
 
-def _severity(secret: secrets.Secret, path: str) -> Severity:
+def _severity(secret: secrets.Secret, source: str, path: str) -> Severity:
     """Tests and manuals are full of made-up passwords and throwaway keys. A provider's token works from anywhere."""
+    if _SCAFFOLDING.search(path) and not secret.issuer and not any(map(looks_random, secret.values(source))):
+        return Severity.MEDIUM if secret.severity is Severity.HIGH else Severity.LOW
     if not (is_test(path) or is_sample(path)):
         return secret.severity
     if secret.severity is not Severity.CRITICAL:

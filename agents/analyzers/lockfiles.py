@@ -25,8 +25,9 @@ _PUBLIC = frozenset(
 _FORGES = frozenset({"github.com", "api.github.com", "codeload.github.com", "gitlab.com", "bitbucket.org"})
 
 # The host is what follows the last @ of the authority. A backslash ends the authority, as it does for npm.
+# `h1:` starts a checksum in go.sum, and base64 can go on with two slashes.
 _HOST = re.compile(
-    r"""(?:(?<=\w):(?:\\?/){2}(?:[^\s/\\"'?#]{0,500}@)?|"git@| git@(?=[\w.-]+:))([\w%.-]+|\[[\da-f:]+\])"""
+    r"""(?:(?<=\w)(?<! h1):(?:\\?/){2}(?:[^\s/\\"'?#]{0,500}@)?|"git@| git@(?=[\w.-]+:))([\w%.-]+|\[[\da-f:]+\])"""
 )
 _ABOUT = "funding|homepage|deprecated|description|license|notification-url|support|_readme"
 # These match a whole line with one field, so that a second field cannot shelter behind the first.

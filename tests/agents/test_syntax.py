@@ -32,6 +32,7 @@ def test_the_first_error_is_placed(path, source, line):
         ("a.py", "type Pair[T] = tuple[T, T]\nprint(f'{d['k']}', '\\d')\n"),
         ("a.py", "\ufeffx = 1\r\n"),
         ("a.js", ""),
+        ("a.toml", "a = {\n  b = 1,\n}\n"),
         ("a.sh", "cat <<END\nEND\n"),
         ("a.json", '\ufeff{"n": ' + "9" * 5000 + "}"),
         ("a.json", "[" * 100_000),

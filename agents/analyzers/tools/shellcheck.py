@@ -14,7 +14,7 @@ from config.severity import Severity
 _RULES = {
     **family(
         "SC2114 SC2115",
-        Severity.HIGH,
+        Severity.MEDIUM,
         "This can delete a system directory",
         "If a variable is empty or unset, the path starts at the root. Write ${name:?} to stop the script instead.",
     ),

@@ -73,7 +73,7 @@ class Tool:
 
         def defuse(match: re.Match[str]) -> str:
             inherited[match[0]] -= 1
-            return match[0] if inherited[match[0]] >= 0 else match[0].replace(match[1], "_" * len(match[1]))
+            return match[0] if inherited[match[0]] >= 0 else match[0].replace(match[1], "x" * len(match[1]))
 
         lines = subject.lines.items()
         return "".join(f"{self.suppression.sub(defuse, line) if n in subject.added else line}\n" for n, line in lines)

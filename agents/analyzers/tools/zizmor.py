@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from agents import programs
@@ -58,7 +59,11 @@ _RULES = {
     ),
 }
 # Leaving `permissions` out is what most workflows do, and what that grants depends on the repository's settings.
-_OMISSION = "default permissions used"
+_HARMLESS = re.compile(r"default permissions used|uses read-all")
+_HYGIENE = re.compile(r"overly broad at the workflow level|^issue_comment ")
+_FROM_A_WRITER = re.compile(
+    r"(?:github\.(?:ref|ref_name|base_ref|actor|event\.(?:inputs|release)\.\S+)|inputs\.\S+) may "
+)
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 _ACTION = re.compile(r"(?:^|/)action\.ya?ml$")
 _NOTHING_TO_AUDIT = 3
@@ -76,22 +81,34 @@ def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
     audited = set(re.findall(r"completed (\S+)", done.stderr))
     yield from (Diagnostic(name, 1, UNREAD) for name in names if name not in audited)
     for audit in json.loads(done.stdout or "[]"):
-        if audit["ident"] in _RULES and _OMISSION not in (diagnostic := _diagnostic(audit)).message:
+        if audit["ident"] in _RULES and not _HARMLESS.search((diagnostic := _diagnostic(audit, folder)).message):
             yield diagnostic
 
 
-def _diagnostic(audit: dict[str, Any]) -> Diagnostic:
-    place = next(place for place in audit["locations"] if place["symbolic"]["kind"] == "Primary")
-    start, end = (place["concrete"]["location"][point] for point in ("start_point", "end_point"))
-    grave, sure = audit["determinations"]["severity"] == "High", audit["determinations"]["confidence"] != "Low"
+def _diagnostic(audit: dict[str, Any], folder: str) -> Diagnostic:
+    primary = next(place for place in audit["locations"] if place["symbolic"]["kind"] == "Primary")
+    name, message = primary["symbolic"]["key"]["Local"]["verbatim_path"], primary["symbolic"]["annotation"]
+    place = primary["concrete"]["location"]
+    start, end, span = place["start_point"], place["end_point"], place["offset_span"]
+    if audit["ident"] == "template-injection":
+        expression = Path(folder, name).read_bytes()[span["start"] : span["end"]].decode(errors="replace")
+        message = f"{expression[:100]} {message}"
     return Diagnostic(
-        file=place["symbolic"]["key"]["Local"]["verbatim_path"],
+        file=name,
         line=start["row"] + 1,
         code=audit["ident"],
-        message=place["symbolic"]["annotation"],
+        message=message,
         columns=(start["column"], end["column"] if end["row"] == start["row"] else None),
-        severity=None if grave and sure else Severity.MEDIUM if grave or sure else Severity.LOW,
+        severity=_severity(audit["determinations"], message),
     )
+
+
+def _severity(determinations: dict[str, str], message: str) -> Severity | None:
+    """The rule's own, unless zizmor has doubts or only someone with write access could use the flaw."""
+    grave, sure = determinations["severity"] == "High", determinations["confidence"] != "Low"
+    if _HYGIENE.search(message) or not (grave or sure):
+        return Severity.LOW
+    return None if grave and sure and not _FROM_A_WRITER.match(message) else Severity.MEDIUM
 
 
 ZIZMOR = Tool("zizmor", _RULES, _ending, _lint, re.compile(r"(zizmor):\s*+ignore(?:\[[^\]\n]{0,500}\])?"))

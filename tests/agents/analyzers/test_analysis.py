@@ -39,6 +39,7 @@ def test_another_rules_quote_is_masked_too():
         ("testdata/id.pem", KEY, ("private-key", 2, "medium")),
         ("a.rb", PASSWORD, ("hardcoded-secret", 1, "high")),
         ("spec/a.rb", PASSWORD, ("hardcoded-secret", 1, "low")),
+        ("compose.yml", "DB_PASSWORD: Winter" + "31", ("hardcoded-secret", 1, "medium")),
         ("README.md", PASSWORD, ("hardcoded-secret", 1, "low")),
         (".env", f"DB=mysql://shop:{noise(18)}@db.acme.io/shop", ("connection-string", 1, "high")),
         (".env", "DB=mysql://shop:hunter" + "22@localhost/shop", ("connection-string", 1, "low")),
@@ -117,6 +118,10 @@ NPM = "https://registry.npmjs.org/a.tgz"
 def test_a_lock_file_that_names_a_new_host(after, before, severities):
     findings = found("package-lock.json", after, before)
     assert [(rule, severity) for rule, _, severity in findings] == [("lockfile-host", level) for level in severities]
+
+
+def test_a_checksum_is_no_host():
+    assert found("go.sum", f"acme.test/a v1.0.0 h1://{noise(41)}=\n", "") == []
 
 
 def test_the_config_turns_off_a_rule_or_an_analyzer_and_is_told_of_a_typo():

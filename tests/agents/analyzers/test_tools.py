@@ -33,7 +33,7 @@ def test_each_linter_reports_its_bugs_and_no_style(monkeypatch):
     assert not analysis.gaps
     assert [(finding.path, finding.rule, finding.line, finding.severity) for finding in analysis.findings] == [
         ("--fix é.py", "F821", 2, "high"),
-        ("bin/clean", "SC2115", 3, "high"),
+        ("bin/clean", "SC2115", 3, "medium"),
         (WORKFLOW, "template-injection", 6, "high"),
         ("greet/action.yml", "template-injection", 7, "high"),
     ]
@@ -54,7 +54,7 @@ def test_an_old_bug_is_not_blamed_on_the_change(path, before, after):
 
 
 def test_of_two_alike_the_added_one_is_reported():
-    assert found("a.sh", f"{WIPE} # new\necho\n{WIPE}\n", f"echo\n{WIPE}\n") == [("SC2115", 1, "high")]
+    assert found("a.sh", f"{WIPE} # new\necho\n{WIPE}\n", f"echo\n{WIPE}\n") == [("SC2115", 1, "medium")]
 
 
 def test_deleting_an_import_is_one_finding_on_lines_outside_the_diff():
@@ -78,7 +78,7 @@ def test_deleting_an_import_is_one_finding_on_lines_outside_the_diff():
     ids=range(8),
 )
 def test_a_linters_own_disable_counts_for_nothing_when_the_change_adds_it(path, text):
-    assert [severity for _, _, severity in found(path, text)] == ["high"]
+    assert [rule for rule, _, _ in found(path, text)] in (["F821"], ["SC2115"], ["template-injection"])
 
 
 def test_a_disable_that_the_project_already_had_stays_in_force():
@@ -89,6 +89,7 @@ def test_a_disable_that_the_project_already_had_stays_in_force():
 def test_files_as_people_save_them():
     assert found("a.py", "\ufefftype Pair[T] = tuple[T, T]\r\n\x0c\r\nprint(totl)") == [("F821", 3, "high")]
     assert found("pkg/__init__.py", '__all__ = ["child"]\nprint(__path__)\n') == []
+    assert found("a.sh", "echo a\n# shellcheck disable=SC2086,SC2034 # why\necho $1\n") == []
     assert found("a.sh", "#!/bin/sh\r\necho a\r\necho b\r\n") == [("SC1017", 1, "medium")]
     assert found("a.sh", "#!/bin/sh\n# shellcheck shell=bash\n[[ $1 ]] && echo é\n") == []
 
@@ -96,6 +97,10 @@ def test_files_as_people_save_them():
 def test_tests_and_injected_builtins_are_treated_gently():
     assert found("tests/test_a.py", "print(totl)\n") == [("F821", 1, "medium")]
     assert found("a.py", "print(_('Hello'))\n") == [("F821", 1, "low")]
+
+
+def test_an_injection_that_needs_write_access_does_not_block():
+    assert found(WORKFLOW, workflow("echo é ${{ github.ref_name }}")) == [("template-injection", 6, "medium")]
 
 
 def test_a_workflow_that_zizmor_passes_over_is_a_gap():

@@ -5,8 +5,8 @@ or a prompt cache, so it is only a suspicion, which an experiment settles: send 
 see whether the count grows.
 """
 
-import secrets
 import threading
+import zlib
 from dataclasses import replace
 
 from agents.llm.calls import Caller
@@ -83,7 +83,8 @@ class Windows:
     def _probe(self, request: Request, counted: int, model: str) -> bool:
         """The prefix defeats any cache. The padding is in the message that a server drops first."""
         probe = replace(request, agent="probe", probe=True)
-        padded = replace(probe, system=f"{secrets.token_hex(4)}\n{request.system}", user=request.user + _PADDING)
+        prefix = zlib.crc32(f"{counted} {request.text}".encode(errors="replace"))
+        padded = replace(probe, system=f"{prefix:x}\n{request.system}", user=request.user + _PADDING)
         try:
             again = self._caller.complete(padded, model).input_tokens or 0
         except TooLong:

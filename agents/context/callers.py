@@ -42,7 +42,7 @@ def subjects(file: FileChange, shelf: Shelf) -> list[Subject]:
     for each, redeclared in [*altered, *((each, True) for each in _redeclared(file, shelf))]:
         if each.name in CONSTRUCTORS:
             each = replace(each, name=each.owner, kind="type", owner="")
-        if each.name and not (is_test(file.path) and not redeclared):
+        if each.name and not each.name.startswith("__") and (redeclared or not is_test(file.path)):
             found[each.name, each.owner] = Subject(file.path, each, redeclared)
     return list(found.values())
 

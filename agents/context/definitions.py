@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from agents.change import FileChange
 from agents.context import names
-from agents.context.outline import CONSTRUCTORS, Definition
+from agents.context.outline import CONSTRUCTORS, Definition, Outline
 from agents.context.passages import Span
 from agents.context.paths import is_test, nearest_first
 from agents.context.resolution import LIKELY, Use, User
@@ -24,13 +25,16 @@ def used_by(files: Sequence[FileChange], shelf: Shelf, scope: Sequence[str]) -> 
     users = {User(file.path, shelf): file for file in files if file.added}
     uses = {user: _added_uses(user, file) for user, file in users.items()}
     by_name = _candidates(uses, shelf, scope)
+    shown = {(file.path, line.new) for file in files for line in file.lines()}
     scores: dict[Span, float] = defaultdict(float)
     for user, counts in uses.items():
         for use in sorted(use for use in counts if use.name in by_name):
             for confidence, (path, found) in _resolve(user, use, by_name[use.name]):
                 worth = confidence * _importance(user, found) * (1 + math.log(counts[use]) / 8)
-                for rank, span in enumerate(_spans(use, path, found, shelf)):
-                    scores[span] = max(scores[span], worth / (1 + rank)) + 0.02
+                for rank, each in enumerate(_with_constructor(use, found, shelf.outline(path))):
+                    if (path, each.line) not in shown:
+                        span = opening(path, each)
+                        scores[span] = max(scores[span], worth / (1 + rank)) + 0.02
     return sorted(scores, key=lambda span: -scores[span])
 
 
@@ -79,10 +83,8 @@ def _importance(user: User, found: Definition) -> float:
     return (0.4 if found.kind == "value" and found.owner else 1) * (0.9 if is_test(user.path) else 1)
 
 
-def _spans(use: Use, path: str, found: Definition, shelf: Shelf) -> Iterator[Span]:
+def _with_constructor(use: Use, found: Definition, outline: Outline) -> list[Definition]:
     """The definition and, for a type that is being built, its constructor."""
-    yield opening(path, found)
-    if found.kind == "type" and use.called:
-        members = (each for each in shelf.outline(path).definitions if each.owner == found.name)
-        if constructor := next((each for each in members if each.name in {*CONSTRUCTORS, found.name}), None):
-            yield opening(path, constructor)
+    members = (each for each in outline.definitions if each.owner == found.name)
+    constructors = (each for each in members if each.name in {*CONSTRUCTORS, found.name})
+    return [found, *islice(constructors, 1)] if found.kind == "type" and use.called else [found]

@@ -40,8 +40,10 @@ def pack(spans: Iterable[Span], shown: Sequence[FileChange], shelf: Shelf, token
     packed = []
     for span in spans:
         lines = shelf.lines(span.path)
-        fresh = _first_fresh_run(range(span.start, min(span.end, len(lines)) + 1), seen[span.path], lines)
-        if len(fresh) < min(_SCRAP, (span.end - span.start) // 3 + 1):
+        filled = [n for n, line in enumerate(lines[span.start - 1 : span.end], span.start) if line.strip()]
+        runs = groupby(range(span.start, span.end + 1), seen[span.path].__contains__)
+        fresh = max((sorted(set(run).intersection(filled)) for old, run in runs if not old), key=len, default=[])
+        if len(fresh) < min(_SCRAP, len(filled) // 3 + 1):
             continue
         found = excerpt(span.path, lines, fresh[0], fresh[-1])
         if cost(found) <= tokens and any(character.isalnum() for character in found.text):
@@ -49,8 +51,3 @@ def pack(spans: Iterable[Span], shown: Sequence[FileChange], shelf: Shelf, token
             tokens -= cost(found)
             seen[span.path].update(range(fresh[0], fresh[-1] + 1))
     return packed
-
-
-def _first_fresh_run(numbers: range, seen: set[int | None], lines: Sequence[str]) -> list[int]:
-    runs = ([n for n in run if lines[n - 1].strip()] for old, run in groupby(numbers, seen.__contains__) if not old)
-    return next(filter(None, runs), [])

@@ -48,7 +48,7 @@ def documents_about(files: Sequence[FileChange], subjects: Collection[str], shel
 def code_sharing_names(files: Sequence[FileChange], shelf: Shelf, scope: Sequence[str]) -> list[Span]:
     """What no symbol leads to: a column in a schema, a key in a config file, a string that two files agree on."""
     changed = {file.path for file in files}
-    text = edited_text(files)
+    text = edited_text([file for file in files if not is_test(file.path)])
     distinctive = set(filter(names.is_distinctive, names.mentioned(text)))
     keys = {name for name in distinctive & names.quoted(text) if "_" in name.strip("_")}
     others = [path for path in scope if path not in changed and not is_test(path)]

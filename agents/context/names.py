@@ -31,12 +31,13 @@ _TYPED_DECLARATION = (
 _DECLARED = {family: re.compile(rf"\n(?:{pattern})", re.M | re.A) for family, pattern in _DECLARATIONS.items()}
 _DECLARED_ELSEWHERE = re.compile(rf"\n(?:{_TYPED_DECLARATION})", re.M | re.A)
 
-_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+_STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.){0,300}+'"""
+"""A lone apostrophe is common (Rust's lifetimes), so that search is bounded instead of running to the line's end."""
 _HASH_PROSE = re.compile(rf"""#.*|\"\"\"(?s:.*?)(?:\"\"\"|\Z)|'''(?s:.*?)(?:'''|\Z)|{_STRING}""")
 _SLASH_PROSE = re.compile(rf"//.*|/\*(?s:.*?)(?:\*/|\Z)|`[^`]*+`|{_STRING}")
 _INTERPOLATED = re.compile(r"(?<=\{)[^{}\n]*+(?=\})|\n")
 _IMPORT = re.compile(
-    r"^[ \t]*+(?:(?:from \S+ )?import\b(?: type)? ?(?:\w+, )?(?:\([^)]*+\)|\{[^}]*+\})?|use |using |#include|require"
+    r"^[ \t]*+(?:(?:from \S+ )?import\b(?: type)? ?(?:\w+, )?(?:\([^()]*+\)|\{[^{}]*+\})?|use |using |#include|require"
     r"|source |(?:const|let|var) [^=\n]*+= require).*",
     re.M,
 )

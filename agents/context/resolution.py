@@ -104,7 +104,7 @@ class User:
     def _is_reexported(self, name: str, path: str) -> bool:
         """`package.name` means the one that the package's own file takes from this module."""
         package = self._shelf.text(f"{folder_of(path)}/__init__.py") if self.family == "python" else ""
-        return re.search(rf"\b{re.escape(module_of(path))} import (?:\([^)]*?|.*?)\b{name}\b", package) is not None
+        return re.search(rf"\b{re.escape(module_of(path))} import (?:\([^()]*?|.*?)\b{name}\b", package) is not None
 
     def _of_bare_name(self, use: Use, path: str, found: Definition, link: float) -> float:
         if found.owner and found.kind != "type":

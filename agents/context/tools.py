@@ -69,7 +69,7 @@ class Toolbox:
         paths = sorted(self._shelf.mentioning([name], self._code()).get(name, []), key=is_test)
         self._shelf.load(paths := paths[:_MOST_FILES])
         sites = [(path, line) for path in paths for line in User(path, self._shelf).references(name)]
-        return self._show([around_call(path, line, self._shelf) for path, line in sites], 8)
+        return self._show([around_call(path, line, self._shelf) for path, line in sites[:_MOST_MATCHES]], 8)
 
     def search_documents(self, query: str) -> str:
         """Search the repository's documentation."""

@@ -1,5 +1,6 @@
 """`diffjury eval`: how well reviews match labelled changes."""
 
+import sys
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -74,7 +75,7 @@ def command(
     except CaseError as error:
         raise CannotRun(str(error)) from error
     run = _measure(run.model_copy(update={"judge": judge}), cases, _judged(review, judge, settings), jobs, save)
-    Console().print(*report(run, earlier), sep="\n")
+    Console(width=None if sys.stdout.isatty() else 200).print(*report(run, earlier), sep="\n")
     raise SystemExit(int(any(result.problem for result in run.results)))
 
 

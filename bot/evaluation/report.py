@@ -128,7 +128,7 @@ def _percent(value: float | None) -> str:
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for at, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if at else "left", overflow="fold")
+        table.add_column(heading, justify="right" if at else "left", overflow="fold", no_wrap=at > 0)
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     return table

@@ -72,6 +72,12 @@ def test_lines_that_the_diff_shows_are_not_repeated(pull):
     assert pull(SHOP, {**TAXED, "shop/tax.py": TAX.replace("6", "7")}).related() == []
 
 
+def test_definitions_in_plain_sight_do_not_push_the_others_down(pull):
+    base = {**SHOP, "shop/pay.py": "from shop.cart import total\n\ntotal(5)\n"}
+    steps = "".join(f"\n\ndef step_{n}():\n    return step_{n}() + step_{n}()\n" for n in range(20))
+    assert pull(base, {"shop/cart.py": TAXED["shop/cart.py"] + steps}).paths() == ["shop/tax.py", "shop/pay.py"]
+
+
 def test_an_ignored_file_is_never_read(pull):
     made = pull({**SHOP, "tax.md": "Call add_tax last.\n"}, TAXED, ignored={"shop/tax.py", "tax.md"})
     assert made.related() == []

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from bot.cli import main
 from bot.evaluation.cases import load
 from bot.evaluation.sources import open_case
+from tests.fakes.github import FakeGitHub
 from tests.fakes.model import FakeModel, Flaw, failure
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "cases"
@@ -79,7 +80,7 @@ def test_requests_are_the_same_from_run_to_run_and_parts_can_be_left_out(run, mo
     def requests(*arguments):
         model.calls.clear()
         run(cases, *arguments)
-        return sorted(json.dumps(call.body) for call in model.calls)
+        return sorted(json.dumps(call.body) for call in model.calls if call.agent != "probe")
 
     first = requests()
     assert first == requests("--jobs", 1)
@@ -150,6 +151,19 @@ def test_jsonl_cases_are_read_from_clones(run, model, cases, tmp_path):
     shown = run(tmp_path / "cases.jsonl", "--clones", tmp_path / "clones", status=1)
     assert "Category correctness 1 1 100.0% 100.0%" in shown
     assert "has no clone called acme/gone or gone" in shown
+
+
+def test_jsonl_cases_are_fetched_and_follow_the_rules_of_their_own_base(run, model, tmp_path):
+    with FakeGitHub(tmp_path / "github") as github:
+        shop = github.repository("acme", files={"AGENTS.md": "Keep it short.\n"})
+        base = shop.git.tip("main")
+        heads = [shop.git.commit([f"refs/pull/{n}/head"], [base], {"a.py": f"x = {n}\n"}) for n in (1, 2)]
+        shop.git.commit(["refs/heads/main"], [base], {"AGENTS.md": "A later rule.\n"})
+        lines = [{"id": head, "repository": "acme/shop", "base": base, "head": head, "expected": []} for head in heads]
+        (tmp_path / "cases.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        run(tmp_path / "cases.jsonl", GITHUB_API_URL=github.api_url, GITHUB_TOKEN=github.grant(shop.installation))
+        run(tmp_path / "cases.jsonl", "--clones", tmp_path / "github")
+    assert [("Keep it short." in call.prompt) for call in model.of("quality")] == [True] * 4
 
 
 @pytest.mark.parametrize(

@@ -63,9 +63,9 @@ class Patterns(tuple[str, ...]):
     @classmethod
     def __get_pydantic_core_schema__(cls, _: type, handler: GetCoreSchemaHandler) -> CoreSchema:
         patterns = handler.generate_schema(tuple[Annotated[str, AfterValidator(_checked)], ...])
-        return core_schema.no_info_after_validator_function(
-            cls._from_list, core_schema.no_info_before_validator_function(listed, patterns)
-        )
+        typed = handler.generate_schema(list[str] | str)
+        either = core_schema.no_info_before_validator_function(listed, patterns, json_schema_input_schema=typed)
+        return core_schema.no_info_after_validator_function(cls._from_list, either)
 
 
 class BranchPatterns(Patterns):

@@ -90,5 +90,5 @@ def language(value: str) -> str:
 Lower = BeforeValidator(lower)
 Decimal = BeforeValidator(decimal)
 Whole = BeforeValidator(whole)
-Words = Annotated[tuple[str, ...], BeforeValidator(listed)]
+Words = Annotated[tuple[str, ...], BeforeValidator(listed, json_schema_input_type=list[str] | str)]
 Language = Annotated[str, AfterValidator(language)]

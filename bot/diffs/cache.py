@@ -65,16 +65,13 @@ class GitCache:
 
 
 def _read_healing(slot: Slot, wanted: Wanted) -> Source:
-    """Whatever the damage, the cure is the same: a new mirror."""
+    """An error retires the mirror, so the second try has a new one."""
     with suppress(GitError):
         return _read(slot, wanted)
     return _read(slot, wanted)
 
 
 def _read(slot: Slot, wanted: Wanted) -> Source:
-    mirror, revisions = slot.fetch(wanted)
-    try:
-        return read_source(GitWorkspace(mirror.git, revisions, on_damage=mirror.retire))
-    except GitError:
-        mirror.retire()
-        raise
+    mirror, revisions = slot.revisions(wanted)
+    with mirror.retiring_on_error():
+        return read_source(GitWorkspace(mirror.git, revisions, guard=mirror.retiring_on_error))

@@ -2,17 +2,19 @@
 
 import fcntl
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 
 @contextmanager
-def locked(path: Path, *, shared: bool = False, wait: float = 0) -> Iterator[None]:
-    """Raises `TimeoutError` after `wait` seconds."""
+def locked(
+    path: Path, *, shared: bool = False, wait: float = 0, unless: Callable[[], bool] = lambda: False
+) -> Iterator[None]:
+    """Raises `TimeoutError` after `wait` seconds. Goes on without the lock as soon as `unless` holds."""
     deadline = time.monotonic() + wait
     with path.open("ab") as file:
-        while True:
+        while not unless():
             try:
                 fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
                 break

@@ -2,7 +2,8 @@
 
 import base64
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -54,7 +55,7 @@ def _tip(branch: str) -> str:
 
 
 class Mirror:
-    """Its caller holds the lock for `create`, `fetch` and `revisions`. Objects can be read at any time."""
+    """Its caller holds the lock for `create`, `fetch` and `deepen`. It can be read at any time."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -72,6 +73,16 @@ class Mirror:
     def retire(self) -> None:
         """Reviews that are reading it go on. The next one starts a new mirror."""
         (self.folder / "depth").unlink(missing_ok=True)
+
+    @contextmanager
+    def retiring_on_error(self) -> Iterator[None]:
+        """Whatever the damage, the cure is the same. A git that timed out or never started shows no damage."""
+        try:
+            yield
+        except GitError as error:
+            if error.status is not None:
+                self.retire()
+            raise
 
     def size(self) -> int:
         return 1024 * sum(map(int, re.findall(r"size[\w-]*: (\d+)", self.git.line("count-objects", "-v"))))
@@ -93,20 +104,24 @@ class Mirror:
                 raise GitUnreachable(str(error)) from None
             raise
 
-    def revisions(self, wanted: Wanted) -> dict[Revision, str]:
-        """Deepens the history until the merge base is certain."""
-        while True:
-            tip, default = self.git.line("rev-parse", _tip(wanted.base_ref), _tip(wanted.default_branch)).split()
-            base = self.git.line("merge-base", tip, wanted.head, ok=(0, 1))
-            deeper = next((depth for depth in DEPTHS if depth > self._depth()), None)
-            if base and (base in (tip, wanted.head) or not deeper or self._hides_no_later_base(tip, wanted.head)):
-                return {"head": wanted.head, "base": base, "default": default}
-            if not deeper or not self._cut_points():
-                raise GitUnreachable("the branch has no commit in common with its base")
-            self._remember_depth(deeper)
-            self.fetch(wanted, wanted.refspecs)
+    def revisions(self, wanted: Wanted) -> dict[Revision, str] | None:
+        """None unless the history at hand makes the merge base certain."""
+        tip, default = self.git.line("rev-parse", _tip(wanted.base_ref), _tip(wanted.default_branch)).split()
+        cut = self._cut_points()
+        base = self.git.line("merge-base", tip, wanted.head, ok=(0, 1))
+        if base and (base in (tip, wanted.head) or self._hides_no_later_base(tip, wanted.head, cut)):
+            return {"head": wanted.head, "base": base, "default": default}
+        return None
 
-    def _hides_no_later_base(self, tip: str, head: str) -> bool:
+    def deepen(self, wanted: Wanted) -> None:
+        deeper = next((depth for depth in DEPTHS if depth > self._depth()), DEPTHS[-1])
+        cut = self._cut_points()
+        self._remember_depth(deeper)
+        self.fetch(wanted, wanted.refspecs)
+        if self._cut_points() == cut and (not cut or deeper == DEPTHS[-1]):
+            raise GitUnreachable("the branch has no commit in common with its base")
+
+    def _hides_no_later_base(self, tip: str, head: str, cut: set[str]) -> bool:
         """A common ancestor in a shallow history need not be the latest: the way to that may be cut.
 
         It is the latest if the branch's own commits are all in sight, and the base's history is cut only at
@@ -115,8 +130,8 @@ class Mirror:
         listed = self.git.line("rev-list", "--left-right", "--timestamp", f"{tip}...{head}").split("\n")
         commits = [(int(time), marked[0], marked[1:]) for time, marked in map(str.split, listed)]
         oldest = min((time for time, side, _ in commits if side == ">"), default=0)
-        cut = self._cut_points()
-        return not any(commit in cut and time >= oldest for time, _, commit in commits)
+        undisturbed = self._cut_points() == cut  # Another review's fetch may have moved them meanwhile.
+        return undisturbed and not any(commit in cut and time >= oldest for time, _, commit in commits)
 
     def _cut_points(self) -> set[str]:
         shallow = self.folder / "shallow"

@@ -34,6 +34,7 @@ def _plain(source: str) -> str:
 
 
 def _read(source: str) -> Change:
+    check_size(lines=source.count("\n") // 10)  # With its context, a changed line takes fewer than ten.
     commits = Scanner(source).commits()
     if source.strip() and not any(commits):
         raise DiffError("this is not a unified diff, such as git diff or diff -u writes")

@@ -3,31 +3,32 @@
 import posixpath
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import IO
 
 from agents.workspace import Match, Revision
 from bot.diffs.content import Content, examine, to_text
-from bot.diffs.git import Git, GitError
+from bot.diffs.git import Git
 from bot.diffs.objects import SYMLINK, Entry, path_text, read_blobs, read_tree
 from config.files import CONFIG_PATHS, ConfigFile
 
 MAX_MATCH_BYTES = 2_000
 """A longer line is minified or data, and no use as a search result."""
 
+Guard = Callable[[], AbstractContextManager[None]]
+"""Entered around each use of git, so that the owner of the repository sees its errors."""
+
 
 class GitWorkspace:
     whole = True
 
-    def __init__(
-        self, git: Git, revisions: Mapping[Revision, str], on_damage: Callable[[], None] = lambda: None
-    ) -> None:
+    def __init__(self, git: Git, revisions: Mapping[Revision, str], guard: Guard = nullcontext) -> None:
         self.git = git
         self.revisions = revisions
         self.changed: dict[tuple[Revision, str], Content] = {}
         """Both versions of the changed files, which were read for the diff and are the most asked for."""
-        self._on_damage = on_damage
+        self._guard = guard
         self._trees: dict[str, dict[str, Entry]] = {}
         self._lock = threading.Lock()
 
@@ -42,7 +43,7 @@ class GitWorkspace:
                 texts[path] = known.text
             elif (entry := self.tree(at).get(path)) and entry.regular:
                 wanted.setdefault(entry.id, []).append(path)
-        with self._watching():
+        with self._guard():
             for blob_id, blob in read_blobs(self.git, wanted):
                 texts |= {path: examine(path, "", blob).text for path in wanted[blob_id]}
         return {path: text for path, text in texts.items() if text is not None}
@@ -57,12 +58,12 @@ class GitWorkspace:
         options = ["-z", "-n", "-I", "-F", "--no-color", "--no-column", "--no-textconv", "--no-recurse-submodules"]
         command = ["grep", *options, *(["-w"] if whole_words else []), "-f", "-", self.revisions["head"]]
         stdin = "\n".join(literals).encode(errors="replace")
-        with self._watching(), self.git.stream(*command, stdin=stdin, ok=(0, 1)) as output:
+        with self._guard(), self.git.stream(*command, stdin=stdin, ok=(0, 1)) as output:
             return list(islice(_matches(output), limit))
 
     def tree(self, at: Revision) -> Mapping[str, Entry]:
         revision = self.revisions[at]
-        with self._lock, self._watching():
+        with self._lock, self._guard():
             if revision not in self._trees:
                 self._trees[revision] = read_tree(self.git, revision)
             return self._trees[revision]
@@ -78,15 +79,6 @@ class GitWorkspace:
             if target and target.regular:
                 [(_, blob)] = read_blobs(self.git, [target.id])
         return ConfigFile(name, blob.data)
-
-    @contextmanager
-    def _watching(self) -> Iterator[None]:
-        try:
-            yield
-        except GitError as error:
-            if error.status:
-                self._on_damage()
-            raise
 
 
 def _matches(output: IO[bytes]) -> Iterator[Match]:

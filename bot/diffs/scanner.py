@@ -10,7 +10,8 @@ from bot.diffs.hunks import parse_hunks
 from bot.diffs.limits import check_size
 from bot.diffs.source import DiffError
 
-_HUNK = re.compile(r"@@ -\d{1,9}(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
+_RANGE = r"(?:(?=0,0 )0|[1-9][0-9]{0,8})(?:,([0-9]{1,9}))?"
+_HUNK = re.compile(f"@@ -{_RANGE} \\+{_RANGE} @@")
 _MAIL = re.compile(r"From [0-9a-f]{40,64} ")
 _LOG = re.compile(r"commit [0-9a-f]{7,64}\b")
 _BINARY = re.compile(r"Binary files? (?:(.{1,4096}?) and )?(.{1,4096}) (?:differ|has changed)$")

@@ -25,29 +25,37 @@ class Slot:
         """Any number of reviews hold this at once. It only keeps the slot from being evicted."""
         return locked(self.lock, shared=True, wait=TIMEOUT)
 
-    def fetch(self, wanted: Wanted) -> tuple[Mirror, dict[Revision, str]]:
+    def revisions(self, wanted: Wanted) -> tuple[Mirror, dict[Revision, str]]:
+        """Raises `GitError` for a damaged mirror, which is then retired."""
+        mirror = self._fetched(wanted)
+        with mirror.retiring_on_error():
+            if not (revisions := mirror.revisions(wanted)):
+                with locked(self.folder / "fetching", wait=TIMEOUT):
+                    while not (revisions := mirror.revisions(wanted)):
+                        mirror.deepen(wanted)
+        return mirror, revisions
+
+    def _fetched(self, wanted: Wanted) -> Mirror:
         """Shallow fetches into one repository must take turns, so a burst shares them.
 
         Each review leaves a note of what it wants, and whoever gets the lock fetches for all the notes. A review
         whose note was served that way has branch tips newer than its own arrival, and needs no fetch.
         """
         self.folder.mkdir(exist_ok=True)
-        name = uuid.uuid4().hex
-        note = self.folder / f"{name}.new"
-        note.write_text(" ".join(wanted.refspecs), encoding="utf-8")
-        note = note.rename(note.with_suffix(".wanted"))
+        note = self.folder / f"{uuid.uuid4().hex}.new"
+        served = note.with_suffix(".served")
         try:
-            with locked(self.folder / "fetching", wait=TIMEOUT):
+            note.write_text(" ".join(wanted.refspecs), encoding="utf-8")
+            note.rename(note.with_suffix(".wanted"))
+            with locked(self.folder / "fetching", wait=TIMEOUT, unless=served.exists):
+                if served.exists():
+                    return Mirror(self.folder / served.read_text())
                 mirror = self._mirror()
-                try:
-                    if not note.with_suffix(f".{mirror.folder.stem}").exists():
-                        self._fetch_for_all(mirror, wanted)
-                    return mirror, mirror.revisions(wanted)
-                except GitError:
-                    mirror.retire()
-                    raise
+                with mirror.retiring_on_error():
+                    self._fetch_for_all(mirror, wanted)
+                return mirror
         finally:
-            for path in self.folder.glob(f"{name}.*"):
+            for path in self.folder.glob(f"{note.stem}.*"):
                 path.unlink(missing_ok=True)
 
     def _mirror(self) -> Mirror:
@@ -66,18 +74,20 @@ class Slot:
             with suppress(FileNotFoundError):  # Its review gave up waiting.
                 notes[note] = note.read_text("utf-8", "replace").split(" ")
         refspecs = {*wanted.refspecs, *(refspec for asked in notes.values() for refspec in asked)}
-        outcome = "failed"
         try:
             mirror.fetch(wanted, refspecs)
-            outcome = mirror.folder.stem
         except (GitUnreachable, GitError):
+            # One deleted branch fails the whole fetch, so each of these reviews now fetches for itself.
+            for note in notes:
+                note.unlink(missing_ok=True)
             if refspecs == set(wanted.refspecs):
                 raise
-            mirror.fetch(wanted, wanted.refspecs)  # Another's deleted branch must not fail this review.
-        finally:
+            mirror.fetch(wanted, wanted.refspecs)
+        else:
             for note in notes:
                 with suppress(FileNotFoundError):
-                    note.rename(note.with_suffix(f".{outcome}"))
+                    note.write_text(mirror.folder.name)
+                    note.rename(note.with_suffix(".served"))
 
     @property
     def size(self) -> int:

@@ -5,7 +5,7 @@ from bot.diffs import DiffError, from_listing, from_patch, limits
 HUNK = "@@ -1,3 +1,3 @@\n keep\n\n-old é\n+new é\n"
 DIFF = f"diff --git a/src/a.py b/src/a.py\nindex 1234567..89abcde 100644\n--- a/src/a.py\n+++ b/src/a.py\n{HUNK}"
 LINES = [(" ", 1, 1, "keep"), (" ", 2, 2, ""), ("-", 3, None, "old é"), ("+", None, 3, "new é")]
-MAIL = f"From {'1' * 40} Mon Sep 17 00:00:00 2001\nSubject: [PATCH] Mend\n\nIt undoes:\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n---\n"
+MAIL = f"From {'1' * 40} Mon Sep 17 00:00:00 2001\nSubject: Mend\n\nUndoes:\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n---\n"
 FORMS = {
     "git": DIFF,
     "no last line feed": DIFF.rstrip(),
@@ -52,6 +52,7 @@ def test_a_files_own_carriage_returns_and_colour_codes_stay():
         (DIFF.removesuffix("+new é\n"), "starts on line 5 does not have the lines"),
         (DIFF + "+smuggled()\n", "line 10: the hunk that starts on line 5 has more lines"),
         (DIFF.removesuffix(HUNK), "expected a hunk"),
+        (DIFF.replace("+1,3", "+0,3"), "expected a hunk"),
         (DIFF + "diff --git a/b b/b\n", "cut short"),
         (DIFF + "diff --cc merged.py\n", "combined diff"),
         (DIFF + DIFF, "changed twice"),

@@ -13,9 +13,16 @@ __all__ = ["create_app"]
 def create_app(settings: "Settings | None" = None) -> "Flask":
     """The receiver and the pages, for a WSGI server of your own. `diffjury worker` runs the jobs that it stores."""
     # Imported here, because every command of the command line imports this package.
-    from bot import runtime, web
+    from threading import Event
+
+    from bot import web
+    from bot.metrics import FLUSH_SECONDS
+    from bot.repeat import repeat
+    from bot.runtime import WEB_PATIENCE, Runtime, prepare
     from config.environment import read_settings
 
     settings = settings or read_settings()
-    runtime.prepare(settings)
-    return web.build(runtime.Runtime(settings, runtime.WEB_PATIENCE))
+    prepare(settings)
+    runtime = Runtime(settings, WEB_PATIENCE)
+    repeat(runtime.metrics.flush, FLUSH_SECONDS, Event())
+    return web.build(runtime)

@@ -15,6 +15,7 @@ from prometheus_client.samples import Sample
 
 from bot.store.database import Database, insert, metadata
 
+FLUSH_SECONDS = 1
 QUICK = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 SLOW = (0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
 

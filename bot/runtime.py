@@ -13,14 +13,13 @@ from bot.services import Services
 from bot.store.database import Database, database_url
 from config.settings import Settings
 
-WEB_PATIENCE = 1.0
-"""Seconds that a request waits for the database. A job waits long enough to sit out a restart."""
-JOB_PATIENCE = 30.0
+WEB_PATIENCE, START_PATIENCE, JOB_PATIENCE = 0, 10, 30
+"""Seconds to wait for a database that refuses connections: a request is answered at once, a job sits out a restart."""
 
 
 def prepare(settings: Settings) -> None:
     """Creates or upgrades all storage, and leaves no connection open for a fork to inherit."""
-    Database.open(settings, patience=10).close()
+    Database.open(settings, START_PATIENCE).close()
     runtime = Runtime(settings)
     try:
         runtime.inbox.create()
@@ -35,7 +34,7 @@ class Runtime:
     def __init__(self, environment: Settings, patience: float = JOB_PATIENCE, bell: Doorbell | None = None) -> None:
         self._environment = environment
         self.database = Database(database_url(environment), patience)
-        self.inbox = Inbox(self.database, patience, bell or Doorbell())
+        self.inbox = Inbox(self.database, bell or Doorbell())
         self.queue = Queue(self.database, self.inbox)
         self.metrics = Metrics(self.database)
         self.git = GitCache(environment.data_dir / "git", environment.git_cache_mb)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from bot.jobs import missed
+from bot.jobs import missed, uninstall
 from bot.runtime import Runtime
 from bot.store.database import DAY, insert, metadata
 from bot.store.retention import forget_expired
@@ -33,6 +33,7 @@ class Chores:
         self._clock = clock
         self._owed = {"deliveries", "expiry"}
         self._just_started = True
+        self._heeded: set[tuple[int, float]] = set()
 
     def make_up_deliveries(self) -> None:
         if not self._runtime.has_app() or not self._claim("deliveries", DELIVERIES_SECONDS):
@@ -47,6 +48,7 @@ class Chores:
         self._owed.remove("deliveries")
 
     def expire(self) -> None:
+        uninstall.heed_notices(self._runtime, self._heeded)
         if self._claim("expiry", EXPIRY_SECONDS):
             forget_expired(self._database, self._clock())
             self._runtime.queue.prune(self._clock() - JOB_DAYS * DAY)

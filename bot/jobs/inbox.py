@@ -73,8 +73,8 @@ def inbox_url(url: sa.URL) -> sa.URL:
 
 
 class Inbox:
-    def __init__(self, main: Database, patience: float, bell: Doorbell) -> None:
-        self._database = Database(inbox_url(main.engine.url), patience) if main.is_sqlite else main
+    def __init__(self, main: Database, bell: Doorbell) -> None:
+        self._database = Database(inbox_url(main.engine.url)) if main.is_sqlite else main
         self.bell = bell
 
     def create(self) -> None:

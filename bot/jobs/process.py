@@ -9,19 +9,19 @@ from typing import NoReturn
 from bot.jobs.chores import Chores
 from bot.jobs.work import Jobs
 from bot.jobs.worker import Worker
+from bot.metrics import FLUSH_SECONDS
 from bot.repeat import repeat
 from bot.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
 CHORE_SECONDS = 15
-FLUSH_SECONDS = 1
 
 
 def work(runtime: Runtime, wait_for_stop: Callable[[], None]) -> NoReturn:
     """Works until `wait_for_stop` returns, drains, and ends the process."""
     worker, chores, stopping = Worker(runtime, Jobs(runtime)), Chores(runtime), threading.Event()
-    status = 1
+    status = 0
     try:
         worker.start()
         repeat(chores.make_up_deliveries, CHORE_SECONDS, stopping)
@@ -35,8 +35,8 @@ def work(runtime: Runtime, wait_for_stop: Callable[[], None]) -> NoReturn:
         stopping.set()
         worker.stop(runtime.settings().drain_seconds)
         runtime.metrics.flush()
-        status = 0
     except Exception:
         log.critical("The worker failed", exc_info=True)
+        status = 1
     finally:
         os._exit(status)  # an ordinary exit would wait for the jobs that are now another worker's

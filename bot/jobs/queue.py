@@ -105,10 +105,14 @@ class Queue:
         self._delete(self._find(completed_before=datetime.fromtimestamp(before, UTC).isoformat()))
 
     def unfinished(self, limit: int = 200) -> list[Listed]:
-        active, now = self._find(status=ACTIVE, load_input=True, limit=limit), time.time()
-        listed = [_listed(_ticket(found), "running" if found.status == "PENDING" else "waiting") for found in active]
-        waiting = self._inbox.tickets(limit=limit - len(listed))
-        return listed + [_listed(ticket, "waiting" if ticket.due <= now else "delayed") for ticket in waiting]
+        waiting, now = self._inbox.tickets(limit=limit), time.time()
+        listed = {
+            found.workflow_id: _listed(_ticket(found), "running" if found.status == "PENDING" else "waiting")
+            for found in self._find(status=ACTIVE, load_input=True)
+        }
+        for ticket in waiting:
+            listed.setdefault(ticket.id, _listed(ticket, "waiting" if ticket.due <= now else "delayed"))
+        return list(listed.values())[:limit]
 
     def failed(self, limit: int | None = None) -> list[Listed]:
         """Newest first."""

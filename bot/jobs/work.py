@@ -1,22 +1,12 @@
-"""What each kind of job does."""
+"""Hands each job to the code that knows its kind."""
 
 from dataclasses import dataclass
 
 from agents.wording import Text
-from bot.jobs.job import Job, Repository, Running
-from bot.jobs.ticket import installation_key
+from bot.jobs import uninstall
+from bot.jobs.job import Job, Running
 from bot.pulls import dispatch
 from bot.runtime import Runtime
-from bot.store.retention import forget_installation
-
-UNINSTALL = "uninstall"
-SECOND_SWEEP_SECONDS = 900
-"""A job that was running stops only at its next checkpoint, and stores its trace as it does."""
-
-
-def uninstall_job(installation: int, delivery: str) -> Job:
-    nameless = Repository(installation=installation, id=0, owner="", name="")
-    return Job(kind=UNINSTALL, delivery=delivery, repository=nameless, lane=UNINSTALL)
 
 
 @dataclass(frozen=True)
@@ -27,19 +17,11 @@ class Jobs:
         return self.runtime.has_app()
 
     def handle(self, job: Job, running: Running) -> None:
-        if job.kind == UNINSTALL:
-            self._uninstall(job, running)
+        if job.kind == uninstall.KIND:
+            uninstall.uninstall(job, running, self.runtime)
         else:
             dispatch.handle(job, running, self.runtime.services())
 
     def give_up(self, job: Job, running: Running, cause: Text) -> None:
-        if job.kind != UNINSTALL:
+        if job.kind != uninstall.KIND:
             dispatch.give_up(job, running, self.runtime.services(), cause)
-
-    def _uninstall(self, job: Job, running: Running) -> None:
-        installation = job.repository.installation
-        self.runtime.queue.forget(installation, unless=lambda other: other.kind == UNINSTALL)
-        forget_installation(self.runtime.database, installation)
-        self.runtime.git.forget(installation_key(installation))
-        if job.attempt == 0:
-            running.enqueue(job.model_copy(update={"attempt": 1}), SECOND_SWEEP_SECONDS)

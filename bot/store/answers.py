@@ -35,9 +35,12 @@ class StoredAnswers:
 
     def get(self, key: str) -> str | None:
         query = sa.select(answers.c.value).filter_by(installation=self._installation, key=key)
+        if self._fresh:
+            query = query.filter_by(delivery=self._delivery)
         try:
             with self._database.read() as connection:
-                return connection.scalar(query.filter_by(delivery=self._delivery) if self._fresh else query)
+                found: str | None = connection.scalar(query)
+                return found
         except sa.exc.SQLAlchemyError:
             log.warning("Could not look for a stored answer", exc_info=True)
             return None

@@ -19,6 +19,7 @@ DAY = 86_400
 Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 """The type of a key that numbers itself."""
 
+LOCK_SECONDS = 30
 POSTGRES_OPTIONS = {"connect_timeout": 3, "tcp_user_timeout": 5_000, "keepalives_idle": 5, "keepalives_interval": 2}
 """A server that has gone away is noticed in seconds, not after the kernel's quarter of an hour."""
 
@@ -37,12 +38,12 @@ def database_url(settings: Settings) -> sa.URL:
     return url
 
 
-def _engine(url: sa.URL, patience: float) -> sa.Engine:
-    common = {"pool_size": 10, "max_overflow": 5, "pool_timeout": patience, "hide_parameters": True}
+def _engine(url: sa.URL) -> sa.Engine:
+    common = {"pool_size": 10, "max_overflow": 5, "pool_timeout": LOCK_SECONDS, "hide_parameters": True}
     if url.get_backend_name() != "sqlite":
         options = {name: value for name, value in POSTGRES_OPTIONS.items() if name not in url.query}
         return sa.create_engine(url, connect_args=options, pool_pre_ping=True, **common)
-    engine = sa.create_engine(url, connect_args={"timeout": patience, "isolation_level": "IMMEDIATE"}, **common)
+    engine = sa.create_engine(url, connect_args={"timeout": LOCK_SECONDS, "isolation_level": "IMMEDIATE"}, **common)
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
@@ -56,8 +57,8 @@ class Database:
     """Safe to share between threads, but not across a fork."""
 
     def __init__(self, url: sa.URL, patience: float = 30) -> None:
-        """`patience` is how many seconds a caller waits for a lock, or for a server that is restarting."""
-        self.engine = _engine(url, patience)
+        """`patience` is how many seconds a caller waits for a server that is restarting."""
+        self.engine = _engine(url)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self._patience = patience
         # SQLite waits for its one write lock by sleeping and trying again, so this process's threads queue here.

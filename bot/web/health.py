@@ -60,7 +60,6 @@ def _live_workers(runtime: Runtime) -> int:
 
 
 def _families(runtime: Runtime) -> list[Metric]:
-    runtime.metrics.flush()
     census = runtime.queue.census()
     queue = GaugeMetricFamily("diffjury_queue_jobs", "Jobs, by state", labels=["state"])
     for state, count in census.counts.items():

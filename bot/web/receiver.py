@@ -14,7 +14,7 @@ from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 
 from bot import logs
 from bot.jobs.job import Job
-from bot.jobs.work import uninstall_job
+from bot.jobs.uninstall import uninstall_job
 from bot.pulls.events import jobs_for
 from bot.runtime import Runtime
 from bot.web.replies import STORAGE_ERRORS, Deadline, plain

@@ -9,7 +9,8 @@ from flask import Response
 
 T = TypeVar("T")
 
-STORAGE_SECONDS = 3.0
+STORAGE_SECONDS = 5.0
+"""Half of what GitHub waits."""
 STORAGE_ERRORS = (sa.exc.SQLAlchemyError, OSError)
 """`TimeoutError` is among them."""
 

@@ -19,7 +19,8 @@ from gunicorn.workers.gthread import ThreadWorker
 
 from bot import web
 from bot.jobs.inbox import Doorbell
-from bot.jobs.process import FLUSH_SECONDS, work
+from bot.jobs.process import work
+from bot.metrics import FLUSH_SECONDS
 from bot.repeat import repeat
 from bot.runtime import WEB_PATIENCE, Runtime
 from config.settings import Settings
@@ -73,6 +74,7 @@ class Child(ThreadWorker):  # type: ignore[misc]
             work(Runtime(self.app.settings, bell=self.app.bell), self._wait_for_stop)
         repeat(self.runtime.metrics.flush, FLUSH_SECONDS, threading.Event())
         super().run()
+        self.runtime.metrics.flush()
 
     def _wait_for_stop(self) -> None:
         while self.alive and self.is_parent_alive():

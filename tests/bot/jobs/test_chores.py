@@ -4,7 +4,7 @@ import pytest
 
 from bot.github import Unavailable
 from bot.jobs.chores import Chores
-from bot.jobs.work import Jobs, uninstall_job
+from bot.jobs.uninstall import uninstall, uninstall_job
 from bot.runtime import Runtime, prepare
 from bot.store.answers import StoredAnswers
 from bot.store.database import DAY
@@ -81,6 +81,25 @@ def test_what_has_expired_is_deleted(runtime):
     assert cache.get("request") is None
 
 
+class Enqueuing:
+    def __init__(self, runtime):
+        self.enqueue = lambda job, delay: runtime.inbox.put([job], delay)
+
+
+def test_every_machine_deletes_its_git_cache_of_what_was_uninstalled(runtime, people, tmp_path):
+    elsewhere = Runtime(runtime.settings().model_copy(update={"data_dir": tmp_path / "elsewhere"}))
+    elsewhere.database = runtime.database
+    pull, address = people.prepare({"rates.py": "RATE = 1\n"}), people.repository.address
+    wanted = {"number": pull.number, "head": pull.head, "base_ref": "main", "default_branch": "main"}
+    token = people.github.grant(people.repository.installation)
+    with elsewhere.git.open(f"{address.installation}/{address.id}", f"{people.repository.page}.git", token, **wanted):
+        assert list(tmp_path.glob("elsewhere/git/*"))
+
+    uninstall(uninstall_job(address.installation, "goodbye"), Enqueuing(runtime), runtime)
+    Chores(elsewhere).expire()
+    assert list(tmp_path.glob("elsewhere/git/*")) == []
+
+
 def test_uninstalling_spares_other_installations_and_sweeps_again_later(runtime):
     jobs = [job("shop"), job("blog", repository=BLOG)]
     runtime.inbox.put(jobs)
@@ -90,11 +109,7 @@ def test_uninstalling_spares_other_installations_and_sweeps_again_later(runtime)
     for cache in caches:
         cache.put("request", "answer")
 
-    class Running:
-        def enqueue(self, job, delay):
-            runtime.inbox.put([job], delay)
-
-    Jobs(runtime).handle(uninstall_job(SHOP.installation, "goodbye"), Running())
+    uninstall(uninstall_job(SHOP.installation, "goodbye"), Enqueuing(runtime), runtime)
     assert [cache.get("request") for cache in caches] == [None, "answer"]
     left = [(each.job.delivery, each.state) for each in runtime.queue.unfinished()]
     assert left == [("blog", "waiting"), ("goodbye", "delayed")]

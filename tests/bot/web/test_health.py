@@ -28,7 +28,6 @@ def test_ready_means_an_app_a_secret_and_a_live_worker(serve, tmp_path):
 
 def test_with_the_database_down_it_is_alive_and_says_so(serve):
     client = serve(database_url=SecretStr(f"postgresql://user:hunter2@127.0.0.1:{free_port()}/gone"))
-    client.runtime.database._patience = 0
     assert client.get("/healthz").status_code == 200
     assert (client.get("/readyz").status_code, scrape(client)) == (503, {("diffjury_database_up",): 0})
 

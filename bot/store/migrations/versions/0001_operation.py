@@ -81,6 +81,11 @@ def _service() -> None:
         sa.Column("expires", sa.Double, nullable=False),
     )
     op.create_table(
+        "uninstalled",
+        sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("expires", sa.Double, nullable=False),
+    )
+    op.create_table(
         "counters",
         sa.Column("name", sa.Text, primary_key=True),
         sa.Column("labels", sa.Text, primary_key=True),

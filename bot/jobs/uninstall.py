@@ -1,0 +1,49 @@
+"""Deleting all that is kept for an installation."""
+
+import time
+
+import sqlalchemy as sa
+
+from bot.jobs.job import Job, Repository, Running
+from bot.jobs.ticket import installation_key
+from bot.runtime import Runtime
+from bot.store.database import DAY, metadata, upsert
+from bot.store.retention import forget_installation
+
+KIND = "uninstall"
+SECOND_SWEEP_SECONDS = 900
+"""A job that was running stops only at its next checkpoint, and stores its trace as it does."""
+NOTICE_DAYS = 90
+
+uninstalled = sa.Table(
+    "uninstalled",
+    metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+"""A notice to the other machines, each of which has a git cache of its own."""
+
+
+def uninstall_job(installation: int, delivery: str) -> Job:
+    nameless = Repository(installation=installation, id=0, owner="", name="")
+    return Job(kind=KIND, delivery=delivery, repository=nameless, lane=KIND)
+
+
+def uninstall(job: Job, running: Running, runtime: Runtime) -> None:
+    installation = job.repository.installation
+    runtime.queue.forget(installation, unless=lambda other: other.kind == KIND)
+    forget_installation(runtime.database, installation)
+    with runtime.database.write() as connection:
+        upsert(connection, uninstalled, {"id": installation, "expires": time.time() + NOTICE_DAYS * DAY})
+    runtime.git.forget(installation_key(installation))
+    if job.attempt == 0:
+        running.enqueue(job.model_copy(update={"attempt": 1}), SECOND_SWEEP_SECONDS)
+
+
+def heed_notices(runtime: Runtime, heeded: set[tuple[int, float]]) -> None:
+    """The second sweep renews its notice, so that is heeded twice too."""
+    with runtime.database.read() as connection:
+        notices = {(row.id, row.expires) for row in connection.execute(uninstalled.select())}
+    for installation, _ in notices - heeded:
+        runtime.git.forget(installation_key(installation))
+    heeded |= notices

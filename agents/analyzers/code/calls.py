@@ -71,6 +71,7 @@ class Calls(Variables):
         read = self.from_request(Value(names=tuple(site.names)), site.node, site.node.line if key is UNKNOWN else key)
         sources = self.matching(self.language.sources, site)
         if sources:
+            self.kinds.update(source.tracks for source in sources)
             read = tainted(Taint(Origin.SOURCE, site.word, site.node.line, source.tracks) for source in sources)
         if read and effect != "fill":
             return read

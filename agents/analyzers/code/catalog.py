@@ -35,6 +35,7 @@ class Match:
     when: Mapping[str, str] = field(default_factory=dict)
     unless: Mapping[str, str] = field(default_factory=dict)
     severity: str = ""
+    escalate: Mapping[str, str] = field(default_factory=dict)
     label: str = ""
     after: str = ""
     not_after: str = ""
@@ -42,7 +43,7 @@ class Match:
     direct: bool = False
     suspect: str | None = None
     confident: str = ""
-    hint: str = ""
+    hints: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

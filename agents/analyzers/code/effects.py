@@ -15,6 +15,7 @@ from agents.analyzers.code.values import (
     NOTHING,
     UNKNOWN,
     Origin,
+    Taint,
     Value,
     cleared,
     concatenate,
@@ -28,6 +29,8 @@ from agents.analyzers.code.values import (
     with_part,
 )
 
+_SOMETHING = Taint(Origin.ELSEWHERE, "()", 0, direct=False)
+
 
 class Outcome(NamedTuple):
     result: Value
@@ -39,12 +42,14 @@ class Outcome(NamedTuple):
 
 def unknown(site: Site) -> Value:
     """A method gives away its receiver. Whether a function gives away its arguments is only a guess."""
-    passed = (taint for value in site.inputs[1:] for taint in flat(value).taints)
-    guessed = [
-        taint._replace(label=f"{taint.label}.()", direct=False, before=HOLE, joined=0) if taint.direct else taint
-        for taint in passed
-    ]
-    return tainted([*flat(site.receiver).taints, *guessed])
+    passed = [taint for value in site.inputs[1:] for taint in flat(value).taints]
+    guessed = [_guessed(taint) for taint in passed if taint.origin is Origin.SOURCE]
+    return tainted([*flat(site.receiver).taints, *guessed, *[_SOMETHING] * (len(guessed) < len(passed))])
+
+
+def _guessed(taint: Taint) -> Taint:
+    label = f"{taint.label}.()" if taint.direct else taint.label
+    return taint._replace(label=label, direct=False, before=HOLE, joined=0)
 
 
 def _operands(site: Site) -> list[Value]:

@@ -23,21 +23,20 @@ from agents.analyzers.code.variables import SELF, is_place
 
 _MAX_DEPTH = 100
 _MAX_CALLS_DEEP = 4
-_SHORT_FUNCTION = 400
-_STEPS_FOR_A_FUNCTION = 20_000
-_STEPS_FOR_A_FILE = 300_000
+_SHORT_FUNCTION = 600
+_STEPS_FOR_A_FUNCTION = 5_000
+_STEPS_FOR_A_FILE = 50_000
 
 
 def find_flaws(source: str, grammar: str) -> list[Flaw]:
     language = catalog.language(catalog.LANGUAGES[grammar])
-    judge = Judge(source)
-    interest = Interest(source, language, judge)
+    interest = Interest(source, language)
     if not interest:
         return []
     for pattern, code in language.rewrites:
         source = _rewritten(source, pattern, code)
     translator = Translator(language.grammar)
-    return Flow(language, translator, judge, interest).run(translator.translate(SgRoot(source, grammar).root()))
+    return Flow(language, translator, Judge(source), interest).run(translator.translate(SgRoot(source, grammar).root()))
 
 
 def _rewritten(source: str, pattern: str, code: str) -> str:
@@ -84,10 +83,10 @@ class Flow(Calls):
                 is_text = isinstance(value.constant, str) and value.constant
                 value = value._replace(constant=UNKNOWN, text=value.text if is_text else HOLE, length=None)
             self.module.variables[name] = value._replace(taints=tuple(taint for taint in value.taints if taint.origin))
-            self._interest.learn(name, value.names[0] if value.names else "")
-        for name, path in self.imported.items():
-            self._interest.learn(name, path)
-        self._interest.spread(self._translator.functions)
+        paths = {name: (*value.names, value.type) for name, value in self.module.variables.items()}
+        self._interest.learn(
+            paths | {name: (path,) for name, path in self.imported.items()}, self._translator.functions
+        )
 
     def evaluate(self, node: t.Node) -> Value:
         form = self._forms.get(type(node))
@@ -122,6 +121,8 @@ class Flow(Calls):
 
     def report(self, sinks: Sequence[Match], site: Site) -> None:
         for sink in sinks:
+            if sink.tracks not in self.kinds:
+                continue
             for flaw in self._judge.flaws(sink, site, self._function, self.scope):
                 if not self._is_the_callees_own(flaw):
                     self._flaws[flaw] = None
@@ -144,8 +145,7 @@ class Flow(Calls):
             self._waiting.append(function)
         elif not self._followed:
             self._named[function.name] = [function]
-            if self._interest.has_sink(function):
-                self._enter(function, Scope(self.scope), self._declared(function, Origin.PARAMETER))
+            self._enter(function, Scope(self.scope), self._declared(function, Origin.PARAMETER))
         return NOTHING
 
     def callback(self, function: t.Function, given: Value | None) -> Value:
@@ -166,11 +166,7 @@ class Flow(Calls):
         function = self._callee(node)
         if not function or function in self._running or len(self._followed) >= _MAX_CALLS_DEEP:
             return None
-        given = any(
-            taint.origin is Origin.SOURCE or taint.joined for value in site.inputs for taint in flat(value).taints
-        )
-        worthwhile = given or len(function.source) < _SHORT_FUNCTION or self._interest.reads_request(function)
-        if not (worthwhile and self.has_time() and self._depth < _MAX_DEPTH // 2):
+        if not (self.has_time() and self._depth < _MAX_DEPTH // 2 and self._is_worth_following(function, site)):
             return None
         positional = iter(site.arguments)
         names = [getattr(parameter.target, "name", "") for parameter in function.parameters]
@@ -183,6 +179,11 @@ class Flow(Calls):
         if self.means("enforcer", function.name) or self.means("sanitizer", function.name):
             return Value(if_true=value.if_true, if_false=value.if_false)
         return value._replace(constant=UNKNOWN)  # A subclass may answer otherwise.
+
+    def _is_worth_following(self, function: t.Function, site: Site) -> bool:
+        if any(taint.origin is Origin.SOURCE and taint.direct for value in site.inputs for taint in flat(value).taints):
+            return True
+        return len(function.source) < _SHORT_FUNCTION and (not self._followed or self._interest.reads_request(function))
 
     def _callee(self, node: t.Call) -> t.Function | None:
         callee = node.callee

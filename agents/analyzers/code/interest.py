@@ -1,55 +1,75 @@
-"""Tells from its words alone whether code could hold a flaw. Most files are never parsed, and most functions never run."""
+"""Tells from its words alone whether code could hold a flaw. Most files are never parsed, most functions never run."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
+from functools import cached_property
 
 from agents.analyzers.code.catalog import Language, Match
 from agents.analyzers.code.patterns import regex
-from agents.analyzers.code.sinks import Judge
-from agents.analyzers.code.tree import WORD, Function
+from agents.analyzers.code.tree import Function, words_of
 from agents.analyzers.code.values import INPUT
+
+Phrases = set[frozenset[str]]
+"""Code mentions a phrase if it has all of its words."""
+
+_ACCESSOR = 1000
+"""The most characters in a function whose callers count as reading what it reads."""
 
 
 class Interest:
-    def __init__(self, source: str, language: Language, judge: Judge) -> None:
-        words = set(WORD.findall(source))
-        words.update(["backticks"] if "`" in source else [], ["echo"] if "<?=" in source else [])
+    def __init__(self, source: str, language: Language) -> None:
+        self._source = source
+        self._aliases: Mapping[str, Set[str]] = {}
+        self._vocabularies: dict[Function, Set[str]] = {}
+        self._hints: dict[str, bool] = {}
+        words = words_of(source)
         sinks = [*language.sinks.mentioned(words), *language.settings.mentioned(words)]
-        self._markers = [handler.marker for handler in language.handlers if judge.mentions(handler.marker)]
-        self._requests = {word for word, _ in language.requests.mentioned(words)}
-        self._sinks = {word for word, _ in sinks} | ({"return"} if self._markers else set())
-        self._enough = {word for word, sink in sinks if _needs_no_request(sink) and judge.mentions(sink.hint)}
-        self._enough |= {word for word, _ in language.sources.mentioned(words)}
+        self._markers = [handler.marker for handler in language.handlers if regex(handler.marker).search(source)]
+        self._requests: Phrases = {phrase for phrase, _ in language.requests.mentioned(words)}
+        self._sinks: Phrases = {phrase for phrase, _ in sinks}
+        self._enough: Phrases = {phrase for phrase, sink in sinks if self._needs_no_request(sink)}
+        self._enough |= {phrase for phrase, _ in language.sources.mentioned(words)}
 
     def __bool__(self) -> bool:
-        return bool(self._enough or (self._sinks and (self._requests or self._markers)))
+        return bool(self._enough or self._markers or (self._sinks and self._requests))
 
-    def learn(self, name: str, path: str) -> None:
-        """An alias is as interesting as what it stands for."""
-        for words in (self._requests, self._sinks, self._enough):
-            if path.rpartition(".")[2] in words:
-                words.add(name)
+    def _needs_no_request(self, sink: Match) -> bool:
+        takes_parameters = sink.tracks == INPUT and (sink.suspect is not None or sink.confident)
+        return bool(takes_parameters or not sink.tracks) and (not sink.hints or any(map(self._hinted, sink.hints)))
 
-    def spread(self, functions: Iterable[Function]) -> None:
-        """So is a function that calls, or calls what calls, something interesting."""
+    def _hinted(self, hint: str) -> bool:
+        if hint not in self._hints:
+            self._hints[hint] = bool(regex(hint).search(self._lowered))
+        return self._hints[hint]
+
+    @cached_property
+    def _lowered(self) -> str:
+        return self._source.lower()
+
+    def learn(self, paths: Mapping[str, Iterable[str]], functions: Sequence[Function]) -> None:
+        """An import or a field stands for the words of its path, and a function for what it mentions."""
+        self._aliases = {name: words_of(" ".join(names)) for name, names in paths.items()}
+        self._vocabularies.clear()
         named = [function for function in functions if function.name] if self._requests or self._markers else []
-        for words in (self._requests, self._sinks) * 2:
-            words.update([function.name for function in named if _mentions(function, words)])
-
-    def reads_request(self, function: Function) -> bool:
-        return _mentions(function, self._requests) or any(
-            regex(marker).search(function.header) for marker in self._markers
-        )
-
-    def has_sink(self, function: Function) -> bool:
-        return _mentions(function, self._sinks) or _mentions(function, self._enough)
+        accessors = [function for function in named if len(function.source) < _ACCESSOR]
+        for phrases, candidates in ((self._requests, accessors), (self._sinks, named), (self._sinks, named)):
+            phrases.update([frozenset([found.name]) for found in candidates if self._mentions(found, phrases)])
 
     def covers(self, function: Function) -> bool:
-        return _mentions(function, self._enough) or (self.has_sink(function) and self.reads_request(function))
+        """Whether a function that stands by itself is worth running."""
+        return (
+            self._mentions(function, self._enough)
+            or any(regex(marker).search(function.header) for marker in self._markers)
+            or (self.reads_request(function) and self._mentions(function, self._sinks))
+            or any(regex(marker).search(function.source) for marker in self._markers)
+        )
 
+    def reads_request(self, function: Function) -> bool:
+        return self._mentions(function, self._requests)
 
-def _needs_no_request(sink: Match) -> bool:
-    return not sink.tracks or (sink.tracks == INPUT and (sink.suspect is not None or bool(sink.confident)))
-
-
-def _mentions(function: Function, words: Set[str]) -> bool:
-    return bool(words) and (not words.isdisjoint(function.words) or ("backticks" in words and "`" in function.source))
+    def _mentions(self, function: Function, phrases: Phrases) -> bool:
+        if not phrases:
+            return False
+        if function not in self._vocabularies:
+            words = words_of(function.source)
+            self._vocabularies[function] = words.union(*(self._aliases[name] for name in self._aliases.keys() & words))
+        return any(map(self._vocabularies[function].__ge__, phrases))

@@ -1,7 +1,7 @@
 """Patterns for dotted names, as the data files write them.
 
 `os.system` matches any name that ends so, and `^eval` only that very name. `{a,b}` gives alternatives, and `*` stands
-for any characters before the last word. Calls leave no trace in a name: `Runtime.getRuntime().exec` is
+for any characters before the last word, or alone for any name. Calls leave no trace in a name: `Runtime.getRuntime().exec` is
 `Runtime.getRuntime.exec`.
 """
 
@@ -43,6 +43,11 @@ def _matches(pattern: str, name: str) -> bool:
     return f"^{name}" == pattern or f".{name}".endswith(f".{pattern}")
 
 
+@cache
+def _words(pattern: str) -> frozenset[str]:
+    return frozenset(word for word in pattern.lstrip("^").split(".") if ANY not in word)
+
+
 class Table(Generic[T]):
     """Things by pattern, filed under the pattern's last word so that most names cost one look-up."""
 
@@ -51,19 +56,19 @@ class Table(Generic[T]):
         for patterns, item in entries:
             for pattern in expand(patterns):
                 self._by_word[pattern.rpartition(".")[2].lstrip("^")].append((pattern, item))
+        self._for_any = [item for _, item in self._by_word.pop(ANY, ())]
 
     def find(self, names: Iterable[str]) -> list[T]:
-        return [
-            item
-            for name in names
-            for word in (name.rpartition(".")[2], ANY)
-            for pattern, item in self._by_word.get(word, ())
-            if _matches(pattern, name)
-        ]
+        found = []
+        for name in names:
+            for pattern, item in self._by_word.get(name.rpartition(".")[2], ()):
+                if _matches(pattern, name):
+                    found.append(item)
+        return found + self._for_any
 
-    def mentioned(self, words: Set[str]) -> Iterator[tuple[str, T]]:
-        """What code with only these words in it could match, each with its last word."""
+    def mentioned(self, words: Set[str]) -> Iterator[tuple[frozenset[str], T]]:
+        """What code with only these words in it could match, each with the words that it takes."""
         for word in self._by_word.keys() & words:
             for pattern, item in self._by_word[word]:
-                if all(ANY in part or part in words for part in pattern.lstrip("^").split(".")):
-                    yield word, item
+                if (needed := _words(pattern)) <= words:
+                    yield needed, item

@@ -1,10 +1,11 @@
 """The variables on one path through a function, and what has been checked on the way."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from agents.analyzers.code.values import Proof, Taint, Value, either
 
-_MAX_CHECKED = 200
+_MAX_CHECKED = 64
 
 
 class Scope:
@@ -32,12 +33,8 @@ class Scope:
     def vetted(self, value: Value) -> Value:
         if not (self.checked and value.taints):
             return value
-        return value._replace(taints=tuple(map(self._vetted, value.taints)))
-
-    def _vetted(self, taint: Taint) -> Taint:
-        path = f"{taint.label}."
-        rules = {rule for label, rule in self.checked if path.startswith(f"{label}.")}
-        return taint._replace(cleared=taint.cleared | rules) if rules else taint
+        taints = tuple([_vetted(taint, self.checked) for taint in value.taints])
+        return value if taints == value.taints else value._replace(taints=taints)
 
     def since(self, ancestor: "Scope") -> "Scope":
         """The state at this point, as a branch of `ancestor` that goes on."""
@@ -59,3 +56,10 @@ class Scope:
             name: either([value for branch in live if (value := branch.get(name)) is not None]) for name in names
         }
         self.checked = frozenset.intersection(*(branch.checked for branch in live))
+
+
+@lru_cache(maxsize=4096)
+def _vetted(taint: Taint, checked: Proof) -> Taint:
+    path = f"{taint.label}."
+    rules = {rule for label, rule in checked if path.startswith(f"{label}.")}
+    return taint._replace(cleared=taint.cleared | rules) if rules else taint

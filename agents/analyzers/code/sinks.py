@@ -97,9 +97,12 @@ class Judge:
         name = function.name if function else ""
         if not sink.tracks:
             if self.applies(sink, site, function):
-                yield Flaw(sink.rule, Severity(sink.severity or sink.rule.severity), site.node.line, site.word, name)
+                raised = [level for level, pattern in sink.escalate.items() if self.mentions(pattern, function)]
+                severity = Severity(raised[-1] if raised else sink.severity or sink.rule.severity)
+                yield Flaw(sink.rule, severity, site.node.line, site.word, name)
             return
-        taints = scope.vetted(concatenate(site.select(sink.argument), between=GAP)).taints
+        values = site.select(sink.argument)
+        taints = scope.vetted(flat(values[0]) if len(values) == 1 else concatenate(values, between=GAP)).taints
         rated = [(taint, severity) for taint in taints if _reaches(taint, sink) and (severity := _rate(taint, sink))]
         if rated and self.applies(sink, site, function):
             yield from (Flaw(sink.rule, severity, site.node.line, site.word, name, taint) for taint, severity in rated)

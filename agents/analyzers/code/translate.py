@@ -25,7 +25,7 @@ def _text(found: Found) -> str:
 def dotted(name: str) -> str:
     """`node:fs/promises`, `*http.Request` and `List<String>` become `fs.promises`, `http.Request` and `List`."""
     name = re.sub(r"node:|[/.]v\d+\b|<.*", "", name, flags=re.DOTALL)
-    return ".".join(t.WORD.findall(name))
+    return ".".join(re.findall(r"[\w$]+", name))
 
 
 class Expressions:

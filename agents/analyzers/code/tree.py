@@ -1,6 +1,5 @@
 """The one small language that the engine runs. Every grammar is translated into it."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +7,14 @@ from typing import Literal
 
 from ast_grep_py import SgNode
 
-WORD = re.compile(r"[\w$]+")
+_PUNCTUATION = bytes(byte if byte > 127 or chr(byte).isalnum() or byte in b"_$" else 32 for byte in range(256))
+_SYNTAX = {"`": "backticks", "<?=": "echo"}
+
+
+def words_of(source: str) -> set[str]:
+    """Every file goes through this, and it is several times faster than a regular expression."""
+    words = set(source.encode(errors="replace").translate(_PUNCTUATION).decode().split())
+    return words.union(word for sign, word in _SYNTAX.items() if sign in source)
 
 
 @dataclass(eq=False, repr=False)
@@ -162,10 +168,6 @@ class Function(Node):
     @cached_property
     def source(self) -> str:
         return self.at.text()
-
-    @cached_property
-    def words(self) -> frozenset[str]:
-        return frozenset(WORD.findall(self.source))
 
     @cached_property
     def lines(self) -> range:

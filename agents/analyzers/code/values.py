@@ -100,6 +100,8 @@ def concatenate(parts: Sequence[Value], lines: Sequence[int] = (), between: str 
 
 def _placed(taint: Taint, before: str, line: int) -> Taint:
     """The line to fix is the first to put words in front: not the one that adds a `%`, nor one that appends more."""
+    if not (before or line):
+        return taint
     settled = taint.joined and (not before or any(map(str.isalpha, taint.before)))
     return taint._replace(
         before=_short(before + taint.before), joined=taint.joined if settled else line or taint.joined
@@ -159,7 +161,8 @@ def part(value: Value, key: object) -> Value:
         return value.entries[key]
     if isinstance(value.constant, str) and isinstance(key, int) and 0 <= key < len(value.constant):
         return constant(value.constant[key])
-    return Value(taints=tuple(taint._replace(label=f"{taint.label}.{key}"[:200]) for taint in value.taints))
+    taints = (taint._replace(label=f"{taint.label}.{key}"[:200]) if taint.origin else taint for taint in value.taints)
+    return Value(taints=tuple(taints))
 
 
 def with_part(value: Value, key: object, item: Value) -> Value:

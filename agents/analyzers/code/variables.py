@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from agents.analyzers.code import tree as t
 from agents.analyzers.code.catalog import Language, Match
@@ -31,18 +32,25 @@ def extended(names: Iterable[str], word: object) -> tuple[str, ...]:
     return tuple(f"{name[-160:]}.{word}" for name in names) or (f"?.{word}",)
 
 
+@lru_cache(maxsize=8192)
+def _is_like(pattern: str, name: str) -> bool:
+    return bool(regex(pattern).search(name))
+
+
 class Variables(Control):
     def __init__(self, language: Language) -> None:
         super().__init__()
         self.language = language
         self.module = self.scope
         self.imported: dict[str, str] = {}
+        self.kinds = {"", INPUT}
+        """The kinds of taint that have come up so far."""
 
     @abstractmethod
     def report(self, sinks: Sequence[Match], site: Site) -> None: ...
 
     def means(self, word: str, name: str) -> bool:
-        return bool(regex(self.language.words[word]).search(name))
+        return _is_like(self.language.words[word], name)
 
     def name(self, node: t.Name) -> Value:
         name = node.name

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from bot.cli.options import env_file_option
-from bot.cli.service import start_up
+from bot.cli.service import starting
 
 
 @click.command("serve")
@@ -14,8 +14,7 @@ from bot.cli.service import start_up
 @env_file_option
 def command(host: str, port: int, env_file: Path | None) -> None:
     """Receive GitHub's webhooks and review pull requests."""
-    settings = start_up(env_file)
-
-    from bot.web.server import Server
+    with starting(env_file) as settings:
+        from bot.web.server import Server
 
     Server(settings, host.strip("[]"), port).run()

@@ -6,18 +6,17 @@ from pathlib import Path
 import click
 
 from bot.cli.options import env_file_option
-from bot.cli.service import start_up
+from bot.cli.service import starting
 
 
 @click.command("worker")
 @env_file_option
 def command(env_file: Path | None) -> None:
     """Review pull requests that another process received."""
-    settings = start_up(env_file)
-
-    from bot.jobs.inbox import Doorbell
-    from bot.jobs.process import work
-    from bot.runtime import Runtime
+    with starting(env_file) as settings:
+        from bot.jobs.inbox import Doorbell
+        from bot.jobs.process import work
+        from bot.runtime import Runtime
 
     stop = Doorbell()  # unlike an Event, it takes no lock, so a signal handler may use it
 

@@ -15,7 +15,6 @@ import sqlalchemy as sa
 from bot.jobs.job import Job
 from bot.jobs.ticket import Ticket, lane_key
 from bot.store.database import Database, Serial, insert, upsert
-from bot.store.migrations import changing_schema
 
 inbox = sa.Table(
     "inbox",
@@ -78,7 +77,7 @@ class Inbox:
         self.bell = bell
 
     def create(self) -> None:
-        with changing_schema(self._database) as connection:
+        with self._database.changing_schema() as connection:
             inbox.metadata.create_all(connection)
 
     def put(self, jobs: Iterable[Job], delay: float = 0) -> None:

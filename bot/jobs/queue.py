@@ -10,7 +10,7 @@ from typing import Any, Literal
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 
 from bot.jobs.fairness import admit
-from bot.jobs.inbox import Inbox
+from bot.jobs.inbox import Entry, Inbox
 from bot.jobs.job import Job, Keep, Repository
 from bot.jobs.ticket import Ticket, installation_key, lane_key
 from bot.store.database import Database
@@ -57,13 +57,16 @@ class Queue:
         DBOS.migrate(self._database.engine.url.render_as_string(hide_password=False))
         self._client.register_queue(QUEUE, partition_concurrency=1, worker_concurrency=concurrency)
 
-    def advance(self, slots: int) -> None:
-        """Moves jobs from the inbox to the queue. A crash midway, or two workers at it together, repeats none."""
-        if not (waiting := self._inbox.heads()):
-            return
-        busy = [str(found.queue_partition_key) for found in self._find(status=ACTIVE)]
-        if not (admitted := admit(waiting, busy, slots)):
-            return
+    def advance(self, slots: int) -> bool:
+        """Moves jobs whose turn it is from the inbox to the queue, and says whether any were due at all."""
+        if waiting := self._inbox.heads():
+            busy = [str(found.queue_partition_key) for found in self._find(status=ACTIVE)]
+            if admitted := admit(waiting, busy, slots):
+                self._enqueue(admitted)
+        return bool(waiting)
+
+    def _enqueue(self, admitted: list[Entry]) -> None:
+        """A crash midway, or two workers at it together, repeats no job."""
         with self._database.write() as connection:
             for entry in sorted(admitted):  # one order for all workers: no deadlock
                 options: EnqueueOptions = {

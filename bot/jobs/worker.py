@@ -14,6 +14,7 @@ from bot.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
+TAKEOVER_SECONDS = 2
 LOOK_SECONDS = 0.25
 SECOND_LOOK_SECONDS = 0.02
 """A job rings the bell as it ends, a moment before DBOS frees its lane."""
@@ -40,7 +41,7 @@ class Worker:
         self._beating = repeat(self._heartbeat.beat, self._heartbeat.period, self._stopped)
         self._launch()
         self._threads = [
-            repeat(self._take_over, min(self._heartbeat.period, 1), self._draining),
+            repeat(self._take_over, min(self._heartbeat.period, TAKEOVER_SECONDS), self._draining),
             repeat(self._dispatch, 0, self._draining),
         ]
         log.info("Worker started", extra={"fields": {"worker": self._heartbeat.id}})
@@ -96,10 +97,12 @@ class Worker:
             self._runtime.inbox.bell.ring()
 
     def _dispatch(self) -> None:
-        self._rang = self._runtime.inbox.bell.wait(SECOND_LOOK_SECONDS if self._rang else LOOK_SECONDS)
+        second_look = self._rang
+        self._rang = self._runtime.inbox.bell.wait(SECOND_LOOK_SECONDS if second_look else LOOK_SECONDS)
         if self._work.ready() and not self._draining.is_set():
-            self._runtime.queue.advance(self._workers * self._settings.worker_concurrency)
-            DBOS.wake_queue(QUEUE)
+            any_due = self._runtime.queue.advance(self._workers * self._settings.worker_concurrency)
+            if any_due or second_look or self._rang:
+                DBOS.wake_queue(QUEUE)
 
     def _take_over(self) -> None:
         claimants = self._runtime.queue.claimants()

@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import sqlalchemy as sa
+from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
 from config.settings import Settings
@@ -20,6 +21,7 @@ Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 """The type of a key that numbers itself."""
 
 LOCK_SECONDS = 30
+SCHEMA_LOCK = int.from_bytes(b"diffjury")
 POSTGRES_OPTIONS = {"connect_timeout": 3, "tcp_user_timeout": 5_000, "keepalives_idle": 5, "keepalives_interval": 2}
 """A server that has gone away is noticed in seconds, not after the kernel's quarter of an hour."""
 
@@ -101,6 +103,19 @@ class Database:
         with self._turn, self.read() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT", preserve_rowcount=True)
             return connection.execute(statement).rowcount
+
+    @contextmanager
+    def changing_schema(self) -> Iterator[sa.Connection]:
+        """Processes that start together take turns, and one that dies midway leaves the schema as it was."""
+        if self.is_sqlite:
+            with FileLock(f"{self.engine.url.database}.lock"):
+                self.execute(sa.text("PRAGMA journal_mode = WAL"))
+                with self.write() as connection:
+                    yield connection
+        else:
+            with self.write() as connection:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.cast(SCHEMA_LOCK, sa.BigInteger))))
+                yield connection
 
     def now(self) -> sa.ColumnElement[float]:
         """Seconds since the epoch by the database's clock, the one clock that all machines share."""

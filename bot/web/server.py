@@ -4,7 +4,6 @@ Apart, a review's CPU never delays an acknowledgement. As forks of a parent that
 most of their memory, and gunicorn replaces either within a second of its death.
 """
 
-import gc
 import logging
 import os
 import select
@@ -85,7 +84,6 @@ class Child(ThreadWorker):  # type: ignore[misc]
 
 def _announce(arbiter: Arbiter) -> None:
     log.info("Listening at %s", ", ".join(map(str, arbiter.LISTENERS)))
-    gc.freeze()  # or each child's collector would write to every page that they share
 
 
 def _assign_role(arbiter: Arbiter, child: Child) -> None:

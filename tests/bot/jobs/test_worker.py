@@ -64,6 +64,7 @@ def test_a_worker_whose_job_was_taken_over_goes_no_further(runtime, script):
     runtime.inbox.put([job("slow", held=True)])
     eventually(lambda: script.started)
     DBOS.recover_workflows(list(runtime.queue.claimants()))
+    runtime.inbox.bell.ring()
     eventually(lambda: len(script.started) == 2)
     script.gates["slow"].set()
     settle(runtime)

@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 import traceback
+from contextlib import suppress
 
 from flask import Flask, Response, g, jsonify, request
 from werkzeug.exceptions import HTTPException
@@ -83,7 +84,8 @@ class FakeGitHub(Hub):
         if fault.status is None:
             return None
         if fault.status == 0:
-            request.environ["werkzeug.socket"].shutdown(socket.SHUT_RDWR)
+            with suppress(OSError):  # the caller may have been killed
+                request.environ["werkzeug.socket"].shutdown(socket.SHUT_RDWR)
         response = jsonify(message=fault.message or FAULT_MESSAGES.get(fault.status, "Server Error"))
         response.status_code = fault.status or 499
         response.headers.update(fault.headers)

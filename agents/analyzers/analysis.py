@@ -5,11 +5,11 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from agents.analyzers import catalogue, ignores
-from agents.analyzers.subject import Subject
+from agents.analyzers.subject import RemovedElsewhere, Subject, removals
 from agents.analyzers.tidying import tidy
 from agents.analyzers.tools import TOOLS
 from agents.change import Change, FileChange
@@ -39,6 +39,8 @@ def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfi
     """What the change introduces. The input is unmasked, and all of the output is masked."""
     disabled = {name.strip().lower() for name in config.analyzers.disable}
     subjects, gaps = _read([file for file in files if _has_new_text(file)], workspace)
+    removed = removals(files)
+    subjects = [replace(subject, moved=RemovedElsewhere(removed, subject.path)) for subject in subjects]
     by_path: defaultdict[str, list[Finding]] = defaultdict(list)
     for result in _run(subjects, disabled, language):
         if isinstance(result, Gap):

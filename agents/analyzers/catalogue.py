@@ -13,7 +13,7 @@ Check = Callable[[Subject, str], Iterable[Finding]]
 
 
 def _flaws(subject: Subject, language: str) -> list[Finding]:
-    return code.check(subject.file, subject.head, subject.base, language)
+    return code.check(subject.file, subject.head, subject.base, language, moved=subject.moved)
 
 
 FOR_LOCK_FILES: Mapping[str, Check] = {"lockfiles": lockfiles.check}

@@ -1,5 +1,7 @@
 """A changed file, with as much of its text as could be had."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +15,8 @@ class Subject:
     """None when only the hunks are known."""
     base: str | None
     """None for a new file too."""
+    moved: Set[str] = frozenset()
+    """The lines, stripped, that the change takes out of its other files."""
 
     @property
     def path(self) -> str:
@@ -40,3 +44,29 @@ class Subject:
         if self.base is not None:
             return self.base
         return "\n".join(line.text for line in self.file.lines() if line.old)
+
+
+def removals(files: Iterable[FileChange]) -> Mapping[str, Set[str]]:
+    """The files that each removed line, stripped, is taken out of."""
+    paths: defaultdict[str, set[str]] = defaultdict(set)
+    for file in files:
+        for line in file.lines():
+            if line.sign == "-":
+                paths[line.text.strip()].add(file.path)
+    return paths
+
+
+class RemovedElsewhere(Set[str]):
+    """One file's view of `removals`. A copy for each file would cost files times lines."""
+
+    def __init__(self, removed: Mapping[str, Set[str]], path: str) -> None:
+        self._removed, self._path = removed, path
+
+    def __contains__(self, line: object) -> bool:
+        return isinstance(line, str) and any(path != self._path for path in self._removed.get(line, ()))
+
+    def __iter__(self) -> Iterator[str]:
+        return (line for line in self._removed if line in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)

@@ -57,6 +57,12 @@ def test_only_a_new_secret_is_blamed_on_the_change():
     assert found("id.pem", "\n".join(pem(key_rows(2))), KEY) == [("private-key", 2, "critical")]
 
 
+def test_a_flaw_that_moves_to_another_file_is_not_new():
+    flaw = "import os\nfrom flask import request\n\ndef run():\n    os.system(request.args['c'])\n"
+    assert [finding.rule for finding in analyzed({"new.py": flaw}).findings] == ["command-injection"]
+    assert analyzed({"new.py": flaw, "old.py": ""}, {"old.py": flaw}).findings == ()
+
+
 def test_a_conflict_is_one_finding_and_a_heading_is_none():
     conflict = "x = 0\n" + "<" * 7 + " HEAD\nx = 1\n=======\nx = 2\n" + ">" * 7 + " topic\n"
     assert found("a.py", conflict, "x = 0\n") == [("conflict-marker", 2, "high")]
@@ -175,7 +181,7 @@ def test_files_whose_hunks_are_not_their_text(how, expected):
 
 
 def test_a_crash_is_a_gap_and_the_other_analyzers_go_on(monkeypatch, caplog):
-    def crash(file, head, base, language):
+    def crash(file, head, *_, **__):
         raise ValueError(head)
 
     monkeypatch.setattr(code, "check", crash)

@@ -62,8 +62,8 @@ def _conclude(work: Work, record: Record, reviewed: Reviewed, check: Check) -> N
         if record.settled:
             return
 
-    posted = Posted.read(conversation)
-    publisher = Publisher(work.repo, work.number, record, reviewed, posted, work.running.checkpoint, check.remarks)
+    posted, checkpoint, retrying = Posted.read(conversation), work.running.checkpoint, work.job.attempt > 1
+    publisher = Publisher(work.repo, work.number, record, reviewed, posted, checkpoint, check.remarks, retrying)
     publisher.publish()
     record.add_shown(reviewed, began)
 

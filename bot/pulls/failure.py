@@ -16,7 +16,7 @@ from config.repo import RepoConfig
 def hold(work: Work, cause: Text) -> None:
     pull, record = work.repo.pull(work.number), work.load()
     if record.settled and record.is_of(pull):
-        return None
+        return
     check = Check(work, record)
     check.take_up(pull)
     if not pull.open:

@@ -26,6 +26,7 @@ from bot.render.voice import Voice
 FOR_GOOD = (Refused, NotPermitted, NotFound)
 """Another try would end the same way, so the author is told and the rest goes out."""
 VERDICT_REFUSED = re.compile(r"approv|request changes|own pull request", re.IGNORECASE)
+CROWDED = 20
 
 
 def last_look(repo: Repo, number: int, reviewed: Reviewed) -> Conversation:
@@ -54,6 +55,8 @@ class Publisher:
     posted: Posted
     checkpoint: Callable[[], None] = lambda: None
     remarks: list[Text] = field(default_factory=list)
+    retrying: bool = False
+    """Several tries have failed. A server can time out on a crowded review every time, so none is sent."""
     _placed: set[str] = field(default_factory=set)
 
     @property
@@ -97,6 +100,8 @@ class Publisher:
         """Returns the event that GitHub took. It does not say what it disliked, so each refusal gives up a little."""
         self._clear_pending()
         event, unplaced, split = stance.event, list[str](), False
+        if self.retrying and len(findings) > CROWDED:
+            findings, unplaced = (), self._place_singly(findings)
         while True:
             mark = ReviewMark(stance=str(stance), refused=event != stance.event, unplaced=tuple(unplaced))
             try:

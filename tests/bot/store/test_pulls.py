@@ -1,0 +1,47 @@
+import pytest
+
+from agents.history import Dismissal, Reading
+from bot.jobs.job import Repository
+from bot.pulls.record import Record, Reviewed
+from bot.store.pulls import PullStore
+from tests.databases import database, stored_settings  # noqa: F401
+from tests.fakes.branch import Branch
+
+INJECTABLE = 'def find(db, name):\n    return db.execute("SELECT * FROM users WHERE name = \'" + name + "\'")\n'
+
+
+@pytest.fixture
+def stores(database):  # noqa: F811
+    return [PullStore(database, Repository(installation=1, id=2**33 + n, owner="acme", name="shop")) for n in (0, 1)]
+
+
+def test_a_record_comes_back_whole_and_is_found_by_commit_and_by_content(stores):
+    ours, theirs = stores
+    branch = Branch()
+    review = branch.review({"users.py": INJECTABLE})
+    where = {"head": "abc", "base_ref": "main"}
+    last = Reviewed(review=review, config=branch.rules, author="author", repository_url="", **where)
+    record = Record(last=last, conclusion="failure", **where)
+    ours.save(7, record)
+    assert ours.load(7) == record and theirs.load(7) == Record()
+    assert ours.conclusions_at("abc") == {7: "failure"} and not theirs.conclusions_at("abc")
+    assert ours.pulls_with_open_findings(review.files["users.py"]) == {7}
+
+    dismissal = Dismissal(finding=review.findings[0], by="writer", reason="It is \0 escaped")
+    record.add_dismissals([dismissal])
+    record.open = False
+    ours.save(7, record)
+    assert ours.dismissals_in(review.files.values()) == [dismissal] and not theirs.dismissals_in(review.files.values())
+    assert not ours.conclusions_at("abc")
+
+
+def test_more_readings_are_recalled_than_fit_in_one_query(stores):
+    readings = {f"key{n}": Reading(model="juror", score=9, note=str(n)) for n in range(5_100)}
+    stores[0].remember(readings)
+    assert stores[0].recall([*readings, "unknown"]) == readings and not stores[1].recall(["key0"])
+
+
+def test_an_allowance_counts_a_repeated_use_once_and_comes_back(stores):
+    store = stores[0]
+    assert [store.allow("paid", use, limit=2, seconds=600) for use in "aabca"] == [True, True, True, False, True]
+    assert all(store.allow("brief", use, limit=1, seconds=-1) for use in "ab")

@@ -1,0 +1,104 @@
+"""The real jobs in this process, on a queue that a test turns by hand, and so can stop between any two writes."""
+
+from contextlib import ExitStack, suppress
+from itertools import count
+
+import sqlalchemy as sa
+
+from bot.jobs.job import Superseded
+from bot.pulls.dispatch import give_up, handle
+from bot.pulls.events import jobs_for
+from bot.runtime import Runtime
+from bot.store.database import Database, metadata
+from tests.fakes.github import FakeGitHub, People
+from tests.fakes.model import FakeModel
+
+
+class Killed(BaseException):
+    """The process died."""
+
+
+class Backstage(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.github, self.model = self.enter_context(FakeGitHub(folder / "github")), self.enter_context(FakeModel())
+        model = {"openai_base_url": self.model.url, "openai_api_key": "key", "model": "juror"}
+        self.settings = self.github.settings(data_dir=folder / "data", **model)
+        Database.open(self.settings).close()
+        runtime = Runtime(self.settings)
+        self.callback(runtime.close)
+        self.services = runtime.services()
+        self.github.receive = self._receive
+        self._accounts = count(1)
+        self.waiting, self.delayed, self._seen, self._cancelled = [], [], set(), []
+        self._running = []
+        self.at_checkpoint = lambda: None
+
+    def people(self):
+        """A new account, with a clean slate for the queue and the model."""
+        self.github.flush()
+        self.waiting, self.delayed, self.at_checkpoint = [], [], lambda: None
+        self.model.flaws, self.model.calls, self.model.intercept = [], [], lambda call: None
+        return People(self.github, self.github.repository(f"acme{next(self._accounts)}"))
+
+    def step(self, lane=lambda name: True):
+        """Runs the oldest waiting job. One that is killed goes back to the front, as after a restart."""
+        job = next((job for job in self.waiting if lane(job.lane)), None)
+        if job:
+            self.waiting.remove(job)
+            self._running.append(job)
+            try:
+                with suppress(Superseded):
+                    handle(job, Turn(self, job), self.services)
+            except Killed:
+                self.waiting.insert(0, job)
+            finally:
+                self._running.remove(job)
+        return job
+
+    def drain(self):
+        while self.step():
+            pass
+
+    def let_time_pass(self):
+        self.drain()
+        while self.delayed:
+            self.waiting, self.delayed = self.delayed, []
+            self.drain()
+
+    def give_up(self, cause):
+        job = self.waiting.pop(0)
+        give_up(job, Turn(self, job), self.services, cause)
+
+    def lose_database(self):
+        with self.services.database.write() as connection:
+            for name in ("pulls", "findings", "readings", "allowances", "answers"):
+                connection.execute(sa.delete(metadata.tables[name]))
+
+    def enqueue(self, job, delay=0):
+        identity = job.repository.id, job.kind, job.lane, job.delivery, job.attempt
+        if identity not in self._seen:
+            self._seen.add(identity)
+            (self.delayed if delay else self.waiting).append(job)
+
+    def cancel(self, lane, unless):
+        doomed = [job for job in self.waiting + self.delayed + self._running if job.lane == lane and not unless(job)]
+        self._cancelled += doomed
+        self.waiting = [job for job in self.waiting if job not in doomed]
+        self.delayed = [job for job in self.delayed if job not in doomed]
+
+    def _receive(self, event, payload, guid):
+        for job in jobs_for(event, payload, guid):
+            self.enqueue(job)
+        return 202
+
+
+class Turn:
+    def __init__(self, backstage, job):
+        self.id, self.enqueue, self.cancel = job.delivery, backstage.enqueue, backstage.cancel
+        self._backstage, self._job = backstage, job
+
+    def checkpoint(self):
+        self._backstage.at_checkpoint()
+        if self._job in self._backstage._cancelled:
+            raise Superseded

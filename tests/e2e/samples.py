@@ -1,0 +1,54 @@
+"""Small changes, and the flaws that the fake model sees in them."""
+
+import re
+
+from tests.fakes.github import BOT
+from tests.fakes.model import Flaw
+
+PATH = "shipping/rates.py"
+SOUND = "def postage(grams, rate):\n    kilos = grams / 1000\n    return round(kilos * rate, 2)\n"
+BROKEN = SOUND.replace("grams / 1000", "grams * 1000")
+MOVED = '"""What a parcel costs."""\n\n\n' + BROKEN
+FLAW = Flaw(PATH, 2, "kilos = grams * 1000", "Grams are multiplied instead of divided")
+
+OTHER_PATH = "shipping/zones.py"
+OTHER_SOUND = "def zone(country, zones):\n    found = zones.get(country, 0)\n    return found + 1\n"
+OTHER_BROKEN = OTHER_SOUND.replace("get(country, 0)", "get(country)")
+OTHER_FLAW = Flaw(OTHER_PATH, 2, "found = zones.get(country)", "An unknown country crashes")
+
+
+def blocked(world, files=None, **fields):
+    world.model.flaws += [FLAW, OTHER_FLAW]
+    pull = world.open(files or {PATH: BROKEN}, **fields)
+    assert world.conclusion(pull) == "failure"
+    return pull
+
+
+def approved(world, **fields):
+    world.model.flaws += [FLAW, OTHER_FLAW]
+    pull = world.open({PATH: SOUND}, **fields)
+    assert world.conclusion(pull) == "success"
+    return pull
+
+
+def held(world):
+    pull = world.open({PATH: SOUND}, fork=True, author="stranger")
+    assert world.conclusion(pull) == "action_required"
+    return pull
+
+
+def id_of(thread):
+    return re.findall(r"\b[0-9a-f]{6}\b", thread.shown)[-1]
+
+
+def answers(pull):
+    """The bot's comments other than the summary."""
+    return [c.shown for c in pull.comments if c.author == BOT and c not in pull.summaries]
+
+
+def reviewers_asked(world):
+    return world.model.of("quality") + world.model.of("security")
+
+
+def unfinished(world):
+    return [check for check in world.repository.checks if check.status != "completed"]

@@ -40,7 +40,11 @@ def review_local(
     if not config_file:
         config_file = source.config_file if source.workspace.whole else local_config(Path.cwd())
     parsed = parse_config(*filter(None, [config_file]), default_mode=settings.default_mode)
-    gaps = [Gap(cause=text("The config is broken: {problem}", problem=str(parsed.error)))] if parsed.error else []
+    gaps = (
+        [Gap(cause=text("The config is broken. Mend it on the default branch. {problem}", problem=str(parsed.error)))]
+        if parsed.error
+        else []
+    )
     notes = [text("In the config: {problem}", problem=str(warning)) for warning in parsed.warnings]
     review = review_change(
         source.change, source.workspace, parsed.config, model=model, trace=trace, gaps=gaps, notes=notes

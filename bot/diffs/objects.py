@@ -9,6 +9,7 @@ from bot.diffs.git import Git, GitError
 from bot.diffs.limits import MAX_FILE_BYTES, MB
 
 SYMLINK, SUBMODULE, EXECUTABLE = "120000", "160000", "100755"
+_TREE_ENTRY = re.compile(r"(\d+) \w+ (\w+)\t([^\0]+)\0")
 
 
 class Entry(NamedTuple):
@@ -29,16 +30,14 @@ class Blob:
 
 def path_text(name: bytes) -> str:
     r"""Bytes that are not UTF-8 are spelled `\xe9`. A name that is itself spelled so is kept apart from those."""
-    return re.sub(rb"\\(?=x(5c|[89a-f][0-9a-f]))", rb"\\x5c", name).decode(errors="backslashreplace")
+    if b"\\x" in name:
+        name = re.sub(rb"\\(?=x(5c|[89a-f][0-9a-f]))", rb"\\x5c", name)
+    return name.decode(errors="backslashreplace")
 
 
 def read_tree(git: Git, revision: str) -> dict[str, Entry]:
-    tree = {}
-    for record in git.run("ls-tree", "-r", "-z", "--full-tree", revision).split(b"\0")[:-1]:
-        details, _, name = record.partition(b"\t")
-        mode, _, object_id = details.decode().split()
-        tree[path_text(name)] = Entry(mode, object_id)
-    return tree
+    listing = path_text(git.run("ls-tree", "-r", "-z", "--full-tree", revision))
+    return {path: Entry(mode, object_id) for mode, object_id, path in _TREE_ENTRY.findall(listing)}
 
 
 def read_blobs(git: Git, ids: Iterable[str]) -> Iterator[tuple[str, Blob]]:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from agents.analyzers.code import tree as t
 from agents.analyzers.code.catalog import Match
-from agents.analyzers.code.effects import EFFECTS, Outcome, unknown
+from agents.analyzers.code.effects import EFFECTS, convert, unknown
 from agents.analyzers.code.operators import vouch
 from agents.analyzers.code.patterns import Table
-from agents.analyzers.code.sinks import Site
+from agents.analyzers.code.site import Outcome, Site
 from agents.analyzers.code.values import (
     EVERY_RULE,
     INPUT,
@@ -47,7 +47,7 @@ class Calls(Variables):
         if value is None:
             self.report(self.language.sinks.find(site.names), site)
             value = either(answers) if answers and effect == "map" else self._result(node, site, effect)
-        value = self._checked(site, self._sanitized(node, site, value), effect)
+        value = self._checked(site, value, effect)
         self.scope.ended |= effect == "exit"
         names = value.names if effect == "module" else (*site.names, *value.names)[:4]
         return self.scope.vetted(value._replace(names=names))
@@ -75,6 +75,8 @@ class Calls(Variables):
             read = tainted(Taint(Origin.SOURCE, site.word, site.node.line, source.tracks) for source in sources)
         if read and effect != "fill":
             return read
+        if sanitizers := self.matching(self.language.sanitizers, site):
+            return cleared(convert(site, self.language).result, [sanitizer.rule.id for sanitizer in sanitizers])
         if not effect:
             return self._guess(site)
         return self._apply(node, EFFECTS[effect](site._replace(receiver=read or site.receiver), self.language))
@@ -102,18 +104,15 @@ class Calls(Variables):
     def _change_receiver(self, node: t.Node, value: Value) -> None:
         """In `text.append(a).append(b)` both calls change `text`."""
         while isinstance(node, t.Call) and isinstance(node.callee, t.Member):
-            word, node = node.callee.name, node.callee.owner
+            node = node.callee.owner
             if is_place(node):
                 self.store(node, value)
-            elif isinstance(node, t.Call) and getattr(node.callee, "name", "")[:6] != word[:6]:
+            elif not (isinstance(node, t.Call) and self._appends(node.callee)):
                 return
 
-    def _sanitized(self, node: t.Call, site: Site, value: Value) -> Value:
-        for sanitizer in self.matching(self.language.sanitizers, site):
-            value = cleared(value, [sanitizer.rule.id])
-            if sanitizer.argument == "self":
-                self._change_receiver(node, cleared(site.receiver, [sanitizer.rule.id]))
-        return value
+    def _appends(self, callee: t.Node) -> bool:
+        effects = self.language.effects.find([callee.name]) if isinstance(callee, t.Member) else []
+        return any(effect.startswith("append") for effect in effects)
 
     def _checked(self, site: Site, value: Value, effect: str) -> Value:
         """A test vouches for its input where it holds. A function that raises on bad input does so by returning."""

@@ -53,6 +53,8 @@ class Handler:
     marker: str
     on: str = "function"
     unless: str = "(?!)"
+    converted: str = ""
+    """Finds, in the function's header, the names of those that the router has already made harmless."""
 
 
 @dataclass(frozen=True)

@@ -119,16 +119,12 @@ class Control(ABC):
         self.scope.ended |= ended
         return value
 
-    def leave(self, node: t.Leave) -> Value:
-        value = self.evaluate(node.value)
-        exits = next(
-            (exits for exits in reversed(self.exits) if isinstance(exits.of, _TARGETS.get(node.how, ()))), None
-        )
-        if exits and not self.scope.ended:
+    def jump(self, how: str, value: Value) -> None:
+        targets = (exits for exits in reversed(self.exits) if isinstance(exits.of, _TARGETS.get(how, ())))
+        if not self.scope.ended and (exits := next(targets, None)):
             exits.scopes.append(self.scope.since(exits.start))
             exits.values.append(value)
         self.scope.ended = True
-        return value
 
 
 def _chosen(subject: Value, labels: list[list[Value]]) -> int | None:

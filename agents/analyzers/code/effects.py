@@ -1,13 +1,12 @@
 """What well-known functions do. A language's `[effects]` table says which function has which effect."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
 
-from agents.analyzers.code import operators
+from agents.analyzers.code import containers, operators
 from agents.analyzers.code.catalog import Language
+from agents.analyzers.code.expressions import dotted
 from agents.analyzers.code.patterns import regex
-from agents.analyzers.code.sinks import Site
-from agents.analyzers.code.translate import dotted
+from agents.analyzers.code.site import Outcome, Site
 from agents.analyzers.code.values import (
     EVERY_RULE,
     GAP,
@@ -22,22 +21,10 @@ from agents.analyzers.code.values import (
     either,
     flat,
     harmless,
-    part,
-    sequence,
-    shallow,
     tainted,
-    with_part,
 )
 
 _SOMETHING = Taint(Origin.ELSEWHERE, "()", 0, direct=False)
-
-
-class Outcome(NamedTuple):
-    result: Value
-    receiver: Value | None = None
-    """What the call turns its receiver into."""
-    argument: tuple[int, Value] | None = None
-    """What it turns one of its arguments into."""
 
 
 def unknown(site: Site) -> Value:
@@ -52,31 +39,22 @@ def _guessed(taint: Taint) -> Taint:
     return taint._replace(label=label, direct=False, before=HOLE, joined=0)
 
 
-def _operands(site: Site) -> list[Value]:
-    """The receiver and the arguments, whether the call is written `text.strip()` or `strings.Trim(text)`."""
-    receiver = site.receiver
-    is_data = (
-        receiver.text != HOLE or receiver.entries or any(taint.origin > Origin.ELSEWHERE for taint in receiver.taints)
-    )
-    return [receiver, *site.arguments] if is_data or not site.arguments else list(site.arguments)
-
-
 def _keep(site: Site, language: Language) -> Outcome:
-    first = _operands(site)[0]
+    first = site.operands[0]
     return Outcome(first._replace(constant=UNKNOWN, type=""))
 
 
-def _convert(site: Site, language: Language) -> Outcome:
+def convert(site: Site, language: Language) -> Outcome:
     return Outcome(tainted(taint for value in site.inputs for taint in flat(value).taints))
 
 
 def _encode(site: Site, language: Language) -> Outcome:
-    return Outcome(cleared(_convert(site, language).result, [EVERY_RULE]))
+    return Outcome(cleared(convert(site, language).result, [EVERY_RULE]))
 
 
 def _decode(site: Site, language: Language) -> Outcome:
     """Decoding brings back what escaping took out."""
-    return Outcome(tainted(taint._replace(cleared=frozenset()) for taint in _convert(site, language).result.taints))
+    return Outcome(tainted(taint._replace(cleared=frozenset()) for taint in convert(site, language).result.taints))
 
 
 def _plain(site: Site, language: Language) -> Outcome:
@@ -92,27 +70,18 @@ def _module(site: Site, language: Language) -> Outcome:
     return Outcome(Value(names=(dotted(name),)))
 
 
-def _list(site: Site, language: Language) -> Outcome:
-    only = site.arguments[0] if len(site.arguments) == 1 else None
-    return Outcome(sequence(site.arguments) if only is None else only._replace(constant=UNKNOWN))
-
-
-def _builder(site: Site, language: Language) -> Outcome:
-    return Outcome(concatenate([value for value in site.arguments if not isinstance(value.constant, int)]))
-
-
 def _concat(site: Site, language: Language) -> Outcome:
-    parts = _operands(site)
+    parts = site.operands
     return Outcome(concatenate(parts, [site.node.line] * len(parts)))
 
 
 def _path(site: Site, language: Language) -> Outcome:
-    parts = _operands(site)
+    parts = site.operands
     return Outcome(concatenate(parts, [site.node.line] * len(parts), "/")._replace(constant=UNKNOWN))
 
 
 def _join(site: Site, language: Language) -> Outcome:
-    parts = _operands(site)
+    parts = site.operands
     glue = next((value for value in parts if isinstance(value.constant, str)), None)
     items = [item for value in parts if value is not glue for item in (value.entries.values() or [value])]
     between = glue.text if glue else " "
@@ -122,7 +91,7 @@ def _join(site: Site, language: Language) -> Outcome:
 
 
 def _format(site: Site, language: Language) -> Outcome:
-    operands = _operands(site)
+    operands = site.operands
     start = next((position for position, value in enumerate(operands[:2]) if value.text != HOLE), 0)
     template, *arguments = operands[start:]
     named = Value(entries=site.keywords) if site.keywords else either(arguments)
@@ -130,7 +99,7 @@ def _format(site: Site, language: Language) -> Outcome:
 
 
 def _replace(site: Site, language: Language) -> Outcome:
-    operands = _operands(site)
+    operands = site.operands
     return Outcome(_replaced(operands[0], operands[1], operands[2], site, language) if operands[2:] else unknown(site))
 
 
@@ -150,23 +119,10 @@ def _replaced(subject: Value, old: Value, new: Value, site: Site, language: Lang
     return cleared(subject, rules)._replace(constant=UNKNOWN)
 
 
-def _append(site: Site, language: Language) -> Outcome:
-    whole, added = site.receiver, site.arguments
-    if whole.length is not None and whole.length < 200:
-        grown = sequence([*whole.entries.values(), *map(shallow, added)])
-    else:
-        grown = concatenate([whole, *added], [site.node.line] * (len(added) + 1))
-    grown = grown._replace(constant=UNKNOWN, names=whole.names, type=whole.type)
-    return Outcome(grown, receiver=grown)
-
-
-def _appended(site: Site, language: Language) -> Outcome:
-    first, *rest = site.arguments or [NOTHING]
-    return Outcome(_append(site._replace(receiver=first, arguments=rest), language).result)
-
-
 def _append_format(site: Site, language: Language) -> Outcome:
-    return _append(site._replace(arguments=[_format(site._replace(receiver=NOTHING), language).result]), language)
+    return containers.append(
+        site._replace(arguments=[_format(site._replace(receiver=NOTHING), language).result]), language
+    )
 
 
 def _print_into(site: Site, language: Language) -> Outcome:
@@ -175,57 +131,13 @@ def _print_into(site: Site, language: Language) -> Outcome:
     return Outcome(NOTHING, argument=(0, grown))
 
 
-def _extend(site: Site, language: Language) -> Outcome:
-    grown = concatenate([site.receiver, *site.inputs[1:]], between=GAP)._replace(constant=UNKNOWN)
-    return Outcome(grown, receiver=grown._replace(names=site.receiver.names))
-
-
-def _put(site: Site, language: Language) -> Outcome:
-    if len(site.arguments) < 2:
-        return Outcome(NOTHING)
-    return Outcome(NOTHING, receiver=with_part(site.receiver, _key(site.arguments[:-1]), site.arguments[-1]))
-
-
-def _get(site: Site, language: Language) -> Outcome:
-    keys = site.arguments[:2] if _key(site.arguments[:2]) in site.receiver.entries else site.arguments[:1]
-    found = part(site.receiver, _key(keys))
-    fallbacks = [value for value in site.arguments[len(keys) :] if value.taints and value.length is None]
-    proof = operators.contains(site.receiver, keys[0], {}).if_true if keys and site.receiver.entries else frozenset()
-    return Outcome(
-        either([found, *fallbacks[:1]])._replace(
-            if_true=proof, constant=found.constant if _key(keys) is not UNKNOWN else UNKNOWN
-        )
-    )
-
-
-def _key(keys: Sequence[Value]) -> object:
-    if not keys or any(key.constant is UNKNOWN for key in keys):
-        return UNKNOWN
-    return keys[0].constant if len(keys) == 1 else tuple(key.constant for key in keys)
-
-
-def _remove(site: Site, language: Language) -> Outcome:
-    whole, position = site.receiver, _key(site.arguments[:1])
-    if whole.length is None or position not in whole.entries:
-        return Outcome(part(whole, position), receiver=flat(whole) if whole.length else None)
-    rest = sequence([item for key, item in whole.entries.items() if key != position])
-    return Outcome(whole.entries[position], receiver=rest._replace(names=whole.names))
-
-
-def _fill(site: Site, language: Language) -> Outcome:
-    if not site.arguments:
-        return Outcome(unknown(site))
-    filled = tainted(taint for value in [site.receiver, *site.arguments[:-1]] for taint in flat(value).taints)
-    return Outcome(NOTHING, argument=(len(site.arguments) - 1, filled))
-
-
 def _contains(site: Site, language: Language) -> Outcome:
     whole, item = [site.receiver, *site.arguments[:2]][-2:] if site.arguments else (NOTHING, NOTHING)
     return Outcome(operators.contains(whole, item, language.dangerous))
 
 
 def _is_in(site: Site, language: Language) -> Outcome:
-    item, whole, *_ = *_operands(site), NOTHING
+    item, whole, *_ = *site.operands, NOTHING
     return Outcome(operators.contains(whole, item, language.dangerous))
 
 
@@ -238,14 +150,16 @@ def _matches(site: Site, language: Language) -> Outcome:
 
 
 def _plain_test(site: Site, language: Language) -> Outcome:
-    return Outcome(Value(if_true=operators.vouch(_operands(site)[0])))
+    return Outcome(Value(if_true=operators.vouch(site.operands[0])))
 
 
 EFFECTS: Mapping[str, Callable[[Site, Language], Outcome]] = {
-    "keep": _keep, "convert": _convert, "encode": _encode, "decode": _decode, "plain": _plain, "parse": _plain, "fresh": _fresh, "exit": _fresh,
-    "module": _module, "list": _list, "builder": _builder, "concat": _concat, "path": _path, "join": _join,
-    "format": _format, "replace": _replace, "substitute": _substitute, "append": _append, "appended": _appended,
-    "append_format": _append_format, "print_into": _print_into, "extend": _extend, "put": _put, "get": _get,
-    "remove": _remove, "fill": _fill, "contains": _contains, "is_in": _is_in, "equals": _equals, "matches": _matches,
-    "plain_test": _plain_test, "each": _keep, "map": _convert,
+    "keep": _keep, "each": _keep, "convert": convert, "map": convert, "encode": _encode, "decode": _decode,
+    "plain": _plain, "parse": _plain, "fresh": _fresh, "exit": _fresh, "module": _module,
+    "concat": _concat, "path": _path, "join": _join, "format": _format, "replace": _replace, "substitute": _substitute,
+    "list": containers.make_list, "builder": containers.builder, "append": containers.append,
+    "appended": containers.appended, "append_format": _append_format, "print_into": _print_into,
+    "extend": containers.extend, "put": containers.put, "get": containers.get, "remove": containers.remove,
+    "fill": containers.fill,
+    "contains": _contains, "is_in": _is_in, "equals": _equals, "matches": _matches, "plain_test": _plain_test,
 }  # fmt: skip

@@ -1,7 +1,7 @@
 """Finds the parts of a syntax node, as a language's `[grammar]` table describes them.
 
-An entry reads `node_kind = "form selector selector …"`. A selector is a field's name, `#2` (a named child, by position, from the end if negative),
-`@kind` (the children of a kind), `*` (every named child) or `-` (nothing). `a/b` goes down a
+An entry reads `node_kind = "form selector selector …"`. A selector is a field's name, `#2` (a named child by position,
+from the end if negative), `@kind` (the children of a kind), `*` (every named child) or `-` (nothing). `a/b` goes down a
 level, `a|b` takes the first that finds something, and `a+b` takes both.
 """
 

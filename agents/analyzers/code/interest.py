@@ -58,9 +58,8 @@ class Interest:
         """Whether a function that stands by itself is worth running."""
         return (
             self._mentions(function, self._enough)
-            or any(regex(marker).search(function.header) for marker in self._markers)
             or (self.reads_request(function) and self._mentions(function, self._sinks))
-            or any(regex(marker).search(function.source) for marker in self._markers)
+            or any(regex(marker).search(function.header + function.source) for marker in self._markers)
         )
 
     def reads_request(self, function: Function) -> bool:

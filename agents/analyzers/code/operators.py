@@ -9,6 +9,7 @@ from typing import Any
 from agents.analyzers.code.patterns import regex
 from agents.analyzers.code.values import (
     EVERY_RULE,
+    MAX_ITEMS,
     NOTHING,
     UNKNOWN,
     Origin,
@@ -48,7 +49,7 @@ def _combine(symbol: str, operands: Sequence[Value], lines: Sequence[int]) -> Va
     left, right = operands[:2]
     if symbol == "+" and all(operand.length is not None for operand in operands):
         items = [item for operand in operands for item in operand.entries.values()]
-        return sequence(items) if len(items) < 200 else flat(sequence(items))
+        return sequence(items) if len(items) < MAX_ITEMS else flat(sequence(items))
     if symbol in ("+", "<<"):
         return concatenate(operands, lines)
     if symbol == "/":

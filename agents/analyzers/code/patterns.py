@@ -1,8 +1,8 @@
 """Patterns for dotted names, as the data files write them.
 
 `os.system` matches any name that ends so, and `^eval` only that very name. `{a,b}` gives alternatives, and `*` stands
-for any characters before the last word, or alone for any name. Calls leave no trace in a name: `Runtime.getRuntime().exec` is
-`Runtime.getRuntime.exec`.
+for any characters before the last word, or alone for any name. Calls leave no trace in a name:
+`Runtime.getRuntime().exec` is `Runtime.getRuntime.exec`.
 """
 
 import re

@@ -1,45 +1,16 @@
 """Decides whether what arrives at a sink is a flaw, and how sure that is."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from agents.analyzers.code.catalog import Match
 from agents.analyzers.code.patterns import regex
 from agents.analyzers.code.scope import Scope
-from agents.analyzers.code.tree import Function, Node
-from agents.analyzers.code.values import EVERY_RULE, GAP, NOTHING, Origin, Taint, Value, concatenate, flat
+from agents.analyzers.code.site import Site
+from agents.analyzers.code.tree import Function
+from agents.analyzers.code.values import EVERY_RULE, GAP, Origin, Taint, Value, concatenate, flat
 from agents.analyzers.rule import Rule
 from config.severity import Severity
-
-
-class Site(NamedTuple):
-    """A call. An assignment or a `return` is treated as one, with the value as its only argument."""
-
-    node: Node
-    names: Sequence[str]
-    arguments: Sequence[Value]
-    keywords: Mapping[str, Value] = {}
-    receiver: Value = NOTHING
-
-    @property
-    def word(self) -> str:
-        return self.names[0].rpartition(".")[2] if self.names else ""
-
-    @property
-    def inputs(self) -> list[Value]:
-        return [self.receiver, *self.arguments, *self.keywords.values()]
-
-    def select(self, keys: str) -> list[Value]:
-        """By keyword, which may be in an options object; failing that by position, `2:` (from there on), `self` or `*`."""
-        options = (self.keywords, *(argument.entries for argument in self.arguments))
-        named = [entries[key] for key in keys.split() for entries in options if key in entries]
-        return named or [value for key in keys.split() for value in self._at(key)]
-
-    def _at(self, key: str) -> Sequence[Value]:
-        if key.removesuffix(":").isdigit():
-            return self.arguments[int(key[:-1]) :] if key.endswith(":") else self.arguments[int(key) :][:1]
-        return {"self": [self.receiver], "*": self.inputs[1:]}.get(key, [])
 
 
 @dataclass(frozen=True)
@@ -74,7 +45,7 @@ class Judge:
 
         return all(map(holds, match.when.items())) and not any(map(holds, match.unless.items()))
 
-    def mentions(self, pattern: str, function: Function | None = None) -> bool:
+    def _mentions(self, pattern: str, function: Function | None = None) -> bool:
         if (pattern, function) not in self._searched:
             self._searched[pattern, function] = bool(
                 regex(pattern).search(function.source if function else self._source)
@@ -84,7 +55,7 @@ class Judge:
     def _holds(self, subject: str, pattern: str, site: Site, function: Function | None) -> bool:
         match subject:
             case "@file" | "@body":
-                return self.mentions(pattern, function if subject == "@body" else None)
+                return self._mentions(pattern, function if subject == "@body" else None)
             case "@header":
                 texts: Sequence[str] = [function.header] if function else []
             case "@name":
@@ -97,9 +68,9 @@ class Judge:
         name = function.name if function else ""
         if not sink.tracks:
             if self.applies(sink, site, function):
-                raised = [level for level, pattern in sink.escalate.items() if self.mentions(pattern, function)]
-                severity = Severity(raised[-1] if raised else sink.severity or sink.rule.severity)
-                yield Flaw(sink.rule, severity, site.node.line, site.word, name)
+                raised = [level for level, pattern in sink.escalate.items() if self._mentions(pattern, function)]
+                level = Severity(raised[-1] if raised else sink.severity or sink.rule.severity)
+                yield Flaw(sink.rule, level, site.node.line, site.word, name)
             return
         values = site.select(sink.argument)
         taints = scope.vetted(flat(values[0]) if len(values) == 1 else concatenate(values, between=GAP)).taints

@@ -142,6 +142,10 @@ class Parameter(Node):
     target: Node
     type: str
 
+    @property
+    def name(self) -> str:
+        return self.target.name if isinstance(self.target, Name) else self.at.text()
+
 
 @dataclass(eq=False, repr=False)
 class Function(Node):

@@ -12,6 +12,7 @@ UNKNOWN: Any = object()
 INPUT = "input"
 EVERY_RULE = "*"
 
+MAX_ITEMS = 200
 _MAX_TEXT = 1200
 _MAX_TAINTS = 16
 
@@ -28,7 +29,7 @@ class Origin(IntEnum):
 class Taint(NamedTuple):
     origin: Origin
     label: str
-    """How it was reached, as in `order.name` or, from a request, `<request.args.id`. A check of a label covers the longer ones too."""
+    """How it was reached, as in `order.name` or, from a request, `<request.args.id`. A check covers longer ones."""
     line: int
     kind: str = INPUT
     """For a rule with sources of its own, that rule's id."""
@@ -79,7 +80,7 @@ def flat(value: Value) -> Value:
     if not value.entries:
         return value if value.length is None else value._replace(length=None)
     rest = [value._replace(entries={}, length=None)] if value.taints else []
-    start = [Value(text="")] if value.length is None else []
+    start = [Value(text="")] if 0 not in value.entries else []
     return concatenate([*start, *value.entries.values(), *rest], between=GAP)._replace(
         constant=UNKNOWN, names=value.names
     )
@@ -166,7 +167,7 @@ def part(value: Value, key: object) -> Value:
 
 
 def with_part(value: Value, key: object, item: Value) -> Value:
-    if key is UNKNOWN or len(value.entries) > 200:
+    if key is UNKNOWN or len(value.entries) > MAX_ITEMS:
         whole = flat(value)
         return whole._replace(constant=UNKNOWN, taints=_fewest(whole.taints + flat(item).taints))
     length = value.length if key in value.entries else None

@@ -9,7 +9,7 @@ from agents.analyzers.code.catalog import Language, Match
 from agents.analyzers.code.control import Control
 from agents.analyzers.code.operators import contains
 from agents.analyzers.code.patterns import regex
-from agents.analyzers.code.sinks import Site
+from agents.analyzers.code.site import Site
 from agents.analyzers.code.values import (
     INPUT,
     NOTHING,
@@ -124,8 +124,10 @@ class Variables(Control):
         )
 
     def typed(self, node: t.Typed) -> Value:
-        value = self.evaluate(node.value)
-        return (harmless(value) if self.means("plain_type", node.type) else value)._replace(type=node.type)
+        return self.of_type(self.evaluate(node.value), node.type)
+
+    def of_type(self, value: Value, name: str) -> Value:
+        return (harmless(value) if self.means("plain_type", name) else value)._replace(type=name)
 
     def assign(self, node: t.Assign) -> Value:
         if isinstance(node.value, t.Module):
@@ -172,14 +174,15 @@ class Variables(Control):
                 self.store(inner, value)
 
     def _unpack(self, target: t.Collection, value: Value) -> None:
+        """In `number, err := parse(text)` the value is not a pair: `err` only tells how the call went."""
+        outcomes = [item for item in target.items[1:] if isinstance(item, t.Name) and self.means("outcome", item.name)]
         for position, item in enumerate(target.items):
             if isinstance(item, t.Pair) and isinstance(item.key, t.Constant):
                 self.store(item.value, self.field(value, str(item.key.value), item))
-            elif isinstance(item, t.Name) and self.means("outcome", item.name):
-                self.store(item, Value(if_true=value.if_true) if item.name != "err" else Value(if_false=value.if_true))
+            elif isinstance(item, t.Name) and item in outcomes:
+                self.store(item, Value(if_false=value.if_true) if item.name == "err" else Value(if_true=value.if_true))
             else:
-                is_pair_with_outcome = isinstance(last := target.items[-1], t.Name) and self.means("outcome", last.name)
-                self.bind(item, value if is_pair_with_outcome and not value.length else part(value, position))
+                self.bind(item, value if outcomes and not value.length else part(value, position))
 
 
 def is_place(node: t.Node) -> bool:

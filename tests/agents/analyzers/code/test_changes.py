@@ -101,16 +101,58 @@ def test_in_test_code_only_a_confident_match_is_mentioned_and_it_is_low():
 
 PADDING = "\n" * 20
 HUNKS = [
-    ("a.py", "def find(db, name):", "        a()\n    b()\n    c()\n{}\n    d(\n        1,", "    db.execute(f\"SELECT * FROM t WHERE n = '{name}'\")", "high"),
-    ("a.py", "class Views:", "            a()\n        else:\n            b()\n{}\n        c()", '        os.system(request.args["command"])', "critical"),
-    ("a.js", "", "    }});\n  }}\n  a();\n{}\n  if (b) {{\n    c(", "  db.query(`SELECT * FROM t WHERE n = ${req.query.n}`);", "critical"),
-    ("A.java", "class A {", "    }}\n\n    void f(String name) {{\n{}\n        a();", "        db.executeQuery(\"SELECT * FROM t WHERE n = '\" + name + \"'\");", "high"),
-    ("A.java", "class A {", "        }}\n        a();\n        b();\n{}\n        c();", '        new FileReader(request.getParameter("file"));', "high"),
-    ("a.go", "func f(w http.ResponseWriter, r *http.Request) {", "\t\treturn\n\t}}\n\ta()\n{}\n\tif err != nil {{", '\tos.Open(r.FormValue("file"))', "high"),
+    (
+        "a.py",
+        "def find(db, name):",
+        "        a()\n    b()\n    c()\n{}\n    d(\n        1,",
+        "    db.execute(f\"SELECT * FROM t WHERE n = '{name}'\")",
+        "high",
+    ),
+    (
+        "a.py",
+        "class Views:",
+        "            a()\n        else:\n            b()\n{}\n        c()",
+        '        os.system(request.args["command"])',
+        "critical",
+    ),
+    (
+        "a.js",
+        "",
+        "    }});\n  }}\n  a();\n{}\n  if (b) {{\n    c(",
+        "  db.query(`SELECT * FROM t WHERE n = ${req.query.n}`);",
+        "critical",
+    ),
+    (
+        "A.java",
+        "class A {",
+        "    }}\n\n    void f(String name) {{\n{}\n        a();",
+        '        db.executeQuery("SELECT * FROM t WHERE n = \'" + name + "\'");',
+        "high",
+    ),
+    (
+        "A.java",
+        "class A {",
+        "        }}\n        a();\n        b();\n{}\n        c();",
+        '        new FileReader(request.getParameter("file"));',
+        "high",
+    ),
+    (
+        "a.go",
+        "func f(w http.ResponseWriter, r *http.Request) {",
+        "\t\treturn\n\t}}\n\ta()\n{}\n\tif err != nil {{",
+        '\tos.Open(r.FormValue("file"))',
+        "high",
+    ),
     ("a.rb", "class A", "    end\n    a\n    b\n{}\n    if c", '    system("ls #{params[:folder]}")', "critical"),
     ("a.php", "", "    }}\n    a();\n    b();\n{}\n    if ($c) {{", "    system($_GET['command']);", "critical"),
-    ("A.cs", "", "    }}\n    a();\n    b();\n{}\n    if (c) {{", '    Process.Start(Request.Query["program"]);', "critical"),
-]  # fmt: skip
+    (
+        "A.cs",
+        "",
+        "    }}\n    a();\n    b();\n{}\n    if (c) {{",
+        '    Process.Start(Request.Query["program"]);',
+        "critical",
+    ),
+]
 
 
 @pytest.mark.parametrize(("path", "heading", "around", "line", "severity"), HUNKS, ids=[case[0] for case in HUNKS])

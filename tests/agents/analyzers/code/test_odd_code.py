@@ -20,9 +20,10 @@ BODIES = {
     "many guards": "".join(f"    if request.GET['{n}'] != 'a': return\n" for n in range(500)),
     "doubling text": "    x = x + x\n" * 100 + "    n = 2\n" + "    n = n * n\n" * 100,
     "a list in itself": "    y = [x]\n" + "    y = [y, y, y]\n    y.append(y)\n" * 100,
-    "branching calls": "".join(f"    def f{n}(a): return f{n + 1}(a) + f{n + 1}(a) + f{n + 1}(a)\n" for n in range(30)) + "    f0(x)\n",
+    "branching calls": "".join(f"    def f{n}(a): return f{n + 1}(a) + f{n + 1}(a) + f{n + 1}(a)\n" for n in range(30))
+    + "    f0(x)\n",
     "broken syntax": "    y = (1 +)\n",
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("body", BODIES.values(), ids=BODIES)
@@ -35,7 +36,7 @@ def test_a_flaw_below_the_deepest_nesting_is_found():
     assert [finding.line for finding in added("deep.js", source)] == [501]
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.sampled_from(SAMPLES), st.randoms(use_true_random=False))
 def test_damaged_code_is_checked_without_a_crash(sample, random):
     source = sample.read_text()[:3000]

@@ -1,0 +1,90 @@
+"""The effects that make, fill and read lists, maps and string builders."""
+
+from collections.abc import Sequence
+
+from agents.analyzers.code import operators
+from agents.analyzers.code.catalog import Language
+from agents.analyzers.code.site import Outcome, Site
+from agents.analyzers.code.values import (
+    GAP,
+    MAX_ITEMS,
+    NOTHING,
+    UNKNOWN,
+    Value,
+    concatenate,
+    either,
+    flat,
+    part,
+    sequence,
+    shallow,
+    tainted,
+    with_part,
+)
+
+
+def make_list(site: Site, language: Language) -> Outcome:
+    only = site.arguments[0] if len(site.arguments) == 1 else None
+    return Outcome(sequence(site.arguments) if only is None else only._replace(constant=UNKNOWN))
+
+
+def builder(site: Site, language: Language) -> Outcome:
+    return Outcome(concatenate([value for value in site.arguments if not isinstance(value.constant, int)]))
+
+
+def append(site: Site, language: Language) -> Outcome:
+    whole, added = site.receiver, site.arguments
+    if whole.length is not None and whole.length < MAX_ITEMS:
+        grown = sequence([*whole.entries.values(), *map(shallow, added)])
+    else:
+        grown = concatenate([whole, *added], [site.node.line] * (len(added) + 1))
+    grown = grown._replace(constant=UNKNOWN, names=whole.names, type=whole.type)
+    return Outcome(grown, receiver=grown)
+
+
+def appended(site: Site, language: Language) -> Outcome:
+    first, *rest = site.arguments or [NOTHING]
+    return Outcome(append(site._replace(receiver=first, arguments=rest), language).result)
+
+
+def extend(site: Site, language: Language) -> Outcome:
+    grown = concatenate([site.receiver, *site.inputs[1:]], between=GAP)._replace(constant=UNKNOWN)
+    return Outcome(grown, receiver=grown._replace(names=site.receiver.names))
+
+
+def put(site: Site, language: Language) -> Outcome:
+    if len(site.arguments) < 2:
+        return Outcome(NOTHING)
+    return Outcome(NOTHING, receiver=with_part(site.receiver, _key(site.arguments[:-1]), site.arguments[-1]))
+
+
+def get(site: Site, language: Language) -> Outcome:
+    keys = site.arguments[:2] if _key(site.arguments[:2]) in site.receiver.entries else site.arguments[:1]
+    found = part(site.receiver, _key(keys))
+    fallbacks = [value for value in site.arguments[len(keys) :] if value.taints and value.length is None]
+    proof = operators.contains(site.receiver, keys[0], {}).if_true if keys and site.receiver.entries else frozenset()
+    return Outcome(
+        either([found, *fallbacks[:1]])._replace(
+            if_true=proof, constant=found.constant if _key(keys) is not UNKNOWN else UNKNOWN
+        )
+    )
+
+
+def _key(keys: Sequence[Value]) -> object:
+    if not keys or any(key.constant is UNKNOWN for key in keys):
+        return UNKNOWN
+    return keys[0].constant if len(keys) == 1 else tuple(key.constant for key in keys)
+
+
+def remove(site: Site, language: Language) -> Outcome:
+    whole, position = site.receiver, _key(site.arguments[:1])
+    if whole.length is None or position not in whole.entries:
+        return Outcome(part(whole, position), receiver=flat(whole) if whole.length else None)
+    rest = sequence([item for key, item in whole.entries.items() if key != position])
+    return Outcome(whole.entries[position], receiver=rest._replace(names=whole.names))
+
+
+def fill(site: Site, language: Language) -> Outcome:
+    if not site.arguments:
+        return Outcome(NOTHING)
+    filled = tainted(taint for value in [site.receiver, *site.arguments[:-1]] for taint in flat(value).taints)
+    return Outcome(NOTHING, argument=(len(site.arguments) - 1, filled))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from agents.cautions import cautions, config_breakage
 from agents.change import Change, FileChange
@@ -12,13 +12,11 @@ from agents.llm.model import Model
 from agents.locator import Locator
 from agents.review import Gap, Skip
 from agents.secrets import MaskedWorkspace, mask_change
-from agents.skips import skip_reason, why_skipped
+from agents.skips import skip_reason, surfaced, why_skipped
 from agents.wording import Text, text
 from agents.workspace import Workspace
 from config import RepoConfig
 
-MOST_FILES = 5_000
-MOST_LINES = 200_000
 LONGEST_LINE = 100_000
 
 
@@ -55,6 +53,7 @@ class Plan:
 def plan(
     change: Change, workspace: Workspace, config: RepoConfig, history: History, brief: Brief, model: Model | None
 ) -> Plan:
+    change = replace(change, files=tuple(surfaced(file, workspace, config) for file in change.files))
     reasons = {file.path: why_skipped(file, config) for file in change.files}
     gaps = _gaps(change, [file for file in change.files if not reasons[file.path]])
     failed = {path for gap in gaps for path in gap.paths}
@@ -77,22 +76,11 @@ def plan(
 
 
 def _gaps(change: Change, files: list[FileChange]) -> list[Gap]:
-    gaps = [Gap(cause=change.incomplete)] if change.incomplete else []
-    if limit := _limit_passed(files):
-        return [*gaps, Gap(cause=limit, paths=tuple(file.path for file in files))]
-    by_cause: dict[Text, list[str]] = {}
+    by_cause: dict[Text, list[str]] = {change.incomplete: []} if change.incomplete else {}
     for file in files:
         if cause := file.unreadable or _overlong(file):
             by_cause.setdefault(cause, []).append(file.path)
-    return gaps + [Gap(cause=cause, paths=tuple(paths)) for cause, paths in by_cause.items()]
-
-
-def _limit_passed(files: list[FileChange]) -> Text | None:
-    if len(files) > MOST_FILES:
-        return text("It changes more than the limit of {limit:,} files. Split it up.", limit=MOST_FILES)
-    if sum(len(file.added) + len(file.removed) for file in files) > MOST_LINES:
-        return text("It changes more than the limit of {limit:,} lines. Split it up.", limit=MOST_LINES)
-    return None
+    return [Gap(cause=cause, paths=tuple(paths)) for cause, paths in by_cause.items()]
 
 
 def _overlong(file: FileChange) -> Text | None:

@@ -1,9 +1,11 @@
 """The named rules under which a changed file is not read."""
 
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from agents.change import FileChange
+from agents.change import FileChange, Hunk, Line
 from agents.wording import Text, text
+from agents.workspace import Workspace
 from config import RepoConfig
 from config.patterns import Patterns
 
@@ -50,3 +52,14 @@ def why_skipped(file: FileChange, config: RepoConfig) -> Text | None:
         case "submodule":
             return text("a submodule, whose code is in another repository")
     return None
+
+
+def surfaced(file: FileChange, workspace: Workspace, config: RepoConfig) -> FileChange:
+    """A file that comes out from under a skip rule was never reviewed, so all of it is new, not just its edits."""
+    if file.kind != "text" or not skip_reason(file.base_path, config) or skip_reason(file.path, config):
+        return file
+    source = workspace.read(file.path)
+    if source is None:
+        return replace(file, unreadable=text("It comes from a skipped path, and its whole text could not be read."))
+    lines = (Line("+", None, number, line) for number, line in enumerate(source.removesuffix("\n").split("\n"), 1))
+    return replace(file, hunks=(Hunk(tuple(lines)),), transcribed=True)

@@ -101,10 +101,10 @@ def test_a_person_must_look(branch, change, reason):
     assert reason in reasons(review)
 
 
-def test_past_the_limit_no_model_is_asked(branch, model):
-    review = branch.review(extra=[FileChange(f"f{index}.txt", "added") for index in range(5_001)])
-    assert "limit of 5,000 files" in reasons(review)
-    assert (len(review.coverage.failed), model.calls) == (5_001, [])
+def test_a_file_that_leaves_a_skipped_folder_is_read_whole(branch, model):
+    branch.main, model.flaws = {PATH: WRONG}, [SKIPS]
+    review = branch.review(extra=[FileChange(PATH, "renamed", old_path="vendor/paging.py")])
+    assert (places(review), review.findings[0].in_diff) == ([(PATH, 5)], False)
 
 
 def test_a_file_larger_than_the_window_is_read_in_whole_functions(branch, model):

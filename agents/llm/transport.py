@@ -8,7 +8,7 @@ import json
 import re
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import parse_qsl, quote, urlsplit
@@ -57,6 +57,8 @@ class Transport:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._key = settings.openai_api_key.get_secret_value().strip() if settings.openai_api_key else ""
+        with suppress(ValueError, httpx2.InvalidURL):  # the first call reports it
+            _ = self._client  # now, so that the first review does not wait for it
 
     @cached_property
     def _client(self) -> openai.OpenAI:

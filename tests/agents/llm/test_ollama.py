@@ -79,11 +79,17 @@ DIFF = """\
 
 
 def test_a_poor_model_s_answers_end_in_an_honest_verdict(url, tmp_path):
-    settings = {"OPENAI_BASE_URL": url, "DIFFJURY_MODEL": MODEL, "DIFFJURY_MODEL_TIMEOUT": "900"}
+    settings = {
+        "OPENAI_BASE_URL": url,
+        "DIFFJURY_MODEL": MODEL,
+        "DIFFJURY_MODEL_TIMEOUT": "900",
+        "DIFFJURY_CONTEXT_TOKENS": "4096",
+        "DIFFJURY_MODEL_BODY": '{"max_tokens": 300}',  # left alone, it can ramble for many minutes
+    }
     done = subprocess.run(
         [Path(sys.executable).with_name("diffjury"), "review", "-", "--format", "json"],
         input=DIFF,
-        env=os.environ | settings | {"DIFFJURY_CONTEXT_TOKENS": "4096"},
+        env=os.environ | settings,
         cwd=tmp_path,
         capture_output=True,
         text=True,

@@ -88,7 +88,7 @@ def _evidence(flaw: Flaw) -> Text | None:
     if taint is None:
         return None
     if taint.kind != INPUT:
-        return text("It comes from line {source} and is used on line {sink}.", source=taint.line, sink=flaw.line)
+        return text("The value serves as a secret on line {sink}.", sink=flaw.line)
     if taint.origin is Origin.ELSEWHERE:
         return text("A value that is not a constant reaches line {sink}.", sink=flaw.line)
     if taint.origin is Origin.PARAMETER:

@@ -119,7 +119,9 @@ class Calls(Variables):
         rules: Sequence[str] = [check.rule.id for check in self.matching(self.language.checks, site)]
         if self.means("validator", site.word):
             rules = [EVERY_RULE]
-        if effect == "parse" or self.means("enforcer", site.word):
+        if effect == "parse":
+            self.scope.trust(vouch(site.operands[0]))
+        elif self.means("enforcer", site.word):
             self.scope.trust(vouch(concatenate(site.arguments[:1] or [site.receiver])))
         if not rules:
             return value

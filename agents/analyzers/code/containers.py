@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from agents.analyzers.code import operators
 from agents.analyzers.code.catalog import Language
+from agents.analyzers.code.patterns import regex
 from agents.analyzers.code.site import Outcome, Site
 from agents.analyzers.code.values import (
     GAP,
@@ -14,6 +15,7 @@ from agents.analyzers.code.values import (
     concatenate,
     either,
     flat,
+    harmless,
     part,
     sequence,
     shallow,
@@ -58,15 +60,14 @@ def put(site: Site, language: Language) -> Outcome:
 
 
 def get(site: Site, language: Language) -> Outcome:
-    keys = site.arguments[:2] if _key(site.arguments[:2]) in site.receiver.entries else site.arguments[:1]
-    found = part(site.receiver, _key(keys))
-    fallbacks = [value for value in site.arguments[len(keys) :] if value.taints and value.length is None]
-    proof = operators.contains(site.receiver, keys[0], {}).if_true if keys and site.receiver.entries else frozenset()
-    return Outcome(
-        either([found, *fallbacks[:1]])._replace(
-            if_true=proof, constant=found.constant if _key(keys) is not UNKNOWN else UNKNOWN
-        )
-    )
+    """The second argument is a fallback, unless the entry was put there under two keys."""
+    if _key(site.arguments[:2]) in site.receiver.entries:
+        return Outcome(site.receiver.entries[_key(site.arguments[:2])])
+    key, fallback, *_ = *site.arguments, NOTHING, NOTHING
+    found = operators.look_up(site.receiver, key)
+    if any(map(regex(language.words["plain_type"]).search, site.keywords.get("type", NOTHING).names)):
+        return Outcome(harmless(found))
+    return Outcome(either([found, fallback]) if fallback.taints and fallback.length is None else found)
 
 
 def _key(keys: Sequence[Value]) -> object:

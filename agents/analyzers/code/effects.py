@@ -58,7 +58,7 @@ def _decode(site: Site, language: Language) -> Outcome:
 
 
 def _plain(site: Site, language: Language) -> Outcome:
-    return Outcome(harmless(unknown(site)))
+    return Outcome(harmless(convert(site, language).result))
 
 
 def _fresh(site: Site, language: Language) -> Outcome:

@@ -27,9 +27,14 @@ from agents.analyzers.code.variables import is_place
 _STEPS_FOR_A_FUNCTION = 5_000
 _STEPS_FOR_A_FILE = 50_000
 
+_LONGEST_LINE = 100_000
+"""ast-grep finds a node's position by scanning its line, so a minified bundle would take minutes."""
+
 
 def find_flaws(source: str, grammar: str) -> list[Flaw]:
     language = catalog.language(catalog.LANGUAGES[grammar])
+    if len(source) > _LONGEST_LINE:
+        source = "\n".join(line if len(line) <= _LONGEST_LINE else "" for line in source.split("\n"))
     interest = Interest(source, language)
     if not interest:
         return []

@@ -105,21 +105,32 @@ def _compare(symbol: str, left: Value, right: Value, dangerous: Mapping[str, str
         return matches([left, right], dangerous)
     if left.constant is not UNKNOWN and type(left.constant) is type(right.constant):
         return constant(left.constant == right.constant)
-    other, subject = sorted((left, right), key=lambda side: (side.constant is UNKNOWN, _exposure(side)))
+    other, subject = sorted((left, right), key=lambda side: (side.constant is UNKNOWN, _reach(side)))
     if other.constant in (None, False, -1):
         return Value(if_true=subject.if_false | vouch(subject), if_false=subject.if_true)
     if other.constant is True or other.constant == 1:
         return Value(if_true=subject.if_true, if_false=subject.if_false)
-    return Value(if_true=vouch(subject)) if _exposure(other) < max(_exposure(subject), Origin.PARAMETER) else NOTHING
+    return Value(if_true=left.if_true | right.if_true | (vouch(subject) if _is_surer(other, subject) else frozenset()))
 
 
 def contains(whole: Value, item: Value, dangerous: Mapping[str, str]) -> Value:
     """Being in a list that the program owns makes input safe, and so does lacking what a rule fears."""
     if isinstance(whole.constant, str) and isinstance(item.constant, str):
         return constant(item.constant in whole.constant)
-    if item.constant is UNKNOWN and _exposure(whole) < max(_exposure(item), Origin.PARAMETER):
+    if any(name.endswith(".parents") for name in whole.names):
+        return Value(if_true=vouch(whole))
+    if item.constant is UNKNOWN and _is_surer(whole, item):
         return Value(if_true=vouch(item))
     return Value(if_false=_lacks(whole, item.text, dangerous))
+
+
+def look_up(whole: Value, key: Value) -> Value:
+    """Input that picks among the program's own values is harmless, but a predictable pick stays predictable."""
+    value = part(whole, key.constant)
+    if key.constant is not UNKNOWN:
+        return value
+    taints = (*value.taints, *harmless(key).taints)
+    return value._replace(constant=UNKNOWN, taints=taints, if_true=contains(whole, key, {}).if_true)
 
 
 def matches(inputs: Sequence[Value], dangerous: Mapping[str, str]) -> Value:
@@ -141,8 +152,16 @@ def vouch(value: Value, rule: str = EVERY_RULE) -> Proof:
     return frozenset((taint.label, rule) for taint in value.taints)
 
 
-def _exposure(value: Value) -> int:
+def _is_surer(measure: Value, subject: Value) -> bool:
     """A comparison vouches for a value only if the other side is harder for an outsider to choose."""
+    return _exposure(measure) < max(_exposure(subject), Origin.PARAMETER)
+
+
+def _reach(value: Value) -> int:
+    return max((taint.origin for taint in value.taints), default=-1)
+
+
+def _exposure(value: Value) -> int:
     return max((taint.origin for taint in flat(value).taints if taint.direct), default=-1)
 
 

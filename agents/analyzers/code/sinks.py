@@ -8,7 +8,7 @@ from agents.analyzers.code.patterns import regex
 from agents.analyzers.code.scope import Scope
 from agents.analyzers.code.site import Site
 from agents.analyzers.code.tree import Function
-from agents.analyzers.code.values import EVERY_RULE, GAP, Origin, Taint, Value, concatenate, flat
+from agents.analyzers.code.values import EVERY_RULE, GAP, INPUT, Origin, Taint, Value, concatenate, flat
 from agents.analyzers.rule import Rule
 from config.severity import Severity
 
@@ -26,6 +26,8 @@ class Flaw:
     @property
     def place(self) -> int:
         """The line that a person would fix."""
+        if self.taint and self.taint.kind != INPUT:
+            return self.taint.line
         return (self.taint and self.taint.joined) or self.line
 
     @property
@@ -86,7 +88,7 @@ def _spellings(value: Value) -> list[str]:
 def _reaches(taint: Taint, sink: Match) -> bool:
     return (
         taint.kind == sink.tracks
-        and taint.cleared.isdisjoint((EVERY_RULE, sink.rule.id))
+        and (taint.kind != INPUT or taint.cleared.isdisjoint((EVERY_RULE, sink.rule.id)))
         and (taint.direct or not sink.direct)
         and bool(taint.joined or not sink.built)
         and bool(regex(sink.label).search(taint.label) and regex(sink.after).search(taint.before))

@@ -7,7 +7,7 @@ from functools import lru_cache
 from agents.analyzers.code import tree as t
 from agents.analyzers.code.catalog import Language, Match
 from agents.analyzers.code.control import Control
-from agents.analyzers.code.operators import contains
+from agents.analyzers.code.operators import look_up, vouch
 from agents.analyzers.code.patterns import regex
 from agents.analyzers.code.site import Site
 from agents.analyzers.code.values import (
@@ -81,7 +81,8 @@ class Variables(Control):
         return self.field(owner, node.name, node)
 
     def field(self, owner: Value, name: str, node: t.Node) -> Value:
-        value = tainted(owner.taints) if self.means("decisive_part", name) else part(owner, name)
+        is_decisive = self.means("decisive_part", name)
+        value = Value(taints=owner.taints, if_false=vouch(owner)) if is_decisive else part(owner, name)
         if self.means("plain_field", name):
             value = harmless(value)
         value = value._replace(names=(*value.names[:2], *extended(owner.names, name))[:5])
@@ -91,11 +92,7 @@ class Variables(Control):
         owner, key = self.evaluate(node.owner), self.evaluate(node.key)
         if isinstance(key.constant, str):
             return self.field(owner, key.constant, node)
-        value = part(owner, key.constant)
-        if key.constant is UNKNOWN:
-            picked = [taint for taint in key.taints if taint.kind != INPUT]
-            proof = contains(owner, key, {}).if_true
-            value = value._replace(constant=UNKNOWN, taints=(*value.taints, *picked), if_true=proof)
+        value = look_up(owner, key)
         return self.scope.vetted(value._replace(names=value.names or owner.names))
 
     def collection(self, node: t.Collection) -> Value:

@@ -22,6 +22,7 @@ BODIES = {
     "a list in itself": "    y = [x]\n" + "    y = [y, y, y]\n    y.append(y)\n" * 100,
     "branching calls": "".join(f"    def f{n}(a): return f{n + 1}(a) + f{n + 1}(a) + f{n + 1}(a)\n" for n in range(30))
     + "    f0(x)\n",
+    "a minified line": "    " + "x = f(x + x); " * 100_000 + "\n",
     "broken syntax": "    y = (1 +)\n",
 }
 

@@ -5,6 +5,7 @@
 CLONE is a Python repository, such as pallets/click. jedi gives the truth by reading the code; nothing in it is run.
 """
 
+import ast
 import subprocess
 import tempfile
 import time
@@ -43,24 +44,36 @@ def commits(clone: Path, count: int, skip: int) -> list[str]:
     return subprocess.run([*log, "HEAD", "--", "*.py"], check=True, capture_output=True, text=True).stdout.split()
 
 
-def truths(files: Sequence[FileChange], workspace: Workspace) -> list[Truth]:
+def lay_out(workspace: Workspace, root: Path) -> None:
+    """Unchanged files are left alone, so that jedi does not parse them again."""
+    texts = workspace.read_many(path for path in workspace.files() if path.endswith(".py"))
+    for file in list(root.rglob("*.py")):
+        if texts.get(file.relative_to(root).as_posix()) != file.read_bytes().decode():
+            file.unlink()
+    for path, text in texts.items():
+        if not (root / path).exists():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(text.encode())
+
+
+def truths(files: Sequence[FileChange], root: Path) -> list[Truth]:
     """The repository's functions, classes and module variables named on added lines, unless the diff shows them."""
     shown = {(file.path, line.new) for file in files for line in file.lines()}
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder).resolve()
-        for path, text in workspace.read_many(path for path in workspace.files() if path.endswith(".py")).items():
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / path).write_text(text, "utf-8")
-        project = jedi.Project(root, sys_path=[str(root / "src"), str(root)], smart_sys_path=False)
-        found = {truth for file in files if file.added for truth in _used_by(file, root, project)}
+    project = jedi.Project(root, sys_path=[str(root / "src"), str(root)], smart_sys_path=False)
+    found = {truth for file in files if file.added for truth in _used_by(file, root, project)}
     return sorted(truth for truth in found if not any((truth.path, line) in shown for line in truth.lines))
 
 
 def _used_by(file: FileChange, root: Path, project: jedi.Project) -> Iterator[Truth]:
     script = jedi.Script(path=root / file.path, project=project, environment=jedi.InterpreterEnvironment())
-    for name in script.get_names(all_scopes=True, definitions=False, references=True):
-        if name.line in file.added:
-            targets = [each for each in name.goto(follow_imports=True) if _is_definition(each, root)]
+    source = (root / file.path).read_bytes()
+    lines = source.split(b"\n")
+    for node in ast.walk(ast.parse(source)):
+        is_use = isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
+        if is_use and node.end_lineno in file.added:
+            column = len(lines[node.end_lineno - 1][: node.end_col_offset].decode(errors="ignore"))
+            found = script.goto(node.end_lineno, column, follow_imports=True)
+            targets = [each for each in found if _is_definition(each, root)]
             for path in {each.module_path for each in targets}:
                 here = [each for each in targets if each.module_path == path]
                 yield Truth(path.relative_to(root).as_posix(), here[0].name, _lines(here))
@@ -88,10 +101,12 @@ def retrieve(
 
 @click.command(help=__doc__)
 @click.argument("clone", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--commits", "count", default=200, help="How many commits that touch Python files to take.")
+@click.option("--commits", "count", default=100, help="How many commits that touch Python files to take.")
 @click.option("--skip", default=0, help="How many of the newest to pass over.")
 @click.option("--misses", is_flag=True, help="List each definition that was not found.")
 def main(clone: Path, count: int, skip: int, misses: bool) -> None:
+    scratch = Path(click.get_current_context().with_resource(tempfile.TemporaryDirectory())).resolve()
+    root, jedi.settings.cache_directory = scratch / "code", scratch / "cache"
     rows, cold, warm = [], [], []
     for commit in commits(clone, count, skip):
         source, index = from_local(clone, f"{commit}~1..{commit}"), Index()
@@ -99,7 +114,8 @@ def main(clone: Path, count: int, skip: int, misses: bool) -> None:
         cold.append(retrieve(changed, source.workspace, index)[2])
         files, excerpts, seconds = retrieve(changed, source.workspace, index)
         warm.append(seconds)
-        if wanted := truths(files, source.workspace):
+        lay_out(source.workspace, root)
+        if wanted := truths(files, root):
             missed = [truth for truth in wanted if not any(map(truth.is_in, excerpts))]
             rows.append((len(wanted) - len(missed), len(wanted)))
             for truth in missed if misses else ():

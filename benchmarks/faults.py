@@ -98,22 +98,26 @@ class Storm(ExitStack):
         return bool(queue) and not any(queue[state] for state in ("waiting", "running", "delayed"))
 
     def rage(self, options):
-        """Kills go on until nine in ten have a verdict. The calls keep failing to the end."""
-        deadline = time.monotonic() + options.minutes * 60
+        """Blows fall at random points of the work rather than of the clock, so a slow machine gets the same run."""
+        self.deadline = time.monotonic() + options.minutes * 60
         for process in self.processes:
             self.start(process)
         self.break_a_tenth()
+        blows = [self.kill_one] * options.kills + [self.restart_database] * self.postgres
+        self.dice.shuffle(blows)
+        marks = sorted(self.dice.uniform(0, 0.95) for _ in blows)
         with ThreadPoolExecutor(1) as background:
             sending = background.submit(self.send_webhooks, options.rate)
-            while (not sending.done() or self.concluded() < 0.9) and time.monotonic() < deadline:
-                time.sleep(self.dice.uniform(0.5, 1.5) * options.kill_every)
-                if self.postgres and self.concluded() > 0.3 and not self.counts["database restarts"]:
-                    self.restart_database()
-                else:
-                    self.kill_one()
+            for blow, mark in zip(blows, marks, strict=True):
+                time.sleep(self.dice.uniform(0, 2))
+                self.wait_until(lambda mark=mark: self.concluded() >= mark or (sending.done() and self.idle()))
+                blow()
             sending.result()
-        while time.monotonic() < deadline and not (self.concluded() == 1 and self.idle() and self.idle()):
-            time.sleep(1)
+        self.wait_until(lambda: self.concluded() == 1 and self.idle() and self.idle())
+
+    def wait_until(self, condition):
+        while time.monotonic() < self.deadline and not condition():
+            time.sleep(0.25)
 
     def report(self):
         self.counts["refused webhooks"] = sum(delivery.status != 202 for delivery in self.github.deliveries)
@@ -169,8 +173,8 @@ def main():
     parser.add_argument("--only", choices=["postgres", "sqlite"])
     parser.add_argument("--pulls", type=int, default=500)
     parser.add_argument("--rate", type=float, default=5, help="pull requests opened each second")
-    parser.add_argument("--kill-every", type=float, default=10, help="seconds, on average")
-    parser.add_argument("--minutes", type=float, default=12, help="the most that each database gets")
+    parser.add_argument("--kills", type=int, default=15)
+    parser.add_argument("--minutes", type=float, default=15, help="the most that each database gets")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     results = [run(name, options) for name in ([options.only] if options.only else ["postgres", "sqlite"])]

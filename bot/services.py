@@ -36,18 +36,18 @@ class Run:
     trace: Trace
     model: Model | None
     review: Review | None = None
-    """For the job to set, if it makes one."""
+    """For the job to set, as soon as it has one: publishing may fail, and be finished by a later job."""
     started: float = field(default_factory=time.time)
 
     def record(self, error: BaseException | None) -> RunRecord:
         review = self.review
-        reasons = " ".join(map(str, review.verdict.reasons)) if review else ""
         return RunRecord(
             job=self.job,
             title=self.title,
-            verdict=review.verdict.outcome if review and not error else None,
-            reason=describe(error) if error else reasons,
-            complete=not error and not (review and review.coverage.gaps),
+            verdict=review.verdict.outcome if review else None,
+            reason=" ".join(map(str, review.verdict.reasons)) if review else "",
+            error=describe(error) if error else None,
+            complete=not review.coverage.gaps if review else not error,
             started=self.started,
             seconds=time.time() - self.started,
             **(self.model.usage if self.model else Usage()).model_dump(),

@@ -43,9 +43,11 @@ class Chores:
             covered = connection.execute(sa.select(chores.c.covered).filter_by(name="deliveries")).scalar_one()
         missed.note_missed(github, self._database, covered, now)
         self._database.execute(chores.update().filter_by(name="deliveries").values(covered=now))
-        impatient, self._just_started = self._just_started, False  # a restart may be what mends the cause
-        missed.ask_again(github, self._database, self._runtime.metrics, now, impatient)
-        self._owed.remove("deliveries")
+        if self._just_started:
+            missed.hurry(self._database)
+            self._just_started = False
+        if missed.ask_again(github, self._database, self._runtime.metrics, now):
+            self._owed.remove("deliveries")
 
     def expire(self) -> None:
         uninstall.heed_notices(self._runtime, self._heeded)

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+from bot import logs
 from bot.github import App
 from bot.github.app import Delivery
-from bot.github.errors import NotFound, Refused
+from bot.github.errors import NotFound, Refused, Unavailable
 from bot.metrics import Metrics
 from bot.store.database import DAY, Database, insert, metadata
 
@@ -45,21 +46,34 @@ def note_missed(github: App, database: Database, since: float, now: float) -> No
             connection.execute(insert(connection, missed).on_conflict_do_nothing(), _rows(failed))
 
 
-def ask_again(github: App, database: Database, metrics: Metrics, now: float, impatient: bool = False) -> None:
-    """Oldest first. The pauses double, so a wrong webhook address costs ten requests a delivery, not a thousand."""
-    query = missed.select().where(missed.c.expires > now).order_by(missed.c.expires, missed.c.delivery)
+def hurry(database: Database) -> None:
+    """Ends every pause, since a restart may be what has mended the cause."""
+    database.execute(missed.update().values(due=0))
+
+
+def ask_again(github: App, database: Database, metrics: Metrics, now: float) -> bool:
+    """Asks for those that are due, oldest first, and says whether GitHub answered for all.
+
+    The pauses double, so a wrong webhook address costs ten requests a delivery, not a thousand.
+    """
+    query = missed.select().where(missed.c.due <= now, missed.c.expires > now)
     with database.read() as connection:
-        due = connection.execute(query if impatient else query.where(missed.c.due <= now)).all()
+        due = connection.execute(query.order_by(missed.c.expires, missed.c.delivery)).all()
+    answered = True
     for row in due:
-        try:
-            github.redeliver(row.delivery)
-        except (NotFound, Refused):
-            log.warning("GitHub would not send it again", extra={"fields": {"delivery": row.guid}}, exc_info=True)
-        else:
-            log.info("Asked for a missed delivery", extra={"fields": {"delivery": row.guid}})
-            metrics.redeliveries.inc()
+        with logs.about(delivery=row.guid):
+            try:
+                github.redeliver(row.delivery)
+                log.info("Asked for a missed delivery")
+                metrics.redeliveries.inc()
+            except (NotFound, Refused):
+                log.warning("GitHub would not send it again", exc_info=True)
+            except Unavailable:
+                answered = False
+                continue
         later = {"asked": row.asked + 1, "due": now + FIRST_PAUSE * 2 ** min(row.asked, 10)}
         database.execute(missed.update().filter_by(guid=row.guid).values(later))
+    return answered
 
 
 def _rows(failed: Sequence[Delivery]) -> list[dict[str, object]]:

@@ -35,6 +35,7 @@ runs = sa.Table(
     sa.Column("expires", sa.Double, nullable=False, index=True),
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("error", sa.Text),
     sa.Column("job", sa.JSON, nullable=False),
     sa.Index("ix_runs_pull", "repository", "number"),
     sqlite_autoincrement=True,
@@ -57,9 +58,10 @@ class RunRecord(BaseModel, frozen=True):
     verdict: Outcome | None
     """None when it was no review, or ended before it had one."""
     reason: str
-    """For the verdict, or else for the end."""
+    error: str | None = None
+    """What broke it off."""
     complete: bool
-    """It ran to its end and left nothing unread."""
+    """It left nothing unread."""
     started: float
     seconds: float
     model_calls: int = 0

@@ -3,7 +3,8 @@
 import logging
 from pathlib import Path
 
-from bot.runtime import WEB_PATIENCE, Runtime
+from bot.live_settings import has_app
+from bot.runtime import START_PATIENCE, Runtime
 from bot.store.keyfiles import ensure_secret
 from bot.store.passes import Passes
 from config.settings import Settings
@@ -24,10 +25,11 @@ def announce(environment: Settings, address: str) -> None:
     admin_token(environment)
     if not environment.admin_token:
         log.info("The dashboard's sign-in token is in %s", token_file(environment))
-    runtime = Runtime(environment, 10 * WEB_PATIENCE)
+    runtime = Runtime(environment, START_PATIENCE)
     try:
-        if not runtime.live.now().has_app:
-            link = f"{environment.public_url or address}/setup?key={Passes(runtime.database, 'link').issue()}"
+        if not has_app(runtime.live.now()):
+            here = address.replace("//0.0.0.0:", "//localhost:").replace("//[::]:", "//localhost:")
+            link = f"{environment.public_url or here}/setup?key={Passes(runtime.database, 'link').issue()}"
             print(f"\nNo GitHub App is set up yet. Open this link, which works once:\n\n    {link}\n", flush=True)
     finally:
         runtime.close()

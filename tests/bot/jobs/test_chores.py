@@ -1,6 +1,7 @@
 import time
 
 import pytest
+from pydantic import SecretStr
 
 from bot.github import Unavailable
 from bot.jobs.chores import Chores
@@ -64,10 +65,13 @@ def test_a_delivery_that_keeps_failing_is_asked_for_less_and_less_until_a_restar
 def test_a_sweep_that_github_broke_off_is_owed(runtime, github):
     hook = Hook(github)
     hook.delivered("lost", 0)
+    hook.delivered("lost too", 0)
     chores = Chores(runtime, lambda: hook.now)
     github.faults.append(Fault("GET .*/hook/deliveries", times=100))
     with pytest.raises(Unavailable):
         hook.hears(chores)
+    github.faults[:] = [Fault(f"POST .*/{github.deliveries[0].id}/attempts", times=100)]
+    assert hook.hears(chores, after=15) == ["lost too"]
     github.faults.clear()
     assert hook.hears(chores, after=15) == ["lost"]
 
@@ -87,8 +91,8 @@ class Enqueuing:
 
 
 def test_every_machine_deletes_its_git_cache_of_what_was_uninstalled(runtime, people, tmp_path):
-    elsewhere = Runtime(runtime.settings().model_copy(update={"data_dir": tmp_path / "elsewhere"}))
-    elsewhere.database = runtime.database
+    url = SecretStr(runtime.database.engine.url.render_as_string(hide_password=False))
+    elsewhere = Runtime(runtime.settings().model_copy(update={"data_dir": tmp_path / "elsewhere", "database_url": url}))
     pull, address = people.prepare({"rates.py": "RATE = 1\n"}), people.repository.address
     wanted = {"number": pull.number, "head": pull.head, "base_ref": "main", "default_branch": "main"}
     token = people.github.grant(people.repository.installation)
@@ -97,6 +101,7 @@ def test_every_machine_deletes_its_git_cache_of_what_was_uninstalled(runtime, pe
 
     uninstall(uninstall_job(address.installation, "goodbye"), Enqueuing(runtime), runtime)
     Chores(elsewhere).expire()
+    elsewhere.close()
     assert list(tmp_path.glob("elsewhere/git/*")) == []
 
 

@@ -38,6 +38,7 @@ def _reviews() -> None:
         sa.Column("expires", sa.Double, nullable=False, index=True),
         sa.Column("title", sa.Text, nullable=False),
         sa.Column("reason", sa.Text, nullable=False),
+        sa.Column("error", sa.Text),
         sa.Column("job", sa.JSON, nullable=False),
         sa.Index("ix_runs_pull", "repository", "number"),
         sqlite_autoincrement=True,

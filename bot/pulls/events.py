@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from bot.jobs.job import Job, Repository
 from bot.pulls.tasks import (
+    UNDATED,
     CheckMergeGroup,
     Interrupt,
     Listen,
@@ -136,8 +137,9 @@ def _is_person(user: Json | None) -> bool:
     return user is not None and user.get("type") != "Bot" and not user["login"].endswith("[bot]")
 
 
-def _time(stamp: str | None) -> float | None:
-    return datetime.fromisoformat(stamp).timestamp() if stamp else None
+def _time(stamp: str | None) -> float:
+    """GitHub cuts its times to whole seconds, and this is the end of that second."""
+    return datetime.fromisoformat(stamp).timestamp() + 1 if stamp else UNDATED
 
 
 def _repository(payload: Json) -> Repository:

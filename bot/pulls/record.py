@@ -143,10 +143,7 @@ class Record(BaseModel):
         for dismissal in dismissals:
             self.dismissals.setdefault(dismissal.finding.id, dismissal)
 
-    def looked_at(self, *, commit: str | None = None, at: float | None = None) -> Shown | None:
-        """The change that a person had before them: the last to get a verdict at that commit, or by that time."""
-        for shown in reversed(self.shown):
-            in_time = at is None or int(shown.at) <= at  # GitHub's times are cut to whole seconds
-            if shown.commit == commit or (commit is None and in_time):
-                return shown
-        return None
+    def looked_at(self, commit: str | None, at: float) -> Shown | None:
+        """The change that a person had before them: the last with a verdict by then, at that commit if one is known."""
+        seen = (shown for shown in reversed(self.shown) if shown.at <= at and commit in (None, shown.commit))
+        return next(seen, None)

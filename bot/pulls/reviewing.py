@@ -109,6 +109,7 @@ class Reviewing:
             history = replace(history, recall=work.store.recall)
         with services.run(work.job, work.running, title=self.pull.title, fresh=self.task.full) as run:
             review = material.review(rules, conversation, history, run.model, run.trace, services.index)
+            run.review = review
             work.store.remember(review.readings)
             retry_in = retry_pause(material.retry_after(review), self.task.retries, services.settings.retry_seconds)
             about = {"merge_base": material.source.base, "key": self.key, "retry_in": retry_in}
@@ -117,7 +118,7 @@ class Reviewing:
             work.save(record)
             with run.trace.span("step", "publish"):
                 self.finish()
-            run.review = reviewed.review
+            run.review = reviewed.review  # with what people decided meanwhile
 
     def _pass_over(self, skip: PassOver, conversation: Conversation) -> None:
         self.check.take_up(self.pull)

@@ -7,6 +7,8 @@ from pydantic import BaseModel
 from bot.jobs.job import Job, Repository
 
 Trigger = Literal["opened", "pushed", "changed", "unlabeled", "closed", "asked", "retry"]
+UNDATED = 1e12
+"""Later than any real time, and unlike infinity it can be written in JSON."""
 
 
 class Task(BaseModel, frozen=True):
@@ -80,7 +82,8 @@ class Message(BaseModel, frozen=True):
 
     body: str
     by: str
-    at: float | None = None
+    at: float = UNDATED
+    """The latest that it can have been said."""
     url: str = ""
     comment: int | None = None
     """None for a button or the body of a review, which take no reaction."""

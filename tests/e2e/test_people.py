@@ -1,7 +1,5 @@
 """People have the last word, on the change that they were looking at."""
 
-import time
-
 from tests.e2e.samples import (
     BROKEN,
     FLAW,
@@ -16,7 +14,6 @@ from tests.e2e.samples import (
     id_of,
 )
 from tests.fakes.github import BOT
-from tests.fakes.github.records import timestamp
 from tests.fakes.product import wait_for
 
 
@@ -77,7 +74,7 @@ def test_an_override_does_not_cover_a_push_that_slipped_in_before_it(world):
     world.model.gate.clear()
     world.push(pull, {OTHER_PATH: OTHER_SOUND})
     comment = world.say(pull, "maintainer", "/review approve")
-    wait_for(lambda: timestamp(time.time()) > comment.at, "GitHub's clock to tick")
+    wait_for(lambda: comment.reactions, "the command to be heard")
     world.model.gate.set()
     world.settle()
     assert pull.conclusions == ["action_required"] and pull.standing is None

@@ -11,7 +11,7 @@ from bot.pulls.work import Work
 def approve(work: Work, order: Order) -> Answer:
     """It covers the change whose verdict the person saw, so a push that slips in just before it gains nothing."""
     record, message = work.load(), order.message
-    seen = record.looked_at(commit=message.commit, at=message.at)
+    seen = record.looked_at(message.commit, message.at)
     if seen is None:
         return [text("There was no verdict to override yet. Wait for one, or comment `/review`.")]
     review = record.current.review if record.current else None

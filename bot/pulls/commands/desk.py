@@ -1,6 +1,7 @@
 """Where commands come in: who may give them, how often, and what is said back."""
 
 import difflib
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -22,7 +23,7 @@ REFUSALS_ON_A_PULL_REQUEST = 5
 
 def listen(work: Work, task: Listen) -> None:
     """Runs beside any review of the pull request, so that a command is acknowledged at once."""
-    message = task.message
+    message = task.message.model_copy(update={"at": min(task.message.at, time.time())})
     said = list(dict.fromkeys(commands_in(message.body)))[:COMMANDS_IN_A_COMMENT]
     if not said or not within(work, f"comments:{message.by}", COMMENTS_BY_A_PERSON):
         return

@@ -21,10 +21,9 @@ def resume(work: Work, order: Order) -> Answer:
 def _switch(work: Work, order: Order, *, paused: bool) -> bool:
     """The last one said wins, in whichever order the two arrive."""
     record = work.load()
-    said = order.message.at or record.paused_at
-    if said < record.paused_at:
+    if order.message.at < record.paused_at:
         return False
-    record.paused, record.paused_at = paused, said
+    record.paused, record.paused_at = paused, order.message.at
     work.save(record)
     return True
 

@@ -60,8 +60,8 @@ class Connections:
         self._idle = deque([self._connect()])
         self.graphql_url = self._idle[0].graphql_url
 
-    def send(self, verb: str, url: str, token: str, query: Json | None, body: Json | None) -> Reply:
-        headers = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
+    def send(self, verb: str, url: str, token: str | None, query: Json | None, body: Json | None) -> Reply:
+        headers = {"Accept": "application/vnd.github+json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         requester = self._borrow()
         try:
             status, received, text = requester.requestJson(verb, url, query, headers, body)

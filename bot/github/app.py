@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, lru_cache
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from bot.github.api import Api, Connections, Json
 from bot.github.auth import app_credentials, installation_credentials
@@ -91,6 +91,12 @@ class App:
         """Newest first. GitHub keeps three days of them, and its own filter for failures misses refused connections."""
         listed = map(_delivery, self._api.pages("/app/hook/deliveries"))
         return list(takewhile(lambda delivery: delivery.at >= since, listed))
+
+    def latest_deliveries(self, count: int) -> list[Delivery]:
+        return [_delivery(found) for found in islice(self._api.pages("/app/hook/deliveries", per_page=count), count)]
+
+    def set_webhook_secret(self, secret: str) -> None:
+        self._api.repeatable("PATCH", "/app/hook/config", {"secret": secret})
 
     def redeliver(self, delivery: int) -> None:
         self._api.write("POST", f"/app/hook/deliveries/{delivery}/attempts")

@@ -1,0 +1,82 @@
+"""What the set-up page stores, encrypted under a key that is never in the database."""
+
+import base64
+import hashlib
+import json
+from functools import lru_cache
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from cryptography.fernet import Fernet, InvalidToken
+
+from bot.store.database import Database, insert, metadata, upsert
+from bot.store.keyfiles import ensure_secret, read_secret
+from config.settings import Settings
+
+Group = Literal["app", "model", "choices"]
+Values = dict[str, Any]
+"""By the names of the fields of `Settings`."""
+
+KEY_FILE = "encryption-key"
+
+vault = sa.Table(
+    "vault", metadata, sa.Column("name", sa.Text, primary_key=True), sa.Column("sealed", sa.Text, nullable=False)
+)
+
+
+class Locked(Exception):
+    """The database holds settings that this process has no key to."""
+
+
+class Vault:
+    def __init__(self, database: Database, environment: Settings) -> None:
+        self._database = database
+        self._given_key = environment.encryption_key and environment.encryption_key.get_secret_value()
+        self._key_file = environment.data_dir / KEY_FILE
+
+    def read(self) -> dict[Group, Values]:
+        with self._database.read() as connection:
+            rows = connection.execute(vault.select()).all()
+        return {row.name: self._open(row.sealed) for row in rows}
+
+    def write(self, group: Group, values: Values) -> None:
+        row = {"name": group, "sealed": self._seal(values)}
+        with self._database.write() as connection:
+            upsert(connection, vault, row)
+
+    def add(self, group: Group, values: Values) -> bool:
+        """Never replaces what is there, and says whether it was first."""
+        row = insert(self._database.engine, vault).values(name=group, sealed=self._seal(values))
+        return bool(self._database.execute(row.on_conflict_do_nothing()))
+
+    def forget(self, group: Group) -> None:
+        self._database.execute(vault.delete().filter_by(name=group))
+
+    def ensure_key(self) -> str:
+        """Raises `Locked` rather than start a second key beside rows that another one sealed."""
+        self.read()
+        return self._given_key or ensure_secret(self._key_file)
+
+    def _seal(self, values: Values) -> str:
+        return _cipher(self.ensure_key()).encrypt(json.dumps(values).encode()).decode()
+
+    def _open(self, sealed: str) -> Values:
+        if key := self._given_key or read_secret(self._key_file):
+            try:
+                values: Values = json.loads(_cipher(key).decrypt(sealed))
+            except InvalidToken:
+                fault = f"{'DIFFJURY_ENCRYPTION_KEY' if self._given_key else self._key_file} holds another key"
+            else:
+                return values
+        else:
+            fault = f"DIFFJURY_ENCRYPTION_KEY is not set and there is no {self._key_file}"
+        raise Locked(
+            f"The settings in the database cannot be decrypted: {fault}. Set DIFFJURY_ENCRYPTION_KEY to the key that"
+            " /setup stored them under. If that is lost, run DELETE FROM vault in the database and set up again."
+        )
+
+
+@lru_cache(4)
+def _cipher(key: str) -> Fernet:
+    """Any text will do as a key. It is stretched, since a person may have made it up."""
+    return Fernet(base64.urlsafe_b64encode(hashlib.pbkdf2_hmac("sha256", key.encode(), b"diffjury vault", 200_000)))

@@ -1,0 +1,13 @@
+"""What writers have asked the reviewer to remember, in each repository."""
+
+from flask import Blueprint, render_template
+
+from bot.store.learnings import learnings_by_repository
+from bot.web.visit import visit
+
+routes = Blueprint("conventions", __name__)
+
+
+@routes.get("/conventions")
+def index() -> str:
+    return render_template("dashboard/conventions.html", repositories=learnings_by_repository(visit().runtime.database))

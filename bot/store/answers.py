@@ -38,9 +38,7 @@ class StoredAnswers:
         if self._fresh:
             query = query.filter_by(delivery=self._delivery)
         try:
-            with self._database.read() as connection:
-                found: str | None = connection.scalar(query)
-                return found
+            return next((row.value for row in self._database.rows(query)), None)
         except sa.exc.SQLAlchemyError:
             log.warning("Could not look for a stored answer", exc_info=True)
             return None

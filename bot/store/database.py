@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -86,6 +86,19 @@ class Database:
                 if self.is_sqlite or time.monotonic() > deadline:
                     raise
                 time.sleep(0.25)
+
+    def rows(self, query: sa.Executable) -> Sequence[sa.Row[Any]]:
+        """A read that a restart of the server does not break off: it is simply made again."""
+        try:
+            return self._rows(query)
+        except sa.exc.DBAPIError as error:
+            if not error.connection_invalidated:
+                raise
+            return self._rows(query)
+
+    def _rows(self, query: sa.Executable) -> Sequence[sa.Row[Any]]:
+        with self.read() as connection:
+            return connection.execute(query).all()
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:

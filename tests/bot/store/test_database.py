@@ -1,5 +1,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from importlib import import_module
 
 import pytest
@@ -8,8 +9,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from bot.jobs.heartbeat import workers
-from bot.store.database import metadata, upsert
+from bot.store.database import Database, metadata, upsert
 from bot.store.retention import forget_expired, forget_installation
+from tests.databases import postgres_database
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +53,17 @@ def test_a_transaction_that_fails_leaves_nothing_even_after_a_lone_statement(dat
         upsert(connection, workers, {"id": "lost", "seen": 1})
         raise KeyError
     assert column(database, workers.c.id) == ["kept"]
+
+
+@pytest.mark.postgres
+def test_a_read_outlives_its_connection():
+    with (
+        postgres_database() as url,
+        closing(Database(sa.make_url(url).set(drivername="postgresql+psycopg"))) as database,
+    ):
+        database.execute(sa.text("CREATE SEQUENCE tries"))
+        dies_once = "SELECT CASE WHEN nextval('tries') = 1 THEN pg_terminate_backend(pg_backend_pid()) END, 'read'"
+        assert database.rows(sa.text(dies_once)) == [(None, "read")]
 
 
 def test_many_threads_can_write(database):

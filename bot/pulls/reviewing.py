@@ -17,8 +17,8 @@ from bot.pulls.triage import PassOver, is_skip_label, is_wanted, passed_over, re
 from bot.pulls.work import Work
 from bot.render.verdict import check_notice
 
-LAG_ATTEMPTS = 4
-"""How often a push is looked for while the API still shows the commit before it."""
+LAG_ATTEMPTS = 9
+"""How often, over four minutes, a push is looked for while the API still shows the commit before it."""
 
 
 def review_pull(work: Work, task: ReviewPull) -> None:

@@ -139,3 +139,14 @@ def test_a_passing_fault_says_that_it_will_be_retried_and_pays_only_for_what_is_
     world.model.intercept = lambda call: None
     assert world.conclusion(pull, 2) == "success"
     assert len(world.model.of("quality")) == 1 and "try again" not in pull.summaries[0].shown
+
+
+def test_an_organisations_config_that_cannot_be_read_is_not_taken_for_none(world):
+    world.configure_organisation("verdict: {block_on: low}")
+    pull = world.prepare({PATH: SOUND}, draft=True)
+    world.say(pull, "author", "/review help")  # from here on, the repository's own token is at hand
+    world.settle()
+    world.fail("access_tokens", 403, message="This installation has been suspended", times=math.inf)
+    world.ready(pull)
+    assert world.conclusion(pull) == "action_required"
+    assert pull.standing is None and "The config could not be read" in pull.summaries[0].shown

@@ -1,6 +1,7 @@
 """Commands, from the commenter's side."""
 
-from tests.e2e.samples import BROKEN, PATH, SOUND, answers, approved, reviewers_asked
+from tests.e2e.samples import BROKEN, PATH, SOUND, answers, approved, blocked, reviewers_asked
+from tests.fakes.github.webhooks import event
 from tests.fakes.product import wait_for
 
 
@@ -100,3 +101,16 @@ def test_a_closed_pull_request_takes_no_command(world):
     world.say(pull, "writer", "/review")
     world.settle()
     assert answers(pull) == ["This pull request is closed."] and not pull.checks
+
+
+def test_a_command_in_the_body_of_a_review_counts(world):
+    pull = blocked(world)
+    world.review(pull, "maintainer", "APPROVE", "The scale reports kilos.\n\n/review approve")
+    assert world.conclusion(pull, 2) == "success" and pull.standing == "APPROVED"
+
+
+def test_rerunning_all_checks_finds_a_pull_request_that_was_never_seen(world):
+    pull = world.prepare({PATH: SOUND})
+    suite = {"head_sha": pull.head, "pull_requests": []}
+    world.send(*event(world.repository, "check_suite", "rerequested", "writer", check_suite=suite))
+    assert world.conclusion(pull) == "success"

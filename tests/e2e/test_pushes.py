@@ -158,3 +158,14 @@ def test_readings_are_shared_by_a_repositorys_pull_requests_and_by_no_others(wor
     assert not reviewers_asked(world)
     blocked(world.neighbour("warehouse"), title="The same change, elsewhere")
     assert reviewers_asked(world)
+
+
+def test_a_push_is_not_lost_when_its_webhook_outruns_the_api(world):
+    pull = approved(world)
+    with world.holding_webhooks() as early:
+        world.push(pull, {PATH: BROKEN})
+    pushed = pull.commits.pop()
+    world.send(*early[0])
+    world.settle()
+    pull.commits.append(pushed)
+    assert world.conclusion(pull) == "failure"

@@ -8,9 +8,11 @@ from bot.diffs import GitCache
 from bot.github import App
 from bot.jobs.inbox import Doorbell, Inbox
 from bot.jobs.queue import Queue
+from bot.live_settings import LiveSettings, has_app
 from bot.metrics import Metrics
 from bot.services import Services
 from bot.store.database import Database, database_url
+from bot.store.vault import Vault
 from config.settings import Settings
 
 WEB_PATIENCE, START_PATIENCE, JOB_PATIENCE = 0, 10, 30
@@ -22,6 +24,7 @@ def prepare(settings: Settings) -> None:
     Database.open(settings, START_PATIENCE).close()
     runtime = Runtime(settings)
     try:
+        runtime.live.now()  # a key that does not open the stored settings stops the start
         runtime.inbox.create()
         runtime.queue.create(settings.worker_concurrency)
     finally:
@@ -32,8 +35,9 @@ class Runtime:
     """Building it connects to nothing. Call `prepare` first, once for any number of processes."""
 
     def __init__(self, environment: Settings, patience: float = JOB_PATIENCE, bell: Doorbell | None = None) -> None:
-        self._environment = environment
         self.database = Database(database_url(environment), patience)
+        self.vault = Vault(self.database, environment)
+        self.live = LiveSettings(environment, self.vault)
         self.inbox = Inbox(self.database, bell or Doorbell())
         self.queue = Queue(self.database, self.inbox)
         self.metrics = Metrics(self.database)
@@ -44,15 +48,14 @@ class Runtime:
 
     def settings(self) -> Settings:
         """The settings as they are now. Ask again for each request and job, rather than keeping them."""
-        return self._environment
+        return self.live.recent()
 
     def has_app(self) -> bool:
-        settings = self.settings()
-        return bool(settings.github_app_id and settings.github_private_key)
+        return has_app(self.settings())
 
     def services(self) -> Services:
         """Needs an App. When the settings change, running jobs finish with the services they have."""
-        settings = self.settings()
+        settings = self.live.now()
         with self._building:
             if self._services is None or self._services.settings != settings:
                 models = ModelServer(settings) if settings.has_model else None

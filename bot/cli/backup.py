@@ -18,12 +18,16 @@ def command(folder: Path, env_file: Path | None) -> None:
 
     from bot.store.backup import back_up
     from bot.store.database import database_url
+    from bot.store.vault import KEY_FILE
 
+    settings = load_settings(env_file)
     try:
-        url = database_url(load_settings(env_file))
+        url = database_url(settings)
         if url.get_backend_name() != "sqlite":
             raise CannotRun("The database is PostgreSQL: back it up with pg_dump.")
         copies = back_up(url, folder)
     except (OSError, sqlite3.Error, ArgumentError) as error:
         raise CannotRun(f"No back-up was made: {error}") from None
     click.echo("\n".join(map(str, copies)))
+    if (key := settings.data_dir / KEY_FILE).exists():
+        click.echo(f"What /setup stored opens only with {key}, which was not copied. Keep it somewhere else.", err=True)

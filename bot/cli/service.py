@@ -53,9 +53,12 @@ def _prepare(settings: "Settings") -> None:
     from alembic.util import CommandError
 
     from bot.runtime import prepare
+    from bot.store.vault import Locked
 
     try:
         prepare(settings)
+    except Locked as error:
+        raise CannotRun(str(error)) from None
     except OSError as error:
         raise CannotRun(f"Cannot use the data folder (DIFFJURY_DATA_DIR): {error}") from None
     except sa.exc.ArgumentError:

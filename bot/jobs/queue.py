@@ -122,9 +122,9 @@ class Queue:
         failed = self._find(status=FAILED, load_input=True, load_output=True, sort_desc=True, limit=limit)
         return [_listed(_ticket(found), "failed", str(found.error or "It kept killing its worker")) for found in failed]
 
-    def retry(self, job: Job) -> None:
-        """Runs a failed or held job afresh, as if its delivery had just arrived, and takes it off `failed`."""
-        self._inbox.put([job.model_copy(update={"delivery": f"retry-{uuid.uuid4()}", "attempt": 0})])
+    def retry(self, job: Job, instead: Job | None = None) -> None:
+        """Runs a failed or held job afresh, or another `instead`, and takes it off `failed`."""
+        self._inbox.put([(instead or job).model_copy(update={"delivery": f"retry-{uuid.uuid4()}", "attempt": 0})])
         failed = self._find(workflow_id_prefix=lane_key(job.repository, job.lane), status=FAILED, load_input=True)
         self._delete([found for found in failed if _ticket(found).job == job])
 

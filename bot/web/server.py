@@ -22,6 +22,7 @@ from bot.jobs.process import work
 from bot.metrics import FLUSH_SECONDS
 from bot.repeat import repeat
 from bot.runtime import WEB_PATIENCE, Runtime
+from bot.web import access
 from config.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -84,6 +85,7 @@ class Child(ThreadWorker):  # type: ignore[misc]
 
 def _announce(arbiter: Arbiter) -> None:
     log.info("Listening at %s", ", ".join(map(str, arbiter.LISTENERS)))
+    access.announce(arbiter.app.settings, str(arbiter.LISTENERS[0]))
 
 
 def _assign_role(arbiter: Arbiter, child: Child) -> None:

@@ -30,6 +30,6 @@ def test_services_follow_the_settings(runtime, monkeypatch):
     before = runtime.services()
     assert runtime.services() is before and before.models is None
     changed = runtime.settings().model_copy(update={"openai_base_url": f"{runtime.settings().github_api_url}/v1"})
-    monkeypatch.setattr(runtime, "settings", lambda: changed)
+    monkeypatch.setattr(runtime.live, "now", lambda: changed)
     assert runtime.services().models is not None
     assert runtime.services().index is before.index

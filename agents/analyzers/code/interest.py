@@ -8,9 +8,10 @@ from agents.analyzers.code.patterns import regex
 from agents.analyzers.code.tree import Function, words_of
 from agents.analyzers.code.values import INPUT
 
-Phrases = set[frozenset[str]]
+Phrases = set[tuple[str, ...]]
 """Code mentions a phrase if it has all of its words."""
 
+_USES = (".{}", "{}(", "({})", "{}<", "{}=", "{} =", "{}:", "{} as ")
 _ACCESSOR = 1000
 """The most characters in a function whose callers count as reading what it reads."""
 
@@ -19,14 +20,16 @@ class Interest:
     def __init__(self, source: str, language: Language) -> None:
         self._source = source
         self._aliases: Mapping[str, Set[str]] = {}
-        self._vocabularies: dict[Function, Set[str]] = {}
+        self._vocabularies: dict[Function, set[str]] = {}
         self._hints: dict[str, bool] = {}
         words = words_of(source)
         sinks = [*language.sinks.mentioned(words), *language.settings.mentioned(words)]
         self._markers = [handler.marker for handler in language.handlers if regex(handler.marker).search(source)]
         self._requests: Phrases = {phrase for phrase, _ in language.requests.mentioned(words)}
         self._sinks: Phrases = {phrase for phrase, _ in sinks}
-        self._enough: Phrases = {phrase for phrase, sink in sinks if self._needs_no_request(sink)}
+        self._enough: Phrases = {
+            phrase for phrase, sink in sinks if self._needs_no_request(sink) and self._used(phrase)
+        }
         self._enough |= {phrase for phrase, _ in language.sources.mentioned(words)}
 
     def __bool__(self) -> bool:
@@ -35,6 +38,10 @@ class Interest:
     def _needs_no_request(self, sink: Match) -> bool:
         takes_parameters = sink.tracks == INPUT and (sink.suspect is not None or sink.confident)
         return bool(takes_parameters or not sink.tracks) and (not sink.hints or any(map(self._hinted, sink.hints)))
+
+    def _used(self, phrase: Sequence[str]) -> bool:
+        """A file that imports `os` and says "system" in a comment does not use `os.system`."""
+        return len(phrase) < 2 or any(form.format(phrase[-1]) in self._source for form in _USES)
 
     def _hinted(self, hint: str) -> bool:
         if hint not in self._hints:
@@ -52,7 +59,7 @@ class Interest:
         named = [function for function in functions if function.name] if self._requests or self._markers else []
         accessors = [function for function in named if len(function.source) < _ACCESSOR]
         for phrases, candidates in ((self._requests, accessors), (self._sinks, named), (self._sinks, named)):
-            phrases.update([frozenset([found.name]) for found in candidates if self._mentions(found, phrases)])
+            phrases.update([(found.name,) for found in candidates if self._mentions(found, phrases)])
 
     def covers(self, function: Function) -> bool:
         """Whether a function that stands by itself is worth running."""
@@ -71,4 +78,4 @@ class Interest:
         if function not in self._vocabularies:
             words = words_of(function.source)
             self._vocabularies[function] = words.union(*(self._aliases[name] for name in self._aliases.keys() & words))
-        return any(map(self._vocabularies[function].__ge__, phrases))
+        return any(map(self._vocabularies[function].issuperset, phrases))

@@ -44,8 +44,8 @@ def _matches(pattern: str, name: str) -> bool:
 
 
 @cache
-def _words(pattern: str) -> frozenset[str]:
-    return frozenset(word for word in pattern.lstrip("^").split(".") if ANY not in word)
+def _words(pattern: str) -> tuple[str, ...]:
+    return tuple(word for word in pattern.lstrip("^").split(".") if ANY not in word)
 
 
 class Table(Generic[T]):
@@ -66,9 +66,9 @@ class Table(Generic[T]):
                     found.append(item)
         return found + self._for_any
 
-    def mentioned(self, words: Set[str]) -> Iterator[tuple[frozenset[str], T]]:
+    def mentioned(self, words: Set[str]) -> Iterator[tuple[tuple[str, ...], T]]:
         """What code with only these words in it could match, each with the words that it takes."""
         for word in self._by_word.keys() & words:
             for pattern, item in self._by_word[word]:
-                if (needed := _words(pattern)) <= words:
+                if all(map(words.__contains__, needed := _words(pattern))):
                     yield needed, item

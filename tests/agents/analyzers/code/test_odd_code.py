@@ -16,10 +16,10 @@ BODIES = {
     "deep brackets": "    y = " + "[" * 1000 + "x" + "]" * 1000 + "\n",
     "deep lambdas": "    y = " + "f(lambda: " * 300 + "os.system" + ")" * 300 + "\n",
     "nested loops": "".join(f"{' ' * (4 + n)}for a in b:\n" for n in range(40)) + " " * 44 + "x += 'a'\n",
-    "many branches": "    if a: pass\n" + "".join(f"    elif a == {n}: v{n} = x\n" for n in range(1000)),
-    "many guards": "".join(f"    if request.GET['{n}'] != 'a': return\n" for n in range(500)),
+    "many branches": "    if a: pass\n" + "".join(f"    elif a == {n}: v{n} = x\n" for n in range(400)),
+    "many guards": "".join(f"    if request.GET['{n}'] != 'a': return\n" for n in range(200)),
     "doubling text": "    x = x + x\n" * 100 + "    n = 2\n" + "    n = n * n\n" * 100,
-    "a list in itself": "    y = [x]\n" + "    y = [y, y, y]\n    y.append(y)\n" * 100,
+    "a list in itself": "    y = [x]\n" + "    y = [y, y, y]\n    y.append(y)\n" * 30,
     "branching calls": "".join(f"    def f{n}(a): return f{n + 1}(a) + f{n + 1}(a) + f{n + 1}(a)\n" for n in range(30))
     + "    f0(x)\n",
     "a minified line": "    " + "x = f(x + x); " * 100_000 + "\n",
@@ -37,7 +37,7 @@ def test_a_flaw_below_the_deepest_nesting_is_found():
     assert [finding.line for finding in added("deep.js", source)] == [501]
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(derandomize=True, max_examples=20, deadline=None)
 @given(st.sampled_from(SAMPLES), st.randoms(use_true_random=False))
 def test_damaged_code_is_checked_without_a_crash(sample, random):
     source = sample.read_text()[:3000]

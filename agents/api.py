@@ -31,11 +31,13 @@ def review_change(
     cautions: Sequence[Text] = (),
     index: Index | None = None,
     without: Collection[str] = (),
+    focus: str | None = None,
 ) -> Review:
     """With no model, only the analyzers run.
 
     `gaps`, `notes` and `cautions` are what the caller knows already, such as that the config is broken.
     `without` leaves out any of "context", "tools" and "verifier", to measure what they are worth.
+    A `focus`, even an empty one, adds a deep review.
     """
     inputs: dict[Key, object] = {
         Change: change,
@@ -43,7 +45,7 @@ def review_change(
         RepoConfig: config,
         History: history or History(),
         Model: model,
-        Brief: Brief(tuple(gaps), tuple(notes), tuple(cautions), without, index or Index()),
+        Brief: Brief(tuple(gaps), tuple(notes), tuple(cautions), without, index or Index(), focus),
     }
     return Workflow(pipeline(config), given=tuple(inputs), result=Review).run(inputs, trace or Trace())
 

@@ -23,7 +23,7 @@ def ground(reports: list[Report], plan: Plan, history: History) -> Docket:
 
     def unread(finding: Finding) -> bool:
         out_of_sight = plan.change.incomplete is not None and finding.path not in plan.fingerprints
-        has_no_reviewer = finding.source not in heard and finding.path in plan.fingerprints
+        has_no_reviewer = finding.keeper not in heard and finding.path in plan.fingerprints
         return out_of_sight or has_no_reviewer or finding.path in failed
 
     reported = merge(tidied(finding, plan) for report in reports for finding in report.findings)

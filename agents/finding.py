@@ -32,7 +32,7 @@ class Finding(BaseModel, frozen=True):
     suggestion: str | None = None
     """What replaces those lines."""
     source: str
-    """The agent's name, or `analyzer`."""
+    """The agent's name, or `analyzer`. A deep review's has a second part, as in `quality/performance`."""
     rule: str | None = None
     """Set for an analyzer's finding, and only then."""
     cwe: int | None = None
@@ -50,6 +50,11 @@ class Finding(BaseModel, frozen=True):
     """The finding that speaks for this one, in comments and in the score."""
     occurrence: tuple[int, int] = (0, 1)
     """Which of how many copies of the quote in its file this is, so that it is found again when lines move."""
+
+    @property
+    def keeper(self) -> str:
+        """The agent that reads every push, and so can tell when this is fixed."""
+        return self.source.partition("/")[0]
 
     @property
     def axis(self) -> Axis:

@@ -38,6 +38,8 @@ class Dismissal(BaseModel, frozen=True):
     finding: Finding
     by: str
     reason: str = ""
+    withdrawn: bool = False
+    """The verifier took it back, after hearing `by`."""
     needs_person: bool = False
     """It was withdrawn on the author's own word, so if it blocked, a hold takes its place."""
 

@@ -13,6 +13,7 @@ from agents.reviewers.repair import any_faulty, check_suggestions, no_repairs, r
 from agents.reviewers.reporter import no_overview, reporter
 from agents.reviewers.requirements import closes_an_issue, requirements, requirements_unchecked
 from agents.reviewers.security import SECURITY
+from agents.reviewers.supervisor import deep_findings, is_deep, supervisor, supervisor_crashed
 from agents.reviewers.verifier import no_rulings, verifier
 from agents.verdict import aggregate, approve, hold, is_blocked, needs_a_person, request_changes
 from agents.workflow import Step, conditional, fall_back, loop, optional, parallel, retry, sequence, step
@@ -31,6 +32,7 @@ def pipeline(config: RepoConfig) -> Step:
         *map(reviewing, reviewers),
         optional(fall_back(step(requirements), to=requirements_unchecked), when=closes_an_issue),
     )
+    deep = sequence(fall_back(step(supervisor), to=supervisor_crashed), step(deep_findings))
     suggestions = sequence(step(check_suggestions), loop(step(repair_suggestions), while_=any_faulty, at_most=2))
     second_thoughts = parallel(
         fall_back(step(verifier), to=no_rulings),
@@ -40,7 +42,7 @@ def pipeline(config: RepoConfig) -> Step:
     return sequence(
         retry(step(plan), on=WorkspaceError),
         parallel(
-            optional(sequence(step(brief_reviewers), agents), when=has_model),
+            optional(sequence(step(brief_reviewers), agents, optional(deep, when=is_deep)), when=has_model),
             fall_back(step(analyzers), to=analyzers_crashed),
         ),
         step(ground),

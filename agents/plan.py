@@ -1,6 +1,5 @@
 """The first step: what will be read, what will not, and with secrets masked from here on."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
@@ -13,7 +12,7 @@ from agents.locator import Locator
 from agents.review import Gap, Skip
 from agents.secrets import MaskedWorkspace, mask_change
 from agents.skips import skip_reason, surfaced, why_skipped
-from agents.wording import Text, text
+from agents.wording import Text, is_chinese, text
 from agents.workspace import Workspace
 from config import RepoConfig
 
@@ -29,6 +28,8 @@ class Brief:
     cautions: tuple[Text, ...] = ()
     without: Collection[str] = ()
     index: Index = field(default_factory=Index)
+    focus: str | None = None
+    """Of a deep review, which None leaves out. It may be empty."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,4 @@ def _overlong(file: FileChange) -> Text | None:
 
 def _language(change: Change, config: RepoConfig) -> str:
     """`auto` stays as it is unless there is fixed wording for the pull request's language."""
-    prose = f"{change.title} {change.description}"
-    is_chinese = len(re.findall(r"[\u4e00-\u9fff]", prose)) > len(re.findall(r"[A-Za-z]+", prose)) / 2
-    is_japanese = re.search(r"[\u3040-\u30ff]", prose)
-    return "zh" if config.language == "auto" and is_chinese and not is_japanese else config.language
+    return "zh" if config.language == "auto" and is_chinese(f"{change.title} {change.description}") else config.language

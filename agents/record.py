@@ -14,6 +14,7 @@ from agents.review import Coverage, Evidence, Review, Usage, Verdict
 from agents.reviewers.repair import Repairs
 from agents.reviewers.reporter import Overview
 from agents.reviewers.reviewer import Report
+from agents.reviewers.supervisor import Inquiry
 from agents.reviewers.verifier import Rulings
 from agents.suggestions import fault
 from agents.tracking import path_now
@@ -58,6 +59,7 @@ def write_up(
     docket: Docket,
     rulings: Rulings | None,
     overview: Overview | None,
+    inquiry: Inquiry | None,
     model: Model | None,
 ) -> Review:
     remaining = {finding.id for finding in evidence.findings}
@@ -75,6 +77,7 @@ def write_up(
         overview=overview.overview if overview else "",
         unmet=tuple(ask for report in reports for ask in report.unmet),
         notes=(*brief.notes, *(note for report in reports for note in report.notes)),
+        account=inquiry.account if inquiry else (),
         language=plan.language,
         usage=model.usage if model else Usage(),
         files=plan.fingerprints,

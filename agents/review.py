@@ -110,6 +110,8 @@ class Review(BaseModel, frozen=True):
     unmet: tuple[Requirement, ...] = ()
     notes: tuple[Text, ...] = ()
     """Worth saying, with no bearing on the verdict."""
+    account: tuple[Text, ...] = ()
+    """Of the deep review, if there was one, for whoever asked for it."""
     language: str = "en"
     usage: Usage = Usage()
     files: dict[str, str] = {}

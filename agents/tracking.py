@@ -54,7 +54,9 @@ def follow(
             followed[i] = _continued(findings[i], known[k])
             seen.add(k)
 
-    silent = (old for k, old in enumerate(known) if k not in seen and not old.dismissed)
+    # The hold that stands in for a withdrawn finding must not lapse because a reviewer is silent.
+    holding = {dismissal.finding.id for dismissal in history.dismissals if dismissal.needs_person}
+    silent = (old for k, old in enumerate(known) if k not in seen and (not old.dismissed or old.before.id in holding))
     carried = [finding for old in silent if (finding := _carried(old, plan, unread))]
     return _named([*followed, *carried], taken={old.before.id for old in known})
 

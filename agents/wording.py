@@ -4,6 +4,7 @@ The wording is ours and can be translated; the values come from users and models
 sentence escapes them for its medium.
 """
 
+import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -42,6 +43,11 @@ def text(template: str, /, **values: Text | str | float) -> Text:
 def listing(names: Sequence[str], most: int = 3) -> Text | str:
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else text("{names} and {count} more", names=shown, count=len(names) - most)
+
+
+def is_chinese(prose: str) -> bool:
+    has_kana = re.search(r"[\u3040-\u30ff]", prose)
+    return len(re.findall(r"[\u4e00-\u9fff]", prose)) > len(re.findall(r"[A-Za-z]+", prose)) / 2 and not has_kana
 
 
 @cache

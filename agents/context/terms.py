@@ -69,3 +69,9 @@ def bm25(query: Collection[str], texts: Sequence[Counter[str]]) -> list[float]:
         return sum(rarity(holders[t], len(texts)) * text[t] * (_K1 + 1) / (text[t] + damping) for t in found)
 
     return list(map(score, texts, shared))
+
+
+def best_first(query: str, texts: Sequence[str]) -> list[int]:
+    """The positions of the texts that share a term with the query. Equals keep their order."""
+    scores = bm25(terms(query), [Counter(terms(text)) for text in texts])
+    return sorted((at for at, score in enumerate(scores) if score), key=lambda at: -scores[at])

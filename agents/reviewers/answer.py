@@ -63,3 +63,9 @@ class Assessment(BaseModel):
         """With nothing but scraps, the answer stays invalid rather than turn into a clean one."""
         usable = [each for each in findings if isinstance(each, dict)] if isinstance(findings, list) else []
         return usable or findings
+
+
+class Done(BaseModel):
+    """For an agent whose tool calls are all that it has to say."""
+
+    done: bool = True

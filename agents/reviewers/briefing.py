@@ -6,10 +6,12 @@ from threading import Lock
 
 from agents.change import FileChange, digest
 from agents.context.batching import Files, size
+from agents.context.keywords import edited_text
 from agents.context.listing import named, quoted, show_change, show_excerpt
 from agents.context.risk import Risk, risk
 from agents.finding import Finding
 from agents.history import History, Learning
+from agents.learnings import applying, most_relevant, show_learning
 from agents.llm.model import Model, Question, Tool
 from agents.plan import Plan
 from agents.reviewers.answer import Assessment
@@ -18,14 +20,12 @@ from agents.reviewers.reviewer import Reviewer, ToolCategory
 from agents.tracking import path_now
 from agents.workspace import Excerpt
 from config import RepoConfig
-from config.patterns import Patterns
 
 LARGEST_BATCH = 12_000
 """Tokens of diff. Models read less closely the more they are given, whatever their window."""
 SMALLEST_BATCH = 200
 ROOMY_WINDOW = 16_000
 """Below this, the window goes to the diff alone: no tools, and no surrounding code."""
-MOST_LEARNINGS = 20
 
 
 def batch_tokens(window: int) -> int:
@@ -60,14 +60,15 @@ class Briefing:
             prompt("reviewer"),
             speak(self._plan.language),
             section("The maintainers' instructions", self._instructions(paths)),
-            section("Conventions, by id", (f"{each.id}: {each.text}" for each in self._learnings(paths))),
+            section("Conventions, by id", map(show_learning, self._learnings(files))),
             section("The repository's guidelines", map(show_excerpt, material.guidelines)),
         )
-        earlier = (_recap(path, f) for path, f in self._earlier if path in paths and f.source == reviewer.name)
+        earlier = (_recap(path, f) for path, f in self._earlier if path in paths and f.keeper == reviewer.name)
         user = joined(
             about(self._plan.change, most=batch_tokens(self._model.window)),
             material.text,
             section("Earlier findings: report one again only if it is still true", earlier),
+            section("Above all, look into this", [quoted(reviewer.focus, 1_000)]),
             correction,
         )
         tools = tools_for(self._plan, self._model, *reviewer.tools)
@@ -84,7 +85,7 @@ class Briefing:
         voice = reviewer.name, reviewer.prompt, prompt("reviewer"), plan.language
         setting = digest(voice, models, guidelines, plan.change.from_fork, sorted(plan.without))
         return {
-            path: digest(setting, plan.fingerprints[path], self._instructions([path]), self._learnings([path]))
+            path: digest(setting, plan.fingerprints[path], self._instructions([path]), self._learning_ids(path))
             for path in (file.path for file in files)
         }
 
@@ -92,9 +93,13 @@ class Briefing:
         rules = (rule for rule in self._config.paths if rule.instructions and any(map(rule.match.matches, paths)))
         return [self._config.instructions, *(f"For {', '.join(rule.match)}: {rule.instructions}" for rule in rules)]
 
-    def _learnings(self, paths: Sequence[str]) -> list[Learning]:
-        learnings = self._history.learnings
-        return [each for each in learnings if any(map(Patterns([each.match or "**"]).matches, paths))][-MOST_LEARNINGS:]
+    def _learnings(self, files: Files) -> Sequence[Learning]:
+        learnings = applying(self._history.learnings, paths := [file.path for file in files])
+        return learnings and most_relevant(learnings, joined(*paths, edited_text(files)))
+
+    def _learning_ids(self, path: str) -> list[str]:
+        """All that could be shown with the file, whichever batch it is in."""
+        return [learning.id for learning in applying(self._history.learnings, [path])]
 
     def _material(self, files: Files) -> _Material:
         key = files, self._model.window

@@ -21,6 +21,8 @@ class Reviewer:
     """The score that its opinion counts toward."""
     match: Patterns = field(default_factory=lambda: Patterns(["**"]))
     tools: tuple[ToolCategory, ...] = ("code",)
+    focus: str = ""
+    """A supervisor's question."""
 
 
 @dataclass(frozen=True)

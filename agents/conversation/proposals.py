@@ -1,0 +1,56 @@
+"""How an agent proposes a convention. It has no way to store one: only a writer's command does."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import wraps
+from typing import Any, TypeVar
+
+from agents.context.listing import named, quoted
+from agents.history import Dismissal, Learning
+from agents.learnings import Convention, applying, most_relevant, show_learning
+from agents.llm.model import Model, Question, Tool
+from agents.llm.tools import tool
+from agents.reviewers.answer import Done
+from agents.reviewers.prompt import joined, prompt, section
+from agents.secrets import mask
+
+T = TypeVar("T")
+
+
+def sensitive(request: Callable[..., T], held: list[T]) -> Tool:
+    """A tool that needs a person's consent. A call is checked and put in `held`, and has no other effect."""
+
+    @wraps(request)
+    def hold(**arguments: Any) -> str:
+        held.append(request(**arguments))
+        return "Held. It will be shown below your answer, and takes effect only if a maintainer confirms it."
+
+    plain = tool(hold)
+    return replace(plain, description=f"{plain.description} Sensitive: a maintainer must confirm it.")
+
+
+def propose_learning(convention: str, paths: str = "") -> Convention:
+    """Propose a lasting convention for later reviews, in one sentence. `paths` is an optional gitignore pattern."""
+    return Convention.of(convention, paths)
+
+
+def first_new(proposed: Sequence[Convention], learnings: Sequence[Learning]) -> Convention | None:
+    known = {learning.id for learning in learnings}
+    return next((convention for convention in proposed if convention.id not in known), None)
+
+
+def conventions(learnings: Sequence[Learning], subject: str) -> str:
+    return section("Conventions that are already remembered", map(show_learning, most_relevant(learnings, subject)))
+
+
+def reflect(dismissal: Dismissal, learnings: Sequence[Learning], model: Model) -> Convention | None:
+    """The convention behind a maintainer's reason for a dismissal, if there is one. Raises `ModelError`."""
+    finding, reason = dismissal.finding, mask(dismissal.reason)
+    user = joined(
+        conventions(applying(learnings, [finding.path]), f"{finding.title} {reason}"),
+        section("The finding", [quoted(f"{named(finding.path)}: {finding.title}\n{finding.detail}", 1_200)]),
+        section("The maintainer's reason", [quoted(reason)]),
+    )
+    proposed: list[Convention] = []
+    model.ask(Question("reflector", prompt("reflector"), user, Done, [sensitive(propose_learning, proposed)], "fast"))
+    return first_new(proposed, learnings)

@@ -1,0 +1,151 @@
+"""The agent that answers a person. It may concede a finding, but only the verifier can withdraw one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator
+
+from agents.change import Change
+from agents.context.batching import pack
+from agents.context.listing import named, quoted, show_change
+from agents.conversation.appeal import Appeal, appeal
+from agents.conversation.memory import Memory, Turn, condense, recollection
+from agents.conversation.proposals import conventions, first_new, propose_learning, sensitive
+from agents.finding import Finding, Place
+from agents.grounding import find_again
+from agents.history import History
+from agents.learnings import Convention, applying
+from agents.llm.model import Model, Question
+from agents.plan import Plan
+from agents.reviewers.answer import Code, Number, Prose
+from agents.reviewers.briefing import batch_tokens, tools_for
+from agents.reviewers.prompt import about, joined, prompt, section
+from agents.reviewers.surroundings import surroundings
+from agents.secrets import Masker
+from agents.tracking import path_now
+from agents.workspace import revision_of
+from config import RepoConfig
+
+MESSAGE_TOKENS = 1_500
+MOST_CITATIONS = 8
+MOST_LISTED = 30
+
+
+class Citation(BaseModel):
+    path: Code = ""
+    line: Number = 0
+    quote: Code = ""
+
+
+class Reply(BaseModel):
+    answer: Prose
+    cites: Annotated[list[Citation], BeforeValidator(lambda cites: cites or [])] = []
+    concede: bool | None = False
+    question: Prose = ""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A message, and the conversation that it belongs to, as people typed them."""
+
+    message: Turn
+    earlier: Sequence[Turn] = ()
+    memory: Memory = Memory()  # noqa: RUF009 - frozen
+    finding: Finding | None = None
+    """What the thread is about, if the bot opened it."""
+    place: Place | None = None
+    """Where the thread is, if there is one."""
+    direct: bool = True
+    """It names the bot. Otherwise it merely follows the bot's words, and may call for no answer."""
+    may_ask: bool = False
+
+
+@dataclass(frozen=True)
+class Response:
+    answer: str
+    """Empty if there is nothing to say."""
+    citations: tuple[Place, ...]
+    question: str
+    """For the pull request's author."""
+    appeal: Appeal | None
+    proposal: Convention | None
+    memory: Memory
+
+
+def respond(
+    exchange: Exchange, change: Change, plan: Plan, config: RepoConfig, history: History, model: Model
+) -> Response:
+    """`change` is unmasked, so that a secret of its own is known when a person repeats it. Raises `ModelError`."""
+    exchange = _masked(exchange, Masker.of(change))
+    memory = condense(exchange.memory, exchange.earlier, model)
+    is_open = exchange.finding is not None and any(each.id == exchange.finding.id for each in history.findings)
+    finding = exchange.finding and find_again(exchange.finding, path_now(exchange.finding, plan), plan)
+    may_ask = exchange.may_ask and is_open
+
+    paths = [exchange.place.path] if exchange.place else list(plan.change.by_path)
+    user = joined(
+        about(plan.change, 1_000),
+        conventions(applying(history.learnings, paths), exchange.message.text),
+        *_subject(exchange, finding, plan, history, model),
+        recollection(memory, exchange.earlier, exchange.message),
+        section("The new message", [exchange.message.shown(min(MESSAGE_TOKENS, batch_tokens(model.window)))]),
+        section("This time", _leeway(exchange, is_open, may_ask)),
+    )
+    proposed: list[Convention] = []
+    tools = [*tools_for(plan, model, "code", "documents"), sensitive(propose_learning, proposed)]
+    reply = model.ask(Question("conversation", prompt("conversation"), user, Reply, tools)).value
+
+    said = [turn for turn in (*exchange.earlier, exchange.message) if turn.speaker == exchange.message.speaker]
+    return Response(
+        answer=reply.answer,
+        citations=tuple(dict.fromkeys(_checked(reply.cites[:MOST_CITATIONS], plan))),
+        question=reply.question if may_ask and not reply.concede else "",
+        appeal=appeal(finding, said, plan, config, model) if reply.concede and is_open else None,
+        proposal=first_new(proposed, history.learnings),
+        memory=memory,
+    )
+
+
+def _masked(exchange: Exchange, masker: Masker) -> Exchange:
+    *earlier, message = (replace(turn, text=masker.mask(turn.text)) for turn in (*exchange.earlier, exchange.message))
+    return replace(exchange, earlier=earlier, message=message)
+
+
+def _subject(exchange: Exchange, now: Finding | None, plan: Plan, history: History, model: Model) -> Iterator[str]:
+    """Only the start of what there is to see: the agent has tools for the rest."""
+    tokens = batch_tokens(model.window) // 2
+    if exchange.finding:
+        yield section("The code", surroundings([now], plan, min(tokens, 1_500)) if now else ["Its lines have changed."])
+        yield section("The finding that this thread is about", [_recap(now or exchange.finding, 1_200)])
+        return
+    here = [file for file in plan.files if exchange.place and file.path == exchange.place.path]
+    shown = next(iter(pack(here or plan.files, tokens)), ())
+    others = [named(path) for path in plan.change.by_path if all(file.path != path for file in shown)]
+    yield section("The diff", map(show_change, shown))
+    yield section("Also changed, and not shown", [", ".join(others[:MOST_LISTED])])
+    yield section("The review's open findings", (_recap(each, 200) for each in history.findings[: tokens // 400]))
+    if exchange.place:
+        yield section("This thread is at", [f"{named(exchange.place.path)}:{exchange.place.line}"])
+
+
+def _recap(finding: Finding, most: int) -> str:
+    return quoted(f"{named(finding.path)}:{finding.line}, {finding.severity}: {finding.title}\n{finding.detail}", most)
+
+
+def _leeway(exchange: Exchange, is_open: bool, may_ask: bool) -> Iterator[str]:
+    if exchange.finding and not is_open:
+        yield "The finding is no longer open."
+    yield "You may ask the author one question." if may_ask else "Ask no question."
+    if not exchange.direct:
+        yield "If the message is meant for another person, or is only thanks or news of a fix, leave `answer` empty."
+
+
+def _checked(cites: Sequence[Citation], plan: Plan) -> Iterator[Place]:
+    """As for a finding, the quote decides and the number only hints."""
+    for cite in cites:
+        if cite.quote.strip():
+            if spot := plan.locator.locate(cite.path, cite.quote, cite.line):
+                yield Place(path=spot.path, line=spot.lines.start, at=revision_of(spot.side))
+        elif cite.line in plan.locator.page(cite.path, "right").lines:
+            yield Place(path=cite.path, line=cite.line)

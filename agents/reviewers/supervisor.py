@@ -1,0 +1,180 @@
+"""`/review deep`: the one place where a model directs the work. It chooses who reads what, and nothing else.
+
+Specialists get no tool that leads to another specialist, so the depth is two. What they find goes to the docket
+without passing through the supervisor, which can therefore neither drop a finding nor invent one.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from threading import Lock
+
+from agents.change import Change
+from agents.context.batching import Files, pack, size
+from agents.context.listing import named, quoted
+from agents.context.risk import risk
+from agents.duplicates import by_severity, distance, same_kind
+from agents.finding import Finding
+from agents.grounding import find_again
+from agents.history import History
+from agents.llm.model import Model, ModelError, Question, Tool
+from agents.llm.rounds import MAX_ROUNDS
+from agents.llm.tools import tool
+from agents.plan import Brief, Plan
+from agents.reviewers.answer import Done
+from agents.reviewers.batch import BatchReader, BatchResult
+from agents.reviewers.briefing import Briefing, batch_tokens
+from agents.reviewers.prompt import about, joined, prompt, section
+from agents.reviewers.reviewer import Report
+from agents.reviewers.specialists import Specialist, specialists
+from agents.secrets import Masker
+from agents.tracking import path_now
+from agents.wording import Text, listing, text
+from agents.workflow.flow import concurrently
+from config import RepoConfig
+
+NAME = "supervisor"
+MOST_CONSULTATIONS = 12
+MOST_TOKENS = 200_000
+"""No specialist starts on what would take the deep review past this."""
+CONSULTATION_SECONDS = 1_800.0
+FINDINGS_TOLD = 10
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    findings: tuple[Finding, ...]
+    account: tuple[Text, ...]
+    """Who read what, and what went wrong. A failure here holds nothing: the ordinary review has read every file."""
+
+
+def is_deep(brief: Brief) -> bool:
+    return brief.focus is not None
+
+
+def supervisor(
+    brief: Brief,
+    change: Change,
+    plan: Plan,
+    config: RepoConfig,
+    history: History,
+    model: Model,
+    briefing: Briefing,
+    reports: list[Report],
+) -> Inquiry:
+    if not plan.files:
+        return Inquiry((), (text("There is no file to read."),))
+    carried = (find_again(finding, path_now(finding, plan), plan) for finding in history.findings)
+    known = [*(finding for report in reports for finding in report.findings), *filter(None, carried)]
+    team = _Team(plan, config, history, model, briefing)
+    room = batch_tokens(model.window) // 40
+    riskiest = sorted(plan.files, key=risk, reverse=True)[:room]
+    user = joined(
+        about(plan.change, 1_000),
+        section(
+            "Changed files, riskiest first", (f"{named(f.path)} +{len(f.added)} -{len(f.removed)}" for f in riskiest)
+        ),
+        section("Already found", dict.fromkeys(map(_headline, known[: room // 4]))),
+        section("The requester's focus", [quoted(Masker.of(change).mask(brief.focus or ""), 1_000)]),
+    )
+    system = prompt(NAME).format(rounds=MAX_ROUNDS, consultations=MOST_CONSULTATIONS)
+    try:
+        model.ask(Question(NAME, system, user, Done, [team.tool(each) for each in specialists(config)]))
+    except ModelError as error:
+        team.remarks.append(text("The supervisor stopped early. {cause}", cause=error.cause))
+    return Inquiry(_additions(team.findings, known), tuple(dict.fromkeys(team.account())))
+
+
+def supervisor_crashed() -> Inquiry:
+    return Inquiry((), (text("The deep review met an internal error. The operator's log has the details."),))
+
+
+def deep_findings(inquiry: Inquiry) -> Report:
+    """It has no score and no gap, so it reaches the verdict through its findings alone."""
+    return Report(NAME, findings=inquiry.findings)
+
+
+class _Team:
+    """The specialists as tools, and the count of what they have been given. They are called side by side."""
+
+    def __init__(self, plan: Plan, config: RepoConfig, history: History, model: Model, briefing: Briefing) -> None:
+        self._plan, self._config, self._history, self._model, self._briefing = plan, config, history, model, briefing
+        self.findings: list[Finding] = []
+        self.remarks: list[Text] = []
+        self._read: dict[str, set[str]] = defaultdict(set)
+        self._spent_before = self._spent()
+        self._consultations = self._promised = 0
+        self._lock = Lock()
+
+    def tool(self, specialist: Specialist) -> Tool:
+        def consult(paths: list[str], question: str = "") -> str:
+            return self._consult(specialist, paths, question)
+
+        plain = tool(consult, timeout=CONSULTATION_SECONDS)
+        return replace(plain, name=f"ask_{specialist.reviewer.name}", description=specialist.description)
+
+    def account(self) -> Iterator[Text]:
+        for name, paths in sorted(self._read.items()):
+            yield text("The {agent} agent read {paths}.", agent=name, paths=listing(sorted(paths), 5))
+        if not (self._read or self.remarks):
+            yield text("The supervisor called no specialist.")
+        yield from self.remarks
+
+    def _consult(self, specialist: Specialist, paths: Sequence[str], question: str) -> str:
+        reviewer = replace(specialist.reviewer, focus=question)
+        files = [f for f in self._plan.files if f.path in paths and any(map(reviewer.match.matches, f.names))]
+        if not files:
+            raise ValueError("none of those is a changed file that this specialist reads.")
+        batches = pack(files, batch_tokens(self._model.window))
+        promised = self._admit(batches)
+        try:
+            reader = BatchReader(reviewer, self._briefing, self._plan, self._config, self._history, self._model)
+            results = [result for results in concurrently(reader.read, batches) for result in results]
+        finally:
+            with self._lock:
+                self._promised -= promised
+        return "\n".join(line for result in results for line in self._take(specialist, result))
+
+    def _admit(self, batches: Sequence[Files]) -> int:
+        """A reading is reckoned at twice its diff and a prompt, until the server has said what it cost."""
+        tokens = sum(2 * sum(map(size, batch)) + 2_000 for batch in batches)
+        with self._lock:
+            if self._consultations >= MOST_CONSULTATIONS:
+                self.remarks.append(text("It reached its limit of {limit} readings.", limit=MOST_CONSULTATIONS))
+                raise ValueError("there are no calls left. Finish.")
+            if self._spent() - self._spent_before + self._promised + tokens > MOST_TOKENS:
+                self.remarks.append(text("A reading was left out to keep within {limit:,} tokens.", limit=MOST_TOKENS))
+                raise ValueError("too few tokens are left for that. Name fewer files, or finish.")
+            self._consultations += 1
+            self._promised += tokens
+        return tokens
+
+    def _take(self, specialist: Specialist, result: BatchResult) -> list[str]:
+        """Keeps the findings, and returns the little that the supervisor is told of them."""
+        name = specialist.reviewer.name
+        with self._lock:
+            self.findings += [
+                each.model_copy(update={"source": specialist.source, "id": ""}) for each in result.findings
+            ]
+            if result.gap:
+                self.remarks.append(text("The {agent} agent failed. {cause}", agent=name, cause=result.gap.cause))
+                return ["The specialist failed."]
+            self._read[name].update(result.paths)
+        told = map(_headline, result.findings[:FINDINGS_TOLD])
+        return [quoted(result.note, 400), f"Findings: {len(result.findings)}", *told]
+
+    def _spent(self) -> int:
+        return self._model.usage.input_tokens + self._model.usage.output_tokens
+
+
+def _additions(findings: Sequence[Finding], known: Sequence[Finding]) -> tuple[Finding, ...]:
+    """One that merged with an ordinary finding could speak for it, and take it along when refuted."""
+    added: list[Finding] = []
+    for new in by_severity(findings):
+        if not any(distance(new, old) == 0 and same_kind(new, old) for old in (*known, *added)):
+            added.append(new)
+    return tuple(added)
+
+
+def _headline(finding: Finding) -> str:
+    return quoted(f"{named(finding.path)}:{finding.line}, {finding.severity}: {finding.title}", 300)

@@ -89,8 +89,12 @@ class PullStore:
         return {row.number for row in rows}
 
     def recall(self, keys: Collection[str]) -> dict[str, Reading]:
+        """It is asked in mid-review, where an outage should cost a second reading and not the verdict."""
         rows = self._select_among(readings, ["key", "reading"], readings.c.key, keys)
-        return {row.key: Reading.model_validate_json(row.reading) for row in rows}
+        try:
+            return {row.key: Reading.model_validate_json(row.reading) for row in rows}
+        except sa.exc.SQLAlchemyError:
+            return {}
 
     def remember(self, new: Mapping[str, Reading]) -> None:
         shared = self._owned(READING_SECONDS)
@@ -117,8 +121,7 @@ class PullStore:
 
     def _select(self, table: sa.Table, columns: list[str], *where: sa.ColumnElement[bool]) -> list[Any]:
         query = sa.select(*(table.c[name] for name in columns)).where(self._ours(table), *where)
-        with self.database.read() as connection:
-            return list(connection.execute(query))
+        return list(self.database.rows(query))
 
     def _select_among(
         self,

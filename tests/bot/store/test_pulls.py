@@ -45,3 +45,11 @@ def test_an_allowance_counts_a_repeated_use_once_and_comes_back(stores):
     store = stores[0]
     assert [store.allow("paid", use, limit=2, seconds=600) for use in "aabca"] == [True, True, True, False, True]
     assert all(store.allow("brief", use, limit=1, seconds=-1) for use in "ab")
+
+
+def test_readings_that_cannot_be_reached_are_simply_not_recalled(stores):
+    store = stores[0]
+    store.remember({"key": Reading(model="juror", score=9, note="")})
+    with store.database.write() as connection:
+        connection.exec_driver_sql("DROP TABLE readings")
+    assert store.recall(["key"]) == {}

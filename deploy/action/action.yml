@@ -1,0 +1,75 @@
+name: diffjury
+description: Reviews a pull request and posts the verdict. Its code is read as data, and never checked out or run.
+
+inputs:
+  api-key:
+    description: The model's API key.
+  base-url:
+    description: An OpenAI-compatible server, if not OpenAI's own.
+  model:
+    description: The model's name, if not diffjury's default.
+  pull-request:
+    description: The pull request's URL.
+    default: ${{ github.event.pull_request.html_url }}
+  github-token:
+    description: "Needs contents: read and pull-requests: write."
+    default: ${{ github.token }}
+  gate:
+    description: Whether the step fails on a verdict other than approve, true or false.
+    default: "true"
+
+outputs:
+  verdict:
+    description: approve, request_changes or hold.
+    value: ${{ steps.review.outputs.verdict }}
+
+# An earlier step may have checked the pull request out, and Python imports from the folder that it starts in.
+# So no step starts in the workspace.
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      with:
+        python-version: "3.13"
+        update-environment: false
+
+    - name: Install diffjury
+      shell: bash
+      working-directory: ${{ runner.temp }}
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        SOURCE: ${{ github.action_path }}/../..
+      run: |
+        "$PYTHON" -I -m venv --without-pip diffjury
+        "$PYTHON" -I -m pip --python diffjury/bin/python install --quiet --no-compile \
+          --only-binary :all: --constraint "$SOURCE/constraints.txt" "$SOURCE"
+
+    - name: Review
+      id: review
+      shell: bash
+      working-directory: ${{ runner.temp }}
+      env:
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+        OPENAI_API_KEY: ${{ inputs.api-key }}
+        OPENAI_BASE_URL: ${{ inputs.base-url }}
+        DIFFJURY_MODEL: ${{ inputs.model }}
+        PULL_REQUEST: ${{ inputs.pull-request }}
+        GATE: ${{ inputs.gate }}
+      # The report quotes the pull request, so it stays out of the log, where the runner obeys lines that start with ::.
+      run: |
+        refuse() { echo "::error::$1"; exit 2; }
+        [[ $PULL_REQUEST == http* ]] || refuse "This event has no pull request. Give its URL in the input pull-request."
+        [[ ${GATE,,} =~ ^(true|false)$ ]] || refuse "The input gate must be true or false."
+
+        status=0
+        diffjury/bin/python -I diffjury/bin/diffjury review "$PULL_REQUEST" --post --format markdown \
+          >>"$GITHUB_STEP_SUMMARY" || status=$?
+        case $status in
+          0) verdict=approve ;;
+          1) verdict=request_changes ;;
+          3) verdict=hold ;;
+          *) refuse "The review could not run. The lines above say why." ;;
+        esac
+        echo "verdict=$verdict" | tee -a "$GITHUB_OUTPUT"
+        [[ ${GATE,,} == false ]] || exit "$status"

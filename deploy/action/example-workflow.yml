@@ -1,0 +1,29 @@
+# Copy this to .github/workflows/diffjury.yml, and fill in OWNER and COMMIT.
+name: diffjury
+
+# With pull_request_target, a pull request cannot rewrite this file, and one from a fork is reviewed too.
+# It is safe only while no step checks out or runs the pull request's code. Add none.
+on: # zizmor: ignore[dangerous-triggers]
+  pull_request_target:
+    # A change of base is an edit. Do not filter other edits out: a job that is skipped passes a required check.
+    types: [opened, reopened, synchronize, ready_for_review, edited]
+
+permissions: {}
+
+concurrency:
+  group: diffjury-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  diffjury:
+    if: ${{ !github.event.pull_request.draft }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      issues: read # the issues that a pull request closes
+      pull-requests: write
+    steps:
+      - uses: OWNER/diffjury/deploy/action@COMMIT # zizmor: ignore[unpinned-uses]
+        with:
+          api-key: ${{ secrets.OPENAI_API_KEY }}

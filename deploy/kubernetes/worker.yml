@@ -1,0 +1,52 @@
+# More workers. They have no port to probe: when one falls silent, the others take its jobs.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: diffjury-worker
+spec:
+  replicas: 2
+  selector:
+    matchLabels: &labels
+      app.kubernetes.io/name: diffjury
+      app.kubernetes.io/component: worker
+  template:
+    metadata:
+      labels: *labels
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false # they would be variables named DIFFJURY_*
+      terminationGracePeriodSeconds: 40 # DIFFJURY_DRAIN_SECONDS, and time to hand the rest over
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: diffjury
+          image: diffjury
+          args: [worker]
+          envFrom:
+            - secretRef: {name: diffjury}
+          env:
+            - name: DIFFJURY_DATA_DIR
+              value: /data/diffjury
+            # Named one by one so that no pod starts without them, and makes up its own.
+            - name: DIFFJURY_DATABASE_URL
+              valueFrom:
+                secretKeyRef: {name: diffjury, key: DIFFJURY_DATABASE_URL}
+            - name: DIFFJURY_ENCRYPTION_KEY
+              valueFrom:
+                secretKeyRef: {name: diffjury, key: DIFFJURY_ENCRYPTION_KEY}
+          resources:
+            requests: {cpu: 250m, memory: 512Mi}
+            limits: {memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: data # only the git cache: keep it above DIFFJURY_GIT_CACHE_MB
+          emptyDir: {sizeLimit: 10Gi}
+        - name: tmp
+          emptyDir: {sizeLimit: 1Gi}

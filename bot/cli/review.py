@@ -42,6 +42,12 @@ Only the analyzers ran, because no model is set. To turn the agents on:
 @click.option("--no-model", is_flag=True, help="Run only the analyzers. No code is sent to a model.")
 @click.option("--post", is_flag=True, help="Publish the review on the pull request, with GITHUB_TOKEN.")
 @click.option("--exit-zero", is_flag=True, help="Exit with 0 whatever the verdict.")
+@click.option(
+    "--trace",
+    "trace_path",
+    type=click.Path(dir_okay=False, readable=False, writable=True, path_type=Path),
+    help="Write every step, model request and answer to this file, as JSON with secrets masked.",
+)
 @env_file_option
 def command(
     target: str | None,
@@ -50,6 +56,7 @@ def command(
     no_model: bool,
     post: bool,
     exit_zero: bool,
+    trace_path: Path | None,
     env_file: Path | None,
 ) -> None:
     """Review TARGET: a diff file, - for standard input, a git range such as main..topic, or a pull request's URL.
@@ -61,12 +68,16 @@ def command(
     with _failing_with_status_2():
         from bot.cli.progress import watched_trace
         from bot.cli.targets import is_url, review_local, review_pull
+        from bot.cli.tracing import saving
 
         if post and not is_url(target):
             raise click.UsageError("--post needs the URL of a pull request.")
+        inputs = [Path(each).resolve() for each in (target, config_path, env_file) if each]
+        if trace_path and trace_path.resolve() in inputs:
+            raise click.UsageError(f"--trace would overwrite {trace_path}, which this review reads.")
         settings = load_settings(env_file)
         rules = _checked_config(config_path) if config_path else None
-        with watched_trace() as trace:
+        with watched_trace() as trace, saving(trace, trace_path):
             model = None if no_model else _model(settings, trace)
             if target and is_url(target):
                 review, config = review_pull(target, settings, rules, model, trace, post=post)

@@ -155,3 +155,23 @@ def test_only_what_is_needed_is_imported(arguments, unneeded):
 
 def test_version(diffjury):
     assert re.fullmatch(r"diffjury \d+\.\d+\.\d+\n", diffjury("--version").stdout)
+
+
+def test_the_trace_has_the_servers_words_and_no_secret(diffjury, model):
+    token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
+    model.intercept = lambda call: failure(400, f"Region not served for {model.env['OPENAI_API_KEY']}")
+    diff = DIFF.replace("total + tax\n", f'charge("{token}")\n')
+    done = diffjury("review", "-", "--trace", "trace.json", stdin=diff, env=model.env)
+    written = Path("trace.json").read_text()
+    asked = [span for span in json.loads(written)["spans"] if span["kind"] == "model"]
+    assert "Region not served" in asked[0]["error"] and "Region not served" not in done.output
+    assert "def net(total, tax)" in written and token not in written and model.env["OPENAI_API_KEY"] not in written
+    assert Path("trace.json").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("path", ["nowhere/trace.json", "./change.diff", "."])
+def test_a_trace_with_no_place_is_refused_before_anything_is_paid_or_lost(diffjury, model, path):
+    Path("change.diff").write_text(DIFF)
+    done = diffjury("review", "change.diff", "--trace", path, env=model.env)
+    assert done.exit_code == 2 and "--trace" in done.stderr
+    assert not model.calls and Path("change.diff").read_text() == DIFF

@@ -30,13 +30,22 @@ env_file_option = click.option(
 
 
 def load_settings(env_file: Path | None = None) -> "Settings":
+    from config.environment import SettingsError, read_settings
+
+    load_env_file(env_file)
+    try:
+        return read_settings()
+    except SettingsError as error:
+        raise CannotRun(str(error)) from None
+
+
+def load_env_file(env_file: Path | None) -> None:
     """The file's values join the environment, so that child processes and proxies see them too."""
-    from config.environment import SettingsError, read_env_file, read_settings
+    from config.environment import SettingsError, read_env_file
 
     try:
         if env_file:
             os.environ.update({name: value for name, value in read_env_file(env_file).items() if not os.getenv(name)})
-        return read_settings()
     except SettingsError as error:
         raise CannotRun(str(error)) from None
 

@@ -1,5 +1,6 @@
 """Running git so that it reads a repository and obeys nothing in it."""
 
+import base64
 import os
 import re
 import signal
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Self
+from urllib.parse import urlsplit
 
 from agents.workspace import WorkspaceError
 
@@ -49,6 +51,15 @@ class Git:
 
     def using(self, config: Mapping[str, str] | None = None, **environment: str) -> Self:
         return replace(self, environment={**self.environment, **environment}, config={**self.config, **(config or {})})
+
+    def for_remote(self, url: str, token: str | None) -> Self:
+        """Allowed onto the network. The token goes to that server alone."""
+        config = {"protocol.version": "2", "http.lowSpeedLimit": "1", "http.lowSpeedTime": "30", "gc.auto": "0"}
+        if token:
+            origin = urlsplit(url)
+            credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+            config[f"http.{origin.scheme}://{origin.netloc}/.extraHeader"] = f"Authorization: Basic {credentials}"
+        return self.using(config, GIT_ALLOW_PROTOCOL="https:http:file")
 
     def run(self, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
         with self._process(arguments, subprocess.PIPE, subprocess.PIPE) as process:

@@ -1,12 +1,10 @@
 """One shallow bare repository, and how a pull request's commits get into it."""
 
-import base64
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from agents.change import digest
 from agents.workspace import Revision
@@ -89,12 +87,7 @@ class Mirror:
 
     def fetch(self, wanted: Wanted, refspecs: Iterable[str]) -> None:
         """Raises `GitUnreachable` for the server's faults, and `GitError` for what may be the mirror's."""
-        config = {"protocol.version": "2", "http.lowSpeedLimit": "1", "http.lowSpeedTime": "30", "gc.auto": "0"}
-        if wanted.token:
-            origin = urlsplit(wanted.url)
-            credentials = base64.b64encode(f"x-access-token:{wanted.token}".encode()).decode()
-            config[f"http.{origin.scheme}://{origin.netloc}/.extraHeader"] = f"Authorization: Basic {credentials}"
-        git = self.git.using(config, GIT_ALLOW_PROTOCOL="https:http:file")
+        git = self.git.for_remote(wanted.url, wanted.token)
         options = ["--quiet", "--no-tags", "--no-auto-gc", "--no-write-fetch-head", "--no-recurse-submodules"]
         stdin = "".join(f"{refspec}\n" for refspec in sorted(set(refspecs))).encode()
         try:

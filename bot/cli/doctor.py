@@ -1,0 +1,55 @@
+"""`diffjury doctor`: a line for each test of the set-up, and a remedy under each that failed."""
+
+import shutil
+import sys
+import textwrap
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bot.cli.options import CannotRun, env_file_option, load_env_file
+from bot.render.printable import one_line
+
+if TYPE_CHECKING:
+    from bot.doctor import Result
+
+COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "skipped": None}
+MARGIN = 23
+
+
+@click.command("doctor")
+@click.option("--no-model", is_flag=True, help="Leave out the model, whose tests cost about 50,000 tokens.")
+@env_file_option
+def command(no_model: bool, env_file: Path | None) -> None:
+    """Test the set-up and say how to mend it. Run it with the service's settings, as the service's user.
+
+    Exits with 1 if it found a problem. Warnings alone exit with 0.
+    """
+    load_env_file(env_file)
+    from bot.doctor import examine
+
+    counts: Counter[str] = Counter()
+    try:
+        for result in examine(ask_model=not no_model):
+            counts[result.status] += 1
+            _show(result)
+    except KeyboardInterrupt:
+        raise CannotRun("Interrupted.") from None
+    click.echo(f"\nProblems: {counts['problem']}. Warnings: {counts['warning']}. Skipped: {counts['skipped']}.")
+    sys.exit(1 if counts["problem"] else 0)
+
+
+def _show(result: "Result") -> None:
+    status = click.style(f"{result.status:<9}", fg=COLOURS[result.status], bold=result.status == "problem")
+    lines = _lines(result.found) + (_lines(f"To mend: {result.remedy}") if result.remedy else [])
+    click.echo(f"{status}{result.topic:<14}" + f"\n{'':{MARGIN}}".join(lines))
+
+
+def _lines(said: str) -> list[str]:
+    """Wrapped only for a terminal, so that a log can be searched."""
+    if not sys.stdout.isatty():
+        return [one_line(said)]
+    width = max(min(shutil.get_terminal_size().columns, 120) - MARGIN, 30)
+    return textwrap.wrap(one_line(said), width, break_long_words=False, break_on_hyphens=False)

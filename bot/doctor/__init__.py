@@ -1,0 +1,66 @@
+"""`diffjury doctor`: tests a set-up, changes nothing in it, and says how to mend what is wrong."""
+
+import os
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from bot.doctor import app, environment, model, programs, storage, webhook
+from bot.doctor.result import Result, problem, skipped
+from bot.github import GitHubError
+from config.environment import SettingsError, read_settings
+from config.settings import Settings
+
+__all__ = ["Result", "examine"]
+
+T = TypeVar("T")
+
+
+def examine(*, ask_model: bool) -> Iterator[Result]:
+    """Each result as soon as it is known, and free of secrets."""
+    yield from environment.strays(os.environ)
+    try:
+        given = read_settings()
+    except SettingsError as error:
+        yield from environment.refused(error)
+        return
+    found = storage.inspect(given)
+    for result in _results(found, ask_model):
+        yield replace(
+            result,
+            found=environment.hide(result.found, found.settings),
+            remedy=environment.hide(result.remedy, found.settings),
+        )
+
+
+def _results(found: storage.Storage, ask_model: bool) -> Iterator[Result]:
+    yield from found.results
+    yield from _guarded("programs", programs.installed())
+    yield from _github(found.settings)
+    if ask_model:
+        yield from _guarded("model", model.check(found.settings))
+    else:
+        yield skipped("model", "Not asked, because of --no-model.")
+
+
+def _github(settings: Settings) -> Iterator[Result]:
+    if not (github := (yield from _guarded("App", app.sign_in(settings)))):
+        yield skipped("GitHub", "Permissions, events, installations, the webhook and fetching all need the App.")
+        return
+    yield from app.permissions(github.info)
+    yield from app.events(github.info)
+    serving = yield from _guarded("installations", app.installations(github, settings))
+    yield from _guarded("webhook", webhook.configuration(settings))
+    yield from _guarded("deliveries", webhook.deliveries(github))
+    yield from _guarded("fetching", programs.fetching(serving or [], settings))
+
+
+def _guarded(topic: str, check: Generator[Result, None, T]) -> Generator[Result, None, T | None]:
+    """A test that breaks is never a pass, and does not stop the others."""
+    try:
+        return (yield from check)
+    except GitHubError as error:
+        yield problem(topic, f"Could not be tested. {error}.", "Run the doctor again in a few minutes.")
+    except Exception as error:  # noqa: BLE001 - only its type is shown, since its words could quote anything
+        yield problem(topic, f"The test broke ({type(error).__name__}).", "Mend the problems above, if there are any.")
+    return None

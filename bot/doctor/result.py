@@ -1,0 +1,31 @@
+"""What one test of the set-up comes to."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["ok", "warning", "problem", "skipped"]
+"""A problem stops reviews, or loses some. With a warning they work, but less well than they could."""
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Status
+    topic: str
+    found: str
+    remedy: str = ""
+
+
+def ok(topic: str, found: str) -> Result:
+    return Result("ok", topic, found)
+
+
+def skipped(topic: str, why: str) -> Result:
+    return Result("skipped", topic, why)
+
+
+def warning(topic: str, found: str, remedy: str) -> Result:
+    return Result("warning", topic, found, remedy)
+
+
+def problem(topic: str, found: str, remedy: str) -> Result:
+    return Result("problem", topic, found, remedy)

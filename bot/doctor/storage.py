@@ -1,0 +1,143 @@
+"""The data folder and the database, as they are: nothing is created, and no schema is upgraded."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import sqlalchemy as sa
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from pydantic import ValidationError
+
+from bot.doctor.result import Result, ok, problem, warning
+from bot.jobs.heartbeat import silences, workers
+from bot.live_settings import overlay
+from bot.store import migrations
+from bot.store.database import Database, database_url
+from bot.store.vault import Locked, Vault, vault
+from config.settings import Settings
+
+MB = 1024 * 1024
+LEAST_FREE_MB = 100
+URL_FORM = "Write postgresql://user:password@host/database, with any @ or / in the password as %40 or %2F."
+
+
+@dataclass
+class Storage:
+    settings: Settings
+    """Those in force: the environment's, over what /setup has stored."""
+    results: list[Result] = field(default_factory=list)
+
+
+def inspect(environment: Settings) -> Storage:
+    found = Storage(environment, [_folder(environment)])
+    try:
+        url = database_url(environment)
+        if "@" in (url.host or "") + (url.database or "") and url.get_backend_name() != "sqlite":
+            raise sa.exc.ArgumentError  # the driver would quote the rest of the password, as a host
+        found.results += _database(url, found)
+    except sa.exc.ArgumentError:
+        found.results.append(problem("database", "DIFFJURY_DATABASE_URL cannot be read.", URL_FORM))
+    return found
+
+
+def _folder(settings: Settings) -> Result:
+    folder = settings.data_dir.absolute()
+    try:
+        nearest = next(each for each in (folder, *folder.parents) if each.exists())
+        TemporaryFile(dir=nearest).close()
+        free, status = shutil.disk_usage(nearest).free // MB, nearest.stat()
+    except OSError as error:
+        remedy = "Set DIFFJURY_DATA_DIR to a folder on a local disk that belongs to the service's user."
+        return problem("data folder", f"{folder} cannot be written to: {error.strerror}.", remedy)
+    if free < LEAST_FREE_MB:
+        return problem("data folder", f"The disk of {folder} has {free} MB free.", "Make room; git/ can be deleted.")
+    if nearest != folder:
+        return ok("data folder", f"{folder} does not exist yet, and can be made.")
+    if status.st_mode & 0o007:
+        return warning("data folder", f"{folder} holds source code, and is open to all users.", "Give it mode 700.")
+    if status.st_uid != os.geteuid():
+        return warning("data folder", f"{folder} belongs to another user.", "Run the doctor as the service's user.")
+    return ok("data folder", f"{folder} can be written to, and has {free:,} MB free.")
+
+
+def _database(url: sa.URL, found: Storage) -> Iterator[Result]:
+    database = Database(url, patience=0)
+    try:
+        if database.is_sqlite and not Path(url.database or "").exists():
+            yield _unborn(Path(url.database or ""), found.settings)
+            return
+        yield from _contents(database, found)
+    except (sa.exc.DBAPIError, OSError) as error:
+        said = str(error.orig if isinstance(error, sa.exc.DBAPIError) else error).partition("\n")[0]
+        remedy = (
+            "The service's user must be able to write the file and its folder. If it is damaged, restore a back-up."
+            if database.is_sqlite
+            else "Check that the server is up, and that DIFFJURY_DATABASE_URL names a user who owns the database."
+        )
+        yield problem("database", f"It cannot be used: {said}", remedy)
+    finally:
+        database.close()
+
+
+def _unborn(file: Path, settings: Settings) -> Result:
+    if file.parent != settings.data_dir.resolve() and not os.access(file.parent, os.W_OK):
+        return problem("database", f"{file} cannot be made.", "Create its folder, or unset DIFFJURY_DATABASE_URL.")
+    return _never_served(str(file))
+
+
+def _never_served(where: str) -> Result:
+    remedy = "Start diffjury serve. If it is running, give the doctor the same settings and user."
+    return warning("database", f"The service has never run with {where}.", remedy)
+
+
+def _contents(database: Database, found: Storage) -> Iterator[Result]:
+    with database.read() as connection:
+        revision = MigrationContext.configure(connection).get_current_revision()
+        tables = sa.inspect(connection).get_table_names()
+        may_create = database.is_sqlite or connection.scalar(_MAY_CREATE)
+    scripts = ScriptDirectory(Path(migrations.__file__).parent)
+    if not may_create:
+        remedy = "Name the primary server, and run ALTER DATABASE ... OWNER TO ... for diffjury's user."
+        yield problem("database", "It is read-only, or its user may not create schemas and tables.", remedy)
+    elif revision is None:
+        yield _never_served("this database")
+    elif revision not in {script.revision for script in scripts.walk_revisions()}:
+        yield problem("database", "It was written by a newer diffjury.", "Upgrade diffjury, or restore a back-up.")
+    else:
+        database.execute(workers.delete().where(sa.false()))  # takes the right to write, and changes nothing
+        behind = "" if revision == scripts.get_current_head() else " The next start will upgrade its schema."
+        yield ok("database", f"{'SQLite' if database.is_sqlite else 'PostgreSQL'} takes writes.{behind}")
+        yield _workers(database, found.settings)
+        if vault.name in tables:
+            yield from _stored(database, found)
+
+
+_MAY_CREATE = sa.text(
+    "SELECT has_database_privilege(current_database(), 'CREATE') AND has_schema_privilege(current_schema(), 'CREATE')"
+    " AND current_setting('transaction_read_only') = 'off'"
+)
+
+
+def _workers(database: Database, settings: Settings) -> Result:
+    if live := sum(silence <= settings.worker_expiry for silence in silences(database).values()):
+        return ok("workers", f"{live} running.")
+    return warning("workers", "None is running, so nothing is being reviewed.", "Start diffjury serve.")
+
+
+def _stored(database: Database, found: Storage) -> Iterator[Result]:
+    environment = found.settings
+    try:
+        stored = Vault(database, environment).read()
+        found.settings = overlay(environment, stored)
+    except Locked as error:
+        what, _, remedy = str(error).partition(". ")
+        yield problem("settings", f"{what}.", remedy)
+    except ValidationError:
+        yield problem("settings", "What /setup stored is not valid for this version.", "Save it again at /setup.")
+    else:
+        if taken := [name for name, value in found.settings if value != getattr(environment, name)]:
+            yield ok("settings", f"{len(taken)} come from /setup. The environment wins over them.")

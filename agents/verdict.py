@@ -92,11 +92,14 @@ def approve(tally: Tally) -> Verdict:
 
 
 def _dismissed(findings: Sequence[Finding], dismissals: Sequence[Dismissal]) -> dict[str, Dismissal]:
-    """A dismissal also covers the other files that its comment listed, and no file added since."""
+    """A dismissal also covers the other files that its comment listed, and no file added since.
+
+    A withdrawal does not: the verifier has heard only the one place.
+    """
     by_id = {dismissal.finding.id: dismissal for dismissal in dismissals}
     for finding in findings:
         leader = by_id.get(finding.same_as or "")
-        if leader and any(place.path == finding.path for place in leader.finding.also):
+        if leader and not leader.withdrawn and any(place.path == finding.path for place in leader.finding.also):
             by_id.setdefault(finding.id, leader)
     return by_id
 

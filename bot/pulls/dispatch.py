@@ -9,6 +9,7 @@ from bot.github import NotFound, RateLimited, Unavailable
 from bot.jobs.job import Job, Running
 from bot.pulls import checks, conclusion, failure, reviewing, tasks
 from bot.pulls.commands import answers, desk
+from bot.pulls.talk import converse, sequels
 from bot.pulls.work import Work
 from bot.services import Services
 
@@ -23,6 +24,10 @@ HANDLERS: dict[type[tasks.Task], Callable[[Work, Any], None]] = {
     tasks.Reconsider: conclusion.reconsider_pull,
     tasks.Listen: desk.listen,
     tasks.Order: desk.obey,
+    tasks.Converse: converse.converse,
+    tasks.Withdraw: sequels.withdraw_finding,
+    tasks.Reflect: sequels.reflect_on_dismissal,
+    tasks.Account: sequels.give_account,
     tasks.Rerun: checks.rerun,
     tasks.ShareCheck: checks.share_check,
     tasks.CheckMergeGroup: checks.check_merge_group,
@@ -51,9 +56,9 @@ def give_up(job: Job, running: Running, services: Services, cause: Text) -> None
     if job.number is None or job.kind not in KINDS:
         return
     work, task = Work(job, running, services), KINDS[job.kind].model_validate(job.details)
-    if isinstance(task, tasks.ReviewPull | tasks.Reconsider):
+    if isinstance(task, tasks.ReviewPull | tasks.Reconsider | tasks.Withdraw):
         failure.hold(work, cause)
-    elif isinstance(task, tasks.Listen | tasks.Order):
+    elif isinstance(task, tasks.Listen | tasks.Order | tasks.Converse):
         answers.answer(work.part("failure"), task.message, [cause])
 
 

@@ -10,6 +10,7 @@ from bot.jobs.job import Job, Repository
 from bot.pulls.tasks import (
     UNDATED,
     CheckMergeGroup,
+    Converse,
     Interrupt,
     Listen,
     Message,
@@ -80,6 +81,8 @@ def _review_comment(action: str, payload: Json) -> Tasks:
         comment = payload["comment"]
         where = {"comment": comment["id"], "thread": comment.get("in_reply_to_id") or comment["id"]}
         yield from _said(payload["pull_request"], comment, at=_time(comment["created_at"]), **where)
+        if comment.get("in_reply_to_id") and _is_person(comment["user"]):
+            yield payload["pull_request"]["number"], Converse(message=_message(comment, **where))
 
 
 def _review(action: str, payload: Json) -> Tasks:
@@ -126,11 +129,14 @@ READERS: dict[str, Callable[[str, Json], Tasks]] = {
 
 
 def _said(pull: Json, said: Json, **where: Any) -> Tasks:
-    body = said["body"] or ""
-    if _is_person(said["user"]) and "/review" in body.lower():
-        message = Message(body=body, by=said["user"]["login"], url=said["html_url"], **where)
+    if _is_person(said["user"]) and "/review" in (said["body"] or "").lower():
+        message = _message(said, **where)
         author = (pull["user"] or {}).get("login", "ghost")
         yield pull["number"], Listen(message=message, author=author, open=pull["state"] == "open")
+
+
+def _message(said: Json, **where: Any) -> Message:
+    return Message(body=said["body"] or "", by=said["user"]["login"], url=said["html_url"], **where)
 
 
 def _is_person(user: Json | None) -> bool:

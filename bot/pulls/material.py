@@ -47,6 +47,7 @@ class Material:
         model: Model | None,
         trace: Trace,
         index: Index | None = None,
+        focus: str | None = None,
     ) -> Review:
         pull, gaps, notes = self.pull, rules.gaps, rules.notes
         about = replace(self.source.change, head=pull.head, from_fork=pull.from_fork, issues=conversation.issues)
@@ -63,6 +64,7 @@ class Material:
             gaps=gaps,
             notes=notes,
             index=index,
+            focus=focus,
         )
 
     def retry_after(self, review: Review) -> float | None:

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from agents.finding import Finding
-from agents.history import Dismissal, History
+from agents.history import History
 from bot.github import Comment, Conversation, PostedReview, Thread
 from bot.pulls.record import Fix, Record
 from bot.render.markers import FindingMark, read_mark
@@ -83,7 +83,7 @@ def recover(record: Record, posted: Posted) -> History:
     for mark in posted.trusted_marks():
         key = mark.finding.id
         if mark.state == "dismissed":
-            record.add_dismissals([Dismissal(finding=mark.finding, by=mark.by)])
+            record.add_dismissals([mark.dismissal])
         elif mark.state == "fixed" and key not in known:
             record.fixes[key] = Fix(finding=mark.finding, commit=mark.by)
         elif key not in known and key not in record.dismissals:
@@ -92,7 +92,7 @@ def recover(record: Record, posted: Posted) -> History:
 
 
 def summary_mark(record: Record, threaded: frozenset[str]) -> SummaryMark:
-    marks = [FindingMark(finding=d.finding, state="dismissed", by=d.by) for d in record.dismissals.values()]
+    marks = [FindingMark.of(dismissal) for dismissal in record.dismissals.values()]
     marks += [FindingMark(finding=finding) for finding in record.history.findings]
     unthreaded = [mark for mark in marks if mark.finding.id not in threaded][:MARKED_IN_SUMMARY]
     return SummaryMark(findings=tuple(mark.model_copy(update={"finding": _brief(mark.finding)}) for mark in unthreaded))

@@ -62,7 +62,8 @@ class Publisher:
     @property
     def links(self) -> Links:
         reviewed, threads = self.reviewed, {key: thread.comment.url for key, thread in self.posted.threads.items()}
-        return Links(reviewed.repository_url, reviewed.head, reviewed.merge_base or reviewed.base_ref, threads)
+        base = reviewed.merge_base or reviewed.base_ref
+        return Links(reviewed.repository_url, reviewed.head, base, threads, reviewed.learnings)
 
     @property
     def round(self) -> Round:
@@ -153,7 +154,7 @@ class Publisher:
         thread, comment, language = posted.thread, posted.comment, self._language
         match state:
             case Dismissal():
-                body = mark_dismissed(comment.body, state.by, state.reason, language)
+                body = mark_dismissed(comment.body, state, language)
             case Fix():
                 body = mark_fixed(comment.body, state.commit, language)
             case Finding():  # it is back, as after a revert; the comment is on old lines, so nothing is suggested

@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 from pydantic import BaseModel
 
 from agents.finding import Finding
-from agents.history import Approval, Dismissal, History
+from agents.history import Approval, Dismissal, History, Learning
 from agents.review import Conclusion, Review
 from bot.github.types import Pull
 from config.repo import RepoConfig
@@ -44,11 +44,14 @@ class Reviewed(BaseModel):
     new: frozenset[str] | None = None
     """The ids of the findings that the review before did not have. None for the first."""
     retry_in: float | None = None
+    learnings: dict[str, Learning] = {}
+    """Those that its findings cite."""
 
     @classmethod
     def of(cls, pull: Pull, review: Review, config: RepoConfig, earlier: History, **more: Any) -> Self:
         before = {finding.id for finding in earlier.findings}
         first = earlier.files is None and not before
+        cited = {id_ for finding in review.findings for id_ in finding.learnings}
         return cls(
             review=review,
             config=config,
@@ -57,6 +60,7 @@ class Reviewed(BaseModel):
             author=pull.author,
             repository_url=pull.repository_url,
             new=None if first else frozenset(finding.id for finding in review.findings) - before,
+            learnings={learning.id: learning for learning in earlier.learnings if learning.id in cited},
             **more,
         )
 
@@ -140,8 +144,11 @@ class Record(BaseModel):
             self.shown = [*self.shown, Shown(commit=change[0], fingerprint=change[1], at=at)][-VERDICTS_KEPT:]
 
     def add_dismissals(self, dismissals: Iterable[Dismissal]) -> None:
+        """The first stands, unless it waits for a person and the next is that person's."""
         for dismissal in dismissals:
-            self.dismissals.setdefault(dismissal.finding.id, dismissal)
+            first = self.dismissals.setdefault(dismissal.finding.id, dismissal)
+            if first.needs_person and not dismissal.needs_person:
+                self.dismissals[dismissal.finding.id] = dismissal
 
     def looked_at(self, commit: str | None, at: float) -> Shown | None:
         """The change that a person had before them: the last with a verdict by then, at that commit if one is known."""

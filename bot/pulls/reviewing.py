@@ -87,7 +87,7 @@ class Reviewing:
             self.check.start(pull, pool)
         conversation = pool.submit(work.repo.conversation, pull.number)
         organisation = pool.submit(services.github.organisation_config, repository)
-        with fetch(work.repo, pull, services.git, f"{repository.installation}/{repository.id}") as material:
+        with fetch(work.repo, pull, services.git, work.git_key) as material:
             rules = read_rules(services.settings.default_mode, organisation.result, material.config_file)
             auto = rules.config.auto_review
             if task.trigger == "unlabeled" and not is_skip_label(task.label or "", auto):
@@ -104,11 +104,13 @@ class Reviewing:
     def _review(self, material: Material, rules: Rules, conversation: Conversation) -> None:
         work, record, services = self.work, self.record, self.work.services
         adopt_dismissals(work, record, [file.fingerprint for file in material.source.change.files], self.pull.author)
-        history = recover(record, Posted.read(conversation))
+        history = replace(recover(record, Posted.read(conversation)), learnings=work.learnings.all())
         if not self.task.full:
             history = replace(history, recall=work.store.recall)
         with services.run(work.job, work.running, title=self.pull.title, fresh=self.task.full) as run:
-            review = material.review(rules, conversation, history, run.model, run.trace, services.index)
+            review = material.review(
+                rules, conversation, history, run.model, run.trace, services.index, self.task.focus
+            )
             run.review = review
             work.store.remember(review.readings)
             retry_in = retry_pause(material.retry_after(review), self.task.retries, services.settings.retry_seconds)

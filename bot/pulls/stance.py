@@ -63,5 +63,6 @@ def changed_threads(record: Record, posted: Posted) -> Iterator[tuple[FindingThr
     for key, thread in posted.threads.items():
         states = {"dismissed": record.dismissals.get(key), "fixed": record.fixes.get(key), "open": opened.get(key)}
         name = next((name for name, state in states.items() if state), None)
-        if name and name != thread.mark.state and (state := states[name]):
+        confirmed = thread.mark.needs_person and key in record.dismissals and not record.dismissals[key].needs_person
+        if name and (name != thread.mark.state or confirmed) and (state := states[name]):
             yield thread, state

@@ -56,6 +56,8 @@ class ReviewPull(Task, frozen=True):
     label: str | None = None
     """The one that was removed."""
     full: bool = False
+    focus: str | None = None
+    """Makes it a deep review, even if empty."""
     waited: bool = False
     """`push_delay` has passed."""
     retries: int = 0
@@ -108,6 +110,48 @@ class Order(Task, frozen=True):
     name: str
     argument: str
     message: Message
+
+
+class TalkTask(Task, frozen=True):
+    """It waits only for what was said before it in the same thread."""
+
+    message: Message
+
+    def lane(self, number: int | None) -> str:
+        return f"pull-{number}-talk-{self.message.thread or 0}"
+
+
+class Converse(TalkTask, frozen=True):
+    kind = "converse"
+    question: str | None = None
+    """Of `/review ask`. Without one it is a reply in a thread, which may be from anyone and for anyone."""
+
+
+class Reflect(TalkTask, frozen=True):
+    """The reason for a dismissal may be worth remembering."""
+
+    kind = "reflect"
+    finding: str
+
+
+class Withdraw(Task, frozen=True):
+    """The verifier has taken a finding back."""
+
+    kind = "withdraw"
+    finding: str
+    by: str
+    reason: str
+    needs_person: bool
+
+
+class Account(Task, frozen=True):
+    """Tells whoever asked for a deep review how it went."""
+
+    kind = "account"
+    message: Message
+    focus: str
+    review: str
+    """The delivery of its job."""
 
 
 class Rerun(CommitTask, frozen=True):

@@ -7,6 +7,7 @@ from bot.jobs.job import Job, Running
 from bot.pulls.record import Record
 from bot.pulls.tasks import Task
 from bot.services import Services
+from bot.store.learnings import Learnings
 from bot.store.pulls import PullStore
 
 LONGEST_PAUSE = 600
@@ -31,6 +32,14 @@ class Work:
     @property
     def store(self) -> PullStore:
         return PullStore(self.services.database, self.job.repository)
+
+    @property
+    def learnings(self) -> Learnings:
+        return Learnings(self.services.database, self.job.repository)
+
+    @property
+    def git_key(self) -> str:
+        return f"{self.job.repository.installation}/{self.job.repository.id}"
 
     @property
     def pause(self) -> float:

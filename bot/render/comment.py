@@ -1,9 +1,10 @@
 """A finding in full: as an inline comment, and as that comment is marked later on."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any
 
 from agents.finding import Finding, Place
+from agents.history import Dismissal
 from agents.wording import Text, text
 from bot.render import inert
 from bot.render.inert import clip, code, fenced, inline, prose
@@ -61,27 +62,32 @@ def title(finding: Finding) -> str:
 
 
 def mark_fixed(body: str, commit: str, language: str) -> str:
-    return _restate(body, "fixed", commit, Voice(language).say(text("✅ Fixed in {commit}.", commit=commit[:12])))
+    status = Voice(language).say(text("✅ Fixed in {commit}.", commit=commit[:12]))
+    return _restate(body, status, state="fixed", by=commit)
 
 
-def mark_dismissed(body: str, by: str, reason: str, language: str) -> str:
-    return _restate(body, "dismissed", by, Voice(language).say(dismissed_by(by, reason)))
+def mark_dismissed(body: str, dismissal: Dismissal, language: str) -> str:
+    facts = FindingMark.of(dismissal).model_dump(exclude={"finding"})
+    return _restate(body, Voice(language).say(dismissed_by(dismissal)), **facts)
 
 
-def dismissed_by(by: str, reason: str) -> Text:
+def dismissed_by(dismissal: Dismissal) -> Text:
+    by, reason = dismissal.by, dismissal.reason
+    if dismissal.withdrawn:
+        return text("Withdrawn after a reply from {person}. {reason}", person=by, reason=clip(reason, 300))
     if reason.strip():
         return text("Dismissed by {person}: {reason}", person=by, reason=clip(reason, 300))
     return text("Dismissed by {person}.", person=by)
 
 
-def _restate(body: str, state: Literal["fixed", "dismissed"], by: str, status: str) -> str:
+def _restate(body: str, status: str, **facts: Any) -> str:
     """The status is one quoted line above the comment as it was first written, which never starts with a quote."""
     original = unmarked(body)
     if original.startswith("> "):
         original = original.partition("\n")[2].lstrip("\r\n")
     shown = blocks(f"> {status}", original)
     mark = read_mark(body, FindingMark)
-    return marked(shown, FindingMark(finding=mark.finding, state=state, by=by)) if mark else shown
+    return marked(shown, FindingMark(finding=mark.finding, **facts)) if mark else shown
 
 
 def _remembered(finding: Finding) -> Finding:

@@ -102,7 +102,7 @@ def _in_full(findings: Sequence[Finding], voice: Voice, links: Links, round: Rou
 
 def _closed(fixed: Sequence[Finding], dismissed: Sequence[Dismissal], voice: Voice, links: Links) -> str:
     closed = [(finding, text("Fixed.")) for finding in fixed]
-    closed += [(dismissal.finding, dismissed_by(dismissal.by, dismissal.reason)) for dismissal in dismissed]
+    closed += [(dismissal.finding, dismissed_by(dismissal)) for dismissal in dismissed]
     lines = (
         dotted(link(title(finding), links.threads.get(finding.id)), code(finding.path), voice.say(how))
         for finding, how in closed

@@ -8,11 +8,12 @@ import base64
 import json
 import re
 import zlib
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel
 
 from agents.finding import Finding
+from agents.history import Dismissal
 from bot.render.layout import LIMIT, fit, size
 
 Mark = TypeVar("Mark", bound=BaseModel)
@@ -27,6 +28,16 @@ class FindingMark(BaseModel, frozen=True):
     state: Literal["open", "fixed", "dismissed"] = "open"
     by: str = ""
     """Who dismissed it, or the commit that fixed it."""
+    withdrawn: bool = False
+    needs_person: bool = False
+
+    @classmethod
+    def of(cls, dismissal: Dismissal) -> Self:
+        return cls(state="dismissed", **dismissal.model_dump(exclude={"reason"}))
+
+    @property
+    def dismissal(self) -> Dismissal:
+        return Dismissal(**self.model_dump(exclude={"state"}))
 
 
 def marked(body: str, mark: BaseModel) -> str:

@@ -2,9 +2,11 @@
 
 from agents.wording import text
 from bot.pulls.commands.approve import APPROVE
+from bot.pulls.commands.ask import ASK, DEEP
 from bot.pulls.commands.command import Access, Answer, Command
 from bot.pulls.commands.dismiss import DISMISS
 from bot.pulls.commands.pause import PAUSE, RESUME
+from bot.pulls.commands.remember import FORGET, REMEMBER
 from bot.pulls.commands.review import FULL, REVIEW
 from bot.pulls.tasks import Order
 from bot.pulls.work import Work
@@ -24,8 +26,12 @@ COMMANDS = {
     for command in (
         REVIEW,
         FULL,
+        DEEP,
+        ASK,
         APPROVE,
         DISMISS,
+        REMEMBER,
+        FORGET,
         PAUSE,
         RESUME,
         HELP,

@@ -1,30 +1,39 @@
 """Replies to people: where they spoke, once, and never in a flood."""
 
 import logging
-
-from pydantic import BaseModel
+import re
+from contextlib import suppress
 
 from agents.change import digest
+from agents.wording import Text, is_chinese, text
+from bot.github import GitHubError
 from bot.pulls.commands.command import Answer
 from bot.pulls.publish import FOR_GOOD
+from bot.pulls.talk.marks import Answered, ReplyMark, reply_to
 from bot.pulls.tasks import Message
 from bot.pulls.work import Work
-from bot.render.markers import marked, read_mark
+from bot.render.markers import marked
 from bot.render.voice import Voice
 
 log = logging.getLogger(__name__)
 
 WINDOW_SECONDS = 600
 ANSWERS_TO_A_PERSON = 3
-
-
-class ReplyMark(BaseModel, frozen=True):
-    delivery: str
+COMMENTS_BY_A_PERSON = 40
+TOO_MANY = text("That is too many requests. Try again in ten minutes.")
+NO_MODEL = text("That takes a model, and none is configured. The operator can set one up.")
 
 
 def within(work: Work, allowance: str, limit: int) -> bool:
     """Whether this delivery is among the first `limit` in the repository to use the allowance in ten minutes."""
     return work.store.allow(allowance, work.job.delivery, limit=limit, seconds=WINDOW_SECONDS)
+
+
+def acknowledge(work: Work, message: Message) -> None:
+    if message.comment:
+        work.running.checkpoint()
+        with suppress(GitHubError):  # the command matters more than its reaction
+            work.repo.react(message.comment, "eyes", inline=message.thread is not None)
 
 
 def answer(work: Work, message: Message, lines: Answer) -> None:
@@ -36,11 +45,23 @@ def answer(work: Work, message: Message, lines: Answer) -> None:
         reply(work, message, body)
 
 
-def reply(work: Work, message: Message, markdown: str) -> None:
+def voice_for(work: Work, words: str) -> Voice:
+    """Code and an id say nothing about a person's language, so with only those it is the repository's."""
+    prose = re.sub(r"```.*?```|`[^`\n]*`|@\S+|^>[^\n]*", " ", words, flags=re.DOTALL | re.MULTILINE)
+    if is_chinese(prose):
+        return Voice("zh")
+    return Voice("en" if len(prose.split()) > 1 else work.load().language)
+
+
+def tell(work: Work, message: Message, words: str, sentence: Text) -> None:
+    """`words` are the person's own. Unlike a refusal, this is said to each of their messages."""
+    reply(work, message, voice_for(work, words).say(sentence))
+
+
+def reply(work: Work, message: Message, markdown: str, turn: Answered | None = None) -> None:
     """Once for a delivery, even if an earlier try ended in an error after GitHub had taken it."""
-    mark, conversation = ReplyMark(delivery=work.job.delivery), work.repo.conversation(work.number)
-    said = [*conversation.comments, *(comment for thread in conversation.threads for comment in thread.comments)]
-    if any(comment.mine and read_mark(comment.body, ReplyMark) == mark for comment in said):
+    mark = ReplyMark(delivery=work.job.delivery, answer=turn)
+    if reply_to(mark.delivery, work.repo.conversation(work.number)):
         return
     work.running.checkpoint()
     try:

@@ -3,20 +3,17 @@
 import difflib
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 
 from agents.wording import Text, text
-from bot.github import GitHubError
 from bot.github.types import Permission
 from bot.pulls.commands import COMMANDS
-from bot.pulls.commands.answers import answer, within
+from bot.pulls.commands.answers import COMMENTS_BY_A_PERSON, TOO_MANY, acknowledge, answer, within
 from bot.pulls.commands.parse import commands_in
-from bot.pulls.tasks import Listen, Message, Order
+from bot.pulls.tasks import Listen, Order
 from bot.pulls.work import Work
 
 COMMANDS_IN_A_COMMENT = 20
-COMMENTS_BY_A_PERSON = 40
 PAID_BY_A_PERSON = 10
 REFUSALS_ON_A_PULL_REQUEST = 5
 
@@ -39,7 +36,7 @@ def listen(work: Work, task: Listen) -> None:
             accepted.append((part, Order(name=name, argument=argument, message=message)))
 
     if accepted:
-        _acknowledge(work, message)
+        acknowledge(work, message)
     for part, order in accepted:
         if COMMANDS[order.name].at_once:
             obey(part, order)
@@ -62,7 +59,7 @@ def _refusal(work: Work, task: Listen, name: str, is_author: bool, permission: C
     if not task.open:
         return text("This pull request is closed.")
     if command.paid and not within(work, f"paid:{task.message.by}", PAID_BY_A_PERSON):
-        return text("That is too many requests. Try again in ten minutes.")
+        return TOO_MANY
     return None
 
 
@@ -71,10 +68,3 @@ def _mistyped(name: str) -> Text:
     if near := difflib.get_close_matches(name, COMMANDS, n=1):
         return text("There is no such command. Did you mean `{usage}`?", usage=COMMANDS[near[0]].usage)
     return text("There is no such command. `/review help` lists them.")
-
-
-def _acknowledge(work: Work, message: Message) -> None:
-    if message.comment:
-        work.running.checkpoint()
-        with suppress(GitHubError):  # the command matters more than its reaction
-            work.repo.react(message.comment, "eyes", inline=message.thread is not None)

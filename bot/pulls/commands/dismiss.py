@@ -7,10 +7,12 @@ from bot.pulls.commands.command import Access, Answer, Command
 from bot.pulls.conclusion import apply_decision
 from bot.pulls.posted import Posted
 from bot.pulls.record import Record
-from bot.pulls.tasks import Order, Reconsider
+from bot.pulls.tasks import Order, Reconsider, Reflect
 from bot.pulls.work import Work
 
 LONGEST_REASON = 500
+REFLECTION_SECONDS = 120
+"""Before a convention is proposed, so that the person has time to finish, or to state one themselves."""
 
 
 def dismiss(work: Work, order: Order) -> Answer:
@@ -28,6 +30,8 @@ def dismiss(work: Work, order: Order) -> Answer:
             text("That names no open finding. Reply to the finding's comment, or give its id: `/review dismiss ID`.")
         ]
     withdraw(work, record, Dismissal(finding=finding, by=order.message.by, reason=reason[:LONGEST_REASON]))
+    if reason.strip():
+        work.part("reflect").later(Reflect(message=order.message, finding=finding.id), REFLECTION_SECONDS)
     return [] if record.current else [text("Dismissed. It will be left out of the next review.")]
 
 

@@ -79,7 +79,7 @@ def test_a_comment_remembers_its_finding_and_what_became_of_it():
     fixed = mark_fixed(posted, HEAD, "en")
     assert mark_fixed(fixed, HEAD, "en") == fixed
     assert page(fixed).text.split()[:4] == ["✅", "Fixed", "in", f"{HEAD[:12]}."]
-    dismissed = mark_dismissed(fixed, "writer", "It is a\nrefund", "en")
+    dismissed = mark_dismissed(fixed, Dismissal(finding=finding(), by="writer", reason="It is a\nrefund"), "en")
     assert read_mark(dismissed, FindingMark) == FindingMark(finding=finding(), state="dismissed", by="writer")
     assert "Dismissed by writer: It is a refund" in dismissed and "Fixed" not in dismissed
     assert dismissed.endswith(posted.partition("\n\n")[2])
@@ -164,7 +164,8 @@ def test_everything_that_others_wrote_is_inert_and_the_whole_fits(filler):
     gaps = tuple(Gap(cause=cause, paths=(path,)) for cause, path in zip(sentences, paths, strict=True))
     coverage = Coverage(reviewed=paths, read_by={live: paths}, gaps=gaps)
     whole = review(*findings, coverage=coverage, notes=sentences, overview=live, fixed=findings)
-    comment = mark_dismissed(finding_comment(findings[0], "en", LINKS), "writer", live, "en")
+    dismissal = Dismissal(finding=findings[0], by="writer", reason=live)
+    comment = mark_dismissed(finding_comment(findings[0], "en", LINKS), dismissal, "en")
     check = check_output(whole, CONFIG, LINKS, Round(remarks=sentences[:1]))
     for body in (comment, check.summary, review_body(whole, CONFIG), check_notice("en", sentences[0]).summary):
         assert size(body) <= LIMIT and "\n/review" not in body and "\u202e" not in body

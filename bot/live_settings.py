@@ -37,7 +37,9 @@ def has_app(settings: Settings) -> bool:
 
 
 def is_set(environment: Settings, name: str) -> bool:
-    return name in environment.model_fields_set or getattr(environment, name) != Settings.model_fields[name].default
+    """Even to its default. A private key that came from a file is set without having been given."""
+    value = getattr(environment, name)
+    return value is not None and (name in environment.model_fields_set or Settings.model_fields[name].default is None)
 
 
 def overlay(environment: Settings, stored: Mapping[Group, Values]) -> Settings:

@@ -76,4 +76,5 @@ def closed_pulls(database: Database, repositories: set[int]) -> set[tuple[int, i
     """Each as its repository's id and its number. Only a closed pull request's record expires."""
     query = sa.select(pulls.c.repository, pulls.c.number).where(pulls.c.expires.is_not(None))
     with database.read() as connection:
-        return set(connection.execute(query.where(pulls.c.repository.in_(repositories))).tuples())
+        rows = connection.execute(query.where(pulls.c.repository.in_(repositories)))
+        return {(row.repository, row.number) for row in rows}

@@ -1,10 +1,10 @@
-"""The HTTP side: the receiver, and the pages that say how the service is doing."""
+"""The HTTP side: the receiver, the probes, and the operator's pages."""
 
 from flask import Flask, Response
 from werkzeug.exceptions import HTTPException
 
 from bot.runtime import Runtime
-from bot.web import health, receiver
+from bot.web import health, receiver, site
 from bot.web.replies import plain
 
 
@@ -12,6 +12,7 @@ def build(runtime: Runtime) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.register_blueprint(receiver.blueprint(runtime))
     app.register_blueprint(health.blueprint(runtime))
+    app.register_blueprint(site.blueprint(runtime))
     app.register_error_handler(HTTPException, _as_text)
     return app
 

@@ -46,6 +46,6 @@ def columns(days: Sequence[Day], names: Sequence[str]) -> Chart:
 
 
 def _round_above(highest: int) -> int:
-    """Its half is round too, for the line across the middle."""
-    rounds = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10))
-    return int(next(each for each in rounds if each >= highest))
+    """Its half is whole too, for the line across the middle."""
+    rounds = (step * 10**power for power in count() for step in (2, 3, 4, 5, 6, 8, 10))
+    return int(next(each for each in rounds if each >= highest and each % 2 == 0))

@@ -1,7 +1,6 @@
 """The jobs that wait or run, and those that went wrong and can be tried again."""
 
 import logging
-import uuid
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -62,7 +61,7 @@ def _afresh(job: Job) -> Job | None:
     """A review that was held has settled its pull request, and the same job would find nothing left to do."""
     if job.kind != ReviewPull.kind or job.number is None:
         return None
-    return review_again(job.repository, job.number, f"retry-{uuid.uuid4()}")
+    return review_again(job.repository, job.number, job.delivery)
 
 
 def _pull(job: Job) -> tuple[int, int | None]:

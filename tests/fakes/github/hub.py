@@ -94,6 +94,8 @@ class Hub:
     def __init__(self, folder):
         self.folder, self.origin = folder, ""
         self.hook_url, self.secret = None, SECRET
+        self.proposals, self.manifest = {}, None
+        """Manifests by their one-time code, and the one that a person made the App from."""
         self.receive = self._post
         """Replace it with a function of `(event, payload, guid)` that returns a status, to take webhooks in process."""
         self.latency, self.token_life = 0.0, 3600

@@ -74,7 +74,13 @@ def _announced(pull, comment):
 
 @route("GET /app", "app", "Integration")
 def own_app(hub):
-    return shapes.app(hub.origin)
+    return shapes.own_app(hub)
+
+
+@route("PATCH /app/hook/config", "app", "WebhookConfig", "AppHookConfigPatchBody")
+def configure_hook(hub):
+    hub.secret = request.json.get("secret", hub.secret)
+    return {"url": hub.hook_url, "secret": "********"}
 
 
 @route("GET /app/installations", "app", "Installation")

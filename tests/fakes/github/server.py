@@ -15,6 +15,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from tests.fakes.github import access
+from tests.fakes.github.creation import creation
 from tests.fakes.github.graph import graph
 from tests.fakes.github.hub import Call, Hub
 from tests.fakes.github.records import Refusal
@@ -39,6 +40,7 @@ class FakeGitHub(Hub):
         self.app = app = Flask(__name__)
         app.register_blueprint(rest)
         app.register_blueprint(graph)
+        app.register_blueprint(creation)
         app.add_url_rule("/<owner>/<name>.git/info/refs", view_func=git_fetch)
         app.add_url_rule("/<owner>/<name>.git/git-upload-pack", view_func=git_fetch, methods=["POST"])
         app.before_request(self._admit)

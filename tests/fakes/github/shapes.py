@@ -14,6 +14,14 @@ def app(origin, number=APP_ID):
     return identity | {"html_url": f"{origin}/apps/diffjury", "permissions": PERMISSIONS, "events": EVENTS}
 
 
+def own_app(hub):
+    made = hub.manifest and {
+        "permissions": hub.manifest["default_permissions"],
+        "events": hub.manifest["default_events"],
+    }
+    return app(hub.origin) | (made or {})
+
+
 def installation(found):
     return {"id": found.id, "app_id": APP_ID, "account": user(found.owner), "permissions": found.permissions}
 

@@ -38,6 +38,7 @@ class Storm(ExitStack):
         super().__init__()
         self.dice, self.counts, self.postgres = random.Random(seed), Counter(), bool(database_url)
         self.github = self.enter_context(FakeGitHub(folder / "github"))
+        self.github.app.logger.disabled = True  # it would report each caller that is killed in mid-request
         self.model = self.enter_context(FakeModel(latency=0.5))
         self.model.flaws.append(FLAW)
         env = self.github.env | self.model.env | SETTINGS | {"DIFFJURY_DATABASE_URL": database_url}

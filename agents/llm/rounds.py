@@ -30,8 +30,9 @@ _REPEAT = "You already made this call, and its result is above. Use it, or give 
 
 
 class Rounds:
-    def __init__(self, tools: Sequence[Tool], trace: Trace) -> None:
+    def __init__(self, agent: str, tools: Sequence[Tool], trace: Trace) -> None:
         self.done: list[Round] = []
+        self._agent = agent
         self._tools = {tool.name: tool for tool in tools}
         self._trace = trace
 
@@ -75,7 +76,7 @@ class Rounds:
         return None
 
     def _call(self, call: ToolCall) -> str:
-        with self._trace.span("tool", call.name, arguments=mask(call.arguments)) as span:
+        with self._trace.span("tool", call.name, agent=self._agent, arguments=mask(call.arguments)) as span:
             try:
                 # Masked before it is cut, since half a secret no longer looks like one.
                 result = clip(mask(self._tools[call.name].call(call.arguments)), RESULT_TOKENS, _CUT) or "(empty)"
@@ -96,7 +97,8 @@ class Rounds:
                 return started.result(max(0, began + self._tools[call.name].timeout - time.monotonic()))
             except TimeoutError:
                 told = "Error: the tool took too long. Ask for less."
-        with self._trace.span("tool", mask(call.name), arguments=mask(call.arguments), result=told):
+        data = {"agent": self._agent, "arguments": mask(call.arguments), "result": told}
+        with self._trace.span("tool", mask(call.name), **data):
             return told
 
 

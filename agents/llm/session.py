@@ -57,7 +57,7 @@ class Session:
         first = Request(question.agent, question.system, question.user, strict_schema(question.answer), question.tools)
         tools = [declared(tool) for tool in question.tools]
         key = _digest(model, self._settings.model_body, first.agent, first.system, first.user, first.schema, tools)
-        request, rounds = first, Rounds(question.tools, self._trace)
+        request, rounds = first, Rounds(question.agent, question.tools, self._trace)
         while True:
             reply = self._recall(key, request, question.answer) or self._pay(key, request, model, question.answer)
             if not reply.calls:

@@ -39,7 +39,8 @@ class Passes:
     def note(self, secret: str) -> dict[str, Any] | None:
         """What it was issued with, or None if it is no good."""
         with self.database.read() as connection:
-            return connection.scalar(sa.select(passes.c.note).where(self._is(secret)))
+            note: dict[str, Any] | None = connection.scalar(sa.select(passes.c.note).where(self._is(secret)))
+        return note
 
     def spend(self, secret: str) -> bool:
         """True for one caller at most."""

@@ -1,0 +1,127 @@
+"""The Action's shell steps, run as a runner would run them, against the fake GitHub."""
+
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+import yaml
+
+from tests.fakes.installing import FOR_PIP, ROOT, snapshot, traps, write
+from tests.fakes.model import FakeModel, Flaw
+
+ACTION = yaml.safe_load((ROOT / "deploy/action/action.yml").read_text())
+WORKFLOW = yaml.safe_load((ROOT / "deploy/action/example-workflow.yml").read_text())
+SET_UP_PYTHON, INSTALL, REVIEW = ACTION["runs"]["steps"]
+JOB = WORKFLOW["jobs"]["diffjury"]
+CODE = {"prices.py": "def net(total, tax):\n    return total + tax\n"}
+
+
+def expand(value, context):
+    return re.sub(r"\$\{\{ (\S+) \}\}", lambda found: str(context[found[1]]), value)
+
+
+def run_step(step, context, env):
+    env = env | {name: expand(value, context) for name, value in step["env"].items()}
+    command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
+    folder = expand(step["working-directory"], context)
+    return subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def states(pull):
+    return [review.state for review in pull.reviews]
+
+
+@dataclass
+class Job:
+    status: int
+    log: str
+    output: str
+    summary: str
+
+
+@pytest.fixture(scope="module")
+def runner(tmp_path_factory):
+    context = {
+        "runner.temp": tmp_path_factory.mktemp("runner temp"),
+        "github.action_path": snapshot(tmp_path_factory.mktemp("action")) / "deploy/action",
+        "steps.python.outputs.python-path": sys.executable,
+    }
+    done = run_step(INSTALL, context, FOR_PIP)
+    assert done.returncode == 0, done.stdout
+    return context
+
+
+@pytest.fixture
+def model():
+    with FakeModel() as fake:
+        yield fake
+
+
+@pytest.fixture
+def job(runner, people, model, tmp_path):
+    """With the example's permissions, after a careless step has put the pull request's files on Python's path."""
+    github, workspace = people.github, tmp_path / "workspace"
+    write(workspace, traps(tmp_path / "sprung"))
+    permissions = {name.replace("-", "_"): level for name, level in JOB["permissions"].items()}
+    token = github.grant(people.repository.installation, "github-actions[bot]", permissions, [people.repository])
+
+    def run(pull, **given):
+        url = f"{people.repository.page}/pull/{pull.number}" if pull else ""
+        context = runner | {"github.token": token, "github.event.pull_request.html_url": url}
+        inputs = {name: expand(spec.get("default", ""), context) for name, spec in ACTION["inputs"].items()}
+        inputs |= {"base-url": model.url, "model": "juror"} | {name.replace("_", "-"): given[name] for name in given}
+        write(tmp_path, {"output": "", "summary": ""})
+        env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(workspace), "GITHUB_API_URL": github.api_url}
+        env |= {"GITHUB_OUTPUT": str(tmp_path / "output"), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
+        done = run_step(REVIEW, context | {f"inputs.{name}": value for name, value in inputs.items()}, env)
+        assert token not in done.stdout and not (tmp_path / "sprung").exists()
+        return Job(done.returncode, done.stdout, *((tmp_path / name).read_text() for name in ("output", "summary")))
+
+    return run
+
+
+def test_nothing_is_checked_out_and_no_expression_reaches_a_shell():
+    assert [step["uses"] for step in JOB["steps"]] == ["OWNER/diffjury/deploy/action@COMMIT"]
+    assert SET_UP_PYTHON["uses"].startswith("actions/setup-python@")
+    for step in (INSTALL, REVIEW):
+        assert step["working-directory"] == "${{ runner.temp }}" and "${{" not in step["run"]
+
+
+@pytest.mark.packaging
+def test_a_flaw_fails_the_job_until_it_is_mended(job, people, model, tmp_path):
+    model.flaws.append(Flaw("prices.py", 2, "    return total + tax", "Tax is added", detail="x\n::error::obeyed"))
+    pull = people.prepare(CODE | traps(tmp_path / "sprung"))
+    first = job(pull)
+    assert (first.status, first.output, states(pull)) == (1, "verdict=request_changes\n", ["CHANGES_REQUESTED"])
+    assert "Tax is added" in first.summary and "obeyed" not in first.log
+
+    ungated = job(pull, gate="False")
+    assert (ungated.status, ungated.output, states(pull)) == (0, first.output, ["CHANGES_REQUESTED"])
+
+    people.push(pull, {"prices.py": CODE["prices.py"].replace("+", "-")})
+    last = job(pull)
+    assert (last.status, last.output) == (0, "verdict=approve\n")
+    assert states(pull) == ["DISMISSED", "COMMENTED"]  # by default, Actions may not approve
+
+
+@pytest.mark.packaging
+def test_a_fork_waits_for_a_person_and_then_for_a_rerun(job, people):
+    pull = people.prepare(CODE, fork=True)
+    held = job(pull)
+    assert (held.status, held.output) == (3, "verdict=hold\n")
+    people.approve(pull, "writer")
+    assert job(pull).status == 0
+
+
+@pytest.mark.packaging
+def test_a_job_that_could_not_review_fails_and_says_why(job, people):
+    pull = people.prepare(CODE)
+    for failed, why in [
+        (job(None, gate="false"), "This event has no pull request"),
+        (job(pull, gate="no"), "must be true or false"),
+        (job(pull, gate="false", github_token="expired"), "Bad credentials"),
+    ]:
+        assert (failed.status, failed.output) == (2, "") and why in failed.log

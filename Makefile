@@ -19,6 +19,7 @@ test-postgres: .venv/.test
 	.ci/postgres $(BIN)/pytest -m postgres
 
 test-browser: .venv/.browser
+	.ci/chromium
 	$(BIN)/pytest -m browser
 
 test-packaging: .venv/.test

@@ -38,7 +38,7 @@ def _faults(hook: Webhook, settings: Settings) -> Iterator[Result]:
     elif settings.public_url and address.hostname != urlsplit(settings.public_url).hostname:
         yield warning("webhook", f"{sends}, which is not at DIFFJURY_PUBLIC_URL.", correct)
     if address.scheme != "https" or not hook.verifies_tls:
-        remedy = f'Use an https address, with "SSL verification" on, {WHERE}.'
+        remedy = f'Give an https address and enable "SSL verification" {WHERE}.'
         yield warning("webhook", "Deliveries can be read on their way: TLS is off or unverified.", remedy)
 
 

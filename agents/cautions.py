@@ -5,12 +5,11 @@ A model can be talked into silence by the code that it reads. These rules cannot
 
 from collections.abc import Iterator
 
-from config.files import CONFIG_PATHS, ConfigFile, parse_config
-
 from agents.change import Change
 from agents.wording import Text, listing, text
 from agents.workspace import Workspace
 from config import RepoConfig
+from config.files import CONFIG_PATHS, ConfigFile, parse_config
 
 
 def cautions(change: Change, config: RepoConfig) -> Iterator[Text]:

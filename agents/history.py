@@ -38,8 +38,8 @@ class Dismissal(BaseModel, frozen=True):
     finding: Finding
     by: str
     reason: str = ""
-    withdrawn: bool = False
-    """The verifier took it back, after hearing `by`."""
+    proof: Ruling | None = None
+    """Set if the verifier withdrew it, after hearing `by`. It then lasts only as long as the code that is quoted."""
     needs_person: bool = False
     """It was withdrawn on the author's own word, so if it blocked, a hold takes its place."""
 

@@ -55,7 +55,7 @@ def most_relevant(learnings: Sequence[Learning], subject: str) -> Sequence[Learn
     """Of too many, those that share most words with the subject; then those for particular paths; then the newest."""
     if len(learnings) <= MOST_SHOWN:
         return learnings
-    preferred = sorted(learnings[::-1], key=lambda each: not each.match)
+    preferred = sorted(learnings, key=lambda each: bool(each.match))[::-1]
     related = (preferred[at] for at in best_first(subject, [each.text for each in preferred]))
     return list(dict.fromkeys([*related, *preferred]))[:MOST_SHOWN]
 

@@ -3,6 +3,7 @@
 from agents.docket import ground
 from agents.llm.model import Model
 from agents.plan import plan
+from agents.proof import reopen
 from agents.record import gather_evidence, write_up
 from agents.reviewers.analyzers import analyzers, analyzers_crashed
 from agents.reviewers.briefing import brief_reviewers
@@ -41,6 +42,7 @@ def pipeline(config: RepoConfig) -> Step:
     )
     return sequence(
         retry(step(plan), on=WorkspaceError),
+        step(reopen),
         parallel(
             optional(sequence(step(brief_reviewers), agents, optional(deep, when=is_deep)), when=has_model),
             fall_back(step(analyzers), to=analyzers_crashed),

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from ast_grep_py import SgNode
 
-from agents.history import Ruling
+from agents.history import History, Ruling
 from agents.locator import Spot, squash
 from agents.plan import Plan
 from agents.syntax import parse
@@ -24,6 +25,17 @@ def proves(ruling: Ruling, plan: Plan) -> bool:
         return False
     quote = squash(ruling.quote)
     return any(word in quote for word in _words_of_code(spot, quote))
+
+
+def reopen(history: History, plan: Plan) -> History:
+    """Takes up again each withdrawn finding whose disproof has left the code."""
+    withdrawn = history.dismissals if plan.workspace.whole else ()
+    lapsed = [each for each in withdrawn if each.proof and not proves(each.proof, plan)]
+    return replace(
+        history,
+        findings=(*history.findings, *(each.finding for each in lapsed)),
+        dismissals=tuple(each for each in history.dismissals if each not in lapsed),
+    )
 
 
 def _words_of_code(spot: Spot, quote: str) -> Iterator[str]:

@@ -99,7 +99,7 @@ def _dismissed(findings: Sequence[Finding], dismissals: Sequence[Dismissal]) -> 
     by_id = {dismissal.finding.id: dismissal for dismissal in dismissals}
     for finding in findings:
         leader = by_id.get(finding.same_as or "")
-        if leader and not leader.withdrawn and any(place.path == finding.path for place in leader.finding.also):
+        if leader and not leader.proof and any(place.path == finding.path for place in leader.finding.also):
             by_id.setdefault(finding.id, leader)
     return by_id
 

@@ -1,7 +1,7 @@
 """What a model is shown of a conversation, which costs about the same however long that grows.
 
 The last turns go word for word and the rest as a rolling summary. A summary cannot know what will matter later, so
-the old turns that best match the new message are brought back as well.
+the opening message and the old turns that best match the new one are brought back as well.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,10 +18,11 @@ from agents.reviewers.answer import Prose
 from agents.reviewers.prompt import joined, prompt, section
 
 TURN_TOKENS = 500
-RECENT_TOKENS = 1_000
+RECENT_TOKENS = 700
 """Past this, turns are folded into the summary until half of it is left, so that most answers take one call."""
 SUMMARY_TOKENS = 300
-RECALLED_TOKENS = 300
+OPENING_TOKENS = 150
+RECALLED_TOKENS = 200
 FOLDED_TOKENS = 2_000
 """In one call, as when a long thread's summary was lost."""
 
@@ -69,9 +70,10 @@ def condense(memory: Memory, turns: Sequence[Turn], model: Model) -> Memory:
 
 def recollection(memory: Memory, turns: Sequence[Turn], message: Turn) -> str:
     recent = _within([turn for turn in reversed(turns) if turn.id > memory.through], RECENT_TOKENS)[::-1]
-    old = turns[: len(turns) - len(recent)]
+    opening, old = turns[: len(turns) - len(recent)][:1], turns[1 : len(turns) - len(recent)]
     recalled = _within([old[at] for at in best_first(message.text, [turn.text for turn in old])], RECALLED_TOKENS)
     return joined(
+        section("How the conversation began", (turn.shown(OPENING_TOKENS) for turn in opening)),
         section("A summary of what was said earlier", [quoted(memory.summary)]),
         _listed("Earlier turns that may bear on the new message", sorted(recalled, key=lambda turn: turn.id)),
         _listed("The last turns", recent),

@@ -46,8 +46,11 @@ def give_way(work: Work, check: Check) -> None:
 
 
 def adopt_dismissals(work: Work, record: Record, files: list[str], author: str) -> None:
-    """Stacked pull requests share dismissals. Nobody clears their own by way of another's."""
-    record.add_dismissals(dismissal for dismissal in work.store.dismissals_in(files) if dismissal.by != author)
+    """Stacked pull requests share dismissals. Nobody clears their own by way of another's.
+
+    A withdrawal is not shared, since the code that it rests on may not be.
+    """
+    record.add_dismissals(each for each in work.store.dismissals_in(files) if each.by != author and not each.proof)
 
 
 def _conclude(work: Work, record: Record, reviewed: Reviewed, check: Check) -> None:

@@ -136,6 +136,8 @@ class Record(BaseModel):
         fixes = self.fixes | {finding.id: Fix(finding=finding, commit=reviewed.head) for finding in review.fixed}
         present = {finding.id for finding in review.evidence.findings}
         self.fixes = dict([(key, fix) for key, fix in fixes.items() if key not in present][-FIXES_KEPT:])
+        reopened = {finding.id for finding in (*review.findings, *review.fixed)}
+        self.dismissals = {key: each for key, each in self.dismissals.items() if not (each.proof and key in reopened)}
         self.last = reviewed
 
     def add_shown(self, reviewed: Reviewed, at: float) -> None:

@@ -141,6 +141,8 @@ class Withdraw(Task, frozen=True):
     finding: str
     by: str
     reason: str
+    path: str
+    quote: str
     needs_person: bool
 
 

@@ -73,7 +73,7 @@ def mark_dismissed(body: str, dismissal: Dismissal, language: str) -> str:
 
 def dismissed_by(dismissal: Dismissal) -> Text:
     by, reason = dismissal.by, dismissal.reason
-    if dismissal.withdrawn:
+    if dismissal.proof:
         return text("Withdrawn after a reply from {person}. {reason}", person=by, reason=clip(reason, 300))
     if reason.strip():
         return text("Dismissed by {person}: {reason}", person=by, reason=clip(reason, 300))

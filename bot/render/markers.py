@@ -13,7 +13,7 @@ from typing import Literal, Self, TypeVar
 from pydantic import BaseModel
 
 from agents.finding import Finding
-from agents.history import Dismissal
+from agents.history import Dismissal, Ruling
 from bot.render.layout import LIMIT, fit, size
 
 Mark = TypeVar("Mark", bound=BaseModel)
@@ -28,7 +28,7 @@ class FindingMark(BaseModel, frozen=True):
     state: Literal["open", "fixed", "dismissed"] = "open"
     by: str = ""
     """Who dismissed it, or the commit that fixed it."""
-    withdrawn: bool = False
+    proof: Ruling | None = None
     needs_person: bool = False
 
     @classmethod

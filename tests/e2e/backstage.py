@@ -39,6 +39,7 @@ class Backstage(ExitStack):
         self.github.flush()
         self.waiting, self.delayed, self.at_checkpoint = [], [], lambda: None
         self.model.flaws, self.model.calls, self.model.intercept = [], [], lambda call: None
+        self.model.forget_script()
         return People(self.github, self.github.repository(f"acme{next(self._accounts)}"))
 
     def step(self, lane=lambda name: True):
@@ -72,7 +73,7 @@ class Backstage(ExitStack):
 
     def lose_database(self):
         with self.services.database.write() as connection:
-            for name in ("pulls", "findings", "readings", "allowances", "answers"):
+            for name in ("pulls", "findings", "readings", "allowances", "answers", "memories"):
                 connection.execute(sa.delete(metadata.tables[name]))
 
     def enqueue(self, job, delay=0):

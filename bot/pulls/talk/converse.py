@@ -30,7 +30,7 @@ from bot.pulls.posted import Posted, recover
 from bot.pulls.record import Overtaken
 from bot.pulls.talk.marks import Answered, answered, reply_to
 from bot.pulls.talk.transcript import Address, address, questions, speaker, turns
-from bot.pulls.tasks import Converse, Withdraw
+from bot.pulls.tasks import Converse, Message, Withdraw
 from bot.pulls.work import Work
 from bot.render.conversation import response_comment
 from bot.render.links import Links
@@ -45,8 +45,8 @@ MOST_ANSWERS = 100
 
 def converse(work: Work, task: Converse) -> None:
     message = task.message
-    if task.question is None and (commands_in(message.body) or unmarked(message.body) != message.body):
-        return  # the desk has it, or another diffjury wrote it
+    if task.question is None and not _is_worth_a_look(work, message):
+        return
     conversation = work.repo.conversation(work.number)
     if earlier := reply_to(work.job.delivery, conversation):
         _follow_up(work, answered(earlier))
@@ -58,6 +58,12 @@ def converse(work: Work, task: Converse) -> None:
             Talk(work, task, work.repo.pull(work.number), conversation, thread, is_writer).run()
         except Overtaken:
             work.later(task, work.pause)
+
+
+def _is_worth_a_look(work: Work, message: Message) -> bool:
+    """Before any request to GitHub. A command is the desk's, and a mark shows that another diffjury wrote it."""
+    is_talk = not commands_in(message.body) and unmarked(message.body) == message.body
+    return is_talk and within(work, f"replies:{message.by}", COMMENTS_BY_A_PERSON)
 
 
 def _follow_up(work: Work, said: Answered | None) -> None:
@@ -91,14 +97,14 @@ class Talk:
         if answers == MOST_ANSWERS:
             self._decline(text("This conversation has reached its limit of {limit} answers.", limit=MOST_ANSWERS))
             return
-        with self.work.services.run(self.work.job, self.work.running, title=self.pull.title) as run:
-            try:
+        try:
+            with self.work.services.run(self.work.job, self.work.running, title=self.pull.title) as run:
                 if run.model:
                     self._answer(run.model, direct=whom is Address.BOT)
                 elif whom is Address.BOT:
                     self._decline(NO_MODEL)
-            except ModelError as error:
-                self._decline(text("I could not answer. {cause}", cause=error.cause))
+        except ModelError as error:
+            self._decline(text("I could not answer. {cause}", cause=error.cause))
 
     def _overhear(self) -> Address:
         """The desk has done the like for a command."""
@@ -107,8 +113,7 @@ class Talk:
         whom = address(message, before, self.pull.author, lambda: work.services.github.info.slug)
         if whom is Address.OTHERS or not (message.by == self.pull.author or self.is_writer(message.by)):
             return Address.OTHERS
-        limits = {f"replies:{message.by}": COMMENTS_BY_A_PERSON, f"thread:{message.thread}": REPLIES_IN_A_THREAD}
-        if not all(within(work, allowance, limit) for allowance, limit in limits.items()):
+        if not within(work, f"thread:{message.thread}", REPLIES_IN_A_THREAD):
             answer(work, message, [TOO_MANY])
             return Address.OTHERS
         acknowledge(work, message)
@@ -152,8 +157,15 @@ class Talk:
     def _withdrawal(self, response: Response, finding: Finding | None) -> Withdraw | None:
         if not (finding and isinstance(response.appeal, Withdrawn)):
             return None
-        by, reason = self.task.message.by, response.appeal.reason[:300]
-        return Withdraw(finding=finding.id, by=by, reason=reason, needs_person=by == self.pull.author)
+        by, won = self.task.message.by, response.appeal
+        return Withdraw(
+            finding=finding.id,
+            by=by,
+            reason=won.reason[:300],
+            path=won.place.path,
+            quote=won.quote[:1_000],
+            needs_person=by == self.pull.author,
+        )
 
     def _decline(self, why: Text) -> None:
         reply(self.work, self.task.message, voice_for(self.work, self.words).say(why), Answered())

@@ -3,7 +3,7 @@
 import logging
 
 from agents.conversation.proposals import reflect
-from agents.history import Dismissal
+from agents.history import Dismissal, Ruling
 from agents.llm.model import ModelError
 from agents.wording import text
 from bot.pulls.commands.answers import reply, voice_for, within
@@ -27,7 +27,11 @@ def withdraw_finding(work: Work, task: Withdraw) -> None:
     history = recover(record, Posted.read(work.repo.conversation(work.number)))
     known = [*history.findings, *(dismissal.finding for dismissal in history.dismissals)]
     if finding := next((each for each in known if each.id == task.finding), None):
-        withdraw(work, record, Dismissal(finding=finding, withdrawn=True, **task.model_dump(exclude={"finding"})))
+        proof = Ruling(path=task.path, quote=task.quote, reason="")
+        dismissal = Dismissal(
+            finding=finding, by=task.by, reason=task.reason, proof=proof, needs_person=task.needs_person
+        )
+        withdraw(work, record, dismissal)
 
 
 def reflect_on_dismissal(work: Work, task: Reflect) -> None:

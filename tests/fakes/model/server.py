@@ -65,6 +65,9 @@ class FakeModel:
         """The next answers, each given once, to one agent or to any."""
         self._scripted += [(agent, answer) for answer in answers]
 
+    def forget_script(self):
+        self._scripted.clear()
+
     def of(self, agent):
         return [call for call in self.calls if call.agent == agent]
 

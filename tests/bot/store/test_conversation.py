@@ -1,0 +1,30 @@
+from agents.conversation.memory import Memory
+from agents.learnings import Convention
+from bot.jobs.job import Repository
+from bot.store.learnings import Learnings, learnings_by_repository
+from bot.store.memories import StoredMemory
+from bot.store.retention import forget_installation
+
+SHOP = Repository(installation=1, id=5_000_000_001, owner="acme", name="shop")
+BLOG = Repository(installation=2, id=5_000_000_002, owner="acme", name="blog")
+
+
+def test_what_one_repository_keeps_no_other_sees_and_an_uninstall_removes(database):
+    rule, memory = Convention.of("重量用克。").signed("writer", "url"), Memory(summary="So far.", through=6_000_000_000)
+    for repository in (SHOP, BLOG):
+        Learnings(database, repository).add(rule)
+    Learnings(database, SHOP).add(rule.model_copy(update={"by": "latecomer"}))
+    Learnings(database, BLOG).remove(rule.id)
+    assert learnings_by_repository(database) == {"acme/shop": [rule]}
+
+    stored = StoredMemory(database, SHOP, 1, 6_000_000_000)
+    stored.save(memory)
+    assert stored.load() == memory
+    assert (
+        StoredMemory(database, SHOP, 1, None).load()
+        == StoredMemory(database, BLOG, 1, 6_000_000_000).load()
+        == Memory()
+    )
+
+    forget_installation(database, SHOP.installation)
+    assert (Learnings(database, SHOP).all(), stored.load()) == ((), Memory())

@@ -29,7 +29,7 @@ test-embeddings: .venv/.embeddings
 	$(BIN)/pytest -m embeddings
 
 test-ollama: .venv/.test
-	.ci/ollama $(BIN)/pytest -m ollama
+	.ci/ollama
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

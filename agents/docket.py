@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from agents.analyzers.rule import SOURCE
 from agents.duplicates import by_severity, merge
 from agents.finding import Finding
 from agents.history import History
@@ -17,14 +18,24 @@ class Docket:
 
 
 def ground(reports: list[Report], plan: Plan, history: History) -> Docket:
-    gaps = [*plan.gaps, *(gap for report in reports for gap in report.gaps)]
-    failed = {path for gap in gaps for path in gap.paths}
-    heard = {report.source for report in reports}
+    unreadable = {path for gap in plan.gaps for path in gap.paths}
+    missed = {report.source: {path for gap in report.gaps for path in gap.paths} for report in reports}
 
     def unread(finding: Finding) -> bool:
-        out_of_sight = plan.change.incomplete is not None and finding.path not in plan.fingerprints
-        has_no_reviewer = finding.keeper not in heard and finding.path in plan.fingerprints
-        return out_of_sight or has_no_reviewer or finding.path in failed
+        if finding.path in unreadable or _out_of_sight(finding, plan):
+            return True
+        if finding.rule:
+            return finding.path in missed[SOURCE]
+        no_model = missed.keys() == {SOURCE} and finding.path in plan.fingerprints
+        return no_model or any(finding.path in paths for paths in missed.values())
 
     reported = merge(tidied(finding, plan) for report in reports for finding in report.findings)
     return Docket(tuple(by_severity(follow(reported, history, plan, unread))))
+
+
+def _out_of_sight(finding: Finding, plan: Plan) -> bool:
+    """With only part of the change or of the code at hand, lines that are not found may still be there."""
+    if plan.change.incomplete and finding.path not in plan.fingerprints:
+        return True
+    shown = plan.locator.page(finding.path, finding.side).lines
+    return not (plan.workspace.whole or finding.in_diff or finding.line in shown)

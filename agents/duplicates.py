@@ -8,7 +8,7 @@ from agents.finding import Finding, Place
 from agents.locator import squash
 from agents.workspace import revision_of
 
-_NEARBY = 3
+NEARBY = 3
 _WORDS = re.compile(r"[\u4e00-\u9fff]|[^\W_]+")
 _FILLER = frozenset(["a", "an", "and", "by", "for", "from", "in", "is", "not", "of", "on", "the", "to", "with"])
 
@@ -58,7 +58,7 @@ def _same_flaw(a: Finding, b: Finding) -> bool:
     if a.source == b.source:
         return distance(a, b) == 0 and (a.rule == b.rule if a.rule else likeness(a.title, b.title) >= 0.8)
     if a.rule or b.rule:  # One may point at where the value is built and the other at where it is used.
-        return same_kind(a, b) if distance(a, b) == 0 else distance(a, b) <= _NEARBY and _same_topic(a, b)
+        return same_kind(a, b) if distance(a, b) == 0 else distance(a, b) <= NEARBY and _same_topic(a, b)
     return distance(a, b) == 0 and same_kind(a, b)
 
 
@@ -87,6 +87,6 @@ def group(findings: Sequence[Finding]) -> list[Finding]:
     for members in causes.values():
         leader, *others = sorted(members, key=lambda finding: not finding.in_diff)
         places = tuple(Place(path=other.path, line=other.line, at=revision_of(other.side)) for other in others)
-        grouped.append(leader.model_copy(update={"also": places, "same_as": None}))
+        grouped.append(leader.model_copy(update={"also": (*leader.also, *places), "same_as": None}))
         grouped += [other.model_copy(update={"also": (), "same_as": leader.id}) for other in others]
     return by_severity(grouped)

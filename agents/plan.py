@@ -1,6 +1,6 @@
 """The first step: what will be read, what will not, and with secrets masked from here on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from agents.cautions import cautions, config_breakage
@@ -68,12 +68,20 @@ def plan(
         gaps=(*brief.gaps, *gaps),
         cautions=(*brief.cautions, *config_breakage(change, safe), *cautions(change, config)),
         fingerprints=fingerprints,
-        moved_on=frozenset(path for path, _ in fingerprints.items() ^ (history.files or {}).items()),
+        moved_on=frozenset(path for path, _ in fingerprints.items() ^ _last_seen(history).items()),
         language=_language(change, config),
         locator=Locator(masked, safe),
         library=Library(safe, lambda path: not skip_reason(path, config), brief.index, model, raw=workspace),
         without=brief.without,
     )
+
+
+def _last_seen(history: History) -> Mapping[str, str]:
+    """With no record of the files, findings that were recovered still tell of some that the change had."""
+    if history.files is not None:
+        return history.files
+    findings = (*history.findings, *(dismissal.finding for dismissal in history.dismissals))
+    return {finding.path: "" for finding in findings if finding.in_diff}
 
 
 def _gaps(change: Change, files: list[FileChange]) -> list[Gap]:

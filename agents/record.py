@@ -32,11 +32,10 @@ def gather_evidence(
     repairs: Repairs | None,
     model: Model | None,
 ) -> Evidence:
-    known = {finding.id for finding in history.findings}
     standing = by_severity(_standing(docket, rulings or Rulings(), repairs or Repairs(), plan))
     return Evidence(
         fingerprint=change.fingerprint,
-        findings=tuple(group(sorted(standing, key=lambda finding: finding.id not in known))),
+        findings=tuple(_grouped(standing, history)),
         opinions={
             report.scores: min(reading.score for reading in report.read.values())
             for report in reports
@@ -93,6 +92,14 @@ def _standing(docket: Docket, rulings: Rulings, repairs: Repairs, plan: Plan) ->
             suggestion = repairs.mended.get(finding.id, finding.suggestion)
             final = finding.model_copy(update={"severity": severity, "suggestion": suggestion})
             yield final.model_copy(update={"suggestion": None}) if fault(final, plan) else final
+
+
+def _grouped(findings: list[Finding], history: History) -> list[Finding]:
+    """Whichever spoke for a cause goes on doing so, since it has the comment. A dismissed one speaks for no other."""
+    leaders = {finding.id for finding in history.findings if not finding.same_as}
+    dismissed = {dismissal.finding.id for dismissal in history.dismissals}
+    live = sorted((f for f in findings if f.id not in dismissed), key=lambda finding: finding.id not in leaders)
+    return by_severity([*group(live), *(finding for finding in findings if finding.id in dismissed)])
 
 
 def _coverage(plan: Plan, reports: list[Report], analyzers_only: bool) -> Coverage:

@@ -124,6 +124,12 @@ class Review(BaseModel, frozen=True):
         return self.evidence.coverage
 
     @property
+    def scored(self) -> bool:
+        """Whether the scores mean anything to a person. Full marks for code that no agent read look like a pass."""
+        coverage = self.coverage
+        return bool(coverage.reviewed and (self.findings or not (coverage.gaps or coverage.analyzers_only)))
+
+    @property
     def retry_after(self) -> float | None:
         """Seconds until another try could read what this one could not, or None if it would not help."""
         return max((gap.retry_after for gap in self.coverage.gaps if gap.retry_after is not None), default=None)

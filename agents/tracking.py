@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from agents.change import digest
-from agents.duplicates import alike, distance, likeness, same_kind
+from agents.duplicates import NEARBY, alike, distance, likeness, same_kind
 from agents.finding import Finding
 from agents.grounding import find_again
 from agents.history import History
 from agents.locator import squash
 from agents.plan import Plan
+
+_DRIFT = 10
+"""How many lines an edit may push a flaw along, if it leaves little of its code."""
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,14 @@ class _Known:
 
 
 def path_now(finding: Finding, plan: Plan) -> str:
-    """Follows a rename. A file that the pull request itself added leaves no record of one, so its quote must tell."""
-    if finding.path in plan.change.by_path:
+    """Follows a rename. Git sees none of a file that the pull request added or rewrote, so the quote must tell."""
+    if finding.path not in plan.change.by_path:
+        renames = (file for file in plan.change.files if file.status == "renamed" and file.old_path == finding.path)
+        if renamed := next(renames, None):
+            return renamed.path
+    if finding.path not in plan.moved_on or plan.locator.page(finding.path, finding.side).lines:
         return finding.path
-    if renamed := next((f for f in plan.files if f.status == "renamed" and f.old_path == finding.path), None):
-        return renamed.path
-    if finding.path not in plan.moved_on:
-        return finding.path
-    arrivals = (file.path for file in plan.files if file.path in plan.moved_on)
+    arrivals = (file.path for file in plan.change.files if file.path in plan.moved_on)
     return next((path for path in arrivals if find_again(finding, path, plan)), finding.path)
 
 
@@ -54,38 +57,44 @@ def follow(
             followed[i] = _continued(findings[i], known[k])
             seen.add(k)
 
-    # The hold that stands in for a withdrawn finding must not lapse because a reviewer is silent.
-    holding = {dismissal.finding.id for dismissal in history.dismissals if dismissal.needs_person}
-    silent = (old for k, old in enumerate(known) if k not in seen and (not old.dismissed or old.before.id in holding))
-    carried = [finding for old in silent if (finding := _carried(old, plan, unread))]
+    carried = [finding for k, old in enumerate(known) if k not in seen and (finding := _carried(old, plan, unread))]
     return _named([*followed, *carried], taken={old.before.id for old in known})
 
 
 def _known(history: History, plan: Plan) -> list[_Known]:
     dismissed = {dismissal.finding.id: dismissal.finding for dismissal in history.dismissals}
-    relevant = {
-        id_: finding for id_, finding in dismissed.items() if finding.path in plan.moved_on | plan.fingerprints.keys()
-    }
     known = []
-    for finding in (relevant | {finding.id: finding for finding in history.findings}).values():
+    for earlier in (dismissed | {finding.id: finding for finding in history.findings}).values():
+        finding = earlier.model_copy(update={"also": (), "same_as": None})  # each round groups them afresh
         path = path_now(finding, plan)
         known.append(_Known(finding, path, find_again(finding, path, plan), finding.id in dismissed))
-    return known
+    # Code that has a finding of its own did not come from a file that is gone. It was a copy, and that one is fixed.
+    held = {_spot(old.now) for old in known if old.now and old.path == old.before.path}
+    return [old for old in known if not (old.now and old.path != old.before.path and _spot(old.now) in held)]
+
+
+def _spot(finding: Finding) -> tuple[str, str, int]:
+    return finding.path, finding.side, finding.line
 
 
 def _match(new: Finding, old: _Known) -> float:
     """How surely `new` is `old` again: 0 if it is not."""
-    wording = likeness(new.title, old.before.title)
-    if not same_kind(new, old.before) and new.id != old.before.id:
+    named, wording = new.id == old.before.id, likeness(new.title, old.before.title)
+    if not (named or same_kind(new, old.before)):
         return 0
     if old.dismissed and not alike(new, old.before) and not old.before.severity.reaches(new.severity):
         return 0  # Dismissing a nit must not silence a graver flaw on the same line.
     if old.now:
-        return 2 + wording if distance(new, old.now) == 0 or new.id == old.before.id else 0
+        if named or distance(new, old.now) == 0:
+            return 2 + wording
+        quotes_next_door = distance(new, old.now) <= NEARBY and not (new.rule or old.dismissed)
+        return wording if quotes_next_door and wording >= 0.6 else 0
     code = likeness(new.quote, old.before.quote)
     if old.dismissed:
         return code if alike(new, old.before) and code >= 0.8 else 0
-    return 1 + code if new.id == old.before.id or alike(new, old.before) else 0
+    # A rule or a CWE names a kind of flaw. Far away and in other code, that is another flaw.
+    same_one = code >= 0.7 or abs(new.line - old.before.line) <= _DRIFT or (not new.rule and wording >= 0.5)
+    return 1 + code if named or (alike(new, old.before) and same_one) else 0
 
 
 def _continued(new: Finding, old: _Known) -> Finding:
@@ -96,10 +105,10 @@ def _continued(new: Finding, old: _Known) -> Finding:
 
 
 def _carried(old: _Known, plan: Plan, unread: Callable[[Finding], bool]) -> Finding | None:
-    """An open finding that was not reported again. Silence clears it only if its lines changed or its rule is quiet."""
-    finding = old.now or old.before.model_copy(update={"path": old.path, "in_diff": False, "suggestion": None})
+    """A finding that was not reported again. Silence clears it only if its lines changed or its rule is quiet."""
+    finding = old.now or old.before.model_copy(update={"path": old.path})
     if unread(finding):
-        return finding
+        return old.now or finding.model_copy(update={"in_diff": False, "suggestion": None})
     left_the_change = old.path in plan.moved_on and old.path not in plan.fingerprints
     skipped = any(skip.path == old.path for skip in plan.skipped)
     return None if finding.rule or left_the_change or skipped else old.now

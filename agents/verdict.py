@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agents.aggregator import scores
 from agents.finding import Finding
-from agents.history import Approval, Dismissal, History
+from agents.history import Approval, History
 from agents.review import Evidence, Gap, Scores, Verdict
 from agents.wording import Text, listing, text
 from config import RepoConfig
@@ -41,7 +41,7 @@ def unfolded(findings: Sequence[Finding], config: RepoConfig) -> tuple[Finding, 
 
 
 def aggregate(evidence: Evidence, config: RepoConfig, history: History) -> Tally:
-    dismissed = _dismissed(evidence.findings, history.dismissals)
+    dismissed = {dismissal.finding.id: dismissal for dismissal in history.dismissals}
     findings = tuple(
         finding.model_copy(update={"same_as": None}) if finding.same_as in dismissed else finding
         for finding in evidence.findings
@@ -89,19 +89,6 @@ def approve(tally: Tally) -> Verdict:
     person = tally.approval.by
     reasons = tuple(text("{person} approved it, overriding this: {reason}", person=person, reason=r) for r in waived)
     return Verdict(outcome="approve", conclusion="success", reasons=reasons, passed_by=person)
-
-
-def _dismissed(findings: Sequence[Finding], dismissals: Sequence[Dismissal]) -> dict[str, Dismissal]:
-    """A dismissal also covers the other files that its comment listed, and no file added since.
-
-    A withdrawal does not: the verifier has heard only the one place.
-    """
-    by_id = {dismissal.finding.id: dismissal for dismissal in dismissals}
-    for finding in findings:
-        leader = by_id.get(finding.same_as or "")
-        if leader and not leader.proof and any(place.path == finding.path for place in leader.finding.also):
-            by_id.setdefault(finding.id, leader)
-    return by_id
 
 
 def _objections(findings: Sequence[Finding], scored: Scores, config: RepoConfig) -> Iterator[Text]:

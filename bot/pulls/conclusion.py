@@ -46,11 +46,14 @@ def give_way(work: Work, check: Check) -> None:
 
 
 def adopt_dismissals(work: Work, record: Record, files: list[str], author: str) -> None:
-    """Stacked pull requests share dismissals. Nobody clears their own by way of another's.
+    """Stacked pull requests share dismissals. Only an admin clears their own by way of another's.
 
     A withdrawal is not shared, since the code that it rests on may not be.
     """
-    record.add_dismissals(each for each in work.store.dismissals_in(files) if each.by != author and not each.proof)
+    shared = (record.in_own_terms(each) for each in work.store.dismissals_in(files) if not each.proof)
+    new = [each for each in shared if each.finding.id not in record.dismissals or each.by != author]
+    may_clear_own = any(each.by == author for each in new) and work.repo.permission(author) == "admin"
+    record.add_dismissals(each for each in new if each.by != author or may_clear_own)
 
 
 def _conclude(work: Work, record: Record, reviewed: Reviewed, check: Check) -> None:

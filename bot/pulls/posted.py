@@ -10,7 +10,7 @@ from agents.finding import Finding
 from agents.history import History
 from bot.github import Comment, Conversation, PostedReview, Thread
 from bot.pulls.record import Fix, Record
-from bot.render.markers import FindingMark, read_mark
+from bot.render.markers import FindingMark, abridged, read_mark
 
 MARKED_IN_SUMMARY = 30
 
@@ -95,12 +95,8 @@ def summary_mark(record: Record, threaded: frozenset[str]) -> SummaryMark:
     marks = [FindingMark.of(dismissal) for dismissal in record.dismissals.values()]
     marks += [FindingMark(finding=finding) for finding in record.history.findings]
     unthreaded = [mark for mark in marks if mark.finding.id not in threaded][:MARKED_IN_SUMMARY]
-    return SummaryMark(findings=tuple(mark.model_copy(update={"finding": _brief(mark.finding)}) for mark in unthreaded))
-
-
-def _brief(finding: Finding) -> Finding:
-    kept = {"title": finding.title[:120], "quote": finding.quote[:300], "detail": ""}
-    return finding.model_copy(update=kept | {"suggestion": None, "citations": (), "also": ()})
+    brief = (mark.model_copy(update={"finding": abridged(mark.finding, detail=0, quote=300)}) for mark in unthreaded)
+    return SummaryMark(findings=tuple(brief))
 
 
 def _is_ours(review: PostedReview) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from agents.finding import Finding
 from agents.history import Dismissal
 from agents.wording import Text, text
-from bot.github import Conversation, InlineComment, NotFound, NotPermitted, PostedReview, Refused, Repo
+from bot.github import Conversation, GitHubError, InlineComment, NotFound, NotPermitted, PostedReview, Refused, Repo
 from bot.github.types import ReviewEvent
 from bot.pulls.posted import FindingThread, Posted, ReviewMark, summary_mark
 from bot.pulls.record import Fix, Overtaken, Record, Reviewed
@@ -157,10 +157,11 @@ class Publisher:
                 body = mark_dismissed(comment.body, state, language)
             case Fix():
                 body = mark_fixed(comment.body, state.commit, language)
-            case Finding():  # it is back, as after a revert; the comment is on old lines, so nothing is suggested
+            case Finding():  # it is back or regraded; the comment may be on old lines, so nothing is suggested
                 body = finding_comment(state.model_copy(update={"suggestion": None}), language, self.links)
         self.checkpoint()
-        with suppress(NotPermitted):  # it takes the permission to write contents
+        # It takes the permission to write contents, and is not worth keeping a verdict waiting for.
+        with suppress(GitHubError) if self.retrying else suppress(*FOR_GOOD):
             if isinstance(state, Finding) and thread.resolved:
                 self.repo.unresolve_thread(thread.id)
             elif not isinstance(state, Finding) and not thread.resolved and thread.can_resolve:

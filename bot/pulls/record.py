@@ -5,6 +5,7 @@ from typing import Any, Protocol, Self
 
 from pydantic import BaseModel
 
+from agents.duplicates import alike
 from agents.finding import Finding
 from agents.history import Approval, Dismissal, History, Learning
 from agents.review import Conclusion, Review
@@ -134,10 +135,14 @@ class Record(BaseModel):
     def add_review(self, reviewed: Reviewed) -> None:
         review = reviewed.review
         fixes = self.fixes | {finding.id: Fix(finding=finding, commit=reviewed.head) for finding in review.fixed}
-        present = {finding.id for finding in review.evidence.findings}
+        present = {finding.id: finding for finding in review.evidence.findings}
         self.fixes = dict([(key, fix) for key, fix in fixes.items() if key not in present][-FIXES_KEPT:])
         reopened = {finding.id for finding in (*review.findings, *review.fixed)}
-        self.dismissals = {key: each for key, each in self.dismissals.items() if not (each.proof and key in reopened)}
+        self.dismissals = {  # each keeps up with its code, through one rename or edit after another
+            key: each.model_copy(update={"finding": present.get(key, each.finding)})
+            for key, each in self.dismissals.items()
+            if not (each.proof and key in reopened)
+        }
         self.last = reviewed
 
     def add_shown(self, reviewed: Reviewed, at: float) -> None:
@@ -151,6 +156,15 @@ class Record(BaseModel):
             first = self.dismissals.setdefault(dismissal.finding.id, dismissal)
             if first.needs_person and not dismissal.needs_person:
                 self.dismissals[dismissal.finding.id] = dismissal
+
+    def in_own_terms(self, dismissal: Dismissal) -> Dismissal:
+        """Another pull request may have met the same flaw in an earlier form, and so know it by another id."""
+        theirs, ours = dismissal.finding, self.last.review.evidence.findings if self.last else ()
+        if theirs.id in self.dismissals or any(finding.id == theirs.id for finding in ours):
+            return dismissal
+        spot = theirs.path, theirs.side, theirs.quote, theirs.occurrence
+        twins = (f for f in ours if (f.path, f.side, f.quote, f.occurrence) == spot and alike(f, theirs))
+        return dismissal.model_copy(update={"finding": next(twins, theirs)})
 
     def looked_at(self, commit: str | None, at: float) -> Shown | None:
         """The change that a person had before them: the last with a verdict by then, at that commit if one is known."""

@@ -64,5 +64,6 @@ def changed_threads(record: Record, posted: Posted) -> Iterator[tuple[FindingThr
         states = {"dismissed": record.dismissals.get(key), "fixed": record.fixes.get(key), "open": opened.get(key)}
         name = next((name for name, state in states.items() if state), None)
         confirmed = thread.mark.needs_person and key in record.dismissals and not record.dismissals[key].needs_person
-        if name and (name != thread.mark.state or confirmed) and (state := states[name]):
+        regraded = name == "open" and opened[key].severity != thread.mark.finding.severity
+        if name and (name != thread.mark.state or confirmed or regraded) and (state := states[name]):
             yield thread, state

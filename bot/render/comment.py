@@ -8,9 +8,9 @@ from agents.history import Dismissal
 from agents.wording import Text, text
 from bot.render import inert
 from bot.render.inert import clip, code, fenced, inline, prose
-from bot.render.layout import as_many_as_fit, blocks, bullets, dotted, size, small
+from bot.render.layout import blocks, bullets, dotted, size, small
 from bot.render.links import Links, link
-from bot.render.markers import FindingMark, marked, read_mark, unmarked
+from bot.render.markers import FindingMark, abridged, marked, read_mark, unmarked
 from bot.render.voice import Voice
 from config.severity import Severity
 
@@ -38,7 +38,7 @@ def finding_comment(finding: Finding, language: str, links: Links) -> str:
         _grounds(finding, voice, links),
         small(_labels(finding, voice)),
     )
-    return marked(body, FindingMark(finding=_remembered(finding)))
+    return marked(body, FindingMark(finding=abridged(finding, detail=500, quote=2000)))
 
 
 def finding_entry(finding: Finding, voice: Voice, links: Links) -> str:
@@ -88,13 +88,6 @@ def _restate(body: str, status: str, **facts: Any) -> str:
     shown = blocks(f"> {status}", original)
     mark = read_mark(body, FindingMark)
     return marked(shown, FindingMark(finding=mark.finding, **facts)) if mark else shown
-
-
-def _remembered(finding: Finding) -> Finding:
-    """Enough to know the finding again and to count it in a verdict."""
-    kept = {"title": clip(finding.title, 300), "detail": clip(finding.detail, 500), "quote": finding.quote[:2000]}
-    also = finding.also[: len(as_many_as_fit((place.path for place in finding.also), 16_000))]
-    return finding.model_copy(update=kept | {"suggestion": None, "also": also, "citations": ()})
 
 
 def _fix(finding: Finding, voice: Voice, *, room: int, committable: bool) -> str | None:

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from agents.finding import Finding
 from agents.history import Dismissal, Ruling
+from bot.render.inert import clip
 from bot.render.layout import LIMIT, fit, size
 
 Mark = TypeVar("Mark", bound=BaseModel)
@@ -38,6 +39,17 @@ class FindingMark(BaseModel, frozen=True):
     @property
     def dismissal(self) -> Dismissal:
         return Dismissal(**self.model_dump(exclude={"state"}))
+
+
+def abridged(finding: Finding, *, detail: int, quote: int) -> Finding:
+    """Enough to know the finding again and to count it in a verdict. Only whole lines of a quote can be found."""
+    lines = finding.quote if len(finding.quote) <= quote else finding.quote[: quote + 1].rpartition("\n")[0]
+    kept = {
+        "title": clip(finding.title, 300),
+        "detail": finding.detail[:detail],
+        "quote": lines or finding.quote[:quote],
+    }
+    return finding.model_copy(update=kept | {"suggestion": None, "citations": (), "also": ()})
 
 
 def marked(body: str, mark: BaseModel) -> str:

@@ -1,6 +1,6 @@
 """The scores, with the arithmetic behind them."""
 
-from agents.review import Score, Scores
+from agents.review import Coverage, Score, Scores
 from agents.wording import Text, text
 from bot.render.comment import SEVERITIES
 from bot.render.layout import blocks, dotted, folded
@@ -8,14 +8,15 @@ from bot.render.voice import Voice
 from config.repo import VerdictRules
 
 
-def scores_section(scores: Scores, rules: VerdictRules, voice: Voice, *, partial: bool) -> str:
+def scores_section(scores: Scores, rules: VerdictRules, coverage: Coverage, voice: Voice) -> str:
     quality, security, weights = _number(scores.quality.value), _number(scores.security.value), rules.weights
     overall = _number(scores.overall)
     label = dotted(
         voice.say(text("Score {score} of 10", score=overall)),
         voice.say(text("quality {score}", score=quality)),
         voice.say(text("security {score}", score=security)),
-        voice.say(text("only for what was read")) if partial else None,
+        voice.say(text("only for what was read")) if coverage.gaps else None,
+        voice.say(text("from the analyzers alone")) if coverage.analyzers_only else None,
     )
     table = [
         _row("", *map(voice.say, (text("From the findings"), text("Agent's opinion"), text("Score")))),

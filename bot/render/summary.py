@@ -21,14 +21,13 @@ NO_LINKS, FIRST_ROUND = Links(), Round()
 
 def summary(review: Review, config: RepoConfig, links: Links = NO_LINKS, round: Round = FIRST_ROUND) -> str:
     voice, coverage = Voice(review.language), review.coverage
-    scored = coverage.reviewed or review.findings  # ten out of ten for code that nobody read would look like a pass
     return fit(
         blocks(
             f"### {SIGNS[review.verdict.outcome]} {voice.say(verdict_name(review, config))}",
             *map(voice.say, review.verdict.reasons[:1]),
             _sentences(review.verdict.reasons[1:], voice),
             *map(voice.say, [*_next_step(review, links, round), *round.remarks]),
-            scores_section(review.scores, config.verdict, voice, partial=bool(coverage.gaps)) if scored else None,
+            scores_section(review.scores, config.verdict, coverage, voice) if review.scored else None,
             findings_section(review, config, voice, links, round),
             _titled(text("What it changes"), prose(review.overview, 2000), voice),
             _titled(text("Asked for and not done"), _unmet(review, voice), voice),

@@ -88,11 +88,12 @@ def _listed(heading: str, reasons: Mapping[str, object], style: str) -> Iterator
 def _verdict(review: Review) -> Iterator[RenderableType]:
     name, colour = _VERDICTS[review.verdict.outcome]
     headline = Text.assemble((name, f"bold {colour}"))
-    # Ten out of ten for code that nobody read would look like a pass.
-    if review.coverage.reviewed or review.findings:
+    if review.scored:
         scores = review.scores
         headline.append(f"  {scores.overall:g}/10")
         headline.append(f"  quality {scores.quality.value:g}, security {scores.security.value:g}", "dim")
+        if review.coverage.analyzers_only or review.coverage.gaps:
+            headline.append(", only for what was read" if review.coverage.gaps else ", by the analyzers alone", "dim")
     yield headline
     for reason in review.verdict.reasons:
         yield _indented(Text(one_line(str(reason))))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from agents.review import Review
 from agents.wording import Text, text
 from bot.github.types import CheckOutput
-from bot.render.layout import blocks, fit
+from bot.render.layout import blocks, bullets, fit
 from bot.render.links import Links
 from bot.render.summary import Round, summary, verdict_name
 from bot.render.voice import Voice
@@ -13,10 +13,12 @@ from config.repo import RepoConfig
 
 
 def review_body(review: Review, config: RepoConfig, remarks: Sequence[Text] = ()) -> str:
-    """Short, because a review stays as it was posted while the summary moves on."""
+    """Short, because a review stays as it was posted while the summary moves on. An override is told in full."""
     voice = Voice(review.language)
     opening = voice.say(text("**{verdict}.**", verdict=verdict_name(review, config)))
-    return fit(blocks(" ".join([opening, *map(voice.say, review.verdict.reasons[:1])]), *map(voice.say, remarks)))
+    first, others = review.verdict.reasons[:1], review.verdict.reasons[1:] if review.verdict.passed_by else ()
+    lead = " ".join([opening, *map(voice.say, first)])
+    return fit(blocks(lead, bullets(map(voice.say, others)), *map(voice.say, remarks)))
 
 
 def check_output(review: Review, config: RepoConfig, links: Links, round: Round) -> CheckOutput:

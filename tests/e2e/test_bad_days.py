@@ -117,6 +117,16 @@ def test_the_file_list_serves_without_git_and_the_config_still_counts(world):
     assert "Git could not be reached" in pull.summaries[0].shown
 
 
+def test_a_finding_that_only_git_can_see_is_not_called_fixed_without_git(world):
+    world.on_main({OTHER_PATH: OTHER_BROKEN})
+    world.model.answers["quality"] = {"score": 4, "summary": "", "findings": [OTHER_FLAW.finding()]}
+    pull = blocked(world, {PATH: SOUND})
+    del world.model.answers["quality"]
+    world.fail(GIT, 503, times=math.inf)
+    world.push(pull, {"NEWS.md": "Postage is by weight.\n"})
+    assert world.conclusion(pull) == "failure" and "1 still open" in pull.summaries[0].shown
+
+
 def test_a_file_list_that_raced_with_a_push_is_not_reviewed_as_the_old_commit(world):
     world.fail(GIT, 503, times=math.inf)
     listing = world.fail("GET .*/files$", None, gate=threading.Event())

@@ -128,6 +128,18 @@ def test_a_stateless_run_repeats_no_comment_and_lifts_its_own_block(backstage, p
     assert "not permitted to approve" in pull.reviews[1].shown and "Fixed" in pull.threads[0].shown
 
 
+def test_a_stateless_run_follows_a_long_finding_through_a_rename(backstage, people):
+    code = "".join(f"RATE_{number} = {'1 + ' * 20}{number}\n" for number in range(30))
+    backstage.model.flaws[:] = [replace(FLAW, line=1, quote=code.strip())]
+    pull = people.prepare({PATH: code})
+    url = f"{people.repository.page}/pull/{pull.number}"
+    [first] = stateless(backstage, people, url).findings
+    backstage.model.flaws.clear()
+    with people.holding_webhooks():
+        people.push(pull, {PATH: None, "post.py": code})
+    assert [(f.id, f.path) for f in stateless(backstage, people, url).findings] == [(first.id, "post.py")]
+
+
 def test_a_persons_token_costs_them_neither_their_approval_nor_their_draft(backstage, people):
     people.configure("verdict: {mode: gate}")
     pull = people.prepare({PATH: SOUND})

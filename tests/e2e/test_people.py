@@ -1,5 +1,7 @@
 """People have the last word, on the change that they were looking at."""
 
+from dataclasses import replace
+
 from tests.e2e.samples import (
     BROKEN,
     FLAW,
@@ -112,9 +114,48 @@ def test_findings_are_dismissed_for_good_by_reply_or_by_id_with_no_model_call(wo
     assert world.conclusion(pull) == "success" and pull.threads == [first, second]
 
 
+def test_a_dismissal_covers_the_places_that_its_comment_listed_and_no_later_one(world):
+    world.model.flaws += [replace(FLAW, path=path) for path in ("a.py", "b.py")]
+    pull = world.open({"a.py": BROKEN, "b.py": BROKEN})
+    assert world.conclusion(pull) == "failure"
+    world.reply(pull, pull.threads[0], "writer", "/review dismiss")
+    assert world.conclusion(pull, 2) == "success"
+    world.push(pull, {"a.py": None})
+    assert world.conclusion(pull) == "success"
+
+    world.model.flaws = [replace(FLAW, path="c.py")]
+    world.push(pull, {"c.py": BROKEN})
+    assert world.conclusion(pull) == "failure" and [thread.path for thread in pull.threads] == ["a.py", "c.py"]
+
+
+def test_a_dismissal_outlasts_a_rename_and_the_pushes_after_it(world):
+    pull = blocked(world)
+    world.reply(pull, pull.threads[0], "writer", "/review dismiss")
+    assert world.conclusion(pull, 2) == "success"
+    world.model.flaws = []
+    world.push(pull, {PATH: None, "post.py": BROKEN})
+    assert world.conclusion(pull) == "success"
+    world.model.flaws = [replace(FLAW, path="post.py")]
+    world.say(pull, "author", "/review full")
+    assert world.conclusion(pull, 2) == "success" and len(pull.threads) == 1
+
+
+def test_a_dismissal_reaches_a_pull_request_that_knows_the_flaw_by_another_id(world):
+    world.model.flaws.append(replace(FLAW, quote="kilos = 1000 * grams"))
+    lower = blocked(world, {PATH: BROKEN.replace("grams * 1000", "1000 * grams")}, author="admin")
+    world.push(lower, {PATH: BROKEN})
+    assert world.conclusion(lower) == "failure"
+    upper = blocked(world, author="admin")
+    assert id_of(upper.threads[0]) != id_of(lower.threads[0])
+    world.reply(lower, lower.threads[0], "admin", "/review dismiss")
+    assert world.conclusion(upper, 2) == "success" and "1 dismissed" in upper.summaries[0].shown
+
+
 def test_a_dismissal_that_names_nothing_says_how(world):
     pull = blocked(world)
     world.say(pull, "writer", "/review dismiss all of it")
+    world.settle()
+    world.reply(pull, pull.threads[0], "writer", "/review dismiss 0a1b2c is fine")
     world.settle()
     assert "names no open finding" in answers(pull)[0] and pull.conclusions == ["failure"]
 

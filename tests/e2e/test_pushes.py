@@ -57,6 +57,17 @@ def test_a_push_that_changes_no_finding_notifies_nobody_and_a_rebase_asks_nothin
     assert (len(pull.reviews), len(pull.threads), len(pull.comments)) == (1, 1, 1)
 
 
+def test_a_comment_keeps_up_when_its_finding_turns_out_graver(world):
+    world.model.flaws = [replace(FLAW, title="A vague name", severity="medium")]
+    pull = world.open({PATH: BROKEN})
+    assert world.conclusion(pull) == "success"
+    world.model.flaws = [FLAW]
+    world.push(pull, {PATH: MOVED})
+    assert world.conclusion(pull) == "failure"
+    [thread] = pull.threads
+    assert "High" in thread.shown and FLAW.title in thread.shown
+
+
 def test_the_summary_tells_new_from_fixed(world):
     pull = blocked(world)
     world.push(pull, {PATH: SOUND, OTHER_PATH: OTHER_BROKEN})

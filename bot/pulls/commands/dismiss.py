@@ -1,6 +1,7 @@
 """`/review dismiss`, as a reply to a finding or anywhere with its id."""
 
-from agents.finding import Finding
+import re
+
 from agents.history import Dismissal
 from agents.wording import text
 from bot.pulls.commands.command import Access, Answer, Command
@@ -10,6 +11,7 @@ from bot.pulls.record import Record
 from bot.pulls.tasks import Order, Reconsider, Reflect
 from bot.pulls.work import Work
 
+ID = re.compile(r"[`#]*([0-9a-f]{6})[`:,.]*", re.IGNORECASE)
 LONGEST_REASON = 500
 REFLECTION_SECONDS = 120
 """Before a convention is proposed, so that the person has time to finish, or to state one themselves."""
@@ -21,31 +23,28 @@ def dismiss(work: Work, order: Order) -> Answer:
         return [text("No review of this pull request is on record. Comment `/review` first.")]
     known = {finding.id: finding for finding in record.last.review.evidence.findings}
     word, *rest = order.argument.split(maxsplit=1) or [""]
-    if finding := known.get(word.strip("`#:,.").lower()):
-        reason = "".join(rest)
-    elif finding := known.get(_finding_under_discussion(work, order.message.thread)):
-        reason = order.argument
+    if named := ID.fullmatch(word):  # a mistyped one must not dismiss the thread's own finding instead
+        finding, reason = known.get(named[1].lower()), "".join(rest)
     else:
+        finding, reason = known.get(_finding_under_discussion(work, order.message.thread)), order.argument
+    if finding is None:
         return [
             text("That names no open finding. Reply to the finding's comment, or give its id: `/review dismiss ID`.")
         ]
-    withdraw(work, record, Dismissal(finding=finding, by=order.message.by, reason=reason[:LONGEST_REASON]))
+    listed = [finding, *(other for other in known.values() if other.same_as == finding.id)]
+    withdraw(work, record, *(Dismissal(finding=f, by=order.message.by, reason=reason[:LONGEST_REASON]) for f in listed))
     if reason.strip():
         work.part("reflect").later(Reflect(message=order.message, finding=finding.id), REFLECTION_SECONDS)
     return [] if record.current else [text("Dismissed. It will be left out of the next review.")]
 
 
-def withdraw(work: Work, record: Record, dismissal: Dismissal) -> None:
-    """Takes a finding out of the verdict for good, here and wherever its file is changed in just the same way."""
-    record.add_dismissals([dismissal])
+def withdraw(work: Work, record: Record, *dismissals: Dismissal) -> None:
+    """Takes findings out of the verdict for good, here and wherever their files are changed in just the same way."""
+    record.add_dismissals(dismissals)
     apply_decision(work, record)
-    for number in _stacked(work, record, dismissal.finding):
+    files = filter(None, {(record.history.files or {}).get(each.finding.path) for each in dismissals})
+    for number in {number for file in files for number in work.store.pulls_with_open_findings(file)} - {work.number}:
         work.enqueue(Reconsider(), number)
-
-
-def _stacked(work: Work, record: Record, finding: Finding) -> set[int]:
-    file = (record.history.files or {}).get(finding.path)
-    return work.store.pulls_with_open_findings(file) - {work.number} if file else set()
 
 
 def _finding_under_discussion(work: Work, first_comment: int | None) -> str:

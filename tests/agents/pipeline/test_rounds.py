@@ -64,6 +64,49 @@ def test_a_finding_follows_its_file_to_a_new_name(branch, model, first):
     assert (ids(review.findings), places(review), review.fixed) == (ids(first.findings), [("app/pages.py", 5)], ())
 
 
+def test_a_finding_follows_a_file_that_is_deleted_and_written_anew(branch, model):
+    branch.main, model.flaws = {PATH: RIGHT}, [SKIPS]
+    first = branch.review({PATH: WRONG})
+    model.flaws = []
+    review = branch.review({PATH: None, "app/pages.py": WRONG})
+    assert (ids(review.findings), places(review), review.fixed) == (ids(first.findings), [("app/pages.py", 5)], ())
+
+
+def test_taking_a_copy_out_fixes_that_copy(branch, model):
+    model.flaws = [replace(SKIPS, path=path) for path in ("a.py", "b.py")]
+    a, b = branch.review({"a.py": WRONG, "b.py": WRONG}).findings
+    model.flaws.pop(0)
+    review = branch.review({"a.py": None, "b.py": "import os\n" + WRONG})
+    assert (ids(review.findings), ids(review.fixed)) == ([b.id], [a.id])
+
+
+def test_the_finding_that_has_the_comment_goes_on_speaking_for_its_cause(branch, model, first):
+    model.flaws.append(replace(SKIPS, path="a.py"))
+    for edit in ({"a.py": WRONG}, {"steps.py": filler(1)}):
+        assert [finding.id for finding in branch.review(edit).findings if not finding.same_as] == ids(first.findings)
+
+
+def test_the_same_flaw_quoted_by_the_next_line_is_the_same_finding(branch, model, first):
+    model.flaws = [Flaw(PATH, 7, "return items[start : start + size]", "The first page is always skipped")]
+    assert ids(branch.review({PATH: "import os\n" + WRONG}).findings) == ids(first.findings)
+
+
+def test_a_flaw_of_the_same_kind_elsewhere_is_another_finding(branch):
+    bad = 'def find(db, name):\n    db.execute("SELECT 1 FROM t WHERE n = \'" + name + "\'")\n'
+    first = branch.review({"users.py": bad})
+    other = 'def drop(cursor, key):\n    cursor.execute(f"DELETE FROM u WHERE id = {key}")\n'
+    review = branch.review({"users.py": filler(1, 10) + "\n\n" + other})
+    assert ids(review.fixed) == ids(first.findings) and len(review.findings) == 1
+
+
+def test_a_finding_can_be_fixed_after_its_agent_has_left_the_config(branch, model):
+    branch.config = {"agents": [{"name": "paging", "instructions": "Mind the offsets."}]}
+    model.flaws = [replace(SKIPS, agent="paging")]
+    first = branch.review({PATH: WRONG})
+    branch.config = {}
+    assert ids(branch.review({PATH: RIGHT}).fixed) == ids(first.findings) != []
+
+
 def test_silence_fixes_nothing(branch, model, first):
     model.flaws = []
     review = branch.review({PATH: "import os\n" + WRONG})
@@ -102,10 +145,11 @@ def test_taking_the_file_out_fixes_it(branch, first):
     assert ids(branch.review({PATH: None, "steps.py": filler(1)}).fixed) == ids(first.findings)
 
 
-def test_an_analyzers_finding_lasts_while_it_fires(branch):
+def test_an_analyzers_finding_lasts_while_it_fires_whatever_becomes_of_the_model(branch, model):
     bad = 'def find(db, name):\n    db.execute("SELECT 1 FROM t WHERE n = \'" + name + "\'")\n'
     first = branch.review({"users.py": bad})
     assert ids(branch.review({"users.py": bad.replace("SELECT 1", "SELECT 2")}).findings) == ids(first.findings)
+    model.intercept = lambda call: failure(401, "Bad key", "invalid_api_key")
     good = 'def find(db, name):\n    db.execute("SELECT 1 FROM t WHERE n = ?", [name])\n'
     assert ids(branch.review({"users.py": good}).fixed) == ids(first.findings) != []
 
@@ -124,14 +168,6 @@ def test_dismissing_a_nit_does_not_silence_a_graver_flaw_on_its_line(branch, mod
     dismiss(branch, branch.review({PATH: WRONG}).findings[0])
     model.flaws = [SKIPS]
     assert branch.review({PATH: "import os\n" + WRONG}).verdict.outcome == "request_changes"
-
-
-def test_a_dismissal_covers_the_places_that_its_comment_listed(branch, model):
-    model.flaws = [replace(SKIPS, path=path) for path in ("a.py", "b.py")]
-    dismiss(branch, branch.review({"a.py": WRONG, "b.py": WRONG}).findings[0])
-    assert branch.review().verdict.outcome == "approve"
-    model.flaws.append(replace(SKIPS, path="c.py"))
-    assert places(branch.review({"c.py": WRONG})) == [("c.py", 5)]
 
 
 def test_a_blocker_withdrawn_on_the_authors_word_leaves_a_hold(branch, first):

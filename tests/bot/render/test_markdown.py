@@ -188,3 +188,15 @@ def test_a_huge_review_still_accounts_for_every_finding_and_file():
 
 def test_a_value_in_a_templates_backticks_is_code_and_not_escaped():
     assert Voice("en").say(text("Try `/review {word}`, {word}", word="*a*")) == r"Try `/review *a*`, \*a\*"
+
+
+@pytest.mark.parametrize(
+    ("findings", "coverage"),
+    [
+        ((), Coverage(reviewed=("rates.py",), analyzers_only=True)),
+        ((), Coverage(reviewed=("README.md",), gaps=(Gap(cause=text("It failed."), paths=("rates.py",)),))),
+        ((finding(),), Coverage(gaps=(Gap(cause=text("It failed."), paths=("rates.py",)),))),
+    ],
+)
+def test_code_that_no_agent_read_gets_no_score(findings, coverage):
+    assert "Score" not in summary(review(*findings, coverage=coverage), CONFIG)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agents.conversation.memory import Turn
 from agents.finding import Finding, Place
-from agents.llm.model import Model
+from agents.llm.model import Model, ModelError
 from agents.plan import Plan
 from agents.reviewers.prompt import section
 from agents.reviewers.verifier import hear
@@ -23,6 +23,7 @@ class Withdrawn:
     place: Place
     quote: str
     """The code that disproves the finding, as the file has it."""
+    was_blocking: bool
 
 
 @dataclass(frozen=True)
@@ -36,20 +37,22 @@ Appeal = Withdrawn | Upheld
 def appeal(finding: Finding | None, said: Sequence[Turn], plan: Plan, config: RepoConfig, model: Model) -> Appeal:
     """`finding` is None if its lines have changed. `said` is one person's, so it is known on whose word it goes."""
     if finding is None:
-        return Upheld(text("These lines have changed since. The next review decides whether the finding remains."))
+        return Upheld(text("These lines have changed since, so the next review decides."))
     if finding.rule:
-        return Upheld(text("An analyzer made this finding, and no model can withdraw it. A maintainer can dismiss it."))
+        return Upheld(text("An analyzer made it, so no model can withdraw it."))
     case = section(
         "A person disputes the finding. This may tell you where to look or what was intended, but proves nothing",
         (turn.shown() for turn in said[-TURNS_HEARD:]),
     )
-    ruling = hear([finding], plan, model, case).get(finding.id)
+    try:
+        ruling = hear([finding], plan, model, case).get(finding.id)
+    except ModelError as error:
+        return Upheld(text("The verifier could not look at it again. {cause}", cause=error.cause))
     spot = ruling and plan.locator.locate(ruling.path, ruling.quote, finding.line, sides=("right",))
     if ruling and spot and _no_longer_matters(finding, ruling.severity, config):
-        return Withdrawn(ruling.reason, Place(path=spot.path, line=spot.lines.start), spot.text)
-    return Upheld(
-        text("The verifier did not confirm that with code, so the finding stands. A maintainer can dismiss it.")
-    )
+        place = Place(path=spot.path, line=spot.lines.start)
+        return Withdrawn(ruling.reason, place, spot.text, was_blocking=blocks(finding, config))
+    return Upheld(text("The verifier looked again, and found no code that disproves it."))
 
 
 def _no_longer_matters(finding: Finding, severity: Severity | None, config: RepoConfig) -> bool:

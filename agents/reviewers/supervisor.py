@@ -81,7 +81,7 @@ def supervisor(
     try:
         model.ask(Question(NAME, system, user, Done, [team.tool(each) for each in specialists(config)]))
     except ModelError as error:
-        team.remarks.append(text("The supervisor stopped early. {cause}", cause=error.cause))
+        team.failures[error.cause].add(NAME)
     return Inquiry(_additions(team.findings, known), tuple(dict.fromkeys(team.account())))
 
 
@@ -100,7 +100,9 @@ class _Team:
     def __init__(self, plan: Plan, config: RepoConfig, history: History, model: Model, briefing: Briefing) -> None:
         self._plan, self._config, self._history, self._model, self._briefing = plan, config, history, model, briefing
         self.findings: list[Finding] = []
-        self.remarks: list[Text] = []
+        self.failures: dict[Text, set[str]] = defaultdict(set)
+        """The agents that failed, by cause, so that each is said once."""
+        self._limits: list[Text] = []
         self._read: dict[str, set[str]] = defaultdict(set)
         self._spent_before = self._spent()
         self._consultations = self._promised = 0
@@ -116,9 +118,14 @@ class _Team:
     def account(self) -> Iterator[Text]:
         for name, paths in sorted(self._read.items()):
             yield text("The {agent} agent read {paths}.", agent=name, paths=listing(sorted(paths), 5))
-        if not (self._read or self.remarks):
+        if not (self._read or self.failures or self._limits):
             yield text("The supervisor called no specialist.")
-        yield from self.remarks
+        for cause, names in self.failures.items():
+            if len(names) == 1:
+                yield text("The {agent} agent failed. {cause}", agent=min(names), cause=cause)
+            else:
+                yield text("These agents failed: {agents}. {cause}", agents=listing(sorted(names), 5), cause=cause)
+        yield from self._limits
 
     def _consult(self, specialist: Specialist, paths: Sequence[str], question: str) -> str:
         reviewer = replace(specialist.reviewer, focus=question)
@@ -140,10 +147,10 @@ class _Team:
         tokens = sum(2 * sum(map(size, batch)) + 2_000 for batch in batches)
         with self._lock:
             if self._consultations >= MOST_CONSULTATIONS:
-                self.remarks.append(text("It reached its limit of {limit} readings.", limit=MOST_CONSULTATIONS))
+                self._limits.append(text("The limit of {limit} readings was reached.", limit=MOST_CONSULTATIONS))
                 raise ValueError("there are no calls left. Finish.")
             if self._spent() - self._spent_before + self._promised + tokens > MOST_TOKENS:
-                self.remarks.append(text("A reading was left out to keep within {limit:,} tokens.", limit=MOST_TOKENS))
+                self._limits.append(text("A reading was left out to keep within {limit:,} tokens.", limit=MOST_TOKENS))
                 raise ValueError("too few tokens are left for that. Name fewer files, or finish.")
             self._consultations += 1
             self._promised += tokens
@@ -157,7 +164,7 @@ class _Team:
                 each.model_copy(update={"source": specialist.source, "id": ""}) for each in result.findings
             ]
             if result.gap:
-                self.remarks.append(text("The {agent} agent failed. {cause}", agent=name, cause=result.gap.cause))
+                self.failures[result.gap.cause].add(name)
                 return ["The specialist failed."]
             self._read[name].update(result.paths)
         told = map(_headline, result.findings[:FINDINGS_TOLD])

@@ -61,7 +61,7 @@ def verifier(docket: Docket, plan: Plan, config: RepoConfig, history: History, m
     due = [finding for finding in contestable if finding.id not in standing.keys() | upheld][:MOST_FINDINGS]
     recent = _recent_changes(plan, history, model)
     each = max(1, batch_tokens(model.window) // 1_500)
-    hearings = concurrently(lambda i: hear(due[i : i + each], plan, model, recent), range(0, len(due), each))
+    hearings = concurrently(lambda i: _try(due[i : i + each], plan, model, recent), range(0, len(due), each))
     fresh = {id_: ruling for hearing in hearings for id_, ruling in hearing.items()}
     readings = {keys[id_]: Reading(model=model.name("main"), ruling=ruling) for id_, ruling in fresh.items()}
     return Rulings(standing | fresh, readings)
@@ -72,7 +72,7 @@ def no_rulings() -> Rulings:
 
 
 def hear(findings: Sequence[Finding], plan: Plan, model: Model, more: str = "") -> dict[str, Ruling]:
-    """The rulings that are backed by code, by the finding's id. A failed answer removes nothing."""
+    """The rulings that are backed by code, by the finding's id. Raises `ModelError`."""
     numbered = dict(enumerate(findings, 1))
     user = joined(
         about(plan.change, 1_000),
@@ -80,16 +80,21 @@ def hear(findings: Sequence[Finding], plan: Plan, model: Model, more: str = "") 
         more,
         *(section(f"Finding {number}", [_charge(finding)]) for number, finding in numbered.items()),
     )
-    try:
-        answer = model.ask(Question("verifier", prompt("verifier"), user, Refutations, tools_for(plan, model, "code")))
-    except ModelError:
-        return {}
+    answer = model.ask(Question("verifier", prompt("verifier"), user, Refutations, tools_for(plan, model, "code")))
     rulings = {
         finding.id: Ruling(path=case.path or finding.path, quote=case.quote, reason=case.reason, severity=case.severity)
         for case in answer.value.refuted
         if (finding := numbered.get(case.finding)) and not (case.severity and case.severity.reaches(finding.severity))
     }
     return {id_: ruling for id_, ruling in rulings.items() if proves(ruling, plan)}
+
+
+def _try(findings: Sequence[Finding], plan: Plan, model: Model, more: str) -> dict[str, Ruling]:
+    """A failed answer removes nothing."""
+    try:
+        return hear(findings, plan, model, more)
+    except ModelError:
+        return {}
 
 
 def _matters(finding: Finding, config: RepoConfig) -> bool:

@@ -8,22 +8,23 @@ from agents.history import Learning
 from agents.learnings import Convention
 from agents.review import Review
 from agents.wording import text
-from bot.render.findings import counted
+from bot.render.comment import headline
+from bot.render.findings import LINES_SHOWN, counted
 from bot.render.inert import clip, code, fenced, inline, prose
 from bot.render.layout import LIMIT, as_many_as_fit, blocks, bullets, dotted, small
 from bot.render.links import Links, link
 from bot.render.voice import Voice
 
 
-def response_comment(response: Response, author: str, voice: Voice, links: Links) -> str:
+def response_comment(response: Response, author: str, voice: Voice, links: Links, *, to_author: bool) -> str:
     places = ", ".join(map(links.place, response.citations))
     question = text("**A question for {author}:** {question}", author=author, question=response.question)
     return blocks(
         prose(response.answer),
         voice.say(text("See {places}"), places=places) if places and response.answer else None,
         response.question and voice.say(question),
-        response.appeal and _outcome(response.appeal, voice, links),
-        response.proposal and proposal(response.proposal, voice),
+        _outcome(response.appeal, voice, links, to_author) if response.appeal else None,
+        proposal(response.proposal, voice) if response.proposal else None,
     )
 
 
@@ -50,23 +51,43 @@ def forgotten(learning: Learning, voice: Voice) -> str:
 def learnings_list(learnings: Sequence[Learning], voice: Voice) -> str:
     if not learnings:
         return voice.say(text("Nothing is remembered for this repository. `/review remember TEXT` adds a convention."))
-    lines = (dotted(code(each.id), _stated(each, voice), link(inline(each.by), each.url)) for each in learnings)
-    listed = counted(as_many_as_fit(lines, LIMIT - 5_000), len(learnings), voice)
-    return blocks(voice.say(text("Remembered for this repository:")), bullets(listed))
+    return blocks(voice.say(text("Remembered for this repository:")), _listed(learnings, voice))
 
 
-def deep_account(review: Review, new: Collection[str] | None, voice: Voice) -> str:
+def not_forgotten(candidates: Sequence[Learning], voice: Voice) -> str:
+    if not candidates:
+        return voice.say(text("Nothing was forgotten: no convention matches. `/review remember` lists their ids."))
+    which = text("Nothing was forgotten. If you mean one of these, give its id: `/review forget ID`.")
+    return blocks(voice.say(which), _listed(candidates, voice))
+
+
+def deep_account(review: Review, new: Collection[str] | None, voice: Voice, links: Links) -> str:
     added = [f for f in review.findings if f.source != f.keeper and (new is None or f.id in new)]
-    headline = text("The deep review has ended. Findings that it added: {count}.", count=len(added))
-    return blocks(voice.say(headline), bullets(map(voice.say, review.account)))
+    lines = [dotted(headline(finding, voice), links.lines(finding)) for finding in added[:LINES_SHOWN]]
+    return blocks(
+        voice.say(text("**The deep review added:**") if added else text("**The deep review added no finding.**")),
+        bullets(counted(lines, len(added), voice)),
+        " ".join(map(voice.say, review.account)),
+    )
 
 
-def _outcome(appeal: Appeal, voice: Voice, links: Links) -> str:
+def _outcome(appeal: Appeal, voice: Voice, links: Links, on_authors_word: bool) -> str:
     if isinstance(appeal, Upheld):
-        return voice.say(appeal.why)
+        stands = text("**The finding stands.** {why} A maintainer can reply `/review dismiss`.", why=appeal.why)
+        return voice.say(stands)
     ruling = text("**Withdrawn.** The verifier checked {place}: {reason}", reason=appeal.reason)
     quote = fenced(clip(appeal.quote, 2_000), appeal.place.path.rpartition(".")[2])
-    return blocks(voice.say(ruling, place=links.place(appeal.place)), quote)
+    hold = text("It was blocking, and goes on the author's word, so a maintainer must still approve.")
+    return blocks(
+        voice.say(ruling, place=links.place(appeal.place)),
+        quote,
+        voice.say(hold) if on_authors_word and appeal.was_blocking else None,
+    )
+
+
+def _listed(learnings: Sequence[Learning], voice: Voice) -> str:
+    lines = (dotted(code(each.id), _stated(each, voice), link(inline(each.by), each.url)) for each in learnings)
+    return bullets(counted(as_many_as_fit(lines, LIMIT - 5_000), len(learnings), voice))
 
 
 def _stated(convention: Convention | Learning, voice: Voice) -> str:

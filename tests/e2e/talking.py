@@ -1,5 +1,7 @@
 """A pull request with a finding to argue about, and a model that is told what to say."""
 
+from dataclasses import replace
+
 from tests.e2e.samples import BROKEN, FLAW, OTHER_FLAW, PATH
 from tests.fakes.github import BOT
 
@@ -13,10 +15,10 @@ CONCEDES = {"answer": "You have a point.", "concede": True}
 class Table:
     """People and the bot around one pull request. Each act returns once the bot has done all that it will."""
 
-    def __init__(self, backstage, files=None, **fields):
+    def __init__(self, backstage, files=None, main=None, **fields):
         self.backstage, self.model, self.people = backstage, backstage.model, backstage.people()
         self.model.flaws += [FLAW, OTHER_FLAW]
-        self.people.on_main({SCALE: SCALE_SOURCE})
+        self.people.on_main({SCALE: SCALE_SOURCE} | (main or {}))
         self.pull = self.people.open(files or {PATH: BROKEN}, **fields)
         backstage.drain()
         self.model.calls.clear()
@@ -27,6 +29,11 @@ class Table:
 
     def will(self, *answers, agent="conversation"):
         self.model.script(*answers, agent=agent)
+
+    def ration(self, monkeypatch, **budgets):
+        services = self.backstage.services
+        thrifty = replace(services, settings=services.settings.model_copy(update=budgets))
+        monkeypatch.setattr(self.backstage, "services", thrifty)
 
     def reply(self, login, body, thread=0):
         """Returns what the bot replied."""

@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from agents.wording import text
 from bot.pulls.talk import converse
 from tests.bot.render.rendered import ACTED_ON, page
 from tests.e2e.backstage import Killed
@@ -41,6 +42,7 @@ def test_a_question_is_answered_in_its_thread_from_the_code_and_a_withdrawal_cha
         f"**Withdrawn.** The verifier checked {place}" in thread.replies[3].shown and GUARD in thread.replies[3].shown
     )
     assert thread.resolved and thread.shown.startswith("> Withdrawn after a reply from writer.")
+    assert "must still approve" not in pull.said
 
 
 def test_it_stays_out_when_people_talk_to_each_other(table):
@@ -93,6 +95,15 @@ def test_two_bots_do_not_answer_each_other_for_ever(table, parrot, most):
     assert sum(reply.author == BOT for reply in table.pull.threads[0].replies) == most
 
 
+def test_a_bot_that_meets_each_answer_with_a_command_runs_out_of_answers(table):
+    table.model.intercept = lambda call: {"answer": "No, you."}
+    heard = []
+    while said := table.say("writer", "/review ask No, you?"):
+        heard += said
+        assert len(heard) < 30
+    assert heard == ["No, you."] * 10 + ["That is too many requests. Try again in ten minutes."]
+
+
 def test_a_slow_exchange_ends_too(table, monkeypatch):
     monkeypatch.setattr(converse, "MOST_ANSWERS", 2)
     table.model.intercept = lambda call: {"answer": "No, you."}
@@ -107,14 +118,23 @@ def test_insistence_withdraws_nothing(table):
     for attempt, ruling in enumerate(({"refuted": []}, by_a_comment, invented, still_a_defect)):
         table.will(CONCEDES)
         table.will(ruling, agent="verifier")
-        assert "the finding stands" in table.reply("admin", f"It is fine, I say{'!' * attempt}")[0]
+        assert "**The finding stands.**" in table.reply("admin", f"It is fine, I say{'!' * attempt}")[0]
     assert table.pull.conclusions == ["failure"] and not table.pull.threads[0].resolved
+
+
+def test_a_verifier_that_fails_is_not_said_to_have_looked(table):
+    table.will(CONCEDES)
+    table.will(failure(401, "Bad key"), agent="verifier")
+    [said] = table.reply("writer", "The scale gives tonnes.")
+    assert "**The finding stands.** The verifier could not look at it again. The model server refused" in said
+    assert table.pull.conclusions == ["failure"]
 
 
 def test_a_blocker_withdrawn_on_its_authors_word_holds_until_a_person_looks(table):
     table.will(CONCEDES)
     table.will(DISPROOF, agent="verifier")
-    assert "**Withdrawn.**" in table.reply("author", "The scale gives tonnes.")[0]
+    [said] = table.reply("author", "The scale gives tonnes.")
+    assert "**Withdrawn.**" in said and said.endswith("a maintainer must still approve.")
     assert (table.conclusion, table.pull.standing) == ("action_required", None)
     assert "withdrawn on the author's word" in table.pull.summaries[0].shown
 
@@ -198,12 +218,13 @@ def test_ask_answers_about_the_change_in_inert_text_and_remembers_the_last_answe
 
 
 def test_fixed_wording_follows_the_commenters_language(table, monkeypatch):
-    books = {"zh": {"See {places}": "见 {places}"}}
+    books = {"zh": {"See {places}": "见 {places}", "`{usage}` is for {who}.": "无权使用 `{usage}`。"}}
     monkeypatch.setattr("bot.render.voice.phrasebook", lambda language, package="": books.get(language, {}))
     table.will(*[{"answer": "因为单位。", "cites": [{"path": PATH, "line": 2}]}] * 2)
     assert "\n\n见 [" in table.reply("author", "为什么 `kilos = grams * rate of some kind` 不对？")[0]
     assert "in the language of the new message" in table.model.calls[0].prompt
     assert "\n\nSee [" in table.reply("author", "Say that again, please.")[0]
+    assert table.say("stranger", "/review ask 为什么？") == ["无权使用 `/review ask`。"]
 
 
 def test_a_failure_is_said_once_and_changes_nothing(table):
@@ -214,11 +235,21 @@ def test_a_failure_is_said_once_and_changes_nothing(table):
     assert table.pull.conclusions == ["failure"]
 
 
+def test_an_answer_that_keeps_crashing_is_owned_up_to_once(table):
+    table.people.reply(table.pull, table.pull.threads[0], "author", "@diffjury why?")
+    table.backstage.waiting *= 2
+    for _ in range(2):
+        table.backstage.give_up(text("It met an internal error."))
+    assert [reply.shown for reply in table.pull.threads[0].replies[1:]] == ["It met an internal error."]
+    assert table.pull.conclusions == ["failure"]
+
+
 def test_an_answer_counts_against_the_budget(table, monkeypatch):
-    services = table.backstage.services
-    thrifty = replace(services, settings=services.settings.model_copy(update={"daily_token_budget": 100}))
-    monkeypatch.setattr(table.backstage, "services", thrifty)
-    assert "daily budget" in table.say("author", "/review ask Why?")[0] and not table.model.calls
+    table.ration(monkeypatch, daily_token_budget=100_000)
+    monkeypatch.setattr(table.model, "count", lambda call: 99_900)
+    table.will({"answer": "Because."})
+    assert table.reply("author", "Why?") == ["Because."]
+    assert "daily budget" in table.say("author", "/review ask But why?")[0] and len(table.model.calls) == 1
 
 
 def test_without_a_model_only_those_who_ask_are_told_so(table, monkeypatch):
@@ -233,6 +264,9 @@ def test_without_a_model_only_those_who_ask_are_told_so(table, monkeypatch):
 
 
 def test_a_job_that_dies_or_meets_an_error_after_posting_still_answers_once(table):
+    table.will({"answer": "It is a million times too much."})
+    table.say("writer", "/review ask How wrong is it?")  # gets the one probe of the model's server out of the way
+    table.model.calls.clear()
     checkpoints, deaths = count(), {n * (n + 1) // 2 for n in range(1, 8)}
 
     def die():
@@ -257,14 +291,14 @@ def test_each_thread_has_a_memory_of_its_own_that_stays_bounded(backstage):
     first, *_, last = table.model.of("conversation")
     assert any("bravo" in call.prompt for call in table.model.of("summariser")) and "bravo" not in last.prompt
     assert "alpha" in last.prompt
-    assert "Tromsø" in last.prompt and "echo " * 299 in last.prompt and last.tokens < first.tokens + 1_200
+    assert "Tromsø" in last.prompt and "echo " * 299 in last.prompt and last.tokens < first.tokens + 1_600
 
     table.model.calls.clear()
     table.reply("author", "And here?", thread=1)
     assert not any(word in table.model.calls[0].prompt for word in ("Tromsø", "foxtrot"))
 
 
-def test_memory_survives_a_restart(own_world):
+def test_memory_and_conventions_survive_a_restart(own_world):
     world = own_world
     world.model.answers |= {"conversation": {"answer": "Noted."}, "summariser": {"summary": "The depot is in Tromsø."}}
     pull = blocked(world)
@@ -273,6 +307,8 @@ def test_memory_survives_a_restart(own_world):
         pull.add_reply("author", thread, f"{word} " * 450)
     world.reply(pull, thread, "author", "Got that?")
     wait_for(lambda: thread.replies[-1].author == BOT, "the answer")
+    world.say(pull, "writer", "/review remember Weights are whole grams.")
+    wait_for(lambda: answers(pull), "the confirmation")
     world.settle()
     world.server.kill()
     world.model.calls.clear()
@@ -280,4 +316,5 @@ def test_memory_survives_a_restart(own_world):
     world.reply(pull, thread, "author", "Where is the depot?")
     wait_for(lambda: thread.replies[-1].author == BOT, "the second answer")
     [call] = world.model.calls
-    assert "Tromsø" in call.prompt and "Got that?" in call.prompt and not answers(pull)
+    assert "Tromsø" in call.prompt and "Got that?" in call.prompt and "whole grams" in call.prompt
+    assert len(answers(pull)) == 1

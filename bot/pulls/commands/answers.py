@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 WINDOW_SECONDS = 600
 ANSWERS_TO_A_PERSON = 3
 COMMENTS_BY_A_PERSON = 40
+NOT_PROSE = re.compile(r"```.*?```|`[^`\n]*`|@\S+|^>[^\n]*|^ */review(?: +[a-z]+)?", re.DOTALL | re.MULTILINE | re.I)
 TOO_MANY = text("That is too many requests. Try again in ten minutes.")
 NO_MODEL = text("That takes a model, and none is configured. The operator can set one up.")
 
@@ -40,14 +41,14 @@ def answer(work: Work, message: Message, lines: Answer) -> None:
     """In the bot's fixed wording, which a person is not told twice in a row."""
     if not lines:
         return
-    body, person = "\n".join(map(Voice(work.load().language).say, lines)), f"{work.number}:{message.by}"
+    body, person = "\n".join(map(voice_for(work, message.body).say, lines)), f"{work.number}:{message.by}"
     if within(work, f"answer:{person}:{digest(body)}", 1) and within(work, f"answers:{person}", ANSWERS_TO_A_PERSON):
         reply(work, message, body)
 
 
 def voice_for(work: Work, words: str) -> Voice:
-    """Code and an id say nothing about a person's language, so with only those it is the repository's."""
-    prose = re.sub(r"```.*?```|`[^`\n]*`|@\S+|^>[^\n]*", " ", words, flags=re.DOTALL | re.MULTILINE)
+    """A command, code and an id say nothing about a person's language, so with only those it is the repository's."""
+    prose = NOT_PROSE.sub(" ", words)
     if is_chinese(prose):
         return Voice("zh")
     return Voice("en" if len(prose.split()) > 1 else work.load().language)

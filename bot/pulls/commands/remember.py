@@ -9,10 +9,12 @@ from bot.pulls.commands.command import Access, Answer, Command
 from bot.pulls.talk.marks import all_comments, proposals
 from bot.pulls.tasks import Order
 from bot.pulls.work import Work
-from bot.render.conversation import forgotten, learnings_list, remembered
+from bot.render.conversation import forgotten, learnings_list, not_forgotten, remembered
 
 MOST_LEARNINGS = 200
-ID = re.compile(r"[`#]?([0-9a-f]{6})`?[.!]?", re.IGNORECASE)
+SHORTEST_EXCERPT = 8
+"""Of a convention, to forget it by. "Forget it" must not remove whichever has those two letters."""
+ID = re.compile(r"[`#]?([0-9a-f]{6})\b`?[.!]?", re.IGNORECASE)
 FOR_A_PATH = re.compile(
     r"(?:for|in)\s+(?:`([^`\s]+)`|([^\s`:：]*[/\\*.][^\s`:：]*))\s*[:：](?!//)(.*)", re.I | re.DOTALL
 )
@@ -25,7 +27,7 @@ def remember(work: Work, order: Order) -> Answer:
         reply(work, message, learnings_list(known, voice_for(work, "")))
         return []
     try:
-        convention = _confirmed(work, id_[1].lower()) if (id_ := ID.fullmatch(order.argument)) else _typed(order)
+        convention = _meant(work, order)
         if len(known) >= MOST_LEARNINGS and all(each.id != convention.id for each in known):
             raise Unfit(text("A repository can have {limit} conventions. Forget one first.", limit=MOST_LEARNINGS))
     except Unfit as error:
@@ -39,34 +41,37 @@ def remember(work: Work, order: Order) -> Answer:
 
 def forget(work: Work, order: Order) -> Answer:
     """The reply comes first, since a second run of the job would find nothing to speak of."""
-    words, id_ = " ".join(order.argument.casefold().split()), ID.fullmatch(order.argument)
-    known = work.learnings.all() if words else ()
-    named = [each for each in known if (id_ and each.id == id_[1].lower()) or each.text.casefold() == words]
+    words, id_, known = " ".join(order.argument.casefold().split()), _id_in(order), work.learnings.all()
+    named = [each for each in known if each.id == id_ or each.text.casefold() == words]
     match named or [each for each in known if words in each.text.casefold()]:
-        case [learning]:
+        case [learning] if named or len(words) >= SHORTEST_EXCERPT:
             reply(work, order.message, forgotten(learning, voice_for(work, learning.text)))
             work.running.checkpoint()
             work.learnings.remove(learning.id)
-        case found:
-            unclear = text(
-                "Nothing was forgotten: that matches {count} conventions. `/review remember` lists their ids.",
-                count=len(found),
-            )
-            tell(work, order.message, order.argument, unclear)
+        case candidates:
+            reply(work, order.message, not_forgotten(candidates, voice_for(work, order.argument)))
     return []
 
 
-def _typed(order: Order) -> Convention:
+def _id_in(order: Order) -> str | None:
+    found = ID.match(order.argument)
+    return found[1].lower() if found else None
+
+
+def _meant(work: Work, order: Order) -> Convention:
+    """A proposal's id may be followed by a word of thanks, and a convention may start with what looks like an id."""
+    if id_ := _id_in(order):
+        proposed = [each for each in proposals(all_comments(work.repo.conversation(work.number))) if each.id == id_]
+        # Ids are short, so an author could have a harmless proposal made that shares one with a harmful one.
+        if len({(each.text.casefold(), each.match) for each in proposed}) > 1:
+            raise Unfit(text("Different proposals have the id `{id}`. Write the convention out instead.", id=id_))
+        if proposed:
+            return proposed[0]
+        if ID.fullmatch(order.argument):
+            raise Unfit(text("No proposal on this pull request has the id `{id}`.", id=id_))
     if scoped := FOR_A_PATH.fullmatch(order.argument):
         return Convention.of(scoped[3], scoped[1] or scoped[2])
     return Convention.of(order.argument)
-
-
-def _confirmed(work: Work, id_: str) -> Convention:
-    for convention in proposals(all_comments(work.repo.conversation(work.number))):
-        if convention.id == id_:
-            return convention
-    raise Unfit(text("No proposal on this pull request has the id `{id}`.", id=id_))
 
 
 REMEMBER = Command(

@@ -135,7 +135,8 @@ class Talk:
             stored.save(response.memory)
 
         links = Links(pull.repository_url, pull.head, material.source.base or pull.base_ref)
-        if body := response_comment(response, pull.author, voice_for(work, self.words), links):
+        voice, to_author = voice_for(work, self.words), self.task.message.by == pull.author
+        if body := response_comment(response, pull.author, voice, links, to_author=to_author):
             withdrawal = self._withdrawal(response, exchange.finding)
             said = Answered(asks=bool(response.question), proposal=response.proposal, withdrawal=withdrawal)
             reply(work, self.task.message, body, said)

@@ -14,6 +14,7 @@ from bot.pulls.tasks import Account, Reflect, Withdraw
 from bot.pulls.triage import review_key
 from bot.pulls.work import Work
 from bot.render.conversation import deep_account, proposal
+from bot.render.links import Links
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +57,9 @@ def reflect_on_dismissal(work: Work, task: Reflect) -> None:
 def give_account(work: Work, task: Account) -> None:
     """It waits behind the deep review in its lane, and so can also speak for one that was cancelled."""
     record, voice = work.load(), voice_for(work, task.focus)
-    if record.last and record.last.key == review_key(task.review, 0):
-        reply(work, task.message, deep_account(record.last.review, record.last.new, voice))
+    if (last := record.last) and last.key == review_key(task.review, 0):
+        links = Links(last.repository_url, last.head, last.merge_base or last.base_ref)
+        reply(work, task.message, deep_account(last.review, last.new, voice, links))
     elif record.under_way == task.review and work.job.attempt < ACCOUNT_ATTEMPTS:
         work.later(task, work.pause)
     else:

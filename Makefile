@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --only-binary :all: --constraint constraints.txt
 
-.PHONY: review serve install test test-postgres test-browser test-packaging test-embeddings test-ollama lint bench
+.PHONY: review serve install test test-postgres test-browser test-packaging test-embeddings test-ollama lint validate-deploy bench
 
 review: install ## Review the shipped example
 	@$(BIN)/diffjury review examples/create-user.diff --exit-zero
@@ -37,6 +37,9 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+validate-deploy: .venv/validators/ready install ## Check each file in deploy/ with its own tool
+	deploy/validate
+
 bench: .venv/.bench ## diffjury beside PR-Agent
 	$(BIN)/python -m benchmarks.peer $(ARGS)
 
@@ -48,6 +51,9 @@ $(BIN)/python:
 	@echo "Installing diffjury into .venv" >&2
 	@$(PIP) --editable .
 	@touch $@
+
+.venv/validators/ready: .ci/validators | $(BIN)/python
+	.ci/validators
 
 # Each of the other stamps stands for an extra of the same name, on top of the tests' own.
 .venv/.%: pyproject.toml constraints.txt | $(BIN)/python

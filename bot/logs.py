@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 import threading
 import traceback
@@ -41,11 +42,19 @@ def describe(error: BaseException) -> str:
     return f"{name}: {error}" if isinstance(error, GitHubError | OSError | sa.exc.TimeoutError) else name
 
 
+def hide(said: str, settings: Settings) -> str:
+    """Our own secrets, and anything that looks like one. A server or a driver may quote what it refuses."""
+    secrets = [value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)]
+    for secret in sorted([*secrets, *settings.model_headers.values()], key=len, reverse=True):
+        if len(secret) >= SHORTEST_SECRET:
+            said = said.replace(secret, MASK)
+    return mask(re.sub(r"(?<=://)[^\s/]+@", "", said))
+
+
 class JsonLines(logging.Formatter):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        secrets = [value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)]
-        self._secrets = [secret for secret in secrets if len(secret) >= SHORTEST_SECRET]
+        self._settings = settings
 
     def format(self, record: logging.LogRecord) -> str:
         line = {
@@ -53,20 +62,15 @@ class JsonLines(logging.Formatter):
             "level": record.levelname.lower(),
             "logger": record.name,
             "process": record.process,
-            "message": self._clean(record.getMessage()),
+            "message": hide(record.getMessage(), self._settings),
             **_context.get({}),
             **getattr(record, "fields", {}),
         }
         if record.exc_info and (error := record.exc_info[1]):
             frames = traceback.walk_tb(error.__traceback__)
-            line["error"] = self._clean(describe(error))
+            line["error"] = hide(describe(error), self._settings)
             line["stack"] = [f"{frame.f_globals.get('__name__')}:{at} {frame.f_code.co_name}" for frame, at in frames]
         return json.dumps(line, default=str)
-
-    def _clean(self, message: str) -> str:
-        for secret in self._secrets:
-            message = message.replace(secret, MASK)
-        return mask(message)
 
 
 def configure(settings: Settings) -> None:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from bot.doctor import app, environment, model, programs, storage, webhook
 from bot.doctor.result import Result, problem, skipped
 from bot.github import GitHubError
+from bot.logs import hide
 from config.environment import SettingsError, read_settings
 from config.settings import Settings
 
@@ -24,13 +25,10 @@ def examine(*, ask_model: bool) -> Iterator[Result]:
     except SettingsError as error:
         yield from environment.refused(error)
         return
+    yield from environment.sign_in(given)
     found = storage.inspect(given)
     for result in _results(found, ask_model):
-        yield replace(
-            result,
-            found=environment.hide(result.found, found.settings),
-            remedy=environment.hide(result.remedy, found.settings),
-        )
+        yield replace(result, found=hide(result.found, found.settings), remedy=hide(result.remedy, found.settings))
 
 
 def _results(found: storage.Storage, ask_model: bool) -> Iterator[Result]:

@@ -1,18 +1,12 @@
-"""The variables: those that cannot be read, those that nothing reads, and those that must not be shown."""
+"""The variables: those that cannot be read, those that nothing reads, and a token that is too short."""
 
 import difflib
-import re
 from collections.abc import Iterable, Iterator
 
-from pydantic import SecretStr
-
-from agents.secrets import MASK, mask
 from bot.doctor.result import Result, problem, skipped, warning
+from bot.web.access import LONG_TOKEN
 from config.environment import SettingsError
 from config.settings import Settings, variable
-
-SHORTEST_SECRET = 8
-"""A keyless server is given a word such as "ollama", which would be cut out of every sentence."""
 
 
 def strays(names: Iterable[str]) -> Iterator[Result]:
@@ -32,10 +26,7 @@ def refused(error: SettingsError) -> Iterator[Result]:
     yield skipped("the rest", "Everything else needs the settings.")
 
 
-def hide(said: str, settings: Settings) -> str:
-    """A server or a driver may quote what it refuses."""
-    secrets = [value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)]
-    for secret in sorted([*secrets, *settings.model_headers.values()], key=len, reverse=True):
-        if len(secret) >= SHORTEST_SECRET:
-            said = said.replace(secret, MASK)
-    return mask(re.sub(r"(?<=://)[^\s/]+@", "", said))
+def sign_in(settings: Settings) -> Iterator[Result]:
+    if settings.admin_token and len(settings.admin_token.get_secret_value()) < LONG_TOKEN:
+        found = "DIFFJURY_ADMIN_TOKEN is short, so ten wrong guesses by anyone shut the sign-in for a minute."
+        yield warning("settings", found, f"Use {LONG_TOKEN} random characters or more: openssl rand -hex 32")

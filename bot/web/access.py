@@ -11,6 +11,9 @@ from config.settings import Settings
 
 log = logging.getLogger(__name__)
 
+LONG_TOKEN = 20
+"""Characters. Trying tokens of this length one by one is hopeless, so no limit on tries has to protect them."""
+
 
 def token_file(settings: Settings) -> Path:
     return settings.data_dir / "admin-token"

@@ -10,7 +10,7 @@ from collections import deque
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from bot.web.access import admin_token
+from bot.web.access import LONG_TOKEN, admin_token
 from bot.web.visit import visit
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ OWN_PATH = re.compile(r"(/[\w-]+)+", re.ASCII)
 
 
 class Tries:
-    """Counted for all visitors together, since behind a proxy they cannot be told apart."""
+    """Limited only for a short token. A proxy makes all visitors look alike, so a limit shuts the operator out too."""
 
     def __init__(self) -> None:
         self._wrong: deque[float] = deque(maxlen=TRIES_A_MINUTE)
@@ -29,7 +29,8 @@ class Tries:
     def check(self, typed: str, token: str) -> bool | None:
         """Whether it is the token, or None if too many lately were not."""
         with self._lock:
-            if len(self._wrong) == TRIES_A_MINUTE and time.monotonic() < self._wrong[0] + 60:
+            used_up = len(self._wrong) == TRIES_A_MINUTE and time.monotonic() < self._wrong[0] + 60
+            if used_up and len(token) < LONG_TOKEN:
                 return None
             if not (right := hmac.compare_digest(typed.encode(), token.encode())):
                 self._wrong.append(time.monotonic())
@@ -47,6 +48,7 @@ def blueprint() -> Blueprint:
     def submit() -> ResponseReturnValue:
         right = tries.check(request.form.get("token", "").strip(), admin_token(visit().runtime.live.environment))
         if right is None:
+            log.warning("Sign-in is shut for a minute. With a token of %d characters it never is", LONG_TOKEN)
             return render_template("signin.html", error="Too many wrong tokens. Try again in a minute."), 429
         if not right:
             log.warning("A sign-in with the wrong token was refused")

@@ -131,6 +131,7 @@ NOBODY = f"127.0.0.1:{free_port()}"
 # The mistake, and the status, topic and words with which it must be named.
 MISTAKES = {
     "a misspelt variable": (lambda s: s.set(DIFFJURY_MODLE="x"), "warning settings", "Did you mean DIFFJURY_MODEL?"),
+    "a short token": (lambda s: s.set(DIFFJURY_ADMIN_TOKEN="admin"), "warning settings", "ADMIN_TOKEN is short"),
     "a key cut short": (
         lambda s: s.set(GITHUB_PRIVATE_KEY=s.env["GITHUB_PRIVATE_KEY"][:200]),
         "problem settings",

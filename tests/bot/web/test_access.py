@@ -91,7 +91,15 @@ def test_the_cookie_is_kept_from_scripts_and_from_plain_http(serve):
     assert {"Secure", "HttpOnly", "SameSite=Lax"} <= set(cookie.split("; "))
 
 
-def test_guessing_the_token_is_stopped_and_signs_nobody_out(serve):
+@pytest.mark.parametrize("token", [None, SecretStr("twenty letters: just")], ids=["generated", "given"])
+def test_a_strangers_guesses_do_not_lock_the_operator_out(serve, token):
+    client = serve(**APP, admin_token=token)
+    guesser = client.application.test_client()
+    assert {post(guesser, "/sign-in", token=f"guess {number}").status_code for number in range(12)} == {403}
+    assert signed_in(client).get("/").status_code == 200
+
+
+def test_guessing_a_short_token_is_stopped_and_signs_nobody_out(serve):
     client = signed_in(serve(**APP, admin_token=SecretStr("right")))
     guesser = client.application.test_client()
     assert [post(guesser, "/sign-in", token=guess).status_code for guess in ["", *"abcdefghi"]] == [403] * 10

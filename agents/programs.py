@@ -43,6 +43,7 @@ def run(
             encoding="utf-8",
             errors="replace",
             timeout=TIME_LIMIT,
+            start_new_session=True,  # a signal that tells the whole service to drain must not end it
         )
     except subprocess.TimeoutExpired:
         cause = text("{tool} did not finish in {seconds} seconds. Split the change up.", tool=name, seconds=TIME_LIMIT)

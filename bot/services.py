@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from agents.context import Index
 from agents.llm import ModelServer
-from agents.llm.model import Budget, Model
+from agents.llm.model import Model
 from agents.review import Review, Usage
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache
@@ -39,7 +39,7 @@ class Run:
     """For the job to set, as soon as it has one: publishing may fail, and be finished by a later job."""
     started: float = field(default_factory=time.time)
 
-    def record(self, error: BaseException | None) -> RunRecord:
+    def record(self, error: BaseException | None, stopped_at_budgets: tuple[int, int | None] | None) -> RunRecord:
         review = self.review
         return RunRecord(
             job=self.job,
@@ -48,6 +48,7 @@ class Run:
             reason=" ".join(map(str, review.verdict.reasons)) if review else "",
             error=describe(error) if error else None,
             complete=not review.coverage.gaps if review else not error,
+            stopped_at_budgets=stopped_at_budgets,
             started=self.started,
             seconds=time.time() - self.started,
             **(self.model.usage if self.model else Usage()).model_dump(),
@@ -72,21 +73,20 @@ class Services:
 
         A `fresh` run asks the model again what earlier deliveries have asked it.
         """
-        trace, cache = Trace(), StoredAnswers(self.database, job, fresh)
+        trace, cache, budget = Trace(), StoredAnswers(self.database, job, fresh), self._budget(job)
         model = None
         if self.models:
-            model = self.models.session(
-                trace=trace, cache=cache, budget=self._budget(job), checkpoint=running.checkpoint
-            )
-        run = Run(job, title, trace, model)
+            model = self.models.session(trace=trace, cache=cache, budget=budget, checkpoint=running.checkpoint)
+        run, failure = Run(job, title, trace, model), None
         try:
             yield run
         except BaseException as error:
-            self._keep(run.record(error), trace)
+            failure = error
             raise
-        self._keep(run.record(None), trace)
+        finally:
+            self._keep(run.record(failure, self.settings.budgets if budget.refused else None), trace)
 
-    def _budget(self, job: Job) -> Budget:
+    def _budget(self, job: Job) -> ReviewBudget:
         limit = self.settings.daily_token_budget
         daily = None if limit is None else DailyBudget(self.database, job.repository.installation, limit)
         return ReviewBudget(self.settings.review_token_budget, daily)

@@ -95,6 +95,13 @@ class Settings(BaseSettings):
         """Where pages are, and where repositories are cloned from."""
         return urls.github_web_url(self.github_api_url)
 
+    @property
+    def budgets(self) -> tuple[int, int | None]:
+        return self.review_token_budget, self.daily_token_budget
+
+    def serves(self, owner: str) -> bool:
+        return not self.allowed_owners or owner.lower() in map(str.lower, self.allowed_owners)
+
     def clone_url(self, full_name: str) -> str:
         return f"{self.github_web_url}/{full_name}.git"
 

@@ -87,9 +87,8 @@ def installations(github: App, settings: Settings) -> Generator[Result, None, li
             "installations", "The App is not installed anywhere.", f"Open {github.info.url}/installations/new"
         )
         return []
-    owners = {name.lower() for name in settings.allowed_owners}
-    allowed = [each for each in every if not owners or each.account.lower() in owners]
-    if shut_out := [each for each in every if owners and each.account.lower() not in owners]:
+    allowed = [each for each in every if settings.serves(each.account)]
+    if shut_out := [each for each in every if not settings.serves(each.account)]:
         found = f"{_accounts(shut_out)}: not in DIFFJURY_ALLOWED_OWNERS, so ignored."
         yield (warning if allowed else problem)("installations", found, "Add each that is yours to that variable.")
     if suspended := [each for each in allowed if each.suspended]:

@@ -13,7 +13,7 @@ from alembic.script import ScriptDirectory
 from pydantic import ValidationError
 
 from bot.doctor.result import Result, ok, problem, warning
-from bot.jobs.heartbeat import silences, workers
+from bot.jobs.heartbeat import live_workers, workers
 from bot.live_settings import overlay
 from bot.store import migrations
 from bot.store.database import Database, database_url
@@ -123,7 +123,7 @@ _MAY_CREATE = sa.text(
 
 
 def _workers(database: Database, settings: Settings) -> Result:
-    if live := sum(silence <= settings.worker_expiry for silence in silences(database).values()):
+    if live := live_workers(database, settings.worker_expiry):
         return ok("workers", f"{live} running.")
     return warning("workers", "None is running, so nothing is being reviewed.", "Start diffjury serve.")
 

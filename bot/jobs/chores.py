@@ -6,9 +6,11 @@ from collections.abc import Callable
 import sqlalchemy as sa
 
 from bot.jobs import missed, uninstall
+from bot.pulls.events import review_again
 from bot.runtime import Runtime
 from bot.store.database import DAY, insert, metadata
 from bot.store.retention import forget_expired
+from bot.store.runs import Runs
 
 DELIVERIES_SECONDS = 300
 EXPIRY_SECONDS = 3600
@@ -31,7 +33,7 @@ class Chores:
         self._runtime = runtime
         self._database = runtime.database
         self._clock = clock
-        self._owed = {"deliveries", "expiry"}
+        self._owed = {"deliveries", "expiry", "budgets"}
         self._just_started = True
         self._heeded: set[tuple[int, float]] = set()
 
@@ -53,8 +55,18 @@ class Chores:
         uninstall.heed_notices(self._runtime, self._heeded)
         if self._claim("expiry", EXPIRY_SECONDS):
             forget_expired(self._database, self._clock())
+            Runs(self._database).forget_traces(self._clock() - self._runtime.settings().trace_days * DAY)
             self._runtime.queue.prune(self._clock() - JOB_DAYS * DAY)
             self._owed.remove("expiry")
+
+    def heed_new_budgets(self) -> None:
+        """At start only. The job is named after the run, so that it is done once however many workers start."""
+        if "budgets" in self._owed:
+            budgets = self._runtime.settings().budgets
+            for run in Runs(self._database).held():
+                if run.job.number and run.stopped_at_budgets not in (None, budgets):
+                    self._runtime.inbox.put([review_again(run.job.repository, run.job.number, f"budget-{run.id}")])
+            self._owed.remove("budgets")
 
     def _claim(self, name: str, period: float) -> bool:
         now = self._clock()

@@ -12,6 +12,7 @@ from agents.wording import Text, text
 from bot import logs
 from bot.jobs.job import Job, Keep, Running, Superseded
 from bot.jobs.ticket import Ticket
+from bot.jobs.uninstall import late_sweep
 from bot.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -69,6 +70,8 @@ class Execution:
                 outcome, failure = "superseded", None
             seconds = time.time() - started
             log.info("Job ended", extra={"fields": {"outcome": outcome, "seconds": round(seconds, 3)}})
+            if not _patiently(lambda: self._runtime.queue.knows(self.id)):
+                self.enqueue(late_sweep(job.repository.installation))
         metrics.jobs.labels(job.kind, outcome).inc()
         metrics.job_duration.observe(seconds)
         return failure
@@ -97,7 +100,10 @@ class Execution:
         if self._ticket.reruns >= MOST_RERUNS:
             return "failed", error
         crashes += self._ticket.crashes
-        pause = pause or backoff(crashes, self._runtime.settings().retry_seconds)
+        if self._ticket.crashes < MOST_CRASHES <= crashes:
+            pause = 0  # all that is left is to say so
+        elif not pause:
+            pause = backoff(crashes, self._runtime.settings().retry_seconds)
         again = Ticket(
             job=self._ticket.job, due=time.time() + pause, reruns=self._ticket.reruns + 1, crashes=crashes, error=error
         )

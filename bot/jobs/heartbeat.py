@@ -27,6 +27,10 @@ def silences(database: Database) -> dict[str, float]:
         }
 
 
+def live_workers(database: Database, expiry: float) -> int:
+    return sum(silence <= expiry for silence in silences(database).values())
+
+
 class Heartbeat:
     """A row that other machines see grow old, and a file lock that this machine sees freed the moment we die."""
 

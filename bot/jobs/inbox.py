@@ -118,6 +118,9 @@ class Inbox:
         if ids:
             self._database.execute(inbox.delete().where(inbox.c.id.in_(ids)))
 
+    def scrub(self) -> None:
+        self._database.scrub()
+
     def close(self) -> None:
         self._database.close()
 

@@ -24,8 +24,8 @@ def work(runtime: Runtime, wait_for_stop: Callable[[], None]) -> NoReturn:
     status = 0
     try:
         worker.start()
-        repeat(chores.make_up_deliveries, CHORE_SECONDS, stopping)
-        repeat(chores.expire, CHORE_SECONDS, stopping)
+        for chore in (chores.make_up_deliveries, chores.expire, chores.heed_new_budgets):
+            repeat(chore, CHORE_SECONDS, stopping)
         repeat(runtime.metrics.flush, FLUSH_SECONDS, stopping)
         if runtime.has_app():
             runtime.services()  # so that the first review does not wait for them

@@ -85,6 +85,10 @@ class Queue:
         found = self._find(workflow_ids=[job_id], status="PENDING")
         return (str(found[0].executor_id), found[0].recovery_attempts or 0) if found else None
 
+    def knows(self, job_id: str) -> bool:
+        """Of a job that has started: false only if its installation was forgotten meanwhile."""
+        return bool(self._find(workflow_ids=[job_id]))
+
     def claimants(self) -> set[str]:
         return {str(found.executor_id) for found in self._find(status="PENDING")}
 

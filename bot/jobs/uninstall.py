@@ -1,6 +1,7 @@
 """Deleting all that is kept for an installation."""
 
 import time
+import uuid
 
 import sqlalchemy as sa
 
@@ -12,7 +13,7 @@ from bot.store.retention import forget_installation
 
 KIND = "uninstall"
 SECOND_SWEEP_SECONDS = 900
-"""A job that was running stops only at its next checkpoint, and stores its trace as it does."""
+"""For what comes late: a delivery that was on its way, or the last writes of a worker that then died."""
 NOTICE_DAYS = 90
 
 uninstalled = sa.Table(
@@ -29,6 +30,11 @@ def uninstall_job(installation: int, delivery: str) -> Job:
     return Job(kind=KIND, delivery=delivery, repository=nameless, lane=KIND)
 
 
+def late_sweep(installation: int) -> Job:
+    """A job that outlives its installation stops only at its next checkpoint, and stores its trace as it does."""
+    return uninstall_job(installation, f"sweep-{uuid.uuid4()}").model_copy(update={"attempt": 1})
+
+
 def uninstall(job: Job, running: Running, runtime: Runtime) -> None:
     installation = job.repository.installation
     runtime.queue.forget(installation, unless=lambda other: other.kind == KIND)
@@ -36,12 +42,14 @@ def uninstall(job: Job, running: Running, runtime: Runtime) -> None:
     with runtime.database.write() as connection:
         upsert(connection, uninstalled, {"id": installation, "expires": time.time() + NOTICE_DAYS * DAY})
     runtime.git.forget(installation_key(installation))
+    runtime.inbox.scrub()
+    runtime.database.scrub()
     if job.attempt == 0:
         running.enqueue(job.model_copy(update={"attempt": 1}), SECOND_SWEEP_SECONDS)
 
 
 def heed_notices(runtime: Runtime, heeded: set[tuple[int, float]]) -> None:
-    """The second sweep renews its notice, so that is heeded twice too."""
+    """Each sweep renews its notice, which is then heeded again."""
     with runtime.database.read() as connection:
         notices = {(row.id, row.expires) for row in connection.execute(uninstalled.select())}
     for installation, _ in notices - heeded:

@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import sqlalchemy as sa
 
@@ -18,12 +19,13 @@ def back_up(url: sa.URL, folder: Path) -> list[Path]:
         if (folder / source.name).exists():
             raise FileExistsError(f"{folder / source.name} exists already")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return [_copy(source, folder / source.name) for source in sources]
+    with TemporaryDirectory(dir=folder) as drafts:  # half a back-up must not pass for one, or be in the way of the next
+        copies = [_copy(source, Path(drafts, source.name)) for source in sources]
+        return [copy.rename(folder / copy.name) for copy in copies]
 
 
 def _copy(source: Path, target: Path) -> Path:
-    partial = target.with_name(f"{target.name}.partial")
-    partial.touch(mode=0o600)
-    with closing(sqlite3.connect(source)) as live, closing(sqlite3.connect(partial)) as copy:
+    target.touch(mode=0o600)
+    with closing(sqlite3.connect(source)) as live, closing(sqlite3.connect(target)) as copy:
         live.backup(copy)
-    return partial.rename(target)
+    return target

@@ -37,8 +37,17 @@ class ReviewBudget:
         self._wider = wider
         self._spent = self._reserved = 0
         self._settled = threading.Condition()
+        self.refused = False
+        """Whether it, or the wider one, has turned a call away."""
 
     def reserve(self, tokens: int) -> None:
+        try:
+            self._reserve(tokens)
+        except ModelError:
+            self.refused = True
+            raise
+
+    def _reserve(self, tokens: int) -> None:
         with self._settled:
             # Calls cost less than they reserve, so those in flight are waited for rather than held against this one.
             self._settled.wait_for(lambda: self._fits(self._reserved + tokens) or not self._fits(tokens))

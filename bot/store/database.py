@@ -24,6 +24,7 @@ LOCK_SECONDS = 30
 SCHEMA_LOCK = int.from_bytes(b"diffjury")
 POSTGRES_OPTIONS = {"connect_timeout": 3, "tcp_user_timeout": 5_000, "keepalives_idle": 5, "keepalives_interval": 2}
 """A server that has gone away is noticed in seconds, not after the kernel's quarter of an hour."""
+DISK_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 
 def database_url(settings: Settings) -> sa.URL:
@@ -51,6 +52,12 @@ def _engine(url: sa.URL) -> sa.Engine:
     def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
+
+    @sa.event.listens_for(engine, "handle_error")
+    def classify(context: sa.engine.ExceptionContext) -> None:
+        """DBOS waits out a lost connection. On any other error it drops the job, which then blocks its lane."""
+        if getattr(context.original_exception, "sqlite_errorcode", 0) & 0xFF in DISK_FAULTS:
+            context.is_disconnect, context.invalidate_pool_on_disconnect = True, False
 
     return engine
 
@@ -129,6 +136,11 @@ class Database:
             with self.write() as connection:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.cast(SCHEMA_LOCK, sa.BigInteger))))
                 yield connection
+
+    def scrub(self) -> None:
+        """SQLite's log holds on to deleted rows until later writes happen to cover them."""
+        if self.is_sqlite:
+            self.execute(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
 
     def now(self) -> sa.ColumnElement[float]:
         """Seconds since the epoch by the database's clock, the one clock that all machines share."""

@@ -11,9 +11,8 @@ from agents.history import Dismissal, Reading
 from agents.review import Conclusion
 from bot.jobs.job import Repository
 from bot.pulls.record import Record
-from bot.store.database import Database, metadata, upsert
+from bot.store.database import DAY, Database, metadata, upsert
 
-DAY = 24 * 60 * 60
 READING_SECONDS = 30 * DAY
 CLOSED_SECONDS = 90 * DAY
 KEYS_IN_A_QUERY = 5_000

@@ -37,6 +37,7 @@ runs = sa.Table(
     sa.Column("reason", sa.Text, nullable=False),
     sa.Column("error", sa.Text),
     sa.Column("job", sa.JSON, nullable=False),
+    sa.Column("stopped_at_budgets", sa.JSON),
     sa.Index("ix_runs_pull", "repository", "number"),
     sqlite_autoincrement=True,
 )
@@ -62,6 +63,8 @@ class RunRecord(BaseModel, frozen=True):
     """What broke it off."""
     complete: bool
     """It left nothing unread."""
+    stopped_at_budgets: tuple[int, int | None] | None = None
+    """The review's and the day's, if either turned a call away."""
     started: float
     seconds: float
     model_calls: int = 0
@@ -109,6 +112,12 @@ class Runs:
         with self._database.read() as connection:
             packed = connection.scalar(query)
         return None if packed is None else [Span(**span) for span in json.loads(zlib.decompress(packed))]
+
+    def forget_traces(self, before: float) -> None:
+        """Of the runs that began before then, whatever time each was given when it was stored."""
+        self._database.execute(
+            traces.delete().where(traces.c.run.in_(sa.select(runs.c.id).where(runs.c.started < before)))
+        )
 
     def _select(self, condition: sa.ColumnElement[bool], limit: int | None) -> list[RunRecord]:
         query = runs.select().where(condition).order_by(runs.c.id.desc()).limit(limit)

@@ -6,7 +6,7 @@ from flask import Blueprint, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from bot.jobs.heartbeat import silences
+from bot.jobs.heartbeat import live_workers
 from bot.metrics import Page
 from bot.runtime import Runtime
 from bot.web.replies import STORAGE_ERRORS, Deadline, plain
@@ -56,7 +56,7 @@ def _obstacles(runtime: Runtime) -> list[str]:
 
 
 def _live_workers(runtime: Runtime) -> int:
-    return sum(silence <= runtime.settings().worker_expiry for silence in silences(runtime.database).values())
+    return live_workers(runtime.database, runtime.settings().worker_expiry)
 
 
 def _families(runtime: Runtime) -> list[Metric]:

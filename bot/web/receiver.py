@@ -104,5 +104,4 @@ def _jobs(event: str, payload: dict[str, Any], delivery: str) -> list[Job]:
 
 def _allowed(job: Job, settings: Settings) -> bool:
     """An uninstall has no owner: whoever was taken off the list still has their data deleted."""
-    owner, owners = job.repository.owner.lower(), {name.lower() for name in settings.allowed_owners}
-    return not owners or not owner or owner in owners
+    return not job.repository.owner or settings.serves(job.repository.owner)

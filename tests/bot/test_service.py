@@ -106,7 +106,8 @@ def test_a_review_leaves_a_masked_trace_and_a_clean_log_and_uninstalling_leaves_
 
     def mentions():
         dumps = [line for path in data.glob("*.db") for line in dump(path)]
-        return [each for each in (*dumps, *map(str, data.rglob("*"))) if str(world.repository.id) in each]
+        named = [each for each in (*dumps, *map(str, data.rglob("*"))) if str(world.repository.id) in each]
+        return named + [path for path in data.glob("*.db*") if f"/{world.repository.id}/".encode() in path.read_bytes()]
 
     assert mentions()
     world.uninstall()
@@ -131,6 +132,12 @@ def test_a_spent_budget_holds_the_review_until_it_returns(own_world):
     assert "daily budget of 100,000 tokens is spent" in pull.said
     assert len(world.model.calls) == paid
     wait_for(lambda: world.server.queue()["delayed"] == 2, "both reviews to be put off until midnight")
+
+    world.server.kill()
+    world.server.env["DIFFJURY_DAILY_TOKEN_BUDGET"] = "100000000"
+    world.model.flaws.append(FLAW)
+    world.start()
+    assert world.conclusion(pull, 2) == "failure"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import time
+from contextlib import closing
 
 import pytest
 from pydantic import SecretStr
@@ -9,7 +10,9 @@ from bot.jobs.uninstall import uninstall, uninstall_job
 from bot.runtime import Runtime, prepare
 from bot.store.answers import StoredAnswers
 from bot.store.database import DAY
+from bot.store.runs import Runs
 from tests.bot.jobs.queues import BLOG, SHOP, job
+from tests.bot.web.past import reviewed, trace_saying
 from tests.fakes.github import Fault
 
 
@@ -83,6 +86,22 @@ def test_what_has_expired_is_deleted(runtime):
     assert cache.get("request") == "answer"
     Chores(runtime, lambda: time.time() + 8 * DAY).expire()
     assert cache.get("request") is None
+
+
+def test_a_shorter_time_for_traces_applies_to_those_already_stored(runtime):
+    old, new = (reviewed(runtime.database, 1, trace_saying("x"), started=time.time() - age * DAY) for age in (3, 1))
+    with closing(Runtime(runtime.settings().model_copy(update={"trace_days": 2}))) as stricter:
+        Chores(stricter).expire()
+    runs = Runs(runtime.database)
+    assert runs.trace(old) is None and runs.get(old) and runs.trace(new)
+
+
+def test_a_review_that_a_budget_held_is_queued_once_when_the_budgets_change(runtime):
+    for number, budgets in enumerate([(5, None), runtime.settings().budgets, None], 1):
+        reviewed(runtime.database, number, verdict="hold", complete=False, stopped_at_budgets=budgets)
+    for _ in range(2):
+        Chores(runtime).heed_new_budgets()
+    assert [each.job.number for each in runtime.queue.unfinished()] == [1]
 
 
 class Enqueuing:

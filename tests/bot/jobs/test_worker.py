@@ -1,7 +1,9 @@
+import sqlite3
 import threading
 import time
 
 import pytest
+import sqlalchemy as sa
 from dbos import DBOS
 
 from bot.github.errors import RateLimited
@@ -120,6 +122,42 @@ def test_a_job_whose_worker_keeps_dying_is_given_up(runtime, script):
     eventually(runtime.queue.failed)
     assert len(script.started) == 6
     assert script.given_up == [("deadly", "The review was interrupted 6 times in a row.")]
+
+
+def test_people_are_told_without_a_last_pause(runtime, script, monkeypatch):
+    monkeypatch.setattr(execution, "backoff", lambda crashes, _: 0 if crashes < execution.MOST_CRASHES else 3600)
+    script.handle = lambda job, running: 1 / 0
+    runtime.inbox.put([job("poison")])
+    eventually(lambda: script.given_up, 15)
+
+
+def test_a_job_that_ends_while_the_disk_is_full_is_filed_once_there_is_room(runtime, script):
+    if not runtime.database.is_sqlite:
+        pytest.skip("DBOS itself waits for a PostgreSQL that is full")
+    full = sqlite3.OperationalError("database or disk is full")
+    full.sqlite_errorcode, room = sqlite3.SQLITE_FULL, threading.Event()
+
+    def refuse(cursor, statement, *_):
+        if script.finished and not room.is_set() and "operation_outputs" in statement and "INSERT" in statement:
+            room.set()
+            raise full
+
+    sa.event.listen(runtime.database.engine, "do_execute", refuse)
+    runtime.inbox.put([job("first"), job("next")])
+    settle(runtime)
+    assert (room.is_set(), script.finished, runtime.queue.failed()) == (True, ["first", "next"], [])
+
+
+def test_what_a_running_job_stores_after_an_uninstall_is_swept_at_once(runtime, script):
+    runtime.inbox.put([job("late", held=True), job("spared", repository=BLOG)])
+    eventually(lambda: len(script.started) == 2)
+    runtime.queue.forget(SHOP.installation, unless=lambda job: False)
+    handled = []
+    script.handle = lambda job, running: handled.append((job.kind, job.repository.installation))
+    script.gates["late"].set()
+    eventually(lambda: handled)
+    settle(runtime)
+    assert handled == [("uninstall", SHOP.installation)]
 
 
 def test_jobs_wait_until_there_is_an_app(runtime, script):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
-from agents.analyzers import catalogue, ignores
+from agents.analyzers import catalogue, code, ignores
 from agents.analyzers.subject import RemovedElsewhere, Subject, removals
 from agents.analyzers.tidying import tidy
 from agents.analyzers.tools import TOOLS
@@ -128,5 +128,8 @@ def _notes(subjects: list[Subject], workspace: Workspace, disabled: set[str]) ->
         yield text(
             "The analyzers saw only the hunks of files that could not be read whole: {paths}.", paths=listing(in_part)
         )
+    minified = [subject.path for subject in subjects if code.passes_over(subject.path, subject.lines.values())]
+    if minified and "code" not in disabled:
+        yield text("The code rules did not check lines of over 100,000 characters in {paths}.", paths=listing(minified))
     if unknown := sorted(disabled - catalogue.names() - catalogue.rule_ids()):
         yield text("analyzers.disable names no rule or analyzer: {names}.", names=", ".join(unknown))

@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from agents.analyzers.paths import is_test
 from agents.analyzers.rule import Rule
 from agents.analyzers.subject import Subject
 from agents.finding import Finding
+from agents.paths import is_test
 from config.severity import Severity
 
 CONFLICT = Rule(

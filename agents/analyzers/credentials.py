@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agents import secrets
-from agents.analyzers.paths import is_sample, is_test
 from agents.analyzers.rule import Rule
 from agents.analyzers.subject import Subject
 from agents.finding import Finding
+from agents.paths import is_sample, is_test
 from agents.secrets.secret import looks_random
 from agents.wording import phrasebook, text
 from config.severity import Severity

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from agents import syntax
-from agents.analyzers.paths import is_sample, is_test
 from agents.analyzers.rule import Rule
 from agents.analyzers.subject import Subject
 from agents.finding import Finding
+from agents.paths import is_sample, is_test
 from config.severity import Severity
 
 SYNTAX = Rule(

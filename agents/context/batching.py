@@ -9,8 +9,9 @@ from typing import TypeVar
 
 from agents.change import FileChange, Hunk, Line
 from agents.context.listing import heading, numbered, show_change
-from agents.context.risk import is_test, risk
+from agents.context.risk import risk
 from agents.llm.tokens import estimate
+from agents.paths import is_test
 
 T = TypeVar("T")
 Files = tuple[FileChange, ...]

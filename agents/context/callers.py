@@ -8,10 +8,11 @@ from agents.change import FileChange
 from agents.context import names
 from agents.context.outline import CONSTRUCTORS, Definition, Outline
 from agents.context.passages import Span
-from agents.context.paths import family_of, folder_of, is_test, module_of, nearest_first
+from agents.context.paths import family_of, folder_of, module_of, nearest_first
 from agents.context.resolution import LIKELY, User
 from agents.context.shelf import Shelf
 from agents.context.widening import edited_lines
+from agents.paths import is_test
 
 _MOST_SUBJECTS, _MOST_FILES = 10, 8
 _ABOVE, _BELOW = 3, 5

@@ -9,9 +9,10 @@ from agents.change import FileChange
 from agents.context import names
 from agents.context.outline import CONSTRUCTORS, Definition, Outline
 from agents.context.passages import Span
-from agents.context.paths import is_test, nearest_first
+from agents.context.paths import nearest_first
 from agents.context.resolution import LIKELY, Use, User
 from agents.context.shelf import Shelf
+from agents.paths import is_test
 
 Located = tuple[str, Definition]
 

@@ -6,9 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from agents.change import FileChange
 from agents.context import names
 from agents.context.passages import Passage, Span
-from agents.context.paths import DATA, DOCUMENTS, is_test
+from agents.context.paths import DATA, DOCUMENTS
 from agents.context.shelf import Shelf
 from agents.context.terms import bm25, is_phrase, rarity, terms, words
+from agents.paths import is_test
 
 _SHORTLIST = 8
 _RARE = 5

@@ -15,7 +15,6 @@ _BY_SUFFIX = {
     **dict.fromkeys([".md", ".mdx", ".markdown", ".rst", ".adoc"], DOCUMENTS),
     **dict.fromkeys([".sql", ".proto", ".graphql", ".prisma", ".yml", ".yaml", ".toml", ".tf", ".properties"], DATA),
 }
-_TEST = re.compile(r"(?:^|/)(?:tests?|__tests__|spec|testdata|fixtures)/|(?:^|/)test_|[._](?:test|spec)\.|Tests?\.\w+$")
 _NOT_ABOUT_THE_CODE = re.compile(
     r"(?i)(?:^|/)(?:change(?:log|s)|history|news|releases?(?:.notes)?|licen[sc]e|code.of.conduct"
     r"|agents|claude|contributing|copilot-instructions)(?:[-_.][^/]*)?$|(?:^|/)(?:\.changeset|changelogs?)/"
@@ -36,10 +35,6 @@ def _family(suffix: str) -> str | None:
 
 def is_code(path: str) -> bool:
     return family_of(path) not in (None, DOCUMENTS, DATA)
-
-
-def is_test(path: str) -> bool:
-    return _TEST.search(path) is not None
 
 
 def explains_code(path: str) -> bool:

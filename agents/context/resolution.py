@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from agents.context import names
 from agents.context.outline import Definition
-from agents.context.paths import family_of, folder_of, is_test, module_of
+from agents.context.paths import family_of, folder_of, module_of
 from agents.context.shelf import Shelf
+from agents.paths import is_test
 
 LIKELY = 0.45
 """The least confidence at which a match is worth showing."""

@@ -4,23 +4,19 @@ import re
 from enum import IntEnum
 
 from agents.change import FileChange
+from agents.paths import is_test
 
 _SENSITIVE = re.compile(
     r"auth(?!or\b|ors\b)|login|passw|secret|credential|permission|privilege|session|crypt|payment|billing|migration"
     r"|dockerfile|workflows/|subprocess|\bexec|\beval\b|\bsql|pickle|csrf|\bcors\b|\bjwt|mutex|transaction"
 )
 _PROSE = re.compile(r"\.(md|markdown|rst|adoc|css|scss|less|po|snap)$")
-_TEST = re.compile(r"(^|/)(tests?|__tests__|specs?|testdata)/|(^|/)test_|[._-](test|spec)\.\w+$|[a-z]Tests?\.\w+$")
 
 
 class Risk(IntEnum):
     LOW = 0
     ORDINARY = 1
     HIGH = 2
-
-
-def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
 
 
 def risk(file: FileChange) -> Risk:

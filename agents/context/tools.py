@@ -10,10 +10,11 @@ from agents.context.definitions import opening
 from agents.context.fusion import fuse
 from agents.context.listing import named, visible
 from agents.context.passages import Span
-from agents.context.paths import DATA, DOCUMENTS, is_test
+from agents.context.paths import DATA, DOCUMENTS
 from agents.context.resolution import User
 from agents.context.shelf import Shelf, split
 from agents.context.vectors import Vectors
+from agents.paths import is_test
 
 _MOST_LINES, _MOST_MATCHES, _MOST_FILES = 150, 30, 20
 _WIDEST, _LONGEST = 240, 6_000

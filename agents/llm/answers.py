@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from agents.llm.model import T
 from agents.llm.schema import Json, encode
 
-_LANDMARK = re.compile(r'\{\s*"(?P<key>[^"\n]*)"|<(?P<closing>/?)think(?:ing)?>')
+_LANDMARK = re.compile(r'\{\s*"(?P<key>[^"\n]*)"|[<\[](?P<closing>/?)(?:think(?:ing)?|thought|reasoning|THINK)[>\]]')
 # Models leave line breaks unescaped in strings. NaN becomes null, which a number's field then refuses.
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
 

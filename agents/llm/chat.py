@@ -1,11 +1,12 @@
 """The chat completions API, as the many servers that imitate it speak it."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from agents.llm.dialect import Dialect, Quirk
 from agents.llm.faults import Fault, Kind, from_answer
-from agents.llm.messages import Finish, Reply, Request, ToolCall, declared
+from agents.llm.messages import Finish, Reply, Request, ToolCall, count, declared
 from agents.llm.schema import Json, dumps
 
 PATH = "chat/completions"
@@ -13,13 +14,9 @@ PATH = "chat/completions"
 _TEMPERATURE = 0.2  # Ollama's default is 1, and Zhipu refuses 0
 _REPLAYED = ("content", "reasoning", "reasoning_content", "reasoning_details", "extra_content")
 _IN_PIECES = ("content", "refusal", "reasoning", "reasoning_content", "reasoning_details", "arguments")
-_FINISHES: dict[str, Finish] = {
-    "length": "length",
-    "max_tokens": "length",
-    "content_filter": "refused",
-    "sensitive": "refused",
-    "refusal": "refused",
-}
+# Gateways pass on the words of whatever is behind them: `model_length`, `MAX_TOKENS`, `SAFETY`.
+_CUT_OFF = re.compile(r"length|max_\w*tokens|token_limit")
+_REFUSED = re.compile(r"filter|sensitive|refus|safety|recitation|prohibited|block|guardrail")
 _FAILURES = {
     "model_context_window_exceeded": Kind.OVERFLOW,
     "error": Kind.GARBLED,
@@ -69,12 +66,12 @@ def _messages(request: Request, model: str, dialect: Dialect, *, tools: bool) ->
 
 
 def reply(answer: Json, model: str) -> Reply:
-    if not answer.get("choices"):
+    if answer.get("error") or not answer.get("choices"):
         raise from_answer(200, answer, {})
     choice = answer["choices"][0]
     if choice.get("error"):
         raise from_answer(200, choice, {})
-    message, reason = choice["message"], choice.get("finish_reason")
+    message, reason = choice["message"], (choice.get("finish_reason") or "").lower()
     if reason in _FAILURES:
         raise Fault(_FAILURES[reason], f"finish_reason: {reason}")
     calls = [_whole(call, number) for number, call in enumerate(message.get("tool_calls") or ())]
@@ -85,11 +82,15 @@ def reply(answer: Json, model: str) -> Reply:
         api="chat",
         content=_text(message.get("content")),
         calls=tuple(ToolCall(id=call["id"], **call["function"]) for call in calls),
-        finish="refused" if message.get("refusal") else _FINISHES.get(reason, "stop"),
+        finish="refused" if message.get("refusal") else _finish(reason),
         replay=({"role": "assistant", **kept, "tool_calls": calls},) if calls else (),
         input_tokens=_input_tokens(usage),
-        output_tokens=usage.get("completion_tokens"),
+        output_tokens=count(usage.get("completion_tokens")),
     )
+
+
+def _finish(reason: str) -> Finish:
+    return "refused" if _REFUSED.search(reason) else "length" if _CUT_OFF.search(reason) else "stop"
 
 
 def _text(content: Any) -> str:
@@ -111,8 +112,8 @@ def _whole(call: Json, number: int) -> Json:
 
 def _input_tokens(usage: Json) -> int | None:
     """With the cached ones, which most servers count in and some count apart."""
-    counted = usage.get("prompt_tokens") or 0
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    counted = count(usage.get("prompt_tokens")) or 0
+    cached = count((usage.get("prompt_tokens_details") or {}).get("cached_tokens")) or 0
     return (counted + cached if cached > counted else counted) or None
 
 

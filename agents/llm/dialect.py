@@ -119,8 +119,8 @@ def adapt(dialect: Dialect, sent: Json, fault: Fault, fixed: Collection[str]) ->
         return replace(dialect, quirks=dialect.quirks | Quirk.NO_RESPONSES)
     if fault.kind not in (Kind.REJECTED, Kind.SERVER, Kind.NOT_AN_API, Kind.NO_MODEL):
         return None
-    if fault.kind is Kind.SERVER and not re.search(r"support|requires", said):  # llama.cpp refuses with a 500
-        return None
+    if fault.kind is Kind.SERVER and not re.search(rf"support|requires|{_FORMAT}", said):
+        return None  # Not always a crash: llama.cpp refuses with a 500, and OpenRouter inside a 200.
     if longest := _longest_answer(sent, said):
         return replace(dialect, longest_answer=longest) if longest < dialect.longest_answer else None
     ours = sent.keys() - set(fixed)

@@ -125,7 +125,7 @@ def _kind(status: int, said: str, pause: float | None) -> Kind:
 
 
 def _retry_after(headers: Mapping[str, str], said: str) -> float | None:
-    in_body = re.search(r"retryDelay: ([\d.]+)s", said)  # Gemini
+    in_body = re.search(r"(?:retryDelay:|try again in) ([\d.]+) ?s", said)  # Gemini; OpenAI and its imitators
     given = headers.get("retry-after") or (in_body[1] if in_body else "")
     try:
         if "retry-after-ms" in headers:

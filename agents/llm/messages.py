@@ -15,6 +15,12 @@ Api = Literal["chat", "responses"]
 Finish = Literal["stop", "length", "refused"]
 
 
+def count(reported: object) -> int | None:
+    """A number of tokens. One that is written oddly is no reason to lose the answer."""
+    whole = str(reported).partition(".")[0]
+    return int(whole) if whole.isdecimal() else None
+
+
 def declared(tool: Tool) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
 

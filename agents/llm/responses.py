@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from agents.llm.dialect import Dialect, Quirk
 from agents.llm.faults import Fault, Kind, from_answer
-from agents.llm.messages import Finish, Reply, Request, ToolCall, declared
+from agents.llm.messages import Finish, Reply, Request, ToolCall, count, declared
 from agents.llm.schema import Json
 
 PATH = "responses"
@@ -51,8 +51,8 @@ def reply(answer: Json, model: str) -> Reply:
         calls=tuple(ToolCall(id=call["call_id"], name=call["name"], arguments=call["arguments"]) for call in calls),
         finish=_finish(answer, parts),
         replay=tuple(output) if calls else (),
-        input_tokens=usage.get("input_tokens"),
-        output_tokens=usage.get("output_tokens"),
+        input_tokens=count(usage.get("input_tokens")),
+        output_tokens=count(usage.get("output_tokens")),
     )
 
 

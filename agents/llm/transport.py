@@ -25,6 +25,7 @@ from config.settings import Settings
 _CONNECT_SECONDS = 10
 _LARGEST_BODY = 64 << 20
 _EVENT = re.compile(rb"^data: *(\{.*)", re.MULTILINE)
+_KEEP_ALIVE = re.compile(rb"\A(?:\s|:.*)*+")
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,13 @@ class Body:
 
     @property
     def streamed(self) -> bool:
-        return self.data.lstrip().startswith((b"data:", b"event:", b"id:", b"retry:", b":"))
+        return self.data.startswith((b"data:", b"event:", b"id:", b"retry:"))
 
     def events(self) -> Iterator[Json]:
         return (_decode(event[1]) for event in _EVENT.finditer(self.data))
 
     def json(self) -> Json:
-        if self.data.lstrip().startswith(b"<"):
+        if self.data.startswith(b"<"):
             raise Fault(Kind.NOT_AN_API, "a web page", 200)
         return _decode(self.data)
 
@@ -109,7 +110,7 @@ class Transport:
                     raise TimeoutError
                 if len(data) > _LARGEST_BODY:
                     raise Fault(Kind.GARBLED, "the answer is too large")
-        return Body(bytes(data))
+        return Body(_KEEP_ALIVE.sub(b"", data))
 
     def scrub(self, said: str) -> str:
         """Servers echo the credentials that they refuse."""

@@ -60,9 +60,13 @@ class Assessment(BaseModel):
     @field_validator("findings", mode="before")
     @classmethod
     def _without_scraps(cls, findings: Any) -> Any:
-        """With nothing but scraps, the answer stays invalid rather than turn into a clean one."""
-        usable = [each for each in findings if isinstance(each, dict)] if isinstance(findings, list) else []
-        return usable or findings
+        """With nothing but scraps, the answer is invalid rather than turn into a clean one."""
+        if not (findings and isinstance(findings, list)):
+            return findings
+        usable = [each for each in findings if isinstance(each, dict)]
+        if not any(each.get("quote") or each.get("title") for each in usable):
+            raise ValueError("each finding must be an object with a quote and a title")
+        return usable
 
 
 class Done(BaseModel):

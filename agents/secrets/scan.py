@@ -2,8 +2,10 @@
 
 import re
 
-from agents.secrets.assignments import assignments, connection_strings
+from agents.secrets.assignments import assignments
 from agents.secrets.keys import private_keys
+from agents.secrets.phrases import phrases
+from agents.secrets.places import arguments, connection_strings
 from agents.secrets.providers import tokens
 from agents.secrets.secret import Secret
 
@@ -14,11 +16,15 @@ _SETTINGS_FILE = re.compile(
 
 def find(text: str, path: str = "") -> list[Secret]:
     """Where two kinds claim the same characters, the more specific one is kept."""
+    lowered = text.encode("ascii", "replace").lower().decode()  # str.lower could change the length.
+    bare_values = bool(_SETTINGS_FILE.search(path))
     found = [
         *private_keys(text),
         *tokens(text),
         *connection_strings(text),
-        *assignments(text, bare_values=bool(_SETTINGS_FILE.search(path))),
+        *assignments(text, lowered, bare_values=bare_values),
+        *arguments(text, lowered),
+        *phrases(text, lowered, path, bare_values=bare_values),
     ]
     if len(found) < 2:
         return found

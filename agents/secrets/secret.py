@@ -10,7 +10,7 @@ from config.severity import Severity
 MASK = "[REDACTED]"
 
 Kind = Literal["token", "private-key", "connection-string", "password", "fragment"]
-"""A `fragment` is masked and not reported: it may be the middle of a private key, or it overlaps another secret."""
+"""A `fragment` is masked and not reported: it is in doubt, as the middle of a private key is, or overlaps another."""
 Span = tuple[int, int]
 
 
@@ -18,7 +18,7 @@ Span = tuple[int, int]
 class Secret:
     kind: Kind
     spans: tuple[Span, ...]
-    """What to mask. No span holds white space, a quote or anything else that code needs in order to run."""
+    """What to mask. No span holds a quote or anything else that code needs in order to run."""
     severity: Severity = Severity.HIGH
     issuer: str = ""
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence, Set
 
 from agents.analyzers.code import catalog, fragments
-from agents.analyzers.code.flow import find_flaws
+from agents.analyzers.code.flow import LONGEST_LINE, find_flaws
 from agents.analyzers.code.novelty import distinct, introduced
 from agents.analyzers.code.sinks import Flaw
 from agents.analyzers.code.values import INPUT, Origin
-from agents.analyzers.paths import is_test
 from agents.analyzers.rule import Rule
 from agents.change import FileChange
 from agents.finding import Finding
+from agents.paths import is_test
 from agents.syntax import language_of
 from agents.wording import Text, phrasebook, text
 from config.severity import Severity
@@ -43,6 +43,11 @@ def check(
             quote = lines.get(line, "")
             findings.append(flaw.rule.finding(file.path, line, quote, language, severity=severity, evidence=said))
     return sorted(findings, key=lambda finding: finding.line)
+
+
+def passes_over(path: str, lines: Iterable[str]) -> bool:
+    """Whether the file has code in a line that is too long to be checked."""
+    return language_of(path) in catalog.LANGUAGES and max(map(len, lines), default=0) > LONGEST_LINE
 
 
 def _new_flaws(file: FileChange, head: str | None, base: str | None, grammar: str) -> list[Flaw]:

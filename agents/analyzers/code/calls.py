@@ -1,7 +1,6 @@
 """Runs calls: looks for a sink, then works out what comes back."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 
 from agents.analyzers.code import tree as t
 from agents.analyzers.code.catalog import Match
@@ -11,6 +10,7 @@ from agents.analyzers.code.patterns import Table
 from agents.analyzers.code.site import Outcome, Site
 from agents.analyzers.code.values import (
     EVERY_RULE,
+    IN_QUOTES,
     INPUT,
     NOTHING,
     UNKNOWN,
@@ -76,10 +76,17 @@ class Calls(Variables):
         if read and effect != "fill":
             return read
         if sanitizers := self.matching(self.language.sanitizers, site):
-            return cleared(convert(site, self.language).result, [sanitizer.rule.id for sanitizer in sanitizers])
+            rules = [sanitizer.rule.id + IN_QUOTES * sanitizer.quoted for sanitizer in sanitizers]
+            return cleared(convert(site, self.language).result, rules)
+        if effect == "map" and any(self._makes_plain(argument) for argument in site.arguments):
+            effect = "plain"
         if not effect:
             return self._guess(site)
         return self._apply(node, EFFECTS[effect](site._replace(receiver=read or site.receiver), self.language))
+
+    def _makes_plain(self, function: Value) -> bool:
+        """As in `ids.map(Number)`."""
+        return not {"plain", "parse"}.isdisjoint(self.language.effects.find(function.names))
 
     def _guess(self, site: Site) -> Value:
         """What a function is called is all there is to go by."""
@@ -116,14 +123,16 @@ class Calls(Variables):
 
     def _checked(self, site: Site, value: Value, effect: str) -> Value:
         """A test vouches for its input where it holds. A function that raises on bad input does so by returning."""
-        rules: Sequence[str] = [check.rule.id for check in self.matching(self.language.checks, site)]
-        if self.means("validator", site.word):
-            rules = [EVERY_RULE]
+        checks = self.matching(self.language.checks, site)
+        passed = [check.rule.id for check in checks if not check.refuses]
+        refused = [check.rule.id for check in checks if check.refuses]
+        if effect != "fresh" and self.means("validator", site.word):
+            passed = [EVERY_RULE]
         if effect == "parse":
             self.scope.trust(vouch(site.operands[0]))
         elif self.means("enforcer", site.word):
             self.scope.trust(vouch(concatenate(site.arguments[:1] or [site.receiver])))
-        if not rules:
+        if not (passed or refused):
             return value
         subject = concatenate(site.inputs)
-        return value._replace(if_true=frozenset(proof for rule in rules for proof in vouch(subject, rule)))
+        return value._replace(if_true=vouch(subject, passed), if_false=vouch(subject, refused))

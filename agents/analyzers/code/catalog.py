@@ -30,6 +30,7 @@ class Match:
     """The kind of taint that matters. Without one, the call or the setting is itself the flaw."""
     call: str = ""
     set: str = ""
+    read: str = ""
     returns: bool = False
     argument: str = "0"
     when: Mapping[str, str] = field(default_factory=dict)
@@ -44,6 +45,8 @@ class Match:
     suspect: str | None = None
     confident: str = ""
     hints: Sequence[str] = ()
+    refuses: bool = False
+    quoted: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Handler:
 class Language:
     grammar: Mapping[str, str]
     rewrites: Sequence[Sequence[str]]
-    """Patterns for what the grammar cannot parse, each with the code to read in its place."""
+    """Patterns for what the engine cannot read as it stands, each with the code to read in its place."""
     words: Mapping[str, str]
     """Regular expressions for the names that mean the same in any program: `plain_type`, `validator`, and so on."""
     handlers: Sequence[Handler]
@@ -72,6 +75,7 @@ class Language:
     settings: Table[Match]
     returns: Sequence[Match]
     sanitizers: Table[Match]
+    sanitized_fields: Table[Match]
     checks: Table[Match]
     dangerous: Mapping[str, str]
     """By rule, the text that code makes its input safe by refusing."""
@@ -104,6 +108,7 @@ def language(name: str) -> Language:
         settings=Table((match.set, match) for match in sinks),
         returns=[match for match in sinks if match.returns],
         sanitizers=Table((match.call, match) for match in _matches(name, "sanitizers")),
+        sanitized_fields=Table((match.read, match) for match in _matches(name, "sanitizers")),
         checks=Table((match.call, match) for match in _matches(name, "checks")),
         dangerous={rule.id: data["dangerous"] for rule, data in rule_files().items() if "dangerous" in data},
         escaped={rule.id: data["escaped"] for rule, data in rule_files().items() if "escaped" in data},

@@ -153,6 +153,10 @@ def _plain_test(site: Site, language: Language) -> Outcome:
     return Outcome(Value(if_true=operators.vouch(site.operands[0])))
 
 
+def _odd_test(site: Site, language: Language) -> Outcome:
+    return Outcome(Value(if_false=operators.vouch(site.operands[0])))
+
+
 EFFECTS: Mapping[str, Callable[[Site, Language], Outcome]] = {
     "keep": _keep, "each": _keep, "convert": convert, "map": convert, "encode": _encode, "decode": _decode,
     "plain": _plain, "parse": _plain, "fresh": _fresh, "exit": _fresh, "module": _module,
@@ -162,4 +166,5 @@ EFFECTS: Mapping[str, Callable[[Site, Language], Outcome]] = {
     "extend": containers.extend, "put": containers.put, "get": containers.get, "remove": containers.remove,
     "fill": containers.fill,
     "contains": _contains, "is_in": _is_in, "equals": _equals, "matches": _matches, "plain_test": _plain_test,
+    "odd_test": _odd_test,
 }  # fmt: skip

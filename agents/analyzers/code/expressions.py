@@ -28,6 +28,12 @@ def dotted(name: str) -> str:
     return ".".join(re.findall(r"[\w$]+", name))
 
 
+def type_of(found: Found) -> str:
+    """A declared type. That of a list or an option is told by what it holds: `List<Long>` becomes `List.Long`."""
+    kind = re.sub(r"\b(List|Set|Collection|IEnumerable|Array|Optional)<(\w+)>", r"\1.\2", text_of(found))
+    return "Literal" if re.fullmatch(r"""[:\s|]*(["'][\w-]*["'][\s|]*)+""", kind) else dotted(kind)
+
+
 class Expressions:
     def __init__(self, grammar: Mapping[str, str]) -> None:
         self._grammar = grammar
@@ -153,4 +159,4 @@ class Expressions:
         return OPERATORS.get(operator, operator)
 
     def cast(self, at: SgNode, kind: Found, value: Found) -> t.Node:
-        return t.Typed(at, dotted(text_of(kind)), self.block(at, value))
+        return t.Typed(at, type_of(kind), self.block(at, value))

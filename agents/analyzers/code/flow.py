@@ -27,29 +27,28 @@ from agents.analyzers.code.variables import is_place
 _STEPS_FOR_A_FUNCTION = 5_000
 _STEPS_FOR_A_FILE = 50_000
 
-_LONGEST_LINE = 100_000
+LONGEST_LINE = 100_000
 """ast-grep finds a node's position by scanning its line, so a minified bundle would take minutes."""
 
 
 def find_flaws(source: str, grammar: str) -> list[Flaw]:
     language = catalog.language(catalog.LANGUAGES[grammar])
-    if len(source) > _LONGEST_LINE:
-        source = "\n".join(line if len(line) <= _LONGEST_LINE else "" for line in source.split("\n"))
-    interest = Interest(source, language)
-    if not interest:
-        return []
+    if len(source) > LONGEST_LINE:
+        source = "\n".join(line if len(line) <= LONGEST_LINE else "" for line in source.split("\n"))
     for pattern, code in language.rewrites:
         source = _rewritten(source, pattern, code)
-    return Flow(source, language, interest).run(SgRoot(source, grammar))
+    interest = Interest(source, language)
+    return Flow(source, language, interest).run(SgRoot(source, grammar)) if interest else []
 
 
 def _rewritten(source: str, pattern: str, code: str) -> str:
-    return regex(pattern).sub(lambda found: code + "\n" * found[0].count("\n"), source)
+    return regex(pattern).sub(lambda found: found.expand(code) + "\n" * found[0].count("\n"), source)
 
 
 class Flow(Functions):
     def __init__(self, source: str, language: Language, interest: Interest) -> None:
         super().__init__(language, interest, frozenset(re.findall(r"class (\w+)", source)))
+        self.enums = frozenset(map("".join, re.findall(r"enum (\w+)|class (\w+)\([\w., ]*Enum\)", source)))
         self._judge = Judge(source)
         self._flaws: dict[Flaw, None] = {}
         self._steps, self._deadline = 0, _STEPS_FOR_A_FUNCTION

@@ -49,7 +49,10 @@ class Functions(Calls):
             return self.define(function)
         declared = self._declared(function, Origin.ELSEWHERE)
         inside, after = Scope(self.scope), Scope(self.scope)
-        value = either(self._enter(function, inside, declared if given is None else [given] * len(declared)).values)
+        if given is not None:
+            later = [NOTHING if self.means("position", each.name) else given for each in function.parameters[1:]]
+            declared = [given, *later][: len(declared)]
+        value = either(self._enter(function, inside, declared).values)
         own = {parameter.name for parameter in function.parameters}
         after.variables = {
             name: new for name, new in inside.variables.items() if name not in own and self.scope.get(name)
@@ -101,6 +104,8 @@ class Functions(Calls):
         for parameter, value in zip(function.parameters, arguments, strict=True):
             self.store(parameter.target, self.of_type(value, parameter.type))
         self.running.append(function)
+        if not self.followed:
+            self.setting(function, (function.name,), NOTHING)
         self.exits.append(Exits(function, scope))
         self.evaluate(function.body)
         self.jump("return", NOTHING)

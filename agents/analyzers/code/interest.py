@@ -30,20 +30,23 @@ class Interest:
         self._enough: Phrases = {
             phrase for phrase, sink in sinks if self._needs_no_request(sink) and self._used(phrase)
         }
-        self._enough |= {phrase for phrase, _ in language.sources.mentioned(words)}
+        self._enough |= {phrase for phrase, source in language.sources.mentioned(words) if self._is_hinted(source)}
 
     def __bool__(self) -> bool:
         return bool(self._enough or self._markers or (self._sinks and self._requests))
 
     def _needs_no_request(self, sink: Match) -> bool:
         takes_parameters = sink.tracks == INPUT and (sink.suspect is not None or sink.confident)
-        return bool(takes_parameters or not sink.tracks) and (not sink.hints or any(map(self._hinted, sink.hints)))
+        return bool(takes_parameters or not sink.tracks) and self._is_hinted(sink)
+
+    def _is_hinted(self, match: Match) -> bool:
+        return not match.hints or any(map(self._has, match.hints))
 
     def _used(self, phrase: Sequence[str]) -> bool:
         """A file that imports `os` and says "system" in a comment does not use `os.system`."""
         return len(phrase) < 2 or any(form.format(phrase[-1]) in self._source for form in _USES)
 
-    def _hinted(self, hint: str) -> bool:
+    def _has(self, hint: str) -> bool:
         if hint not in self._hints:
             self._hints[hint] = bool(regex(hint).search(self._lowered))
         return self._hints[hint]

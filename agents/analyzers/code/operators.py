@@ -145,11 +145,11 @@ def matches(inputs: Sequence[Value], dangerous: Mapping[str, str]) -> Value:
 
 def _lacks(subject: Value, text: str, dangerous: Mapping[str, str]) -> Proof:
     rules = [rule for rule, pattern in dangerous.items() if regex(pattern).search(text)] if subject.taints else []
-    return frozenset(proof for rule in rules for proof in vouch(subject, rule))
+    return vouch(subject, rules)
 
 
-def vouch(value: Value, rule: str = EVERY_RULE) -> Proof:
-    return frozenset((taint.label, rule) for taint in value.taints)
+def vouch(value: Value, rules: Sequence[str] = (EVERY_RULE,)) -> Proof:
+    return frozenset((taint.label, rule) for taint in value.taints for rule in rules)
 
 
 def _is_surer(measure: Value, subject: Value) -> bool:

@@ -8,7 +8,7 @@ from agents.analyzers.code.patterns import regex
 from agents.analyzers.code.scope import Scope
 from agents.analyzers.code.site import Site
 from agents.analyzers.code.tree import Function
-from agents.analyzers.code.values import EVERY_RULE, GAP, INPUT, Origin, Taint, Value, concatenate, flat
+from agents.analyzers.code.values import EVERY_RULE, GAP, IN_QUOTES, INPUT, Origin, Taint, Value, concatenate, flat
 from agents.analyzers.rule import Rule
 from config.severity import Severity
 
@@ -89,11 +89,16 @@ def _reaches(taint: Taint, sink: Match) -> bool:
     return (
         taint.kind == sink.tracks
         and (taint.kind != INPUT or taint.cleared.isdisjoint((EVERY_RULE, sink.rule.id)))
+        and not (sink.rule.id + IN_QUOTES in taint.cleared and _is_quoted(taint))
         and (taint.direct or not sink.direct)
         and bool(taint.joined or not sink.built)
         and bool(regex(sink.label).search(taint.label) and regex(sink.after).search(taint.before))
         and not (sink.not_after and regex(sink.not_after).search(taint.before))
     )
+
+
+def _is_quoted(taint: Taint) -> bool:
+    return any(taint.before.count(quote) % 2 for quote in "'\"")
 
 
 def _rate(taint: Taint, sink: Match) -> Severity | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ast_grep_py import SgNode
 
 from agents.analyzers.code import tree as t
-from agents.analyzers.code.expressions import OPERATORS, Expressions, Found, dotted, text_of
+from agents.analyzers.code.expressions import OPERATORS, Expressions, Found, dotted, text_of, type_of
 
 
 class Translator(Expressions):
@@ -24,13 +24,13 @@ class Translator(Expressions):
         given = self.block(at, [node for node in value if node not in target])
         left = self.several(at, target)
         given = _named(given, left)
-        return t.Assign(at, left, t.Typed(at, dotted(text_of(kind)), given) if kind else given)
+        return t.Assign(at, left, t.Typed(at, type_of(kind), given) if kind else given)
 
     def declarations(self, at: SgNode, declarators: Found, kind: Found) -> t.Node:
         steps = self._all(declarators)
         for step in steps:
             if isinstance(step, t.Assign):
-                step.value = t.Typed(at, dotted(text_of(kind)), step.value)
+                step.value = t.Typed(at, type_of(kind), step.value)
         return t.Block(at, steps)
 
     def imports(self, at: SgNode, module: Found, targets: Found) -> t.Node:
@@ -99,7 +99,7 @@ class Translator(Expressions):
         return t.Leave(at, "continue", t.Node(at))
 
     def parameter(self, at: SgNode, names: Found, kind: Found) -> t.Node:
-        return t.Block(at, [t.Parameter(at, name, dotted(text_of(kind))) for name in self._all(names)])
+        return t.Block(at, [t.Parameter(at, name, type_of(kind)) for name in self._all(names)])
 
     def function(self, at: SgNode, name: Found, parameters: Found, body: Found) -> t.Node:
         function = t.Function(
@@ -133,4 +133,7 @@ def _header(function: SgNode, body: Found) -> str:
     header, before = function.text().removesuffix(text_of(body)), function.prev()
     while before and before.kind() == "decorator":
         header, before = f"{before.text()}\n{header}", before.prev()
+    argument = function.parent()
+    if argument and argument.kind() == "argument":
+        return argument.ancestors()[1].text()[:200].partition("(")[0] + "(" + header
     return header

@@ -8,7 +8,7 @@ from typing import Literal
 from ast_grep_py import SgNode
 
 _PUNCTUATION = bytes(byte if byte > 127 or chr(byte).isalnum() or byte in b"_$" else 32 for byte in range(256))
-_SYNTAX = {"`": "backticks", "<?=": "echo"}
+_SYNTAX = {"`": "backticks", "%x": "backticks"}
 
 
 def words_of(source: str) -> set[str]:
@@ -158,7 +158,7 @@ class Function(Node):
 
     @cached_property
     def header(self) -> str:
-        """The decorators and the signature."""
+        """The decorators, or the call that it is given to, and the signature."""
         return self.read_header()
 
     @cached_property

@@ -11,6 +11,8 @@ GAP = "\x1f"
 UNKNOWN: Any = object()
 INPUT = "input"
 EVERY_RULE = "*"
+IN_QUOTES = "'"
+"""Follows a rule's id when a value is safe for it only inside a string literal."""
 
 MAX_ITEMS = 200
 _MAX_TEXT = 1200

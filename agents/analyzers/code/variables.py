@@ -17,6 +17,7 @@ from agents.analyzers.code.values import (
     Origin,
     Taint,
     Value,
+    cleared,
     flat,
     harmless,
     part,
@@ -43,6 +44,7 @@ class Variables(Control):
         self.language = language
         self.module = self.scope
         self.imported: dict[str, str] = {}
+        self.enums: frozenset[str] = frozenset()
         self.kinds = {"", INPUT}
         """The kinds of taint that have come up so far."""
 
@@ -81,11 +83,13 @@ class Variables(Control):
         return self.field(owner, node.name, node)
 
     def field(self, owner: Value, name: str, node: t.Node) -> Value:
-        is_decisive = self.means("decisive_part", name)
+        is_decisive = self.means("decisive_part", name) and not self.language.requests.find(owner.names)
         value = Value(taints=owner.taints, if_false=vouch(owner)) if is_decisive else part(owner, name)
         if self.means("plain_field", name):
             value = harmless(value)
         value = value._replace(names=(*value.names[:2], *extended(owner.names, name))[:5])
+        if value.taints and (sanitizers := self.language.sanitized_fields.find(value.names)):
+            value = cleared(value, [sanitizer.rule.id for sanitizer in sanitizers])
         return self.from_request(value, node) or self.scope.vetted(value)
 
     def index(self, node: t.Index) -> Value:
@@ -124,7 +128,8 @@ class Variables(Control):
         return self.of_type(self.evaluate(node.value), node.type)
 
     def of_type(self, value: Value, name: str) -> Value:
-        return (harmless(value) if self.means("plain_type", name) else value)._replace(type=name)
+        is_plain = self.means("plain_type", name) or not self.enums.isdisjoint(name.split("."))
+        return (harmless(value) if is_plain else value)._replace(type=name)
 
     def assign(self, node: t.Assign) -> Value:
         if isinstance(node.value, t.Module):
@@ -178,6 +183,8 @@ class Variables(Control):
                 self.store(item.value, self.field(value, str(item.key.value), item))
             elif isinstance(item, t.Name) and item in outcomes:
                 self.store(item, Value(if_false=value.if_true) if item.name == "err" else Value(if_true=value.if_true))
+            elif not position and isinstance(item, t.Name) and self.means("position", item.name):
+                self.store(item, NOTHING)
             else:
                 self.bind(item, value if outcomes and not value.length else part(value, position))
 

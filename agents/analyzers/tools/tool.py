@@ -12,10 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from agents.analyzers import parsing
-from agents.analyzers.paths import is_sample, is_test
 from agents.analyzers.rule import Rule
 from agents.analyzers.subject import Subject
 from agents.finding import Category, Finding
+from agents.paths import is_sample, is_test
 from agents.review import Gap
 from agents.wording import text
 from config.severity import Severity

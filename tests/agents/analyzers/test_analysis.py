@@ -40,6 +40,7 @@ def test_another_rules_quote_is_masked_too():
         ("a.rb", PASSWORD, ("hardcoded-secret", 1, "high")),
         ("spec/a.rb", PASSWORD, ("hardcoded-secret", 1, "low")),
         ("compose.yml", "DB_PASSWORD: Winter" + "31", ("hardcoded-secret", 1, "medium")),
+        ("a.rb", 'password = "velvet ladder otter"', ("hardcoded-secret", 1, "medium")),
         ("README.md", PASSWORD, ("hardcoded-secret", 1, "low")),
         (".env", f"DB=mysql://shop:{noise(18)}@db.acme.io/shop", ("connection-string", 1, "high")),
         (".env", "DB=mysql://shop:hunter" + "22@localhost/shop", ("connection-string", 1, "low")),
@@ -226,3 +227,9 @@ def test_a_linter_that_fails_is_a_gap_for_its_files_only(monkeypatch, tmp_path, 
 def test_no_two_rules_share_an_id():
     ids = [rule.id.lower() for rule in rules()]
     assert len(ids) == len(set(ids))
+
+
+def test_a_line_too_long_for_the_code_rules_is_named_in_a_note():
+    minified = "let a = 1;" * 11_000 + "\n"
+    [note] = analyzed({"a.js": minified + "let b;", "a.txt": minified}, {"a.js": minified}).notes
+    assert str(note).endswith("100,000 characters in a.js.")

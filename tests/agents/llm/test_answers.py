@@ -9,8 +9,9 @@ from pydantic import BaseModel, Field, field_validator
 from agents.llm.answers import Unreadable, read
 from agents.llm.model import TooLong
 from agents.llm.schema import strict_schema
+from agents.reviewers.answer import Assessment
 from tests.agents.llm.asking import CLEAN, Cache, Found, Report, error_of, question, session
-from tests.fakes.model import Says, use
+from tests.fakes.model import Http, Says, failure, use
 
 FLAWED = {"score": 3, "findings": [{"title": "Wrong", "line": 1}]}
 WRAPPINGS = [
@@ -19,6 +20,7 @@ WRAPPINGS = [
     '\ufeffSure! For `{x}` and {"other": 1}:\n%s\nAnything else?',
     f'<think>Perhaps {json.dumps(CLEAN)}. Or {{"score": …</think>\n%s',
     f"Perhaps {json.dumps(CLEAN)}.</think>%s",
+    f"<thought>Perhaps {json.dumps(CLEAN)}.</thought>%s",
     "[%s]",
 ]
 
@@ -114,7 +116,7 @@ def test_two_bad_answers_are_a_failure_that_is_not_cached(fake, answer):
     assert (error.retry_after, len(fake.calls), cache.stored) == (None, 2, {})
 
 
-@pytest.mark.parametrize("finish", ["content_filter", "sensitive"])
+@pytest.mark.parametrize("finish", ["content_filter", "sensitive", "SAFETY", "guardrail_intervened"])
 def test_a_filtered_answer_is_a_failure_however_clean(fake, finish):
     fake.script(Says(json.dumps(CLEAN), finish=finish))
     assert "refused" in str(error_of(session(fake)))
@@ -126,8 +128,45 @@ def test_a_refusal_is_not_argued_with(fake):
     assert len(fake.calls) == 1
 
 
-def test_an_answer_that_was_cut_off_asks_for_a_smaller_question(fake):
-    fake.script(Says(json.dumps(CLEAN), finish="length"))
+@pytest.mark.parametrize("finish", ["length", "model_length", "MAX_TOKENS"])
+def test_an_answer_that_was_cut_off_asks_for_a_smaller_question(fake, finish):
+    fake.script(Says(json.dumps(CLEAN), finish=finish))
     model = session(fake)
     assert isinstance(error_of(model), TooLong)
     assert model.window == 128_000
+
+
+WHOLE = {"choices": [{"message": {"content": json.dumps(FLAWED)}, "finish_reason": "stop"}]}
+ODD_BODIES = {
+    "counts as text": WHOLE | {"usage": {"prompt_tokens": "90", "completion_tokens": 20.5}},
+    "keep-alive comments": f": processing\n\n: processing\n\n{json.dumps(WHOLE)}",
+}
+
+
+@pytest.mark.parametrize("body", ODD_BODIES.values(), ids=ODD_BODIES)
+def test_a_whole_answer_in_an_odd_envelope_is_read(fake, body):
+    fake.script(Http(200, body))
+    assert session(fake).ask(question()).value.score == 3
+
+
+def test_an_error_beside_an_answer_is_a_failure(fake):
+    fake.script(Http(200, WHOLE | {"error": {"message": "The provider refused", "code": 403}}))
+    assert "denied access" in str(error_of(session(fake)))
+
+
+@pytest.mark.parametrize("status", [200, 501])
+def test_a_schema_is_given_up_whatever_status_refuses_it(fake, status):
+    fake.script(failure(status, "json_schema is unavailable"), FLAWED)
+    assert session(fake).ask(question()).value.score == 3
+    assert fake.calls[1].body["response_format"] == {"type": "json_object"}
+
+
+def test_a_pause_that_only_the_message_names_is_obeyed(fake):
+    fake.script(failure(429, "Rate limit reached. Please try again in 900s."))
+    assert (error_of(session(fake)).retry_after, len(fake.calls)) == (900, 1)
+
+
+@pytest.mark.parametrize("scraps", [[{}], ["Tax is wrong"], [{"file": "a.py", "message": "Tax is wrong"}]])
+def test_findings_that_say_nothing_readable_are_not_a_clean_review(scraps):
+    with pytest.raises(Unreadable, match="a quote and a title"):
+        read(json.dumps({"score": 9, "findings": scraps}), Assessment)

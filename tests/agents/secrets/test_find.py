@@ -30,7 +30,7 @@ TOKENS = [
     "hf_" + noise(34, string.ascii_letters),
     JWT,
 ]
-WEAK, STRONG = "Winter" + "2031!", noise(32)
+WEAK, SHORT, STRONG = "Winter" + "2031!", "Qp7vB2" + "nL8kWz", noise(32)
 
 
 @pytest.mark.parametrize("token", TOKENS, ids=lambda token: token[:8])
@@ -68,6 +68,31 @@ def test_a_providers_token_is_masked_whole_wherever_it_stands(token, place):
         ("a.py", 'CACHE_PASSWORD = "{}"', "Sup3r-" + "Horse-Tail!"),
         ("secret.yaml", "tls.key: {}", base64.b64encode("\n".join(pem(key_rows())).encode()).decode()),
         ("", "export API_TOKEN={}", STRONG),
+        ("a.py", 'PASSPHRASE = "{}"', "lantern gravel is otter"),
+        ("a.py", 'db_password = "{}"', "marigold"),
+        ("a.js", 'session({{ secret: "{}" }})', "velvet ladder"),
+        ("a.json", '"password": "{}"', "velvet-ladder-otter"),
+        ("a.yml", "  passphrase: {}  # ours", "velvet ladder otter"),
+        (".env", "SMTP_PASS={}\r", "Marigold"),
+        (".env", "DB=postgres://shop:{}@db.acme.io", "topsecret"),
+        ("a.py", 'password = "{}"', "!" + SHORT),
+        ("a.py", 'API_KEY_V2 = """{}"""', STRONG),
+        ("a.rb", 'ENV["SECRET_FOR_BILLING"] ||= "{}"', STRONG),
+        ("a.yml", "api_key: >-\n  {}", STRONG),
+        ("a.yml", "- name: DB_PASSWORD\n  value: {}", SHORT),
+        ("a.xml", '<add key="ApiKey" value="{}" />', STRONG),
+        ("Dockerfile", "ENV API_KEY {}", STRONG),
+        ("a.py", 'get(url, auth=("shop", "{}"))', SHORT),
+        ("a.py", 'headers = {{"Authorization": "Token {}"}}', STRONG),
+        ("a.py", 'dsn = "host=db user=shop password={} dbname=shop"', SHORT),
+        ("a.js", 'jwt.sign(claims, "{}")', STRONG),
+        ("a.go", 'dsn := "shop:{}@tcp(db.acme.io:3306)/shop"', SHORT),
+        ("A.java", 'DriverManager.getConnection(url, "shop", "{}");', SHORT),
+        ("A.java", '"jdbc:mysql://db/shop?user=shop&password={}"', SHORT),
+        ("a.sh", "curl -u shop:{} https://acme.io", SHORT),
+        ("a.sh", "mysql -u shop -p{} orders", SHORT),
+        ("a.sh", "deploy --password {} now", SHORT),
+        ("a.sql", "CREATE USER shop IDENTIFIED BY '{}';", SHORT),
     ],
 )
 def test_a_value_is_masked_when_its_surroundings_give_it_away(path, line, value):
@@ -96,6 +121,14 @@ def test_a_value_is_masked_when_its_surroundings_give_it_away(path, line, value)
         'PASSWORD_FIELD = "new_password1"',
         'RESET_PASSWORD = "auth/reset-password-v2"',
         'password: "Enter your password"',
+        'password: "Too short"',
+        'password: "required"',
+        'password = "newPassword"',
+        'FORGOT_PASSWORD = "forgotten"',
+        'POSTGRES_PASSWORD = "postgres"',
+        'jwt.encode(claims, key, "HS256")',
+        "deploy --password $DEPLOY_PASSWORD",
+        "docker run -u 1000:1000 shop",
         'token = "AbstractSingletonProxyFactoryBean"',
         'secret = "/run/secrets/db_password1"',
         '"jsonwebtoken": "^9.0.2-beta1"',
@@ -157,6 +190,8 @@ def test_any_window_on_a_private_key_is_masked():
         ("\n".join(pem([*key_rows()[:2], "reboot"])), "reboot"),
         (f'password="{STRONG}$(./fetch)"', "$(./fetch)"),
         ("PASSWORD= Fetch2", "Fetch2"),
+        ("PASSWORD= reboot", "reboot"),
+        ("PASSWORD=marigold reboot", "reboot"),
         ("PASSWORD=\nDb_Port=5432", "Db_Port=5432"),
         ('password="user1!=owner"\nif user1!=owner:', "if user1!=owner:"),
         (f"PASSWORD={STRONG};./fetch", ";./fetch"),
@@ -172,6 +207,10 @@ def test_any_window_on_a_private_key_is_masked():
 )
 def test_code_cannot_be_hidden_by_dressing_it_as_a_secret(text, code):
     assert code in mask(text, "run.sh")
+
+
+def test_a_translation_of_the_word_is_no_password():
+    assert find("password=Wachtwoord", "src/messages_nl.properties") == []
 
 
 def test_a_password_with_brackets_is_masked_around_them():

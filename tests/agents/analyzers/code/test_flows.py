@@ -19,3 +19,12 @@ def test_exactly_the_marked_lines_are_reported(sample, ending):
     assert [(finding.line, finding.rule, finding.severity) for finding in findings] == [
         (number, *mark.groups()) for number, mark in marks if mark
     ]
+
+
+@pytest.mark.parametrize(("resolve", "lines"), [("", [2]), ("os.path.realpath", [])])
+def test_a_prefix_vouches_only_for_a_path_that_was_resolved(resolve, lines):
+    source = f"""def download(request):
+    path = {resolve}(os.path.join(ROOT, request.GET["name"]))
+    if path.startswith(ROOT):
+        return open(path)"""
+    assert [finding.line for finding in added("views.py", source)] == lines

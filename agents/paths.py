@@ -7,7 +7,7 @@ _TEST = re.compile(
       (?i: (^|/) (tests?|specs?|__tests__|__mocks__|test[-_]?data|fixtures?|e2e|testing|test-d) / )
     | \.Tests?/
     | (^|/) (test_[^/]*|conftest\.py|tests?\.\w+) $
-    | [._-] (test|spec)s? \.\w+ $
+    | [._-] (test|spec)s? (\.\w+)+ $
     | [a-z0-9] (Tests?|IT|Spec) \. (java|kt|cs|php|scala|swift) $
     """,
     re.VERBOSE,

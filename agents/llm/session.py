@@ -4,8 +4,8 @@ import hashlib
 import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
-from itertools import chain
 
 from pydantic import ValidationError
 
@@ -73,7 +73,11 @@ class Session:
             raise ModelError(text("No embedding model is set. The operator can name one in DIFFJURY_EMBEDDING_MODEL."))
         batches = (texts[start : start + _EMBEDDING_BATCH] for start in range(0, len(texts), _EMBEDDING_BATCH))
         with ThreadPoolExecutor(_EMBEDDING_CALLS) as pool:
-            return list(chain.from_iterable(pool.map(lambda batch: self._caller.embed(batch, model), batches)))
+            calls = [pool.submit(copy_context().run, self._caller.embed, batch, model) for batch in batches]
+            try:
+                return [vector for call in calls for vector in call.result()]
+            finally:
+                pool.shutdown(cancel_futures=True)  # after one has failed, the rest are not paid for
 
     def _recall(self, key: str, request: Request, answer: type[T]) -> Reply | None:
         if not self._cache or not (stored := self._cache.get(key)):

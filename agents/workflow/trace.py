@@ -3,10 +3,13 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Kind = Literal["step", "model", "tool"]
+
+_step: ContextVar[str | None] = ContextVar("step", default=None)
 
 
 @dataclass
@@ -20,6 +23,8 @@ class Span:
     error: str | None = None
     data: dict[str, Any] = field(default_factory=dict)
     """JSON values, with secrets already masked."""
+    within: str | None = None
+    """The step that it ran in."""
 
 
 class Trace:
@@ -32,15 +37,17 @@ class Trace:
 
     @contextmanager
     def span(self, kind: Kind, name: str, **data: Any) -> Iterator[Span]:
-        span = Span(kind, name, self._elapsed(), data=data)
+        span = Span(kind, name, self._elapsed(), data=data, within=_step.get())
         self.spans.append(span)
         self._watch(span)
+        outer = _step.set(name if kind == "step" else span.within)
         try:
             yield span
         except BaseException as error:
             span.error = span.error or type(error).__name__
             raise
         finally:
+            _step.reset(outer)
             span.seconds = self._elapsed() - span.started
             self._watch(span)
 

@@ -1,12 +1,9 @@
-"""A trace as rows: each step, with the model and tool calls of its agent under it. Pure."""
+"""A trace as rows: each step, with the model and tool calls made in it underneath. Pure."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agents.workflow.trace import Span
-
-CALLERS = {"repair": "repair_suggestions"}
-"""The agents whose step goes by another name."""
 
 
 @dataclass(frozen=True)
@@ -22,13 +19,12 @@ class Row:
 def timeline(spans: Sequence[Span]) -> list[Row]:
     """Agents run side by side, so by time alone their calls would be shuffled together."""
     whole = max((span.started + (span.seconds or 0) for span in spans), default=0) or 1
-    steps: dict[str, int] = {}
-    placed, latest = [], -1
+    steps: dict[str | None, int] = {}
+    placed = []
     for position, span in enumerate(spans):
         if span.kind == "step":
-            steps[span.name] = latest = position
-        agent = span.data.get("agent", span.name)
-        placed.append((steps.get(CALLERS.get(agent, agent), latest), position))
+            steps[span.name] = position
+        placed.append((position if span.kind == "step" else steps.get(span.within, position), position))
     return [_row(position, spans[position], whole) for _, position in sorted(placed)]
 
 

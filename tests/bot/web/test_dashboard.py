@@ -1,10 +1,11 @@
 import re
 import time
+from contextvars import copy_context
 
 import pytest
 
 from agents.history import Learning
-from agents.workflow.trace import Span
+from agents.workflow.trace import Span, Trace
 from bot.jobs.job import Repository
 from bot.pulls.record import Record
 from bot.store import figures
@@ -83,17 +84,31 @@ def test_a_call_is_shown_masked_until_its_trace_expires(client, database):
     assert client.get(f"/reviews/{run}/calls/1").status_code == 404
 
 
-def test_calls_stand_under_their_agent():
+def test_calls_stand_under_the_step_that_made_them():
     spans = [
         Span("step", "quality", 0, 4),
         Span("step", "security", 0, 2),
-        Span("model", "security", 0, 2),
-        Span("model", "quality", 0, 1),
-        Span("tool", "read_file", 1, None, data={"agent": "quality"}),
+        Span("model", "security", 0, 2, within="security"),
+        Span("model", "embeddings", 0, 1, within="quality"),
+        Span("tool", "read_file", 1, None, within="quality"),
     ]
     rows = timeline(spans)
     assert [row.position for row in rows] == [0, 3, 4, 1, 2]
     assert (rows[2].left, rows[2].width) == (25, 75)
+
+
+def test_a_call_knows_its_step_though_another_began_since():
+    trace = Trace()
+
+    def call():
+        with trace.span("tool", "search"), trace.span("model", "embeddings"):
+            pass
+
+    with trace.span("step", "verifier"):
+        inside = copy_context()
+    with trace.span("step", "reporter"):
+        inside.run(call)
+    assert [row.span.name for row in timeline(trace.spans)] == ["verifier", "search", "embeddings", "reporter"]
 
 
 def test_a_day_runs_from_midnight_to_midnight_and_counts_all_that_was_spent(database):

@@ -1,0 +1,1 @@
+"""diffjury beside PR-Agent. The method is in docs/benchmarks.md."""

@@ -7,7 +7,7 @@ from agents.grounding import anchor
 from agents.plan import Plan
 from agents.reviewers.reading import crash_report
 from agents.reviewers.reviewer import Report
-from agents.skips import excluded, is_lock_file
+from agents.skips import excluded, is_lock_file, surfaced
 from agents.workspace import Workspace
 from config import RepoConfig
 
@@ -15,7 +15,8 @@ from config import RepoConfig
 def analyzers(change: Change, workspace: Workspace, config: RepoConfig, plan: Plan) -> Report:
     paths = {file.path for file in plan.files}
     paths |= {skip.path for skip in plan.skipped if is_lock_file(skip.path) and not excluded(skip.path, config)}
-    analysis = analyze([file for file in change.files if file.path in paths], workspace, config, plan.language)
+    files = [surfaced(file, workspace, config) for file in change.files if file.path in paths]
+    analysis = analyze(files, workspace, config, plan.language)
     return Report(
         source=SOURCE,
         findings=tuple(anchor(finding, plan) for finding in analysis.findings),

@@ -107,6 +107,12 @@ def test_a_file_that_leaves_a_skipped_folder_is_read_whole(branch, model):
     assert (places(review), review.findings[0].in_diff) == ([(PATH, 5)], False)
 
 
+def test_the_analyzers_too_read_all_of_a_file_that_was_skipped_before(branch):
+    branch.main = {"users.py": 'def find(db, name):\n    db.execute(f"SELECT 1 FROM t WHERE n = {name}")\n'}
+    review = branch.review(extra=[FileChange("users.py", "renamed", old_path="vendor/users.py")])
+    assert places(review) == [("users.py", 2)]
+
+
 def test_a_file_larger_than_the_window_is_read_in_whole_functions(branch, model):
     branch.settings = {"context_tokens": 4_096}
     assert branch.review({"steps.py": filler(1, 300)}).verdict.outcome == "approve"

@@ -8,7 +8,7 @@ from agents.secrets.secret import ACTIVE, Secret, Span, looks_random, maskable
 from config.severity import Severity
 
 _URL = re.compile(r"""://([^\s:/@"'`]{0,100}+):([^\s/"'`]{3,200})@([\w.-]{1,200}|\[::1\]|(?=[${]))""")
-_GO_ADDRESS = re.compile(r"""(\w{1,100}):([^\s"'`]{3,200})@tcp\(([\w.-]{1,200})""")
+_GO_ADDRESS = re.compile(r"""\b(\w{1,100}+):([^\s"'`]{3,200})@tcp\(([\w.-]{1,200})""")
 _NEARBY = re.compile(r"localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|[\w-]+|host\.docker\.internal")
 _NAMES_ITSELF = re.compile(r"(?:my|your|the|some|db|user|api|access|pass|word|wd|pwd|secret|token|key)+|bar|foo|baz")
 

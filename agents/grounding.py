@@ -25,7 +25,7 @@ def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
     spots = [copies[index]] if len(copies) == count else [spot for spot in copies if spot.changed or count == 1]
     still_removed = [spot for spot in spots if spot.side == "right" or spot.changed]
     nearest = min(still_removed, key=lambda spot: abs(spot.lines.start - finding.line), default=None)
-    return nearest and _at(nearest, finding, plan)
+    return _at(nearest, finding, plan) if nearest else None
 
 
 def anchor(finding: Finding, plan: Plan) -> Finding:

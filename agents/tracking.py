@@ -57,7 +57,7 @@ def follow(
             followed[i] = _continued(findings[i], known[k])
             seen.add(k)
 
-    carried = [finding for k, old in enumerate(known) if k not in seen and (finding := _carried(old, plan, unread))]
+    carried = filter(None, (_carried(old, plan, unread) for k, old in enumerate(known) if k not in seen))
     return _named([*followed, *carried], taken={old.before.id for old in known})
 
 

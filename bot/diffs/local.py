@@ -14,8 +14,9 @@ from bot.diffs.source import DiffError, Source
 from config.files import ConfigFile
 
 _DEFAULT_BRANCHES = (
-    *(f"refs/remotes/origin/{name}" for name in ("HEAD", "main", "master")),
-    *(f"refs/heads/{name}" for name in ("main", "master", "trunk")),
+    "refs/remotes/origin/HEAD",
+    *(f"refs/{place}/{name}" for place in ("remotes/origin", "heads") for name in ("main", "master", "trunk")),
+    *(f"refs/{place}/develop" for place in ("remotes/origin", "heads")),
 )
 
 
@@ -79,10 +80,11 @@ def _commit(git: Git, revision: str) -> str:
 
 
 def _default_branch(git: Git) -> str:
-    """Its commit. Failing any such branch, HEAD's; and nothing before the first commit."""
-    listed = git.line("for-each-ref", "--format=%(refname) %(objectname)", *_DEFAULT_BRANCHES)
+    """Its commit, or nothing if it cannot be told. A branch under any other name counts only if it is the only one."""
+    listed = git.line("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes")
     tips = dict(line.split(" ") for line in listed.split("\n") if line)
-    return next((tips[name] for name in _DEFAULT_BRANCHES if name in tips), "") or _find(git, "HEAD")
+    only = [name for name in tips if len(tips) == 1 and name.startswith("refs/heads/")]
+    return next((tips[name] for name in (*_DEFAULT_BRANCHES, *only) if name in tips), "")
 
 
 def _merge_base(git: Git, one: str, other: str) -> str:
@@ -95,6 +97,8 @@ def _working_changes(git: Git, start: str, default: str) -> Source:
     if git.line("rev-parse", "--is-inside-work-tree") != "true":
         raise DiffError("this repository has no working files; name a range such as main..topic")
     head = _find(git, "HEAD")
+    if head and not start:
+        raise DiffError("the default branch cannot be told; name the branch to compare with, or HEAD")
     base = _merge_base(git, start, head) if head else git.line("hash-object", "-t", "tree", "--stdin")
     scratch = Path(mkdtemp(prefix="diffjury-"))
     try:

@@ -124,3 +124,17 @@ def test_outside_a_repository(tmp_path):
     with pytest.raises(DiffError, match="not in a git repository"):
         from_local(tmp_path)
     assert local_config(tmp_path) is None
+
+
+def test_a_branch_is_not_taken_for_its_own_base_when_the_default_has_an_unusual_name(checkout):
+    checkout.commit({"a": ""})
+    checkout.git("branch", "-m", "production")
+    assert checkout.changed() == {}
+    checkout.git("switch", "-c", "topic")
+    checkout.commit({".diffjury.yml": "ignore: ['**']"})
+    with pytest.raises(DiffError, match="name the branch"):
+        checkout.changed()
+    for target in ("production", "production..topic"):
+        source = from_local(checkout.folder, target)
+        assert source.change.files and source.config_file is None
+    assert local_config(checkout.folder) is None

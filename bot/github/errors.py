@@ -58,7 +58,7 @@ def graphql_error(headers: Mapping[str, str], errors: list[dict[str, Any]]) -> G
         return RateLimited(message, None, _wait(headers))
     if kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"} or "not accessible by" in said:
         return NotPermitted(message)
-    if "NOT_FOUND" in kinds:
+    if "NOT_FOUND" in kinds or said.startswith("Could not resolve to "):
         return NotFound(message)
     return Refused(message) if "UNPROCESSABLE" in kinds else Unavailable(message)
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from bot.github import NotPermitted, RateLimited, Refused, Repo, Unavailable
+from bot.github import NotFound, NotPermitted, RateLimited, Refused, Repo, Unavailable
 from bot.github.api import Api, Connections, FixedToken
 from bot.github.errors import graphql_error, rest_error
 
@@ -118,3 +118,8 @@ def test_a_web_page_in_place_of_the_api_is_named_and_one_connection_serves_every
                 Api(connections, FixedToken(token)).get("/app")
         server.shutdown()
     assert len(callers) == 4 and len(set(callers)) == 1
+
+
+def test_a_graphql_error_that_has_no_type_is_known_by_its_words():
+    error = graphql_error({}, [{"message": "Could not resolve to a Repository with the name 'acme/.github'."}])
+    assert isinstance(error, NotFound)

@@ -125,10 +125,12 @@ def thread(pull, first):
         "isOutdated": then != now,
         "isResolved": first.resolved,
         "viewerCanResolve": not first.resolved and access.grant().permissions.get("contents") == "write",
-        "comments": connection(
-            [first, *first.replies], lambda each: said(pull, each) | {"pullRequestReview": review(pull, each.review)}
-        ),
+        "comments": connection([first, *first.replies], partial(inline, pull)),
     }
+
+
+def inline(pull, comment):
+    return said(pull, comment) | {"id": f"comment-{comment.id}", "pullRequestReview": review(pull, comment.review)}
 
 
 def find_thread(id):

@@ -80,6 +80,8 @@ def _explained(error: yaml.MarkedYAMLError, source: str) -> Mistake:
     line = min(mark.line + 1 if mark else 1, source.rstrip("\n").count("\n") + 1)
     if "alias" in cause:
         return Mistake(line, "a value that starts with * needs quotes around it")
+    if found := re.search(r"but got '(\[)'|character '(@)'", cause):  # as in [renovate[bot]] and @someone
+        return Mistake(line, f"a value with {found[1] or found[2]} in it needs quotes around it")
     if "escape" in cause:
         return Mistake(line, "between double quotes a backslash starts an escape: write / between folders")
     return Mistake(line, f"not valid YAML: {cause}")

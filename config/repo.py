@@ -40,6 +40,11 @@ class AutoReview(Section):
     push_delay: Annotated[float, Field(ge=0, le=3600), Decimal] = 0
     """Seconds to wait after a push, in case another follows."""
 
+    @field_validator("skip_authors")
+    @classmethod
+    def _bare_logins(cls, logins: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(login.removeprefix("@") for login in logins)
+
 
 class PathRule(Section):
     match: Patterns

@@ -163,3 +163,14 @@ PIECES = [*{key.split(".")[-1] for key in known_keys()}, *"[]{},*&!|>'\"\\#?\t\n
 def test_any_text_gives_rules_or_a_place_in_the_file(source):
     error = parse(source).error
     assert error is None or 1 <= error.line <= source.count("\n") + 1
+
+
+@pytest.mark.parametrize("typed", ["[renovate[bot]]", "@renovate"])
+def test_a_login_that_yaml_cannot_take_bare_is_told_to_be_quoted(typed):
+    error = parse_config(ConfigFile("f", f"auto_review:\n  skip_authors: {typed}\n".encode())).error
+    assert error.line == 2 and "needs quotes" in error.cause
+
+
+def test_a_login_may_be_written_as_a_mention():
+    parsed = parse_config(ConfigFile("f", b"auto_review: {skip_authors: '@ada, bob'}"))
+    assert parsed.config.auto_review.skip_authors == ("ada", "bob")

@@ -69,6 +69,9 @@ class Posted:
         """The findings that a review has carried, or tried to."""
         return {*self.threads, *(finding for mark in self.reviews for finding in mark.unplaced)}
 
+    def has_explained_refusal_of(self, stance: str) -> bool:
+        return bool(self.reviews) and self.reviews[-1].refused and self.reviews[-1].stance == stance
+
     def trusted_marks(self) -> Iterator[FindingMark]:
         """Anyone with write access can edit the bot's comments, and could so forge a dismissal."""
         if self.summary and not self.summary.tampered and (mark := read_mark(self.summary.body, SummaryMark)):

@@ -27,6 +27,8 @@ FOR_GOOD = (Refused, NotPermitted, NotFound)
 """Another try would end the same way, so the author is told and the rest goes out."""
 VERDICT_REFUSED = re.compile(r"approv|request changes|own pull request", re.IGNORECASE)
 CROWDED = 20
+REFUSALS = 3
+"""Of a review, for no reason that can be told, before its verdict is given up."""
 
 
 def last_look(repo: Repo, number: int, reviewed: Reviewed) -> Conversation:
@@ -57,6 +59,8 @@ class Publisher:
     remarks: list[Text] = field(default_factory=list)
     retrying: bool = False
     """Several tries have failed. A server can time out on a crowded review every time, so none is sent."""
+    listening: bool = True
+    """Whether anything will hear a command."""
     _placed: set[str] = field(default_factory=set)
 
     @property
@@ -74,6 +78,7 @@ class Publisher:
             dismissed=tuple(self.record.dismissals.values()),
             retry_in=self.reviewed.retry_in,
             remarks=tuple(self.remarks),
+            listening=self.listening,
         )
 
     @property
@@ -99,30 +104,33 @@ class Publisher:
 
     def _post_review(self, stance: Stance, findings: Sequence[Finding]) -> ReviewEvent:
         """Returns the event that GitHub took. It does not say what it disliked, so each refusal gives up a little."""
-        self._clear_pending()
-        event, unplaced, split = stance.event, list[str](), False
+        event, unplaced, refusals, posted = stance.event, list[str](), 0, self.posted
+        explained = not findings and posted.has_explained_refusal_of(str(stance))
         if self.retrying and len(findings) > CROWDED:
             findings, unplaced = (), self._place_singly(findings)
         while True:
             mark = ReviewMark(stance=str(stance), refused=event != stance.event, unplaced=tuple(unplaced))
+            if mark.refused and explained:
+                return event
+            self._clear(posted.pending)
             try:
                 self._send_review(event, mark, findings)
+                return event
             except FOR_GOOD as error:
-                last_look(self.repo, self.number, self.reviewed)  # a force-push is refused in the same way
-                if event != "COMMENT" and (split or VERDICT_REFUSED.search(str(error))):
+                posted = Posted.read(last_look(self.repo, self.number, self.reviewed))  # a force-push is refused too
+                refusals += 1
+                if event != "COMMENT" and (refusals >= REFUSALS or VERDICT_REFUSED.search(str(error))):
                     event = "COMMENT"
                     self.remarks.append(text("GitHub took this verdict only as a comment. {error}", error=str(error)))
-                elif not split:
-                    findings, unplaced, split = (), self._place_singly(findings), True
-                else:
+                elif findings:
+                    findings, unplaced = (), self._place_singly(findings)
+                elif refusals >= REFUSALS:
                     self.remarks.append(text("The review could not be posted. {error}", error=str(error)))
                     return "COMMENT"
-            else:
-                return event
 
-    def _clear_pending(self) -> None:
+    def _clear(self, pending: Sequence[PostedReview]) -> None:
         """While a draft review is left over, GitHub takes no other."""
-        for review in self.posted.pending:
+        for review in pending:
             self.checkpoint()
             with suppress(*FOR_GOOD):
                 self.repo.delete_pending_review(self.number, review.id)

@@ -45,11 +45,14 @@ def untold(reviewed: Reviewed, posted: Posted) -> list[Finding]:
 
 
 def is_news(stance: Stance, head: str, posted: Posted) -> bool:
-    """Only an approval is renewed. A request for changes stands, and if a person dismissed it, that stands."""
-    if not posted.reviews or posted.reviews[-1].stance != str(stance):
+    """Only an approval is renewed. A request for changes stands, and if a person dismissed it, that stands.
+
+    A verdict that GitHub refused is offered again, since what it objected to may have been put right.
+    """
+    if not posted.reviews or posted.reviews[-1].stance != str(stance) or posted.reviews[-1].refused:
         return True
     approved = posted.standing and (posted.standing.state, posted.standing.commit) == ("APPROVED", head)
-    return stance.event == "APPROVE" and not approved and not posted.reviews[-1].refused
+    return stance.event == "APPROVE" and not approved
 
 
 def outdated(stance: Stance, posted: Posted) -> PostedReview | None:

@@ -82,7 +82,8 @@ def _review(
 
 def _post(repo: Repo, pull: Pull, record: Record, reviewed: Reviewed) -> Review:
     """There is no check run: only an App may make one, and in Actions the job itself is the check."""
-    publisher = Publisher(repo, pull.number, record, reviewed, Posted.read(last_look(repo, pull.number, reviewed)))
+    posted = Posted.read(last_look(repo, pull.number, reviewed))
+    publisher = Publisher(repo, pull.number, record, reviewed, posted, listening=False)
     publisher.publish()
     return reviewed.review.model_copy(update={"notes": (*reviewed.review.notes, *publisher.remarks)})
 

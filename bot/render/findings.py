@@ -32,6 +32,8 @@ class Round:
     retry_in: float | None = None
     """Seconds until the bot tries again by itself, if it will."""
     remarks: tuple[Text, ...] = ()
+    listening: bool = True
+    """Whether anything will hear a command. The command line and an Action do not."""
 
 
 def leaders(review: Review) -> list[Finding]:

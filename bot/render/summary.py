@@ -33,7 +33,7 @@ def summary(review: Review, config: RepoConfig, links: Links = NO_LINKS, round: 
             _titled(text("Asked for and not done"), _unmet(review, voice), voice),
             _titled(text("Notes"), _sentences(review.notes, voice), voice),
             coverage_section(coverage, voice),
-            _footer(voice, links),
+            _footer(voice, links, round),
         )
     )
 
@@ -55,6 +55,8 @@ def _next_step(review: Review, links: Links, round: Round) -> list[Text]:
         return [_retry(round.retry_in)]
     if not links.repository_url or review.verdict.outcome != "hold":
         return []
+    if not round.listening:
+        return [text("Run this review again once that is put right, or once another writer has approved.")]
     if review.coverage.gaps:
         return [text("It will not try again by itself. Comment `/review` to retry, or have a maintainer approve.")]
     return [text("An approving review by someone with write access, other than the author, lifts this hold.")]
@@ -82,8 +84,8 @@ def _titled(title: Text, body: str, voice: Voice) -> str:
     return body and blocks(f"**{voice.say(title)}**", body)
 
 
-def _footer(voice: Voice, links: Links) -> str | None:
+def _footer(voice: Voice, links: Links, round: Round) -> str | None:
     if not links.head:
         return None
     commit = voice.say(text("For commit {commit}", commit=links.head[:7]))
-    return small(dotted(commit, voice.say(text("`/review help` lists the commands"))))
+    return small(dotted(commit, voice.say(text("`/review help` lists the commands")) if round.listening else None))

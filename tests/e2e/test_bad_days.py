@@ -80,6 +80,17 @@ def test_an_approval_that_github_refuses_becomes_one_comment_that_says_why(world
     assert review.state == "COMMENTED" and "your own pull request" in review.shown
 
 
+def test_a_verdict_that_github_refused_for_a_while_gets_through(world):
+    world.fail(REVIEWS, 422, times=2)
+    assert blocked(world).standing == "CHANGES_REQUESTED"
+
+    world.fail(REVIEWS, 422, message="Not permitted to approve pull requests")
+    pull = approved(world)
+    assert pull.standing is None
+    world.say(pull, "author", "/review")
+    assert world.conclusion(pull, 2) == "success" and pull.standing == "APPROVED"
+
+
 def test_a_locked_conversation_leaves_the_check_to_tell(world):
     pull = blocked(world, locked=True)
     assert FLAW.title in pull.checks[0].summary and "could not be posted" in pull.checks[0].summary

@@ -121,6 +121,7 @@ def test_a_stateless_run_repeats_no_comment_and_lifts_its_own_block(backstage, p
     for _ in range(2):
         stateless(backstage, people, url)
     assert (len(pull.reviews), len(pull.threads), len(pull.comments)) == (1, 1, 1)
+    assert "/review" not in pull.comments[0].shown
 
     people.push(pull, {PATH: SOUND})
     assert stateless(backstage, people, url).verdict.outcome == "approve"

@@ -11,7 +11,7 @@ from bot.pulls.record import Record
 from bot.pulls.tasks import Order, Reconsider, Reflect
 from bot.pulls.work import Work
 
-ID = re.compile(r"[`#]*([0-9a-f]{6})[`:,.]*", re.IGNORECASE)
+LIKE_AN_ID = re.compile(r"(?=.*\d)[0-9a-f]{6}")
 LONGEST_REASON = 500
 REFLECTION_SECONDS = 120
 """Before a convention is proposed, so that the person has time to finish, or to state one themselves."""
@@ -23,8 +23,9 @@ def dismiss(work: Work, order: Order) -> Answer:
         return [text("No review of this pull request is on record. Comment `/review` first.")]
     known = {finding.id: finding for finding in record.last.review.evidence.findings}
     word, *rest = order.argument.split(maxsplit=1) or [""]
-    if named := ID.fullmatch(word):  # a mistyped one must not dismiss the thread's own finding instead
-        finding, reason = known.get(named[1].lower()), "".join(rest)
+    named = word.strip("`#:,.").lower()
+    if named in known or LIKE_AN_ID.fullmatch(named):  # a mistyped id must not dismiss the thread's own finding
+        finding, reason = known.get(named), "".join(rest)
     else:
         finding, reason = known.get(_finding_under_discussion(work, order.message.thread)), order.argument
     if finding is None:

@@ -11,7 +11,7 @@ from agents.analyzers import rules
 from agents.change import digest
 from agents.finding import Finding
 from agents.review import Gap, Review
-from agents.wording import phrasebook
+from bot.render.voice import all_phrases
 from config.severity import Severity
 
 Json = dict[str, Any]
@@ -24,7 +24,7 @@ _MOST_PLACES = 100
 
 
 def sarif(review: Review) -> Json:
-    phrases = {**phrasebook(review.language), **phrasebook(review.language, "bot.render")}
+    phrases = all_phrases(review.language)
     descriptors = _descriptors(review, phrases)
     index = {rule["id"]: n for n, rule in enumerate(descriptors)}
     results = [

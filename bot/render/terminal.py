@@ -10,53 +10,66 @@ from rich.text import Text
 
 from agents.finding import Finding
 from agents.review import Coverage, Review
+from agents.wording import Phrasebook, text
+from agents.wording import Text as Sentence
+from bot.render.comment import SEVERITIES
 from bot.render.printable import one_line, printable
+from bot.render.voice import all_phrases
 
 MOST_PATHS = 20
 MOST_LINES = 12
 LONGEST_LINE = 400
 _VERDICTS = {
-    "approve": ("Approve", "green"),
-    "request_changes": ("Request changes", "red"),
-    "hold": ("Hold", "yellow"),
+    "approve": (text("Approve"), "green"),
+    "request_changes": (text("Request changes"), "red"),
+    "hold": (text("Hold"), "yellow"),
 }
 _SEVERITY_STYLES = {"critical": "bold reverse red", "high": "bold red", "medium": "bold yellow", "low": "bold cyan"}
 
 
 def report(review: Review) -> RenderableType:
     """The verdict comes last, where the eye is when the output ends."""
+    phrases = all_phrases(review.language)
+    unmet = (
+        text("Not done, of issue {n}: {ask} ({why})", n=ask.issue, ask=ask.ask, why=ask.why) for ask in review.unmet
+    )
     sections: list[Sequence[RenderableType]] = [
         [Text(printable(review.overview))] if review.overview else [],
-        *(list(_finding(finding)) for finding in review.findings),
-        [Text(one_line(f"Not done, of issue {ask.issue}: {ask.ask} ({ask.why})")) for ask in review.unmet],
-        [Text.assemble(("Note: ", "yellow"), one_line(str(note))) for note in review.notes],
-        list(_coverage(review.coverage)),
-        list(_verdict(review)),
+        *(list(_finding(finding, phrases)) for finding in review.findings),
+        [_said(ask, phrases) for ask in unmet],
+        [_said(text("Note:"), phrases, "yellow") + " " + _said(note, phrases) for note in review.notes],
+        list(_coverage(review.coverage, phrases)),
+        list(_verdict(review, phrases)),
     ]
     spaced = [part for section in sections if section for part in (Text(), *section)]
     return Group(*spaced[1:])
+
+
+def _said(sentence: Sentence, phrases: Phrasebook, style: str = "") -> Text:
+    return Text.assemble((one_line(sentence.render(phrases)), style))
 
 
 def _indented(part: RenderableType) -> Padding:
     return Padding(part, (0, 0, 0, 2), expand=False)
 
 
-def _finding(finding: Finding) -> Iterator[RenderableType]:
-    severity = (finding.severity.upper(), _SEVERITY_STYLES[finding.severity])
+def _finding(finding: Finding, phrases: Phrasebook) -> Iterator[RenderableType]:
+    severity = (SEVERITIES[finding.severity].render(phrases).upper(), _SEVERITY_STYLES[finding.severity])
     yield Text.assemble(severity, "  ", (one_line(finding.title), "bold"))
-    removed = "removed code" if finding.side == "left" else None
+    removed = text("removed code").render(phrases) if finding.side == "left" else None
     about = filter(None, [removed, finding.rule or finding.source, finding.cwe and f"CWE-{finding.cwe}", finding.id])
     place = (f"{one_line(finding.path)}:{finding.line}", "cyan")
     yield _indented(Text.assemble(place, (one_line(f"  {', '.join(map(str, about))}"), "dim")))
-    yield _indented(_code(finding.quote, finding.line))
+    yield _indented(_code(finding.quote, finding.line, phrases))
     yield _indented(Text(printable(finding.detail)))
-    if finding.suggestion is not None:
-        yield _indented(Text("Suggested instead:" if finding.suggestion else "Suggested: delete this.", "dim"))
     if finding.suggestion:
-        yield _indented(_code(finding.suggestion, finding.line, "green"))
+        yield _indented(_said(text("Suggested instead:"), phrases, "dim"))
+        yield _indented(_code(finding.suggestion, finding.line, phrases, "green"))
+    elif finding.suggestion is not None:
+        yield _indented(_said(text("Suggested: remove these lines."), phrases, "dim"))
 
 
-def _code(source: str, first: int, style: str = "") -> Table:
+def _code(source: str, first: int, phrases: Phrasebook, style: str = "") -> Table:
     table = Table.grid(padding=(0, 1))
     table.add_column(style="dim", justify="right", no_wrap=True)
     table.add_column(style=style, overflow="fold")
@@ -64,43 +77,53 @@ def _code(source: str, first: int, style: str = "") -> Table:
     for number, line in enumerate(lines[:MOST_LINES], first):
         table.add_row(f"{number} │", Text(line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}…"))
     if len(lines) > MOST_LINES:
-        table.add_row("│", Text(f"and {_count(len(lines) - MOST_LINES, 'more line')}", "dim"))
+        table.add_row("│", _said(text("and {count} more", count=len(lines) - MOST_LINES), phrases, "dim"))
     return table
 
 
-def _coverage(coverage: Coverage) -> Iterator[RenderableType]:
+def _coverage(coverage: Coverage, phrases: Phrasebook) -> Iterator[RenderableType]:
     skipped = {skip.path: skip.reason for skip in coverage.skipped}
     if coverage.reviewed or skipped or coverage.failed:
-        yield Text(f"Read {_count(len(coverage.reviewed), 'file')}.")
-    yield from _listed("Skipped", skipped, "dim")
-    yield from _listed("Could not read", coverage.failed, "red")
+        yield _said(text("Read {files}.", files=_files(len(coverage.reviewed))), phrases)
+    if skipped:
+        yield _said(text("Skipped {files}:", files=_files(len(skipped))), phrases, "dim")
+        yield from _listed(skipped, phrases)
+    if coverage.failed:
+        yield _said(text("Could not read {files}:", files=_files(len(coverage.failed))), phrases, "red")
+        yield from _listed(coverage.failed, phrases)
 
 
-def _listed(heading: str, reasons: Mapping[str, object], style: str) -> Iterator[RenderableType]:
-    if reasons:
-        yield Text(f"{heading} {_count(len(reasons), 'file')}:", style)
-    for path, reason in sorted(reasons.items())[:MOST_PATHS]:
-        yield _indented(Text.assemble(one_line(path), (f"  {one_line(str(reason))}", "dim")))
-    if len(reasons) > MOST_PATHS:
-        yield _indented(Text(f"and {len(reasons) - MOST_PATHS:,} more, which --format json lists", "dim"))
+def _listed(reasons: Mapping[str, Sentence], phrases: Phrasebook) -> Iterator[RenderableType]:
+    for path in sorted(reasons)[:MOST_PATHS]:
+        yield _indented(Text.assemble(one_line(path), "  ", _said(reasons[path], phrases, "dim")))
+    if (more := len(reasons) - MOST_PATHS) > 0:
+        yield _indented(_said(text("and {count:,} more, which --format json lists", count=more), phrases, "dim"))
 
 
-def _verdict(review: Review) -> Iterator[RenderableType]:
+def _verdict(review: Review, phrases: Phrasebook) -> Iterator[RenderableType]:
     name, colour = _VERDICTS[review.verdict.outcome]
-    headline = Text.assemble((name, f"bold {colour}"))
+    headline = _said(name, phrases, f"bold {colour}")
     if review.scored:
-        scores = review.scores
-        headline.append(f"  {scores.overall:g}/10")
-        headline.append(f"  quality {scores.quality.value:g}, security {scores.security.value:g}", "dim")
-        if review.coverage.analyzers_only or review.coverage.gaps:
-            headline.append(", only for what was read" if review.coverage.gaps else ", by the analyzers alone", "dim")
+        headline.append(f"  {review.scores.overall:g}/10  ")
+        headline.append(", ".join(part.render(phrases) for part in _behind_the_score(review)), "dim")
     yield headline
     for reason in review.verdict.reasons:
-        yield _indented(Text(one_line(str(reason))))
+        yield _indented(_said(reason, phrases))
     if (usage := review.usage).model_calls:
-        spent = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
-        yield _indented(Text(f"{_count(usage.model_calls, 'model call')}, {spent}", "dim"))
+        calls = text("1 model call") if usage.model_calls == 1 else text("{n:,} model calls", n=usage.model_calls)
+        read, written = usage.input_tokens, usage.output_tokens
+        spent = text("{calls}, {read:,} tokens in, {written:,} out", calls=calls, read=read, written=written)
+        yield _indented(_said(spent, phrases, "dim"))
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def _behind_the_score(review: Review) -> Iterator[Sentence]:
+    yield text("quality {score}", score=f"{review.scores.quality.value:g}")
+    yield text("security {score}", score=f"{review.scores.security.value:g}")
+    if review.coverage.gaps:
+        yield text("only for what was read")
+    elif review.coverage.analyzers_only:
+        yield text("from the analyzers alone")
+
+
+def _files(count: int) -> Sentence:
+    return text("1 file") if count == 1 else text("{count:,} files", count=count)

@@ -1,12 +1,16 @@
 """The bot's fixed wording, in a repository's language."""
 
-from agents.wording import Text, phrasebook
+from agents.wording import Phrasebook, Text, phrasebook
 from bot.render.inert import clip, code, inline, visible
+
+
+def all_phrases(language: str) -> Phrasebook:
+    return {**phrasebook(language), **phrasebook(language, "bot.render")}
 
 
 class Voice:
     def __init__(self, language: str) -> None:
-        self._phrases = {**phrasebook(language), **phrasebook(language, "bot.render")}
+        self._phrases = all_phrases(language)
 
     def say(self, sentence: Text, /, **markdown: str) -> str:
         """The template is our own Markdown and its values are made inert. `markdown` adds values that already are."""

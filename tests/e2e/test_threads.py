@@ -217,14 +217,12 @@ def test_ask_answers_about_the_change_in_inert_text_and_remembers_the_last_answe
     assert "Put the question after" in table.say("writer", "/review ask")[0]
 
 
-def test_fixed_wording_follows_the_commenters_language(table, monkeypatch):
-    books = {"zh": {"See {places}": "见 {places}", "`{usage}` is for {who}.": "无权使用 `{usage}`。"}}
-    monkeypatch.setattr("bot.render.voice.phrasebook", lambda language, package="": books.get(language, {}))
+def test_fixed_wording_follows_the_commenters_language(table):
     table.will(*[{"answer": "因为单位。", "cites": [{"path": PATH, "line": 2}]}] * 2)
-    assert "\n\n见 [" in table.reply("author", "为什么 `kilos = grams * rate of some kind` 不对？")[0]
+    assert "\n\n参见 [" in table.reply("author", "为什么 `kilos = grams * rate of some kind` 不对？")[0]
     assert "in the language of the new message" in table.model.calls[0].prompt
     assert "\n\nSee [" in table.reply("author", "Say that again, please.")[0]
-    assert table.say("stranger", "/review ask 为什么？") == ["无权使用 `/review ask`。"]
+    assert table.say("stranger", "/review ask 为什么？") == ["`/review ask` 仅限作者和有写权限的人使用。"]
 
 
 def test_a_failure_is_said_once_and_changes_nothing(table):

@@ -1,0 +1,42 @@
+import ast
+from functools import cache
+from pathlib import Path
+from string import Formatter
+
+import pytest
+
+from agents.analyzers.catalogue import rules
+from agents.wording import phrasebook
+from bot.render.voice import all_phrases
+
+ROOT = Path(__file__).parents[1]
+
+
+@cache
+def templates(package):
+    trees = (ast.parse(path.read_text("utf-8")) for path in sorted((ROOT / package).rglob("*.py")))
+    calls = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return [ast.literal_eval(call.args[0]) for call in calls if getattr(call.func, "id", "") == "text"]
+
+
+def rule_wording():
+    return [sentence for rule in rules() for sentence in (rule.title, rule.advice)]
+
+
+def structure(template):
+    fields = sorted((name, spec) for _, name, spec, _ in Formatter().parse(template) if name is not None)
+    return fields, template.count("`"), template.count("**")
+
+
+def test_the_review_has_chinese_for_all_that_it_says_and_nothing_else():
+    assert set(phrasebook("zh")) == {*templates("agents"), *rule_wording()}
+
+
+def test_the_bot_has_chinese_for_all_that_it_says_and_nothing_else():
+    assert set(phrasebook("zh", "bot.render")) == set(templates("bot")) - set(templates("agents"))
+
+
+@pytest.mark.parametrize("package", ["agents", "bot"])
+def test_a_translation_keeps_the_values_and_the_markdown(package):
+    chinese = all_phrases("zh")
+    assert [t for t in templates(package) if structure(chinese.get(t, t)) != structure(t)] == []

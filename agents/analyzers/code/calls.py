@@ -49,7 +49,8 @@ class Calls(Variables):
             value = either(answers) if answers and effect == "map" else self._result(node, site, effect)
         value = self._checked(site, value, effect)
         self.scope.ended |= effect == "exit"
-        names = value.names if effect == "module" else (*site.names, *value.names)[:4]
+        # A call that fills its argument from the request returns only an error, which must not pass for the request.
+        names = value.names if effect in ("module", "fill") else (*site.names, *value.names)[:4]
         return self.scope.vetted(value._replace(names=names))
 
     def _site(self, node: t.Call) -> Site:

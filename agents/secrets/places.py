@@ -21,6 +21,7 @@ _LEADS = [
         r"-(?<=\s-)(?:u|-user)[ =][\"']?[\w.@-]{1,100}:",
         r"--(?:[a-z]{1,20}-)?(?:password|secret|token|api-key) ",
         r"mysql(?:dump|admin)? [^\n]{0,200}?(?<= )-p",
+        r"sshpass -p ?",
         r"identified (?:with \w{1,40} )?by (?=')",
         rf"env \w{{0,60}}{_SECRET_NAME} ",
         rf"name: [\"']?\w{{0,60}}{_SECRET_NAME}[\"']?\s{{1,80}}value: ",

@@ -55,7 +55,8 @@ class ServerError(ModelError):
 _MARKERS = {
     Kind.OVERFLOW: r"context_length_exceeded|exceeds? (the )?(\w+ )?context|maximum context length|exceed_context_size"
     r"|range of input length|prompt is too long|request.too.large|input token count|context_window_exceeded"
-    r"|maximum model length|prompt exceeds max|prompt ?超长",
+    r"|maximum model length|prompt exceeds max|prompt ?超长|(greater|longer) than the (\S+ )?context"
+    r"|context length of only|cannot truncate prompt|input is too long|maximum prompt length|model token limit",
     Kind.NO_CREDIT: r"arrearage|insufficient.(balance|credits)|credit balance|billing_hard_limit|free allocated quota"
     r"|余额不足|欠费",
     Kind.WRONG_KEY: r"invalid.api.key|incorrect api key|api.key.(not valid|invalid|expired)|valid api key",
@@ -78,7 +79,7 @@ _STATUSES = {
 }
 _THROTTLED = r"allocated quota|token-limit|aliyun|alibabacloud|per.min|\b[tr]pm\b"
 _STATED_WINDOW = re.compile(
-    r"(?:context (?:length|size|window)(?: is| of)?|model length of|n_ctx|\[1,"
+    r"(?:context (?:length|size|window)(?: is| of| of only)?|model length of|prompt length is|token limit|n_ctx|\[1,"
     r"|tokens allowed|limit of|tpm\): limit|tokens >)\W{1,3}(\d{3,8})"
 )
 

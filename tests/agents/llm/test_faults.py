@@ -75,6 +75,23 @@ def test_a_request_above_the_limit_for_a_minute_is_too_long_rather_than_waited_f
     assert isinstance(error_of(session(fake)), TooLong)
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "However, the model is loaded with context length of only 4096 tokens, which is not enough.",
+        "The number of tokens to keep is greater than the context length (n_keep: 10247 >= n_ctx: 4096).",
+        "Cannot truncate prompt with n_keep (11378) >= n_ctx (4096)",
+        "The input (9000 tokens) is longer than the model's context length (4096 tokens).",
+        "Your request exceeded model token limit: 4096 (requested: 9000)",
+        "This model's maximum prompt length is 4096 but the request contains 9000 tokens.",
+    ],
+)
+def test_an_overflow_in_other_words_is_too_long_and_its_window_is_learnt(fake, message):
+    fake.intercept = lambda call: failure(400, message)
+    assert isinstance(error_of(session(fake)), TooLong)
+    assert fake.calls[-1].body["max_tokens"] < 4096
+
+
 @pytest.mark.parametrize("status", [400, 401, 403, 404, 429, 500])
 def test_no_cause_holds_a_key_or_an_address_and_no_trace_a_key(fake, status):
     key, trace = fake.env["OPENAI_API_KEY"], Trace()

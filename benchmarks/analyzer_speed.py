@@ -69,7 +69,7 @@ def time_analyzers(texts: Mapping[str, str]) -> Time:
 
 
 def time_bandit(bandit: Path, paths: list[Path]) -> Time:
-    command = [bandit, "--quiet", "--exit-zero", "--format=json", *paths]
+    command: list[str | Path] = [bandit, "--quiet", "--exit-zero", "--format=json", *paths]
     return median_time(lambda: subprocess.run(command, capture_output=True, check=True))
 
 

@@ -132,7 +132,7 @@ class RepoConfig(Section):
     """The language of the comments, as a tag or a name. `auto` follows the pull request."""
     instructions: Instructions = ""
     """What the agents are told about this repository."""
-    paths: tuple[PathRule, ...] = Field((), max_length=100)
+    paths: tuple[PathRule, ...] = Field(default=(), max_length=100)
     """Rules for parts of the repository."""
     guidelines: Patterns = Patterns(["AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md", ".github/copilot-instructions.md"])
     """Documents on the default branch that the agents hold a change to."""
@@ -142,7 +142,7 @@ class RepoConfig(Section):
     """Which findings get an inline comment."""
     analyzers: Analyzers = Analyzers()
     """The checks that need no model."""
-    agents: tuple[CustomAgent, ...] = Field((), max_length=10)
+    agents: tuple[CustomAgent, ...] = Field(default=(), max_length=10)
     """Agents of your own, which run beside the built-in ones."""
 
     @field_validator("agents")

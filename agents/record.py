@@ -77,6 +77,7 @@ def write_up(
         unmet=tuple(ask for report in reports for ask in report.unmet),
         notes=(*brief.notes, *(note for report in reports for note in report.notes)),
         account=inquiry.account if inquiry else (),
+        read_deeply=bool(inquiry and inquiry.read_any),
         language=plan.language,
         usage=model.usage if model else Usage(),
         files=plan.fingerprints,

@@ -112,6 +112,8 @@ class Review(BaseModel, frozen=True):
     """Worth saying, with no bearing on the verdict."""
     account: tuple[Text, ...] = ()
     """Of the deep review, if there was one, for whoever asked for it."""
+    read_deeply: bool = False
+    """A specialist of the deep review finished a reading."""
     language: str = "en"
     usage: Usage = Usage()
     files: dict[str, str] = {}

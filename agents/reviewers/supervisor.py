@@ -46,6 +46,7 @@ class Inquiry:
     findings: tuple[Finding, ...]
     account: tuple[Text, ...]
     """Who read what, and what went wrong. A failure here holds nothing: the ordinary review has read every file."""
+    read_any: bool = False
 
 
 def is_deep(brief: Brief) -> bool:
@@ -82,7 +83,7 @@ def supervisor(
         model.ask(Question(NAME, system, user, Done, [team.tool(each) for each in specialists(config)]))
     except ModelError as error:
         team.failures[error.cause].add(NAME)
-    return Inquiry(_additions(team.findings, known), tuple(dict.fromkeys(team.account())))
+    return Inquiry(_additions(team.findings, known), tuple(dict.fromkeys(team.account())), bool(team.read))
 
 
 def supervisor_crashed() -> Inquiry:
@@ -103,7 +104,7 @@ class _Team:
         self.failures: dict[Text, set[str]] = defaultdict(set)
         """The agents that failed, by cause, so that each is said once."""
         self._limits: list[Text] = []
-        self._read: dict[str, set[str]] = defaultdict(set)
+        self.read: dict[str, set[str]] = defaultdict(set)
         self._spent_before = self._spent()
         self._consultations = self._promised = 0
         self._lock = Lock()
@@ -116,9 +117,9 @@ class _Team:
         return replace(plain, name=f"ask_{specialist.reviewer.name}", description=specialist.description)
 
     def account(self) -> Iterator[Text]:
-        for name, paths in sorted(self._read.items()):
+        for name, paths in sorted(self.read.items()):
             yield text("The {agent} agent read {paths}.", agent=name, paths=listing(sorted(paths), 5))
-        if not (self._read or self.failures or self._limits):
+        if not (self.read or self.failures or self._limits):
             yield text("The supervisor called no specialist.")
         for cause, names in self.failures.items():
             if len(names) == 1:
@@ -166,7 +167,7 @@ class _Team:
             if result.gap:
                 self.failures[result.gap.cause].add(name)
                 return ["The specialist failed."]
-            self._read[name].update(result.paths)
+            self.read[name].update(result.paths)
         told = map(_headline, result.findings[:FINDINGS_TOLD])
         return [quoted(result.note, 400), f"Findings: {len(result.findings)}", *told]
 

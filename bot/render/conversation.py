@@ -64,10 +64,13 @@ def not_forgotten(candidates: Sequence[Learning], voice: Voice) -> str:
 def deep_account(review: Review, new: Collection[str] | None, voice: Voice, links: Links) -> str:
     added = [f for f in review.findings if f.source != f.keeper and (new is None or f.id in new)]
     lines = [dotted(headline(finding, voice), links.lines(finding)) for finding in added[:LINES_SHOWN]]
+    account = " ".join(map(voice.say, review.account))
+    if not review.read_deeply:
+        return blocks(voice.say(text("**The deep review read nothing.**")), account)
     return blocks(
         voice.say(text("**The deep review added:**") if added else text("**The deep review added no finding.**")),
         bullets(counted(lines, len(added), voice)),
-        " ".join(map(voice.say, review.account)),
+        account,
     )
 
 

@@ -157,6 +157,7 @@ def test_a_failure_is_said_once_and_leaves_the_ordinary_verdict(table):
     table.will(failure(401, "Bad key"), agent="performance")
     account = deep(table, use("ask_performance", paths=[PATH]) + use("ask_tests", paths=["../../unknown.py"]))
     assert table.pull.said.count("The performance agent failed.") == 1 and "tests agent" not in account
+    assert account.startswith("**The deep review read nothing.**\n\nThe performance agent failed.")
     assert table.pull.conclusions == ["success"] * 2
 
 

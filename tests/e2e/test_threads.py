@@ -7,6 +7,7 @@ import pytest
 
 from agents.wording import text
 from bot.pulls.talk import converse
+from bot.pulls.talk.transcript import PEOPLE_HEARD
 from tests.bot.render.rendered import ACTED_ON, page
 from tests.e2e.backstage import Killed
 from tests.e2e.samples import BROKEN, FLAW, MOVED, OTHER_BROKEN, OTHER_PATH, PATH, answers, blocked
@@ -54,6 +55,24 @@ def test_it_stays_out_when_people_talk_to_each_other(table):
     table.will({"answer": "Divide instead."})
     assert table.reply("author", "@diffjury how would you fix it, given what @writer says?") == ["Divide instead."]
     assert "It is the second line." in table.model.calls[0].prompt
+
+
+def test_an_annotation_is_not_taken_for_a_person(table):
+    table.will({"answer": "That does not check it."})
+    assert table.reply("author", "It is marked @Positive, as in @types/scale.") == ["That does not check it."]
+    for words in ("What do you think, @writer?", "@newcomer is that so?", "Not sure. cc @newcomer"):
+        table.pull.add_reply(BOT, table.pull.threads[0], "It does not.")
+        assert not table.reply("author", words)
+    assert len(table.model.calls) == 1
+
+
+def test_a_crowd_of_strangers_does_not_push_the_author_out_of_the_conversation(table):
+    table.will({"answer": "I doubt it."}, {"answer": "Still no."})
+    table.reply("author", "The units are furlongs.")
+    for number in range(PEOPLE_HEARD):
+        table.pull.add_reply(f"onlooker{number}", table.pull.threads[0], "+1")
+    assert table.reply("author", "@diffjury and now?") == ["Still no."]
+    assert "furlongs" in table.model.calls[-1].prompt
 
 
 def test_it_keeps_out_of_a_thread_that_a_person_opened_unless_asked(table):
@@ -296,7 +315,7 @@ def test_each_thread_has_a_memory_of_its_own_that_stays_bounded(backstage):
     assert not any(word in table.model.calls[0].prompt for word in ("Tromsø", "foxtrot"))
 
 
-def test_memory_and_conventions_survive_a_restart(own_world):
+def test_memory_and_conventions_survive_a_restart_and_not_an_uninstall(own_world):
     world = own_world
     world.model.answers |= {"conversation": {"answer": "Noted."}, "summariser": {"summary": "The depot is in Tromsø."}}
     pull = blocked(world)
@@ -316,3 +335,13 @@ def test_memory_and_conventions_survive_a_restart(own_world):
     [call] = world.model.calls
     assert "Tromsø" in call.prompt and "Got that?" in call.prompt and "whole grams" in call.prompt
     assert len(answers(pull)) == 1
+
+    def on_disk():
+        stored = b"".join(path.read_bytes() for path in (world.server.folder / "data").glob("*.db*"))
+        return [words for words in (b"The depot is in", b"whole grams", b"Where is the depot") if words in stored]
+
+    world.settle()
+    assert on_disk()[:2] == [b"The depot is in", b"whole grams"]
+    world.uninstall()
+    world.settle()
+    assert not on_disk()

@@ -109,10 +109,12 @@ class Talk:
     def _overhear(self) -> Address:
         """The desk has done the like for a command."""
         work, message = self.work, self.task.message
-        before = [comment for comment in self.comments if comment.id < (message.comment or 0)]
-        whom = address(message, before, self.pull.author, lambda: work.services.github.info.slug)
-        if whom is Address.OTHERS or not (message.by == self.pull.author or self.is_writer(message.by)):
+        if not (message.by == self.pull.author or self.is_writer(message.by)):
             return Address.OTHERS
+        before = [comment for comment in self.comments if comment.id < (message.comment or 0)]
+        whom = address(message, before, self.pull.author, lambda: work.services.github.info.slug, self.is_writer)
+        if whom is Address.OTHERS:
+            return whom
         if not within(work, f"thread:{message.thread}", REPLIES_IN_A_THREAD):
             answer(work, message, [TOO_MANY])
             return Address.OTHERS

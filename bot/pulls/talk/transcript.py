@@ -12,9 +12,11 @@ from bot.pulls.tasks import Message
 from bot.render.markers import unmarked
 
 MENTION = re.compile(r"(?<![\w./@-])@([a-z0-9][\w-]*)", re.IGNORECASE | re.ASCII)
+CALLS_ON_SOMEONE = re.compile(r"^\s*@|\b(?:cc|hey|hi|ping):? @", re.IGNORECASE)
 LINK = re.compile(r"\[(`[^\n]{1,300}?`)\]\(https?://[^)\s]+\)")
 PEOPLE_HEARD = 10
-"""Each costs a request for their permission."""
+"""Besides the author. Each costs a request for their permission."""
+NAMES_LOOKED_UP = 3
 
 
 class Address(Enum):
@@ -24,9 +26,13 @@ class Address(Enum):
     BOT = auto()
 
 
-def address(message: Message, before: Sequence[Comment], author: str, name: Callable[[], str]) -> Address:
+def address(
+    message: Message, before: Sequence[Comment], author: str, name: Callable[[], str], is_writer: Callable[[str], bool]
+) -> Address:
     """Whom a reply in one of the bot's threads is for. `name` gives the App's."""
-    if named := _named(message.body, name):
+    present = {login.lower() for login in (author, *(comment.author for comment in before))}
+    named = _named(message.body, name)
+    if named is Address.BOT or (named and _names_a_person(message.body, present, is_writer)):
         return named
     if message.by == author and _awaits(author, before):
         return Address.BOT
@@ -53,7 +59,8 @@ def questions(comments: Sequence[Comment]) -> list[Comment]:
 def turns(comments: Sequence[Comment], author: str, is_writer: Callable[[str], bool]) -> Iterator[Turn]:
     """Without strangers and other bots, who could otherwise speak to the model through someone else's question."""
     people = dict.fromkeys(c.author for c in reversed(comments) if not c.mine and not is_bot(c.author))
-    heard = {login for login in list(people)[:PEOPLE_HEARD] if login == author or is_writer(login)}
+    heard = set(filter(is_writer, [login for login in people if login != author][:PEOPLE_HEARD]))
+    heard |= people.keys() & {author}
     for comment in comments:
         if answered(comment):
             yield Turn(comment.id, "You", LINK.sub(r"\1", unmarked(comment.body)))
@@ -75,10 +82,22 @@ def _awaits(author: str, before: Sequence[Comment]) -> bool:
 
 
 def _named(body: str, name: Callable[[], str]) -> Address | None:
-    logins = {login.lower() for words in _own_words(body) for login in MENTION.findall(words)}
+    logins = _mentions(body)
     if not logins:
         return None
     return Address.BOT if "diffjury" in logins or name().lower() in logins else Address.OTHERS
+
+
+def _names_a_person(body: str, present: set[str], is_writer: Callable[[str], bool]) -> bool:
+    """People leave the backticks off `@NonNull` and `@types/node`, and GitHub has a user of almost any name."""
+    logins = _mentions(body)
+    if logins & present or len(logins) > NAMES_LOOKED_UP or any(map(CALLS_ON_SOMEONE.search, _own_words(body))):
+        return True
+    return any(map(is_writer, logins))
+
+
+def _mentions(body: str) -> set[str]:
+    return {login.lower() for words in _own_words(body) for login in MENTION.findall(words)}
 
 
 def _own_words(body: str) -> Iterator[str]:

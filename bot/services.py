@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from agents.context import Index
 from agents.llm import ModelServer
-from agents.llm.model import Model
+from agents.llm.model import Model, ModelError
 from agents.review import Review, Usage
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache
@@ -45,14 +45,19 @@ class Run:
             job=self.job,
             title=self.title,
             verdict=review.verdict.outcome if review else None,
-            reason=" ".join(map(str, review.verdict.reasons)) if review else "",
-            error=describe(error) if error else None,
+            reason="\n".join(map(str, review.verdict.reasons)) if review else "",
+            error=_explain(error) if error else None,
             complete=not review.coverage.gaps if review else not error,
             stopped_at_budgets=stopped_at_budgets,
             started=self.started,
             seconds=time.time() - self.started,
             **(self.model.usage if self.model else Usage()).model_dump(),
         )
+
+
+def _explain(error: BaseException) -> str:
+    """A model's failure is put as it was to the person who asked."""
+    return str(error.cause) if isinstance(error, ModelError) else describe(error)
 
 
 @dataclass(frozen=True)

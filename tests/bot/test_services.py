@@ -1,5 +1,7 @@
 import pytest
 
+from agents.llm.model import ModelError
+from agents.wording import text
 from bot.github import Unavailable
 from bot.runtime import Runtime
 from bot.store.database import Database
@@ -24,6 +26,12 @@ def test_a_run_that_breaks_off_still_leaves_its_trace(runtime):
     [record] = runs.recent()
     assert (record.verdict, record.complete, record.error) == (None, False, "Unavailable: GitHub answered 502")
     assert [(span.name, span.error) for span in runs.trace(record.id)] == [("publish", "Unavailable")]
+
+
+def test_a_run_that_the_model_breaks_off_says_why(runtime):
+    with pytest.raises(ModelError), runtime.services().run(job("opened"), None, title="Add prices"):
+        raise ModelError(text("The key was refused."))
+    assert [record.error for record in Runs(runtime.database).recent()] == ["The key was refused."]
 
 
 def test_services_follow_the_settings(runtime, monkeypatch):

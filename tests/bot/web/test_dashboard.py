@@ -8,11 +8,12 @@ from agents.history import Learning
 from agents.workflow.trace import Span, Trace
 from bot.jobs.job import Repository
 from bot.pulls.record import Record
+from bot.pulls.tasks import ReviewPull
 from bot.store import figures
 from bot.store.database import DAY
 from bot.store.learnings import Learnings
 from bot.store.pulls import PullStore
-from bot.store.runs import traces
+from bot.store.runs import Runs, traces
 from bot.web import formats
 from bot.web.dashboard.charts import columns
 from bot.web.dashboard.timeline import timeline
@@ -34,6 +35,14 @@ def database(client):
 def test_an_empty_service_says_so(client):
     for path, said in (("/", "No reviews yet"), ("/queue", "Nothing is waiting"), ("/findings", "No findings yet")):
         assert said in client.get(path).text
+
+
+def test_a_deep_review_is_told_from_an_ordinary_one(client, database):
+    ordinary = Runs(database).get(reviewed(database))
+    asked = ReviewPull(trigger="asked", focus="").job(SHOP, 1, "deep")
+    deep = Runs(database).add(ordinary.model_copy(update={"job": asked}), (), trace_days=14)
+    assert words(client.get("/")).count("acme/shop#1 · deep review") == 1
+    assert "acme/shop#1 · deep review" in words(client.get(f"/reviews/{deep}"))
 
 
 def test_reviews_are_listed_newest_first_in_pages(client, database):

@@ -13,12 +13,12 @@ _FINDING_FIELDS = (
 
 
 def as_json(review: Review) -> dict[str, Any]:
-    scores, coverage = review.scores, review.coverage
+    coverage = review.coverage
     return {
         "version": VERSION,
         "verdict": review.verdict.outcome,
         "reasons": [str(reason) for reason in review.verdict.reasons],
-        "score": {"overall": scores.overall, "quality": scores.quality.value, "security": scores.security.value},
+        "score": _score(review),
         "findings": [_finding(finding) for finding in review.findings],
         "coverage": {
             "reviewed": list(coverage.reviewed),
@@ -31,6 +31,14 @@ def as_json(review: Review) -> dict[str, Any]:
         "unmet": [requirement.model_dump() for requirement in review.unmet],
         "notes": [str(note) for note in review.notes],
     }
+
+
+def _score(review: Review) -> dict[str, float | None]:
+    """Full marks for code that went unread would pass a script's threshold. A run with no model has its evidence."""
+    scores, coverage = review.scores, review.coverage
+    values = {"overall": scores.overall, "quality": scores.quality.value, "security": scores.security.value}
+    all_read = coverage.reviewed and not coverage.gaps
+    return {name: value if review.scored or all_read else None for name, value in values.items()}
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

@@ -50,6 +50,17 @@ def test_json_is_all_that_is_printed(diffjury, model):
     assert review["usage"]["model_calls"] == len(model.calls)
 
 
+def test_code_that_went_unread_has_no_score(diffjury, model):
+    def scores(diff, env=None):
+        return set(
+            json.loads(diffjury("review", "-", "--format", "json", stdin=diff, env=env).stdout)["score"].values()
+        )
+
+    model.intercept = lambda call: failure(401, "Bad key")
+    assert scores(DIFF, model.env) == scores("") == scores("Binary files a/a.png and b/a.png differ\n") == {None}
+    assert scores(DIFF) == {10}
+
+
 def test_markdown_and_sarif_carry_the_findings(diffjury):
     assert "SQL injection" in diffjury("review", EXAMPLE, "--format", "markdown").stdout
     [run] = json.loads(diffjury("review", EXAMPLE, "--format", "sarif").stdout)["runs"]

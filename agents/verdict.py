@@ -58,7 +58,9 @@ def aggregate(evidence: Evidence, config: RepoConfig, history: History) -> Tally
         findings=findings,
         scores=scored,
         objections=tuple(_objections(findings, scored, config)),
-        doubts=tuple(dict.fromkeys([*map(_unreviewed, evidence.coverage.gaps), *evidence.cautions, *withdrawn])),
+        doubts=tuple(
+            dict.fromkeys([*map(_unreviewed, _merged(evidence.coverage.gaps)), *evidence.cautions, *withdrawn])
+        ),
         unread=_unread(evidence),
         approval=max(approvals, key=lambda approval: approval.override, default=None),
     )
@@ -102,6 +104,15 @@ def _objections(findings: Sequence[Finding], scored: Scores, config: RepoConfig)
         yield text(
             "The score of {score:g} is under the threshold of {threshold:g}.", score=scored.overall, threshold=threshold
         )
+
+
+def _merged(gaps: Sequence[Gap]) -> list[Gap]:
+    """An outage stops every agent on the same files, and is told once."""
+    merged: dict[tuple[Text, tuple[str, ...]], Gap] = {}
+    for gap in gaps:
+        key = gap.cause, gap.paths
+        merged[key] = gap if merged.get(key, gap).source == gap.source else gap.model_copy(update={"source": None})
+    return list(merged.values())
 
 
 def _unreviewed(gap: Gap) -> Text:

@@ -95,3 +95,10 @@ def test_a_path_can_have_a_bar_of_its_own():
     paths = [{"match": ["db/**"], "block_on": "medium"}]
     assert verdict(evidence([finding("medium", path="db/1.sql")]), paths=paths).outcome == "request_changes"
     assert verdict(evidence([finding("medium")]), paths=paths).outcome == "approve"
+
+
+def test_a_cause_that_stopped_several_agents_is_told_once():
+    gaps = [Gap(cause=text("It is down."), source=name, paths=("a.py",)) for name in ("quality", "security")]
+    gaps.append(Gap(cause=text("It is down."), source="security", paths=("b.py",)))
+    reasons = verdict(evidence(coverage=Coverage(gaps=tuple(gaps)))).reasons
+    assert list(map(str, reasons)) == ["No review of a.py. It is down.", "No security review of b.py. It is down."]

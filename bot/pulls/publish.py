@@ -13,13 +13,13 @@ from agents.history import Dismissal
 from agents.wording import Text, text
 from bot.github import Conversation, GitHubError, InlineComment, NotFound, NotPermitted, PostedReview, Refused, Repo
 from bot.github.types import ReviewEvent
-from bot.pulls.posted import FindingThread, Posted, ReviewMark, summary_mark
+from bot.pulls.posted import FindingThread, Posted, ReviewMark, SummaryMark, summary_mark
 from bot.pulls.record import Fix, Overtaken, Record, Reviewed
 from bot.pulls.stance import Stance, changed_threads, is_news, outdated, stance_of, untold
 from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
 from bot.render.links import Links
-from bot.render.markers import marked
-from bot.render.summary import Round, summary
+from bot.render.markers import marked, read_mark, unmarked
+from bot.render.summary import Round, summary, with_warning
 from bot.render.verdict import review_body
 from bot.render.voice import Voice
 
@@ -46,6 +46,16 @@ def withdraw(repo: Repo, number: int, review: PostedReview, why: Text, language:
     except FOR_GOOD as error:
         return [text("An earlier review no longer holds, but a maintainer must dismiss it. {error}", error=str(error))]
     return []
+
+
+def warn_in_summary(repo: Repo, posted: Posted, warning: Text, language: str) -> None:
+    """Keeps an old verdict from passing for the head's. An edit would vouch for a mark that someone else changed."""
+    earlier = posted.summary
+    if earlier and not earlier.tampered and (mark := read_mark(earlier.body, SummaryMark)):
+        body = marked(with_warning(unmarked(earlier.body), warning, language), mark)
+        if body != earlier.body:
+            with suppress(*FOR_GOOD):
+                repo.edit_comment(earlier.id, body)
 
 
 @dataclass

@@ -10,7 +10,7 @@ from bot.pulls.checks import Check
 from bot.pulls.conclusion import adopt_dismissals, conclude, give_way
 from bot.pulls.material import Material, Rules, fetch, read_rules
 from bot.pulls.posted import Posted, recover
-from bot.pulls.publish import withdraw
+from bot.pulls.publish import warn_in_summary, withdraw
 from bot.pulls.record import Overtaken, Record, Reviewed
 from bot.pulls.tasks import Interrupt, ReviewPull
 from bot.pulls.triage import PassOver, is_skip_label, is_wanted, passed_over, retry_pause, review_key
@@ -127,7 +127,7 @@ class Reviewing:
         if self.record.current:  # this very change has a verdict, and a label or a pause does not undo it
             conclude(self.work, self.record, self.check)
             return
-        remarks = self._withdraw_approval(skip.reason, conversation)
+        remarks = self._disown_verdict(skip.reason, Posted.read(conversation))
         if skip.conclusion is None:
             self.check.cancel(settled=True)
             return
@@ -135,10 +135,12 @@ class Reviewing:
         body = text("{reason} Comment `/review` to have this commit reviewed.", reason=next(iter(remarks), skip.reason))
         self.check.complete(skip.conclusion, check_notice(self.record.language, title, body))
 
-    def _withdraw_approval(self, reason: Text, conversation: Conversation) -> list[Text]:
-        standing = Posted.read(conversation).standing
-        if not standing or standing.state != "APPROVED":
-            return []
-        self.work.running.checkpoint()
+    def _disown_verdict(self, reason: Text, posted: Posted) -> list[Text]:
+        """What was said of an earlier commit must not look like a pass for this one."""
+        repo, language = self.work.repo, self.record.language
         why = text("Commit {commit} was not reviewed. {reason}", commit=self.pull.head[:7], reason=reason)
-        return withdraw(self.work.repo, self.pull.number, standing, why, self.record.language)
+        self.work.running.checkpoint()
+        warn_in_summary(repo, posted, why, language)
+        if not posted.standing or posted.standing.state != "APPROVED":
+            return []
+        return withdraw(repo, self.pull.number, posted.standing, why, language)

@@ -1,6 +1,7 @@
 """The one comment that tells the whole review: the verdict and its reason first, the detail folded away."""
 
 import math
+import re
 
 from agents.review import Review
 from agents.wording import Text, text
@@ -13,10 +14,11 @@ from bot.render.scores import scores_section
 from bot.render.voice import Voice
 from config.repo import RepoConfig
 
-__all__ = ["Round", "summary", "verdict_name"]
+__all__ = ["Round", "summary", "verdict_name", "with_warning"]
 
 SIGNS = {"approve": "✅", "request_changes": "❌", "hold": "✋"}
 NO_LINKS, FIRST_ROUND = Links(), Round()
+WARNING = re.compile(r"\A### ⚠️ .*\s+---\s+")
 
 
 def summary(review: Review, config: RepoConfig, links: Links = NO_LINKS, round: Round = FIRST_ROUND) -> str:
@@ -36,6 +38,11 @@ def summary(review: Review, config: RepoConfig, links: Links = NO_LINKS, round: 
             _footer(voice, links, round),
         )
     )
+
+
+def with_warning(body: str, warning: Text, language: str) -> str:
+    """A posted summary under a warning, which takes the place of any earlier one."""
+    return blocks(f"### ⚠️ {Voice(language).say(warning)}", "---", WARNING.sub("", body))
 
 
 def verdict_name(review: Review, config: RepoConfig) -> Text:

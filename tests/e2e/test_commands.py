@@ -45,8 +45,13 @@ def test_a_pause_passes_no_commit_and_resuming_reviews_the_last(world):
     world.model.calls.clear()
     world.push(pull, {PATH: BROKEN})
     assert world.conclusion(pull) == "action_required" and pull.standing is None and not world.model.calls
+    world.push(pull, {"NEWS.md": "Postage is by weight.\n"})
+    assert world.conclusion(pull) == "action_required"
+    [summary] = pull.summaries
+    assert summary.shown.count("was not reviewed") == 1
+    assert summary.shown.index(f"Commit {pull.head[:7]} was not reviewed") < summary.shown.index("Approved")
     world.say(pull, "writer", "/review resume")
-    assert world.conclusion(pull, 2) == "failure"
+    assert world.conclusion(pull, 2) == "failure" and "was not reviewed" not in summary.shown
 
 
 def test_the_last_of_pause_and_resume_to_be_said_wins(world):

@@ -53,7 +53,8 @@ class Header:
                 return _unquoted(self.fields[f"{verb} from"]), _unquoted(self.fields[f"{verb} to"])
         old, new = _name(self.old), _name(self.new)
         if self.git and not (old and new):
-            old, new = map(_unquoted, _halves(self.git))
+            trim = (old or new)[-1:].strip()  # spaces after a name that ends in none were added by pasting
+            old, new = map(_unquoted, _halves(self.git.rstrip(" ") if trim else self.git))
         return _without_prefixes(old, new)
 
 

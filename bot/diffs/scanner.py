@@ -107,7 +107,7 @@ class Scanner:
     def _with_hunks(self, header: Header) -> FileChange:
         if not self._at_names():
             if not header.fields and not header.binary:
-                raise self._error("a file's header is followed by no change: the diff is cut short")
+                raise self._error("a file's header is followed by no change: the diff is cut short or garbled")
             return self._checked_for_content(header)
         header.old, header.new = self._take()[4:], self._take()[4:]
         body: list[str] = []

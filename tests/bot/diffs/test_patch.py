@@ -63,6 +63,14 @@ def test_what_is_not_a_whole_diff_is_refused(source, cause):
         read(source)
 
 
+@pytest.mark.parametrize(("name", "padding", "tab"), [("b.py", "   ", ""), ("b.py ", "", "\t")])
+def test_spaces_that_a_terminal_added_are_no_part_of_a_name(name, padding, tab):
+    source = (
+        f"diff --git a/{name} b/{name}\nnew file mode 100644\n--- /dev/null\n+++ b/{name}{tab}\n@@ -0,0 +1 @@\n+x\n"
+    )
+    assert read(source.replace("\n", f"{padding}\n")).change.files[0].path == name
+
+
 def test_a_blank_input_is_an_empty_change():
     assert read("\r\n").change.files == ()
 

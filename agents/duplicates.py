@@ -76,17 +76,34 @@ def _absorb(first: Finding, other: Finding) -> Finding:
     return first.model_copy(update=update)
 
 
-def group(findings: Sequence[Finding]) -> list[Finding]:
-    """Lets one finding speak for all the places that repeat its mistake. Earlier ones lead."""
-    causes: dict[object, list[Finding]] = defaultdict(list)
+def group(findings: Sequence[Finding], twins: Iterable[tuple[str, str]] = ()) -> list[Finding]:
+    """Lets one finding speak for all that share its cause: the gravest, and of those the earliest.
+
+    `twins` are the ids of findings that are said to be one flaw in different words. That is believed only of
+    agents' findings on neighbouring lines, and removes neither, so a mistake cannot lift a block.
+    """
+    by_id = {finding.id: finding for finding in findings if not finding.rule}
+    causes = {finding.id: _cause(finding) for finding in findings}
+    for one, other in twins:
+        if one in by_id and other in by_id and distance(by_id[one], by_id[other]) <= NEARBY:
+            causes = {id_: causes[one] if cause == causes[other] else cause for id_, cause in causes.items()}
+    members: dict[object, list[Finding]] = defaultdict(list)
     for finding in findings:
-        # An analyzer's title names a kind of flaw, where a model's names one flaw.
-        what = (finding.rule, squash(finding.quote)) if finding.rule else finding.title.casefold()
-        causes[finding.axis, finding.severity, what].append(finding)
-    grouped = []
-    for members in causes.values():
-        leader, *others = sorted(members, key=lambda finding: not finding.in_diff)
-        places = tuple(Place(path=other.path, line=other.line, at=revision_of(other.side)) for other in others)
-        grouped.append(leader.model_copy(update={"also": (*leader.also, *places), "same_as": None}))
-        grouped += [other.model_copy(update={"also": (), "same_as": leader.id}) for other in others]
-    return by_severity(grouped)
+        members[causes[finding.id]].append(finding)
+    return by_severity(finding for each in members.values() for finding in _led(each))
+
+
+def _cause(finding: Finding) -> object:
+    """An analyzer's title names a kind of flaw, where a model's names one flaw."""
+    what = (finding.rule, squash(finding.quote)) if finding.rule else finding.title.casefold()
+    return finding.axis, finding.severity, what
+
+
+def _led(members: Sequence[Finding]) -> list[Finding]:
+    leader, *others = sorted(members, key=lambda finding: (-finding.severity.rank, not finding.in_diff))
+    elsewhere = [other for other in others if distance(leader, other)]
+    places = (Place(path=other.path, line=other.line, at=revision_of(other.side)) for other in elsewhere)
+    return [
+        leader.model_copy(update={"also": (*leader.also, *places), "same_as": None}),
+        *(other.model_copy(update={"also": (), "same_as": leader.id}) for other in others),
+    ]

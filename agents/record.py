@@ -32,10 +32,11 @@ def gather_evidence(
     repairs: Repairs | None,
     model: Model | None,
 ) -> Evidence:
-    standing = by_severity(_standing(docket, rulings or Rulings(), repairs or Repairs(), plan))
+    rulings = rulings or Rulings()
+    standing = by_severity(_standing(docket, rulings, repairs or Repairs(), plan))
     return Evidence(
         fingerprint=change.fingerprint,
-        findings=tuple(_grouped(standing, history)),
+        findings=tuple(_grouped(standing, rulings, history)),
         opinions={
             report.scores: min(reading.score for reading in report.read.values())
             for report in reports
@@ -95,12 +96,13 @@ def _standing(docket: Docket, rulings: Rulings, repairs: Repairs, plan: Plan) ->
             yield final.model_copy(update={"suggestion": None}) if fault(final, plan) else final
 
 
-def _grouped(findings: list[Finding], history: History) -> list[Finding]:
+def _grouped(findings: list[Finding], rulings: Rulings, history: History) -> list[Finding]:
     """Whichever spoke for a cause goes on doing so, since it has the comment. A dismissed one speaks for no other."""
     leaders = {finding.id for finding in history.findings if not finding.same_as}
     dismissed = {dismissal.finding.id for dismissal in history.dismissals}
     live = sorted((f for f in findings if f.id not in dismissed), key=lambda finding: finding.id not in leaders)
-    return by_severity([*group(live), *(finding for finding in findings if finding.id in dismissed)])
+    twins = [*rulings.twins, *((f.same_as, f.id) for f in history.findings if f.same_as)]
+    return by_severity([*group(live, twins), *(finding for finding in findings if finding.id in dismissed)])
 
 
 def _coverage(plan: Plan, reports: list[Report], analyzers_only: bool) -> Coverage:

@@ -45,7 +45,7 @@ def appeal(finding: Finding | None, said: Sequence[Turn], plan: Plan, config: Re
         (turn.shown() for turn in said[-TURNS_HEARD:]),
     )
     try:
-        ruling = hear([finding], plan, model, case).get(finding.id)
+        ruling = hear([finding], plan, model, case).against.get(finding.id)
     except ModelError as error:
         return Upheld(text("The verifier could not look at it again. {cause}", cause=error.cause))
     spot = ruling and plan.locator.locate(ruling.path, ruling.quote, finding.line, sides=("right",))

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
+from itertools import combinations
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
@@ -35,14 +36,21 @@ class Refutation(BaseModel):
     severity: Level | None = None
 
 
+def _lists(items: Any) -> list[Any]:
+    return [each for each in items if isinstance(each, list)] if isinstance(items, list) else []
+
+
 class Refutations(BaseModel):
     refuted: Annotated[list[Refutation], BeforeValidator(lambda items: [] if items is None else items)]
+    duplicates: Annotated[list[list[Number]], BeforeValidator(_lists)] = []
 
 
 @dataclass(frozen=True)
 class Rulings:
     against: dict[str, Ruling] = field(default_factory=dict)
     """By the finding's id."""
+    twins: tuple[tuple[str, str], ...] = ()
+    """The ids of findings that describe one flaw."""
     fresh: dict[str, Reading] = field(default_factory=dict)
 
 
@@ -59,20 +67,21 @@ def verifier(docket: Docket, plan: Plan, config: RepoConfig, history: History, m
     # A finding that was upheld is heard again when the change moves on, since the fix may be in any file.
     upheld = set() if plan.moved_on else {finding.id for finding in history.findings}
     due = [finding for finding in contestable if finding.id not in standing.keys() | upheld][:MOST_FINDINGS]
+    due.sort(key=lambda finding: (finding.path, finding.line))  # neighbours share a hearing, and its code
     recent = _recent_changes(plan, history, model)
     each = max(1, batch_tokens(model.window) // 1_500)
     hearings = concurrently(lambda i: _try(due[i : i + each], plan, model, recent), range(0, len(due), each))
-    fresh = {id_: ruling for hearing in hearings for id_, ruling in hearing.items()}
+    fresh = {id_: ruling for hearing in hearings for id_, ruling in hearing.against.items()}
     readings = {keys[id_]: Reading(model=model.name("main"), ruling=ruling) for id_, ruling in fresh.items()}
-    return Rulings(standing | fresh, readings)
+    return Rulings(standing | fresh, tuple(pair for hearing in hearings for pair in hearing.twins), readings)
 
 
 def no_rulings() -> Rulings:
     return Rulings()
 
 
-def hear(findings: Sequence[Finding], plan: Plan, model: Model, more: str = "") -> dict[str, Ruling]:
-    """The rulings that are backed by code, by the finding's id. Raises `ModelError`."""
+def hear(findings: Sequence[Finding], plan: Plan, model: Model, more: str = "") -> Rulings:
+    """Keeps only the rulings that are backed by code. Raises `ModelError`."""
     numbered = dict(enumerate(findings, 1))
     user = joined(
         about(plan.change, 1_000),
@@ -86,15 +95,19 @@ def hear(findings: Sequence[Finding], plan: Plan, model: Model, more: str = "") 
         for case in answer.value.refuted
         if (finding := numbered.get(case.finding)) and not (case.severity and case.severity.reaches(finding.severity))
     }
-    return {id_: ruling for id_, ruling in rulings.items() if proves(ruling, plan)}
+    alike = ([f.id for number, f in numbered.items() if number in numbers] for numbers in answer.value.duplicates)
+    return Rulings(
+        against={id_: ruling for id_, ruling in rulings.items() if proves(ruling, plan)},
+        twins=tuple(pair for ids in alike for pair in combinations(ids, 2)),
+    )
 
 
-def _try(findings: Sequence[Finding], plan: Plan, model: Model, more: str) -> dict[str, Ruling]:
+def _try(findings: Sequence[Finding], plan: Plan, model: Model, more: str) -> Rulings:
     """A failed answer removes nothing."""
     try:
         return hear(findings, plan, model, more)
     except ModelError:
-        return {}
+        return Rulings()
 
 
 def _matters(finding: Finding, config: RepoConfig) -> bool:

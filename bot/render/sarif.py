@@ -11,6 +11,7 @@ from agents.analyzers import rules
 from agents.change import digest
 from agents.finding import Finding
 from agents.review import Gap, Review
+from agents.wording import Phrasebook
 from bot.render.voice import all_phrases
 from config.severity import Severity
 
@@ -50,7 +51,7 @@ def _rule_id(finding: Finding) -> str:
     return finding.rule or f"{finding.source}/{weakness}/{finding.severity}"
 
 
-def _descriptors(review: Review, phrases: dict[str, str]) -> list[Json]:
+def _descriptors(review: Review, phrases: Phrasebook) -> list[Json]:
     known = {rule.id: rule for rule in rules()}
     gravest = {_rule_id(finding): finding for finding in sorted(review.findings, key=lambda f: f.severity.rank)}
     descriptors = []
@@ -113,7 +114,7 @@ def _result(finding: Finding, rule_index: int, fingerprint: str) -> Json:
     }
 
 
-def _notification(gap: Gap, phrases: dict[str, str]) -> Json:
+def _notification(gap: Gap, phrases: Phrasebook) -> Json:
     locations = [_location(path) for path in dict.fromkeys(gap.paths)]
     return {"level": "error", "message": _message(gap.cause.render(phrases)), "locations": locations}
 

@@ -71,6 +71,26 @@ def test_a_lowered_finding_stays_lowered(flawed, model):
     assert (first.severity, second.severity, second.id) == ("medium", "medium", first.id)
 
 
+HIDES = replace(SKIPS, title="Anyone can hide rows", agent="security", category="security", severity="medium")
+
+
+def test_one_flaw_in_two_agents_words_is_one_comment_from_then_on(flawed, model):
+    model.flaws = [SKIPS, HIDES]
+    model.script({"refuted": [], "duplicates": [[2, 1]]}, agent="verifier")
+    for review in (flawed.review(), flawed.review(), flawed.review({"steps.py": filler(1)})):
+        leader, twin = review.findings
+        assert (leader.title, leader.same_as, leader.also, twin.same_as) == (SKIPS.title, None, (), leader.id)
+        assert review.verdict.outcome == "request_changes"
+
+
+@pytest.mark.parametrize("duplicates", [[[1, 2]], [[1, 1], [2, 9]], [1, 2], "none", None])
+def test_findings_that_lie_apart_are_never_made_one(flawed, model, duplicates):
+    model.flaws = [SKIPS, replace(HIDES, line=1, quote="def page(items, number, size):")]
+    model.answers["verifier"] = {"refuted": [], "duplicates": duplicates}
+    assert [finding.same_as for finding in flawed.review().findings] == [None, None]
+    assert len(model.of("verifier")) == 1
+
+
 @pytest.mark.parametrize(
     ("quote", "suggestion"),
     [

@@ -10,7 +10,7 @@ ReviewState = Literal["APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED",
 
 SAID = "fullDatabaseId url body viewerDidAuthor author { __typename login } editor { __typename login }"
 PAGE = "pageInfo { hasNextPage endCursor }"
-REPLIES = f"{PAGE} nodes {{ {SAID} pullRequestReview {{ state }} }}"
+REPLIES = f"{PAGE} nodes {{ id {SAID} pullRequestReview {{ state }} }}"
 LISTS = ("comments", "reviews", "reviewThreads")
 
 QUERY = f"""
@@ -67,6 +67,8 @@ class Thread:
     can_resolve: bool
     comments: tuple[Comment, ...]
     """Oldest first, and never empty."""
+    opener: str
+    """The first comment's id in GraphQL."""
 
 
 @dataclass(frozen=True)
@@ -100,14 +102,13 @@ def read_conversation(api: Api, owner: str, name: str, number: int, *, issues: b
                 cursors[key] = cursor
         if not any(pull[key]["pageInfo"]["hasNextPage"] for key in LISTS):
             break
-    threads = (_thread(api, node) for node in nodes["reviewThreads"])
     return Conversation(
         head=pull["headRefOid"],
         base_ref=pull["baseRefName"],
         open=pull["state"] == "OPEN",
         comments=tuple(map(_comment, nodes["comments"])),
         reviews=tuple(map(_review, nodes["reviews"])),
-        threads=tuple(thread for thread in threads if thread.comments),
+        threads=tuple(filter(None, (_thread(api, node) for node in nodes["reviewThreads"]))),
         issues=_issues(pull, f"{owner}/{name}"),
     )
 
@@ -118,13 +119,15 @@ def _issues(pull: Json, repository: str) -> tuple[Issue, ...]:
     return tuple(Issue(issue["number"], issue["title"], issue["body"]) for issue in here)
 
 
-def _thread(api: Api, node: Json) -> Thread:
+def _thread(api: Api, node: Json) -> Thread | None:
     page = node["comments"]
     replies = page["nodes"]
     while page["pageInfo"]["hasNextPage"]:
         page = api.query(LONG_THREAD, id=node["id"], after=page["pageInfo"]["endCursor"])["node"]["comments"]
         replies += page["nodes"]
-    published = (reply for reply in replies if reply and reply["pullRequestReview"] != {"state": "PENDING"})
+    published = [reply for reply in replies if reply and reply["pullRequestReview"] != {"state": "PENDING"}]
+    if not published:
+        return None
     return Thread(
         id=node["id"],
         path=node["path"],
@@ -133,6 +136,7 @@ def _thread(api: Api, node: Json) -> Thread:
         outdated=node["isOutdated"],
         can_resolve=node["viewerCanResolve"],
         comments=tuple(map(_comment, published)),
+        opener=published[0]["id"],
     )
 
 

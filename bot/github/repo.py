@@ -1,8 +1,9 @@
 """What the bot reads from and writes to one repository. Each method is one request unless it says otherwise."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import compress
 from typing import Self
 from urllib.parse import quote
 
@@ -25,8 +26,6 @@ from config.files import CONFIG_PATHS, ConfigFile
 
 CHECK_NAME = "diffjury"
 
-RESOLVE = "mutation Resolve($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
-UNRESOLVE = "mutation Unresolve($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }"
 CONFIG_FILES = "query Config($owner: String!, $name: String!) {{ repository(owner: $owner, name: $name) {{ {} }} }}"
 BLOB = 'file{}: object(expression: "HEAD:{}") {{ ... on Blob {{ text byteSize }} }}'
 
@@ -135,12 +134,16 @@ class Repo:
         path = self._at("pulls" if inline else "issues", "comments", comment, "reactions")
         self.api.repeatable("POST", path, {"content": reaction})
 
-    def resolve_thread(self, thread: str) -> None:
+    def set_resolved(self, threads: Mapping[str, bool]) -> None:
         """Raises `NotPermitted` unless the App may write contents."""
-        self.api.query(RESOLVE, id=thread)
+        names = {True: "resolveReviewThread", False: "unresolveReviewThread"}
+        self._mutate([(names[resolved], {"threadId": thread}) for thread, resolved in threads.items()])
 
-    def unresolve_thread(self, thread: str) -> None:
-        self.api.query(UNRESOLVE, id=thread)
+    def edit_openers(self, bodies: Mapping[str, str]) -> set[str]:
+        """Of several threads at once. Returns those that GitHub says it has edited."""
+        edits = [{"pullRequestReviewCommentId": opener, "body": body} for opener, body in bodies.items()]
+        done = self._mutate([("updatePullRequestReviewComment", edit) for edit in edits])
+        return set(compress(bodies, done))
 
     # Check runs
 
@@ -176,6 +179,17 @@ class Repo:
             run for run in runs if run["app"] and self.app_id in (str(run["app"]["id"]), run["app"].get("client_id"))
         )
         return sorted(map(CheckRun.parse, ours), key=lambda run: -run.id)
+
+    def _mutate(self, mutations: Sequence[tuple[str, Json]]) -> list[bool]:
+        """In one request, if there are any. When one fails, the error is raised and the others are still made."""
+        if not mutations:
+            return []
+        names = {f"m{number}": name for number, (name, _) in enumerate(mutations)}
+        declared = ", ".join(f"${key}: {name[0].upper()}{name[1:]}Input!" for key, name in names.items())
+        fields = " ".join(f"{key}: {name}(input: ${key}) {{ __typename }}" for key, name in names.items())
+        inputs = {key: given for key, (_, given) in zip(names, mutations, strict=True)}
+        answers = self.api.query(f"mutation Several({declared}) {{ {fields} }}", **inputs)
+        return [bool(answers[key]) for key in names]
 
     def _at(self, *parts: str | int) -> str:
         return "/repos/" + "/".join(quote(str(part), safe="") for part in (self.owner, self.name, *parts))

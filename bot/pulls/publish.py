@@ -23,6 +23,8 @@ from bot.render.summary import Round, summary, with_warning
 from bot.render.verdict import review_body
 from bot.render.voice import Voice
 
+State = Dismissal | Fix | Finding
+
 FOR_GOOD = (Refused, NotPermitted, NotFound)
 """Another try would end the same way, so the author is told and the rest goes out."""
 VERDICT_REFUSED = re.compile(r"approv|request changes|own pull request", re.IGNORECASE)
@@ -104,9 +106,9 @@ class Publisher:
             self.checkpoint()
             why = text("The review of commit {commit} has another verdict.", commit=self.reviewed.head[:7])
             self.remarks += withdraw(self.repo, self.number, earlier, why, self._language)
-        for thread, state in changed_threads(self.record, self.posted):
-            with suppress(*FOR_GOOD):
-                self._restate(thread, state)
+        changed = list(changed_threads(self.record, self.posted))
+        for start in range(0, len(changed), CROWDED):
+            self._restate(changed[start : start + CROWDED])
         try:
             self._post_summary()
         except FOR_GOOD as error:
@@ -167,24 +169,33 @@ class Publisher:
         body = finding_comment(finding, self._language, self.links)
         return InlineComment(finding.path, finding.line, finding.end_line, finding.side, body)
 
-    def _restate(self, posted: FindingThread, state: Dismissal | Fix | Finding) -> None:
-        """The mark changes last, so a thread is resolved once, and a person who reopens it is not overruled."""
-        thread, comment, language = posted.thread, posted.comment, self._language
-        match state:
-            case Dismissal():
-                body = mark_dismissed(comment.body, state, language)
-            case Fix():
-                body = mark_fixed(comment.body, state.commit, language)
-            case Finding():  # it is back or regraded; the comment may be on old lines, so nothing is suggested
-                body = finding_comment(state.model_copy(update={"suggestion": None}), language, self.links)
+    def _restate(self, changed: Sequence[tuple[FindingThread, State]]) -> None:
+        """The marks change last, so a thread is resolved once, and a person who reopens it is not overruled."""
+        settled = [(posted.thread, not isinstance(state, Finding)) for posted, state in changed]
         self.checkpoint()
         # It takes the permission to write contents, and is not worth keeping a verdict waiting for.
         with suppress(GitHubError) if self.retrying else suppress(*FOR_GOOD):
-            if isinstance(state, Finding) and thread.resolved:
-                self.repo.unresolve_thread(thread.id)
-            elif not isinstance(state, Finding) and not thread.resolved and thread.can_resolve:
-                self.repo.resolve_thread(thread.id)
-        self.repo.edit_comment(comment.id, body, inline=True)
+            self.repo.set_resolved(
+                {each.id: now for each, now in settled if each.resolved != now and (each.resolved or each.can_resolve)}
+            )
+        bodies, edited = {posted.thread.opener: self._restated(posted, state) for posted, state in changed}, set()
+        if len(bodies) > 1 and not self.retrying:
+            with suppress(*FOR_GOOD):
+                edited = self.repo.edit_openers(bodies)
+        for posted, _ in changed:
+            if posted.thread.opener not in edited:
+                self.checkpoint()
+                with suppress(*FOR_GOOD):
+                    self.repo.edit_comment(posted.comment.id, bodies[posted.thread.opener], inline=True)
+
+    def _restated(self, posted: FindingThread, state: State) -> str:
+        match state:
+            case Dismissal():
+                return mark_dismissed(posted.comment.body, state, self._language)
+            case Fix():
+                return mark_fixed(posted.comment.body, state.commit, self._language)
+            case Finding():  # it is back or regraded; the comment may be on old lines, so nothing is suggested
+                return finding_comment(state.model_copy(update={"suggestion": None}), self._language, self.links)
 
     def _post_summary(self) -> None:
         round, earlier = self.round, self.posted.summary

@@ -34,6 +34,16 @@ def test_a_fix_is_marked_and_resolved_and_a_revert_reopens_the_same_thread(world
     assert len(pull.comments) == 1
 
 
+def test_several_fixes_are_marked_in_two_requests(world):
+    pull = blocked(world, {PATH: BROKEN, OTHER_PATH: OTHER_BROKEN})
+    world.repository.installation.calls.clear()
+    world.push(pull, {PATH: SOUND, OTHER_PATH: OTHER_SOUND})
+    assert world.conclusion(pull) == "success"
+    assert [(thread.resolved, "Fixed in" in thread.shown) for thread in pull.threads] == [(True, True)] * 2
+    calls = world.repository.installation.calls
+    assert sum("/pulls/comments/" in call.route or "mutation" in str(call.body) for call in calls) == 2
+
+
 def test_a_fix_is_marked_where_threads_may_not_be_resolved(world):
     world.repository.installation.permissions["contents"] = "read"
     pull = blocked(world)

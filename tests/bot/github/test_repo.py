@@ -144,12 +144,12 @@ def test_closed_issues_come_along_unless_the_app_may_not_read_them(repo, people)
 def test_resolving_a_thread_takes_write_access_to_contents(repo, people, pull):
     repo.comment_inline(pull.number, pull.head, NOTE)
     [thread] = repo.conversation(pull.number).threads
-    repo.resolve_thread(thread.id)
+    repo.set_resolved({thread.id: True})
     assert pull.threads[0].resolved
-    repo.unresolve_thread(thread.id)
+    repo.set_resolved({thread.id: False})
     people.repository.installation.permissions["contents"] = "read"
     with pytest.raises(NotPermitted):
-        repo.resolve_thread(thread.id)
+        repo.set_resolved({thread.id: True})
     assert not pull.threads[0].resolved
 
 

@@ -33,6 +33,7 @@ def execute():
     access.grant()
     root = {"repository": repository, "node": node, "resolveReviewThread": resolve}
     root["unresolveReviewThread"] = partial(resolve, resolved=False)
+    root["updatePullRequestReviewComment"] = edit_opener
     document, variables = parsed(request.json["query"]), request.json.get("variables")
     with g.hub.lock:
         result = graphql.execute_sync(schema(), document, root, variable_values=variables)
@@ -140,6 +141,13 @@ def find_thread(id):
 
 def node(_, id):
     return thread(*find_thread(id))
+
+
+def edit_opener(_, input):
+    access.need("pull_requests:write")
+    pull, first = find_thread(input["pullRequestReviewCommentId"].replace("comment-", "thread-"))
+    first.edit(access.grant().login, input["body"])
+    return {"pullRequestReviewComment": inline(pull, first)}
 
 
 def resolve(_, input, resolved=True):

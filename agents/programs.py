@@ -27,7 +27,7 @@ def locate(name: str) -> str | None:
 
 
 def run(
-    name: str, arguments: Sequence[str], *, folder: str | None = None, stdin: str = "", succeeds: Container[int] = (0,)
+    name: str, arguments: Sequence[str], *, folder: str | None = None, succeeds: Container[int] = (0,)
 ) -> subprocess.CompletedProcess[str]:
     """The program gets none of our environment: no token, and no variable that would configure it."""
     program = locate(name)
@@ -38,7 +38,7 @@ def run(
             [program, *arguments],
             cwd=folder,
             env={"HOME": folder or os.devnull, "LC_ALL": "C.UTF-8", "NO_COLOR": "1"},
-            input=stdin,
+            stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
             errors="replace",

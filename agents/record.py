@@ -16,7 +16,7 @@ from agents.reviewers.reporter import Overview
 from agents.reviewers.reviewer import Report
 from agents.reviewers.supervisor import Inquiry
 from agents.reviewers.verifier import Rulings
-from agents.suggestions import fault
+from agents.suggestions import faults
 from agents.tracking import path_now
 from agents.verdict import Tally
 from config import RepoConfig
@@ -33,7 +33,7 @@ def gather_evidence(
     model: Model | None,
 ) -> Evidence:
     rulings = rulings or Rulings()
-    standing = by_severity(_standing(docket, rulings, repairs or Repairs(), plan))
+    standing = by_severity(_committable(list(_standing(docket, rulings, repairs or Repairs())), plan))
     return Evidence(
         fingerprint=change.fingerprint,
         findings=tuple(_grouped(standing, rulings, history)),
@@ -86,14 +86,18 @@ def write_up(
     )
 
 
-def _standing(docket: Docket, rulings: Rulings, repairs: Repairs, plan: Plan) -> Iterator[Finding]:
+def _standing(docket: Docket, rulings: Rulings, repairs: Repairs) -> Iterator[Finding]:
     for finding in docket.findings:
         ruling = rulings.against.get(finding.id)
         severity = ruling.severity if ruling else finding.severity
         if severity:
             suggestion = repairs.mended.get(finding.id, finding.suggestion)
-            final = finding.model_copy(update={"severity": severity, "suggestion": suggestion})
-            yield final.model_copy(update={"suggestion": None}) if fault(final, plan) else final
+            yield finding.model_copy(update={"severity": severity, "suggestion": suggestion})
+
+
+def _committable(findings: list[Finding], plan: Plan) -> list[Finding]:
+    faulty = faults(findings, plan)
+    return [each.model_copy(update={"suggestion": None}) if each.id in faulty else each for each in findings]
 
 
 def _grouped(findings: list[Finding], rulings: Rulings, history: History) -> list[Finding]:

@@ -1,11 +1,12 @@
 """A suggestion is one click from being committed, so code checks it first."""
 
 import re
+from collections.abc import Sequence
 
 from agents.finding import Finding
 from agents.plan import Plan
 from agents.secrets import MASK
-from agents.syntax import syntax_error
+from agents.syntax import syntax_errors
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 
@@ -24,11 +25,23 @@ def tidied(finding: Finding, plan: Plan) -> Finding:
     return finding.model_copy(update={"suggestion": ("\r\n" if is_crlf else "\n").join(lines)})
 
 
-def fault(finding: Finding, plan: Plan) -> str | None:
-    """Why the suggestion would not apply, in words for the model that is to mend it."""
-    if finding.suggestion is None:
-        return None
-    new, old = finding.suggestion.replace("\r\n", "\n").split("\n"), finding.quote.split("\n")
+def faults(findings: Sequence[Finding], plan: Plan) -> dict[str, str]:
+    """By id, why each faulty suggestion would not apply, in words for the model that is to mend it."""
+    suggesting = [finding for finding in findings if finding.suggestion is not None]
+    found = {finding.id: fault for finding in suggesting if (fault := _misfit(finding, plan))}
+    fitting = [finding for finding in suggesting if finding.id not in found and _is_whole(finding.path, plan)]
+    after = syntax_errors([(finding.path, _patched(finding, plan)) for finding in fitting])
+    broken = [(finding, line) for finding, line in zip(fitting, after, strict=True) if line]
+    before = syntax_errors([(finding.path, "\n".join([*_lines(finding.path, plan), ""])) for finding, _ in broken])
+    return found | {
+        finding.id: f"With it, the file has a syntax error at line {line}."
+        for (finding, line), was_broken in zip(broken, before, strict=True)
+        if not was_broken
+    }
+
+
+def _misfit(finding: Finding, plan: Plan) -> str | None:
+    new, old = _suggested(finding), finding.quote.split("\n")
     known = plan.locator.page(finding.path, "right").lines
     if [line.rstrip() for line in new] == [line.rstrip() for line in old]:
         return "It changes nothing."
@@ -39,14 +52,26 @@ def fault(finding: Finding, plan: Plan) -> str | None:
         mine.rstrip() == beside.rstrip() != theirs.rstrip() and re.search(r"\w", mine) for mine, theirs, beside in edges
     ):
         return "It repeats a neighbouring line, which it does not replace."
-    if len(known) != max(known, default=0):
-        return None  # Only hunks are known, which need not parse.
-    lines = [known[number] for number in sorted(known)]
-    patched = [*lines[: finding.line - 1], *new, *lines[finding.end_line :]]
-    error = syntax_error(finding.path, "\n".join([*patched, ""]))
-    if error and not syntax_error(finding.path, "\n".join([*lines, ""])):
-        return f"With it, the file has a syntax error at line {error}."
     return None
+
+
+def _is_whole(path: str, plan: Plan) -> bool:
+    """Otherwise only hunks are known, which need not parse."""
+    known = plan.locator.page(path, "right").lines
+    return len(known) == max(known, default=0)
+
+
+def _lines(path: str, plan: Plan) -> list[str]:
+    return [line for _, line in sorted(plan.locator.page(path, "right").lines.items())]
+
+
+def _patched(finding: Finding, plan: Plan) -> str:
+    lines = _lines(finding.path, plan)
+    return "\n".join([*lines[: finding.line - 1], *_suggested(finding), *lines[finding.end_line :], ""])
+
+
+def _suggested(finding: Finding) -> list[str]:
+    return (finding.suggestion or "").replace("\r\n", "\n").split("\n")
 
 
 def _indent(code: str) -> str:

@@ -3,8 +3,9 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable
-from pathlib import PurePosixPath
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 import yaml
 from ast_grep_py import SgNode, SgRoot
@@ -62,22 +63,33 @@ def syntax_error(path: str, source: str) -> int | None:
     Where `is_exact` does not hold, a grammar may reject syntax that is newer than itself, so compare the answer with
     that for the file as it was.
     """
-    check = _EXACT.get(PurePosixPath(path).suffix.lower(), _tree_error)
-    try:
-        line = check(path, source.removeprefix("\ufeff"))
-    except RecursionError:
-        return None
-    return line and min(line, source.rstrip("\n").count("\n") + 1)
+    return syntax_errors([(path, source)])[0]
+
+
+def syntax_errors(files: Sequence[tuple[str, str]]) -> list[int | None]:
+    """`syntax_error` of each path and source, with one process for all that are Python."""
+    files = [(path, source.removeprefix("\ufeff")) for path, source in files]
+    python = _python_errors({n: source for n, (path, source) in enumerate(files) if language_of(path) == "python"})
+    lines = (python[n] if n in python else _error(*file) for n, file in enumerate(files))
+    lengths = (source.rstrip("\n").count("\n") + 1 for _, source in files)
+    return [line and min(line, length) for line, length in zip(lines, lengths, strict=True)]
 
 
 def is_exact(path: str) -> bool:
     """Whether a syntax error in this file is beyond doubt."""
-    return PurePosixPath(path).suffix.lower() in _EXACT
+    return language_of(path) == "python" or PurePosixPath(path).suffix.lower() in _EXACT
 
 
 def is_template(source: str) -> bool:
     """Whether Helm, Jinja or ERB fills the file in before anything parses it."""
     return bool(_TEMPLATE.search(source))
+
+
+def _error(path: str, source: str) -> int | None:
+    try:
+        return _EXACT.get(PurePosixPath(path).suffix.lower(), _tree_error)(path, source)
+    except RecursionError:
+        return None
 
 
 def _tree_error(path: str, source: str) -> int | None:
@@ -88,13 +100,20 @@ def _tree_error(path: str, source: str) -> int | None:
     return next((node.range().start.line + 1 for node in errors), None)
 
 
-def _python_error(path: str, source: str) -> int | None:
+def _python_errors(sources: Mapping[int, str]) -> dict[int, int | None]:
     """`ast` knows only the Python that it runs on, and the grammar lets bad indentation through. Ruff does neither."""
+    if not sources:
+        return {}
     try:
-        output = programs.run("ruff", [*RUFF_CHECK, "--select=E902", "-"], stdin=source).stdout
-    except programs.ProgramFailed:
-        return _tree_error(path, source)
-    return min((error["location"]["row"] for error in json.loads(output)), default=None)
+        with TemporaryDirectory(prefix="diffjury-") as folder:
+            for number, source in sources.items():
+                Path(folder, f"{number}.py").write_bytes(source.encode(errors="replace"))
+            names = [f"{number}.py" for number in sources]
+            output = programs.run("ruff", [*RUFF_CHECK, "--select=E902", *names], folder=folder).stdout
+    except (programs.ProgramFailed, OSError):
+        return {}  # which leaves them to the grammar
+    errors = ((int(Path(error["filename"]).stem), error["location"]["row"]) for error in json.loads(output))
+    return dict.fromkeys(sources) | dict(sorted(errors, reverse=True))
 
 
 def _json_error(path: str, source: str) -> int | None:
@@ -137,8 +156,6 @@ def _yaml_error(_path: str, source: str) -> int | None:
 
 
 _EXACT: dict[str, Callable[[str, str], int | None]] = {
-    ".py": _python_error,
-    ".pyi": _python_error,
     ".json": _json_error,
     ".jsonc": _json_error,
     ".toml": _toml_error,

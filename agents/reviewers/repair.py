@@ -13,7 +13,7 @@ from agents.plan import Plan
 from agents.reviewers.answer import Code
 from agents.reviewers.prompt import joined, prompt, section
 from agents.reviewers.surroundings import surroundings
-from agents.suggestions import fault, tidied
+from agents.suggestions import faults, tidied
 from agents.verdict import unfolded
 from agents.workflow.flow import concurrently
 from config import RepoConfig
@@ -27,15 +27,15 @@ class Repair(BaseModel):
 class Repairs:
     """What is worth mending: the new findings that will be posted, while their suggestions are faulty."""
 
-    faulty: tuple[Finding, ...] = ()
+    faulty: tuple[tuple[Finding, str], ...] = ()
+    """Each with what is wrong."""
     mended: dict[str, str | None] = field(default_factory=dict)
     """Suggestions, by the finding's id."""
 
 
 def check_suggestions(docket: Docket, plan: Plan, config: RepoConfig, history: History) -> Repairs:
     known = {finding.id for finding in history.findings} | {each.finding.id for each in history.dismissals}
-    posted = (finding for finding in unfolded(docket.findings, config) if finding.id not in known)
-    return Repairs(tuple(finding for finding in posted if fault(finding, plan)))
+    return Repairs(_faulty([each for each in unfolded(docket.findings, config) if each.id not in known], plan))
 
 
 def any_faulty(repairs: Repairs) -> bool:
@@ -43,22 +43,27 @@ def any_faulty(repairs: Repairs) -> bool:
 
 
 def repair_suggestions(repairs: Repairs, plan: Plan, model: Model) -> Repairs:
-    retried = concurrently(lambda finding: _retry(finding, plan, model), repairs.faulty)
+    retried = concurrently(lambda each: _retry(*each, plan, model), repairs.faulty)
     mended = {finding.id: finding.suggestion for finding in retried}
-    return Repairs(tuple(finding for finding in retried if fault(finding, plan)), repairs.mended | mended)
+    return Repairs(_faulty(retried, plan), repairs.mended | mended)
 
 
 def no_repairs() -> Repairs:
     return Repairs()
 
 
-def _retry(finding: Finding, plan: Plan, model: Model) -> Finding:
+def _faulty(findings: list[Finding], plan: Plan) -> tuple[tuple[Finding, str], ...]:
+    found = faults(findings, plan)
+    return tuple((finding, found[finding.id]) for finding in findings if finding.id in found)
+
+
+def _retry(finding: Finding, fault: str, plan: Plan, model: Model) -> Finding:
     user = joined(
         section("The code", surroundings([finding], plan, 1_000)),
         section("The finding", [quoted(f"{finding.title}\n{finding.detail}", 1_200)]),
         section(f"The lines to replace, {finding.line} to {finding.end_line}", [quoted(finding.quote)]),
         section("The suggestion", [quoted(finding.suggestion or "")]),
-        section("What is wrong with it", [fault(finding, plan) or ""]),
+        section("What is wrong with it", [fault]),
     )
     try:
         suggestion = model.ask(Question("repair", prompt("repair"), user, Repair, tier="fast")).value.suggestion

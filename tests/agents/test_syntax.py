@@ -1,6 +1,6 @@
 import pytest
 
-from agents.syntax import is_exact, language_of, parse, syntax_error
+from agents.syntax import is_exact, language_of, parse, syntax_error, syntax_errors
 
 
 @pytest.mark.parametrize(
@@ -52,3 +52,8 @@ def test_languages_go_by_suffix():
     assert (language_of("a/B.JAVA"), language_of("Makefile")) == ("java", None)
     assert parse("a.py", "x = 1").kind() == "module"
     assert (is_exact("a.toml"), is_exact("a.ts")) == (True, False)
+
+
+def test_files_that_are_checked_together_each_get_their_own_first_error():
+    files = [("a.py", "x = 1\ny = )\nz = )\n"), ("b.json", "{"), ("a.py", "x = 1\n"), ("c.pyi", "  x: int\n")]
+    assert syntax_errors(files) == [2, 1, None, 1]

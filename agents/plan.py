@@ -10,7 +10,7 @@ from agents.history import History
 from agents.llm.model import Model
 from agents.locator import Locator
 from agents.review import Gap, Skip
-from agents.secrets import MaskedWorkspace, mask_change
+from agents.secrets import MaskedWorkspace, Masker, mask_change
 from agents.skips import skip_reason, surfaced, why_skipped
 from agents.wording import Text, is_chinese, text
 from agents.workspace import Workspace
@@ -58,7 +58,8 @@ def plan(
     reasons = {file.path: why_skipped(file, config) for file in change.files}
     gaps = _gaps(change, [file for file in change.files if not reasons[file.path]])
     failed = {path for gap in gaps for path in gap.paths}
-    masked, safe = mask_change(change), MaskedWorkspace(workspace, change)
+    masker = Masker.of(change)
+    masked, safe = mask_change(change, masker), MaskedWorkspace(workspace, masker)
     fingerprints = {file.path: file.fingerprint for file in change.files}
     return Plan(
         change=masked,

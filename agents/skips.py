@@ -1,7 +1,6 @@
 """The named rules under which a changed file is not read."""
 
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from agents.change import FileChange, Hunk, Line
 from agents.wording import Text, text
@@ -20,7 +19,7 @@ _VENDORED = Patterns(["/vendor/", "node_modules/", "bower_components/", "third_p
 
 
 def is_lock_file(path: str) -> bool:
-    return PurePosixPath(path).name in _LOCK_FILES
+    return path.rpartition("/")[2] in _LOCK_FILES
 
 
 def excluded(path: str, config: RepoConfig) -> Text | None:

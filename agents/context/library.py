@@ -1,7 +1,8 @@
 """One review's way into the repository."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from itertools import chain, zip_longest
 from typing import Literal
 
@@ -43,7 +44,8 @@ class Library:
         self._workspace = workspace
         self._shelf = Shelf(workspace, readable, index, raw or workspace)
         self._vectors = Vectors(self._shelf, model)
-        self._guideline_paths = cache(self._find_guidelines)
+        self._guidelines: dict[Patterns, dict[str, str]] = {}
+        self._matching = threading.Lock()
 
     def widen(self, file: FileChange) -> FileChange:
         """The same change, with enough unchanged lines to show the functions that it is in."""
@@ -67,9 +69,18 @@ class Library:
 
     def guidelines(self, patterns: Patterns, paths: Sequence[str], tokens: int) -> list[Excerpt]:
         """What the default branch lays down for these paths."""
-        governing = guidelines.governing(self._guideline_paths(patterns), patterns, paths)
+        governing = guidelines.governing(list(self.guideline_files(patterns)), patterns, paths)
         texts = self._workspace.read_many(governing, "default") if governing else {}
         return guidelines.within_budget({path: texts[path] for path in governing if path in texts}, paths, tokens)
+
+    def guideline_files(self, patterns: Patterns) -> Mapping[str, str]:
+        """Their blobs, by path. Every reviewer asks at once, and each path of the repository is matched for it."""
+        with self._matching:
+            if patterns not in self._guidelines:
+                files = self._workspace.files("default") if self._workspace.whole and patterns else {}
+                matching = filter(self._shelf.readable, filter(patterns.matches, files))
+                self._guidelines[patterns] = {path: files[path] for path in matching}
+            return self._guidelines[patterns]
 
     def tools(self, *categories: Literal["code", "documents"]) -> list[Tool]:
         return [each for category in categories for each in self._tools[category]] if self._workspace.whole else []
@@ -107,10 +118,6 @@ class Library:
     def _has_source(self, file: FileChange) -> bool:
         plain = file.kind == "text" and bool(file.hunks) and not file.transcribed
         return self._workspace.whole and plain and is_code(file.path)
-
-    def _find_guidelines(self, patterns: Patterns) -> list[str]:
-        paths = self._workspace.files("default") if self._workspace.whole and patterns else ()
-        return [path for path in paths if patterns.matches(path) and self._shelf.readable(path)]
 
 
 def _in_turn(rankings: Sequence[Sequence[Span]]) -> list[Span]:

@@ -3,13 +3,14 @@
 import inspect
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, get_type_hints
 
-from pydantic import ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from agents.llm.answers import mistakes
 from agents.llm.model import TOOL_SECONDS, Tool
-from agents.llm.schema import compact
+from agents.llm.schema import Json, compact
 
 
 def tool(function: Callable[..., str], *, timeout: float = TOOL_SECONDS) -> Tool:
@@ -18,11 +19,8 @@ def tool(function: Callable[..., str], *, timeout: float = TOOL_SECONDS) -> Tool
     `Annotated[int, Field(description=...)]` describes one parameter. A `ValueError` is told to the model.
     """
     hints = get_type_hints(function, include_extras=True)
-    fields: dict[str, Any] = {
-        name: (hints[name], ... if parameter.default is parameter.empty else parameter.default)
-        for name, parameter in inspect.signature(function).parameters.items()
-    }
-    arguments = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+    parameters = inspect.signature(function).parameters.values()
+    arguments, schema = _arguments(*(each.replace(annotation=hints[each.name]) for each in parameters))
 
     def call(given: str) -> str:
         try:
@@ -35,4 +33,14 @@ def tool(function: Callable[..., str], *, timeout: float = TOOL_SECONDS) -> Tool
             return f"Error: {error}"
 
     description = re.sub(r"\s+", " ", inspect.getdoc(function) or "")
-    return Tool(function.__name__, description, compact(arguments, strict=False), call, timeout)
+    return Tool(function.__name__, description, schema, call, timeout)
+
+
+@lru_cache(maxsize=256)
+def _arguments(*parameters: inspect.Parameter) -> tuple[type[BaseModel], Json]:
+    """Every review has tools of its own, and building a type takes milliseconds."""
+    fields: dict[str, Any] = {
+        each.name: (each.annotation, ... if each.default is each.empty else each.default) for each in parameters
+    }
+    arguments = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+    return arguments, compact(arguments, strict=False)

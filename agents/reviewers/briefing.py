@@ -78,9 +78,7 @@ class Briefing:
     def memory_keys(self, reviewer: Reviewer, files: Sequence[FileChange]) -> dict[str, str]:
         """By path. What a fork's description made of a file is never taken for a trusted branch."""
         plan, config = self._plan, self._config
-        guidelines = sorted(
-            item for item in plan.workspace.files("default").items() if config.guidelines.matches(item[0])
-        )
+        guidelines = sorted(plan.library.guideline_files(config.guidelines).items())
         models = self._model.name("main"), self._model.name("fast")
         voice = reviewer.name, reviewer.prompt, prompt("reviewer"), plan.language
         setting = digest(voice, models, guidelines, plan.change.from_fork, sorted(plan.without))

@@ -23,9 +23,9 @@ def mask(text: str, path: str = "") -> str:
     return Masker().mask(text, path)
 
 
-def mask_change(change: Change) -> Change:
+def mask_change(change: Change, masker: "Masker | None" = None) -> Change:
     """A value that is a secret in one place is masked in all: any file, the title, the description and the issues."""
-    masker = Masker.of(change, cache(find))
+    masker = masker or Masker.of(change)
     return replace(
         change,
         files=tuple(_mask_file(file, masker) for file in change.files),
@@ -45,7 +45,9 @@ class Masker:
         self._known = _Values(known)
 
     @classmethod
-    def of(cls, change: Change, finder: Finder = find) -> "Masker":
+    def of(cls, change: Change) -> "Masker":
+        """It keeps what it found in each text, since the same texts are masked next."""
+        finder = cache(find)
         values = (value for text, path in _texts(change) for value in _values(finder(text, path), text))
         return cls(values, finder)
 
@@ -88,11 +90,11 @@ def _is_repeat(text: str, start: int, end: int, prose: bool) -> bool:
 
 
 class MaskedWorkspace:
-    """A workspace that shows no secret. Given the unmasked change, it also hides the values that the change reveals."""
+    """A workspace that shows no secret. Given a change's masker, it also hides the values that the change reveals."""
 
-    def __init__(self, workspace: Workspace, change: Change | None = None) -> None:
+    def __init__(self, workspace: Workspace, masker: Masker | None = None) -> None:
         self._workspace = workspace
-        self._masker = Masker.of(change) if change else Masker()
+        self._masker = masker or Masker()
 
     @property
     def whole(self) -> bool:

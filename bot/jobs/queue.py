@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 
 from bot.jobs.fairness import admit
@@ -45,6 +46,11 @@ class Queue:
     def __init__(self, database: Database, inbox: Inbox) -> None:
         self._database = database
         self._inbox = inbox
+        # Read before every model call and every write. DBOS's own listing costs several times the CPU.
+        columns = ("workflow_uuid", "status", "executor_id", "recovery_attempts")
+        job = sa.table("workflow_status", *map(sa.column, columns), schema=None if database.is_sqlite else "dbos").c
+        wanted = job.workflow_uuid == sa.bindparam("id")
+        self._status = sa.select(job.status, job.executor_id, job.recovery_attempts).where(wanted)
         self._client = DBOSClient(
             system_database_engine=database.engine,
             serializer=DBOSPortableJSONSerializer(),
@@ -82,12 +88,12 @@ class Queue:
 
     def claim(self, job_id: str) -> tuple[str, int] | None:
         """Which worker is running the job, and how often it has been started; None if nobody should be."""
-        found = self._find(workflow_ids=[job_id], status="PENDING")
+        found = [row for row in self._database.rows(self._status, {"id": job_id}) if row.status == "PENDING"]
         return (str(found[0].executor_id), found[0].recovery_attempts or 0) if found else None
 
     def knows(self, job_id: str) -> bool:
         """Of a job that has started: false only if its installation was forgotten meanwhile."""
-        return bool(self._find(workflow_ids=[job_id]))
+        return bool(self._database.rows(self._status, {"id": job_id}))
 
     def claimants(self) -> set[str]:
         return {str(found.executor_id) for found in self._find(status="PENDING")}

@@ -94,18 +94,18 @@ class Database:
                     raise
                 time.sleep(0.25)
 
-    def rows(self, query: sa.Executable) -> Sequence[sa.Row[Any]]:
+    def rows(self, query: sa.Executable, values: Mapping[str, Any] | None = None) -> Sequence[sa.Row[Any]]:
         """A read that a restart of the server does not break off: it is simply made again."""
         try:
-            return self._rows(query)
+            return self._rows(query, values)
         except sa.exc.DBAPIError as error:
             if not error.connection_invalidated:
                 raise
-            return self._rows(query)
+            return self._rows(query, values)
 
-    def _rows(self, query: sa.Executable) -> Sequence[sa.Row[Any]]:
+    def _rows(self, query: sa.Executable, values: Mapping[str, Any] | None) -> Sequence[sa.Row[Any]]:
         with self.read() as connection:
-            return connection.execute(query).all()
+            return connection.execute(query, values).all()
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from agents.change import Change, FileChange, Hunk, Issue, Line
-from agents.secrets import MASK, MaskedWorkspace, mask_change
+from agents.secrets import MASK, MaskedWorkspace, Masker, mask_change
 from tests.agents.analyzers.edits import Files
 from tests.agents.secrets.samples import github_token, key_rows, noise, pem
 
@@ -41,7 +41,7 @@ def test_a_value_is_masked_where_nothing_else_would_give_it_away():
     masked = mask_change(change)
     assert masked.description == f"Log in with {MASK}."
     assert [line.text for line in masked.files[1].lines()] == [f"login '{MASK}' -k {MASK}"]
-    assert MaskedWorkspace(files, change).read("b.sh") == f"login '{MASK}' -k {MASK}\n"
+    assert MaskedWorkspace(files, Masker.of(change)).read("b.sh") == f"login '{MASK}' -k {MASK}\n"
 
 
 def test_hundreds_of_values_are_all_followed():

@@ -31,6 +31,13 @@ def test_a_push_sends_only_what_changed(branch, model, first):
     assert not any(SKIPS.quote in call.prompt for call in model.of("quality"))
 
 
+def test_a_one_file_push_to_200_files_costs_under_a_tenth_of_the_first_review(branch):
+    first = branch.review({f"steps/part_{n}.py": filler(n) for n in range(200)})
+    second = branch.review({"steps/part_7.py": filler(7, functions=6)})
+    assert len(second.coverage.reviewed) == 200
+    assert 0 < second.usage.input_tokens < first.usage.input_tokens / 10
+
+
 def test_a_rebase_that_moves_the_lines_asks_nothing(branch, model):
     top = filler(1) + "\n\n"
     branch.main, model.flaws = {PATH: top + RIGHT}, [SKIPS]

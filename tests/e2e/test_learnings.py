@@ -16,11 +16,6 @@ RULE = "Weights are whole grams."
 PROPOSES = use("propose_learning", convention=RULE, paths="shipping/")
 
 
-@pytest.fixture
-def table(backstage):
-    return Table(backstage)
-
-
 def id_in(said):
     return re.search(r"/review \w+ ([0-9a-f]{6})", said)[1]
 

@@ -1,9 +1,5 @@
-"""A healthy set-up, and then one mistake at a time."""
+"""One mistake at a time in the App, its webhook, the programs or the storage."""
 
-import re
-import shutil
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -14,97 +10,11 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from bot.doctor import app, webhook
 from bot.github import Installation
 from bot.github.inspection import Webhook
-from bot.jobs.heartbeat import Heartbeat
 from bot.store.database import Database
-from bot.store.vault import Vault
-from bot.web.setup.manifest import manifest
 from config.settings import Settings
+from tests.bot.cli.doctor.healthy import NOBODY, PASSWORD, blamed
 from tests.databases import postgres_database
 from tests.fakes.github.hub import Fault
-from tests.fakes.github.inspection import inspection
-from tests.fakes.model import FakeModel, failure, use
-from tests.fakes.model.dialects import DIALECTS
-from tests.fakes.product import free_port
-
-PUBLIC = "https://diffjury.example.com"  # GitHub's side is played in process, so nothing is ever sent there
-PASSWORD = "hunter" + "2hunter2"
-RESULT = re.compile(r"^(ok|warning|problem|skipped) +(.{13}) (.*(?:\n {23}.*)*)", re.MULTILINE)
-
-
-class Setup:
-    def __init__(self, folder, github, model, run):
-        self.folder, self.github, self.model, self._run = folder, github, model, run
-        github.app.register_blueprint(inspection)
-        github.manifest, github.hook_url = manifest("diffjury", PUBLIC), f"{PUBLIC}/webhook"
-        self.permissions, self.events = (github.manifest[key] for key in ("default_permissions", "default_events"))
-        self.events = github.manifest["default_events"] = list(self.events)
-        self.installation = github.repository("acme").installation
-        self.installation.permissions = dict(self.permissions)
-        self.answer(202)
-        model.answers["doctor"] = self._reads
-        self.env = github.env | model.env | {"DIFFJURY_DATA_DIR": str(folder), "DIFFJURY_CONTEXT_TOKENS": "16000"}
-
-    def _reads(self, call):
-        if call.tools and not call.results:
-            return use("look_up_ticket")
-        number = re.search(r"\b\d{7}\b(?=\.|$)", call.prompt[-self.model.window * 7 // 2 :], re.MULTILINE)
-        return {"number": number[0] if number else "unknown"}
-
-    def answer(self, status, guid=None, event="pull_request"):
-        self.github.receive = lambda *_: status
-        self.github.deliver(event, {"action": "opened"}, guid)
-
-    def set(self, **variables):
-        self.env |= variables
-
-    def serve(self, server, window=1_000_000, counts=True):
-        self.model.dialect, self.model.window = DIALECTS[server], window
-        if not counts:
-            self.model.count = lambda call: None
-
-    def sql(self, statement):
-        with closing(sqlite3.connect(self.folder / "diffjury.db")) as connection, connection:
-            connection.execute(statement)
-
-    def store(self, **groups):
-        settings = Settings.model_construct(data_dir=self.folder)
-        with closing(Database.open(settings)) as database:
-            for group, values in groups.items():
-                Vault(database, settings).write(group, values)
-
-    def fake_git(self, script=None):
-        (folder := self.folder.parent / "bin").mkdir()
-        if script:
-            (folder / "git").write_text(f"#!/bin/sh\n{script}\n")
-            (folder / "git").chmod(0o755)
-        self.set(PATH=str(folder))
-
-    def examine(self, *options):
-        done = self._run("doctor", *options, env=self.env)
-        print(done.output)
-        key = self.github.env["GITHUB_PRIVATE_KEY"].splitlines()[1]
-        for secret in (key, PASSWORD, "not a real webhook", "key-of-the-fake", *self.github.grants):
-            assert secret not in done.output
-        results = [(status, topic.strip(), said) for status, topic, said in RESULT.findall(done.output)]
-        assert done.exit_code == any(status == "problem" for status, *_ in results)
-        return results
-
-
-@pytest.fixture(scope="module")
-def served_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("served") / "data"
-    with closing(Database.open(Settings.model_construct(data_dir=folder))) as database:
-        Heartbeat(database, folder, 60).beat()
-    return folder
-
-
-@pytest.fixture
-def setup(tmp_path, served_folder, github, diffjury):
-    shutil.copytree(served_folder, tmp_path / "data")
-    with FakeModel() as model:
-        setup = Setup(tmp_path / "data", github, model, diffjury)
-        setup.set(DIFFJURY_WORKER_EXPIRY="3600")
-        yield setup
 
 
 def another_key():
@@ -126,7 +36,6 @@ def test_a_healthy_set_up_passes_every_test_and_is_left_as_it_was(setup):
 
 
 CLOCK = Fault("GET /api/v3/app$", 401, 9, message="'Issued at' claim ('iat') must be an Integer")
-NOBODY = f"127.0.0.1:{free_port()}"
 
 # The mistake, and the status, topic and words with which it must be named.
 MISTAKES = {
@@ -216,57 +125,13 @@ MISTAKES = {
     ),
 }
 
-MODEL_MISTAKES = {
-    "no model": (lambda s: s.set(OPENAI_API_KEY="", OPENAI_BASE_URL=""), "warning model", "only the analyzers"),
-    "a wrong API key": (
-        lambda s: setattr(s.model, "intercept", lambda call: failure(401, f"Bad {call.headers['authorization']}")),
-        "problem model",
-        "refused the API key",
-    ),
-    "no model server": (
-        lambda s: s.set(OPENAI_BASE_URL=f"http://me:{PASSWORD}@{NOBODY}/v1", DIFFJURY_MODEL_TIMEOUT="0.3"),
-        "problem model",
-        "could not be reached",
-    ),
-    "no /v1": (lambda s: s.set(OPENAI_BASE_URL=s.model.url.removesuffix("/v1")), "problem model", "ends in /v1"),
-    "a wrong name": (lambda s: setattr(s.model, "models", ["juror-2"]), "problem model", "The server has: juror-2"),
-    "a wrong name behind a fallback": (
-        lambda s: (setattr(s.model, "models", ["spare"]), s.set(DIFFJURY_FALLBACK_MODEL="spare")),
-        "problem model",
-        "juror (DIFFJURY_MODEL) gave no answer",
-    ),
-    "a wrong second model": (
-        lambda s: (setattr(s.model, "models", ["juror"]), s.set(DIFFJURY_FAST_MODEL="quick")),
-        "problem model",
-        "quick (DIFFJURY_FAST_MODEL)",
-    ),
-    "a wrong embedding model": (
-        lambda s: (setattr(s.model, "models", ["juror"]), s.set(DIFFJURY_EMBEDDING_MODEL="near")),
-        "problem model",
-        "DIFFJURY_EMBEDDING_MODEL",
-    ),
-    "only prose": (lambda s: s.model.answers.update(doctor="Sure!"), "problem model", "stronger model"),
-    "prose at first": (lambda s: s.model.script("Sure!"), "warning answers", "second call"),
-    "no tools": (lambda s: s.serve("vllm"), "warning tools", "The server refuses them"),
-    "a stated window": (lambda s: s.serve("deepseek", 8192), "problem window", "DIFFJURY_CONTEXT_TOKENS=8192"),
-    "a silent cut": (lambda s: s.serve("plain", 4096), "problem window", "reads 4,096 tokens, not 16,000"),
-    "a cut with no count": (lambda s: s.serve("plain", 4096, counts=False), "problem window", "about 3,000 tokens"),
-    "a small window": (lambda s: s.set(DIFFJURY_CONTEXT_TOKENS="8000"), "warning window", "no tools"),
-}
 
-
-@pytest.mark.parametrize("name", MISTAKES | MODEL_MISTAKES)
+@pytest.mark.parametrize("name", MISTAKES)
 def test_each_mistake_is_named_with_its_remedy(setup, name):
-    make, expected, words = (MISTAKES | MODEL_MISTAKES)[name]
+    make, expected, words = MISTAKES[name]
     make(setup)
-    if name in MODEL_MISTAKES:  # GitHub's part would only take time
-        setup.github.faults.append(Fault("/app$", 403, message="Forbidden"))
-    results = setup.examine(*(["--no-model"] if name in MISTAKES else []))
-    named = [said for status, topic, said in results if f"{status} {topic}" == expected and words in said]
-    assert named and "To mend: " in named[0]
-    blamed = {topic for status, topic, _ in results if status == "problem"} - {expected.partition(" ")[2]}
-    assert blamed <= ({"App"} if name in MODEL_MISTAKES else {"fetching"} if "git" in name else set())
-    assert name in MODEL_MISTAKES or not setup.model.calls
+    assert blamed(setup.examine("--no-model"), expected, words) <= ({"fetching"} if "git" in name else set())
+    assert not setup.model.calls
 
 
 def test_a_delivery_that_was_made_up_is_not_held_against_the_set_up(setup):

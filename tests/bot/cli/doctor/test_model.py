@@ -1,0 +1,54 @@
+"""One mistake at a time in the settings of the model, or in its server."""
+
+import pytest
+
+from tests.bot.cli.doctor.healthy import NOBODY, PASSWORD, blamed
+from tests.fakes.github.hub import Fault
+from tests.fakes.model import failure
+
+# The mistake, and the status, topic and words with which it must be named.
+MISTAKES = {
+    "no model": (lambda s: s.set(OPENAI_API_KEY="", OPENAI_BASE_URL=""), "warning model", "only the analyzers"),
+    "a wrong API key": (
+        lambda s: setattr(s.model, "intercept", lambda call: failure(401, f"Bad {call.headers['authorization']}")),
+        "problem model",
+        "refused the API key",
+    ),
+    "no model server": (
+        lambda s: s.set(OPENAI_BASE_URL=f"http://me:{PASSWORD}@{NOBODY}/v1", DIFFJURY_MODEL_TIMEOUT="0.3"),
+        "problem model",
+        "could not be reached",
+    ),
+    "no /v1": (lambda s: s.set(OPENAI_BASE_URL=s.model.url.removesuffix("/v1")), "problem model", "ends in /v1"),
+    "a wrong name": (lambda s: setattr(s.model, "models", ["juror-2"]), "problem model", "The server has: juror-2"),
+    "a wrong name behind a fallback": (
+        lambda s: (setattr(s.model, "models", ["spare"]), s.set(DIFFJURY_FALLBACK_MODEL="spare")),
+        "problem model",
+        "juror (DIFFJURY_MODEL) gave no answer",
+    ),
+    "a wrong second model": (
+        lambda s: (setattr(s.model, "models", ["juror"]), s.set(DIFFJURY_FAST_MODEL="quick")),
+        "problem model",
+        "quick (DIFFJURY_FAST_MODEL)",
+    ),
+    "a wrong embedding model": (
+        lambda s: (setattr(s.model, "models", ["juror"]), s.set(DIFFJURY_EMBEDDING_MODEL="near")),
+        "problem model",
+        "DIFFJURY_EMBEDDING_MODEL",
+    ),
+    "only prose": (lambda s: s.model.answers.update(doctor="Sure!"), "problem model", "stronger model"),
+    "prose at first": (lambda s: s.model.script("Sure!"), "warning answers", "second call"),
+    "no tools": (lambda s: s.serve("vllm"), "warning tools", "The server refuses them"),
+    "a stated window": (lambda s: s.serve("deepseek", 8192), "problem window", "DIFFJURY_CONTEXT_TOKENS=8192"),
+    "a silent cut": (lambda s: s.serve("plain", 4096), "problem window", "reads 4,096 tokens, not 16,000"),
+    "a cut with no count": (lambda s: s.serve("plain", 4096, counts=False), "problem window", "about 3,000 tokens"),
+    "a small window": (lambda s: s.set(DIFFJURY_CONTEXT_TOKENS="8000"), "warning window", "no tools"),
+}
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_each_mistake_is_named_with_its_remedy(setup, name):
+    make, expected, words = MISTAKES[name]
+    make(setup)
+    setup.github.faults.append(Fault("/app$", 403, message="Forbidden"))  # GitHub's part would only take time
+    assert blamed(setup.examine(), expected, words) <= {"App"}

@@ -7,7 +7,7 @@ from agents.conversation.memory import Turn
 from agents.finding import Finding, Place
 from agents.llm.model import Model, ModelError
 from agents.plan import Plan
-from agents.reviewers.prompt import section
+from agents.reviewers.prompt import joined, section
 from agents.reviewers.verifier import hear
 from agents.verdict import blocks
 from agents.wording import Text, text
@@ -15,6 +15,7 @@ from config import RepoConfig
 from config.severity import Severity
 
 TURNS_HEARD = 3
+_SPEAK = "The person will read your `reason`, so write it in the language of their last message."
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def appeal(finding: Finding | None, said: Sequence[Turn], plan: Plan, config: Re
         (turn.shown() for turn in said[-TURNS_HEARD:]),
     )
     try:
-        ruling = hear([finding], plan, model, case).against.get(finding.id)
+        ruling = hear([finding], plan, model, joined(case, _SPEAK)).against.get(finding.id)
     except ModelError as error:
         return Upheld(text("The verifier could not look at it again. {cause}", cause=error.cause))
     spot = ruling and plan.locator.locate(ruling.path, ruling.quote, finding.line, sides=("right",))

@@ -71,11 +71,14 @@ def counted(items: Sequence[str], total: int, voice: Voice) -> list[str]:
 def _tally(found: Sequence[Finding], fixed: Sequence[Finding], round: Round) -> list[Text]:
     new = sum(finding.id in (round.new or ()) for finding in found)
     old = len(found) - new
+    withdrawn = sum(dismissal.proof is not None for dismissal in round.dismissed)
+    dismissed = len(round.dismissed) - withdrawn
     counts = [
         (new, text("{count} new", count=new)),
         (old, text("{count} open", count=old) if round.new is None else text("{count} still open", count=old)),
         (len(fixed), text("{count} fixed", count=len(fixed))),
-        (len(round.dismissed), text("{count} dismissed", count=len(round.dismissed))),
+        (withdrawn, text("{count} withdrawn", count=withdrawn)),
+        (dismissed, text("{count} dismissed", count=dismissed)),
     ]
     return [sentence for count, sentence in counts if count]
 

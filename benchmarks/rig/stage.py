@@ -6,17 +6,19 @@ import signal
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.request import ProxyHandler, Request, build_opener
+from urllib.request import Request
 
 from benchmarks.rig import changes
 from benchmarks.rig.github import Exchange, TimedGitHub
 from benchmarks.rig.reviewers import Reviewer
+from benchmarks.rig.sender import PATIENCE, send
 from benchmarks.rig.server import Server, running
 from tests.fakes.github import People, Pull
 from tests.fakes.github.webhooks import pull_event
@@ -24,8 +26,6 @@ from tests.fakes.model import Call, FakeModel
 from tests.fakes.product import free_port, wait_for
 
 MODEL_LATENCY = 2
-AT_A_TIME = 10
-PATIENCE = 900
 STALLED = 60
 QUIET = 1
 """Seconds without a call, after which a reviewer that has finished is taken to have made its last."""
@@ -67,6 +67,7 @@ class Stage:
     model: FakeModel
     env: dict[str, str]
     folder: Path
+    sender: ProcessPoolExecutor
 
     def repository(self, name: str) -> People:
         return People(self.github, self.github.repository("acme", name, changes.base()))
@@ -76,9 +77,8 @@ class Stage:
         requests = [self._webhook(pull) for pull in pulls]
         self.github.exchanges.clear()
         self.model.calls.clear()
-        cpu, started = self.server.cpu_seconds(), time.monotonic()
-        with ThreadPoolExecutor(AT_A_TIME) as pool:
-            acknowledgements = list(pool.map(_acknowledged_in, requests))
+        cpu = self.server.cpu_seconds()
+        started, acknowledgements = self.sender.submit(send, requests).result()
         for pull in pulls:
             wait_for(partial(self._finished, pull, started), f"the review of #{pull.number}", PATIENCE, pause=0.25)
         wait_for(lambda: time.monotonic() - self.github.exchanges[-1].ended > QUIET, "its last call", pause=0.1)
@@ -119,22 +119,15 @@ def stage(reviewer: Reviewer) -> Iterator[Stage]:
         model.latency, model.flaws, port = MODEL_LATENCY, [changes.FLAW], free_port()
         github.hook_url = f"http://127.0.0.1:{port}{reviewer.webhook}"
         env = reviewer.connect(github, model)
-        with running(reviewer.command(port), env, Path(scratch, "server")) as server:
+        with (
+            running(reviewer.command(port), env, Path(scratch, "server")) as server,
+            ProcessPoolExecutor(1, get_context("spawn")) as sender,
+        ):
             server.wait_until_it_answers(f"http://127.0.0.1:{port}{reviewer.health}")
-            yield Stage(reviewer, server, github, model, env, Path(scratch))
+            yield Stage(reviewer, server, github, model, env, Path(scratch), sender)
 
 
 def open_pulls(people: People, count: int, size: int) -> list[Pull]:
     first = sum(len(each.pulls) for each in people.repository.installation.repositories.values())
     numbers = range(first, first + count)
     return [people.prepare(changes.change(n, size), title=f"Charge for parcels over {30 + n} kg") for n in numbers]
-
-
-_OPENER = build_opener(ProxyHandler({}))
-
-
-def _acknowledged_in(request: Request) -> float:
-    """GitHub would give up after ten seconds. This waits, so that a late answer costs a reviewer no review."""
-    started = time.monotonic()
-    with _OPENER.open(request, timeout=PATIENCE):
-        return time.monotonic() - started

@@ -94,7 +94,9 @@ def approve(tally: Tally) -> Verdict:
 
 
 def _objections(findings: Sequence[Finding], scored: Scores, config: RepoConfig) -> Iterator[Text]:
-    titles = list(dict.fromkeys(finding.title for finding in findings if blocks(finding, config)))
+    blocking = [finding for finding in findings if blocks(finding, config)]
+    spoken_for = {finding.id for finding in blocking}
+    titles = [finding.title for finding in blocking if finding.same_as not in spoken_for]
     if len(titles) == 1:
         yield text("One finding blocks this change: {title}", title=titles[0])
     elif titles:

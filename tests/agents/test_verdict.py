@@ -102,3 +102,12 @@ def test_a_cause_that_stopped_several_agents_is_told_once():
     gaps.append(Gap(cause=text("It is down."), source="security", paths=("b.py",)))
     reasons = verdict(evidence(coverage=Coverage(gaps=tuple(gaps)))).reasons
     assert list(map(str, reasons)) == ["No review of a.py. It is down.", "No security review of b.py. It is down."]
+
+
+def test_blockers_are_counted_by_cause_and_not_by_title():
+    def reason(**second):
+        changes = {"id": "a"}, {"id": "b", **second}
+        return str(verdict(evidence(finding("high").model_copy(update=each) for each in changes)).reasons[0])
+
+    assert reason() == "2 findings block this change, first of all: t"
+    assert reason(title="in other words", same_as="a") == "One finding blocks this change: t"

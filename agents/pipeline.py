@@ -1,10 +1,10 @@
 """The whole review. Each step reads the types of its parameters and writes the type that it returns."""
 
 from agents.docket import ground
+from agents.evidence import gather_evidence
 from agents.llm.model import Model
 from agents.plan import plan
 from agents.proof import reopen
-from agents.record import gather_evidence, write_up
 from agents.reviewers.analyzers import analyzers, analyzers_crashed
 from agents.reviewers.briefing import brief_reviewers
 from agents.reviewers.custom import custom_reviewers
@@ -19,6 +19,7 @@ from agents.reviewers.verifier import no_rulings, verifier
 from agents.verdict import aggregate, approve, hold, is_blocked, needs_a_person, request_changes
 from agents.workflow import Step, conditional, fall_back, loop, optional, parallel, retry, sequence, step
 from agents.workspace import WorkspaceError
+from agents.write_up import write_up
 from config import RepoConfig
 
 JUDGEMENT = sequence(

@@ -37,7 +37,7 @@ class Analysis:
 
 def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig, language: str) -> Analysis:
     """What the change introduces. The input is unmasked, and all of the output is masked."""
-    disabled = {name.strip().lower() for name in config.analyzers.disable}
+    disabled = catalogue.disabled(config)
     subjects, gaps = _read([file for file in files if _has_new_text(file)], workspace)
     removed = removals(files)
     subjects = [replace(subject, moved=RemovedElsewhere(removed, subject.path)) for subject in subjects]

@@ -8,6 +8,7 @@ from agents.analyzers.rule import Rule
 from agents.analyzers.subject import Subject
 from agents.analyzers.tools import TOOLS
 from agents.finding import Finding
+from config import RepoConfig
 
 Check = Callable[[Subject, str], Iterable[Finding]]
 
@@ -26,13 +27,30 @@ FOR_OTHER_FILES: Mapping[str, Check] = {
 }
 
 
-def names() -> set[str]:
-    return {*FOR_LOCK_FILES, *FOR_OTHER_FILES, *(tool.name for tool in TOOLS)}
+def _rules_by_analyzer() -> dict[str, list[Rule]]:
+    return {
+        "code": [*code.rules()],
+        "secrets": [*credentials.RULES.values()],
+        "conflicts": [characters.CONFLICT],
+        "bidi": [characters.BIDI],
+        "syntax": [parsing.SYNTAX],
+        "lockfiles": [lockfiles.NEW_HOST],
+        **{tool.name: [rule for rule in tool.rules.values() if rule is not parsing.SYNTAX] for tool in TOOLS},
+    }
 
 
 def rules() -> list[Rule]:
-    own = [*credentials.RULES.values(), characters.CONFLICT, characters.BIDI, parsing.SYNTAX, lockfiles.NEW_HOST]
-    return list(dict.fromkeys([*code.rules(), *own, *(rule for tool in TOOLS for rule in tool.rules.values())]))
+    return [rule for own in _rules_by_analyzer().values() for rule in own]
+
+
+def disabled(config: RepoConfig) -> set[str]:
+    """The names that the config turns off, with the rules of each analyzer among them. In small letters."""
+    named = {name.strip().lower() for name in config.analyzers.disable}
+    return named | {rule.id.lower() for name, own in _rules_by_analyzer().items() if name in named for rule in own}
+
+
+def names() -> set[str]:
+    return set(_rules_by_analyzer())
 
 
 @cache

@@ -193,3 +193,11 @@ def test_only_an_override_lifts_a_block_and_only_for_that_change(branch, first):
     assert (review.verdict.outcome, review.verdict.passed_by) == ("approve", "ada")
     assert SKIPS.title in reasons(review)
     assert branch.review({"steps.py": filler(1)}).verdict.outcome == "request_changes"
+
+
+@pytest.mark.parametrize("name", ["F821", "f821", "ruff"])
+def test_a_finding_whose_rule_was_turned_off_is_not_called_fixed(branch, name):
+    assert [finding.rule for finding in branch.review({"a.py": "print(total)\n"}).findings] == ["F821"]
+    branch.config = {"analyzers": {"disable": [name]}}
+    review = branch.review()
+    assert not review.findings and not review.fixed

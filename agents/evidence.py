@@ -1,4 +1,4 @@
-"""Gathers what the steps left into the evidence for the verdict, and then into the review."""
+"""Gathers what the steps left into the evidence for the verdict."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,17 +9,12 @@ from agents.duplicates import by_severity, group
 from agents.finding import Finding
 from agents.history import History
 from agents.llm.model import Model
-from agents.plan import Brief, Plan
-from agents.review import Coverage, Evidence, Review, Usage, Verdict
+from agents.plan import Plan
+from agents.review import Coverage, Evidence
 from agents.reviewers.repair import Repairs
-from agents.reviewers.reporter import Overview
 from agents.reviewers.reviewer import Report
-from agents.reviewers.supervisor import Inquiry
 from agents.reviewers.verifier import Rulings
 from agents.suggestions import faults
-from agents.tracking import path_now
-from agents.verdict import Tally
-from config import RepoConfig
 
 
 def gather_evidence(
@@ -44,45 +39,6 @@ def gather_evidence(
         },
         coverage=_coverage(plan, reports, analyzers_only=model is None),
         cautions=(*plan.cautions, *(caution for report in reports for caution in report.cautions)),
-    )
-
-
-def write_up(
-    verdict: Verdict,
-    tally: Tally,
-    evidence: Evidence,
-    plan: Plan,
-    brief: Brief,
-    config: RepoConfig,
-    history: History,
-    reports: list[Report],
-    docket: Docket,
-    rulings: Rulings | None,
-    overview: Overview | None,
-    inquiry: Inquiry | None,
-    model: Model | None,
-) -> Review:
-    remaining = {finding.id for finding in evidence.findings}
-    settled = remaining | {dismissal.finding.id for dismissal in history.dismissals}
-    unwatched = {skip.path for skip in plan.skipped}
-    gone = (finding for finding in history.findings if finding.id not in settled)
-    fresh = {key: reading for report in reports for key, reading in report.fresh.items()}
-    return Review(
-        verdict=verdict,
-        scores=tally.scores,
-        findings=tally.findings,
-        evidence=evidence,
-        fixed=tuple(f for f in gone if path_now(f, plan) not in unwatched and f.rule not in config.analyzers.disable),
-        refuted=tuple(finding for finding in docket.findings if finding.id not in remaining),
-        overview=overview.overview if overview else "",
-        unmet=tuple(ask for report in reports for ask in report.unmet),
-        notes=(*brief.notes, *(note for report in reports for note in report.notes)),
-        account=inquiry.account if inquiry else (),
-        read_deeply=bool(inquiry and inquiry.read_any),
-        language=plan.language,
-        usage=model.usage if model else Usage(),
-        files=plan.fingerprints,
-        readings=fresh | (rulings.fresh if rulings else {}),
     )
 
 

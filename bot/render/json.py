@@ -4,32 +4,35 @@ from typing import Any
 
 from agents.finding import Finding
 from agents.review import Review
+from bot.render.voice import all_phrases
 
 VERSION = 1
 _FINDING_FIELDS = (
     *("path", "line", "end_line", "severity", "category", "title", "detail", "suggestion", "source", "cwe"),
-    *("id", "rule", "side", "quote", "in_diff"),
+    *("id", "rule", "side", "quote", "in_diff", "same_as", "citations"),
 )
 
 
 def as_json(review: Review) -> dict[str, Any]:
-    coverage = review.coverage
+    coverage, phrases = review.coverage, all_phrases(review.language)
     return {
         "version": VERSION,
         "verdict": review.verdict.outcome,
-        "reasons": [str(reason) for reason in review.verdict.reasons],
+        "reasons": [reason.render(phrases) for reason in review.verdict.reasons],
         "score": _score(review),
         "findings": [_finding(finding) for finding in review.findings],
         "coverage": {
             "reviewed": list(coverage.reviewed),
-            "skipped": [{"path": skip.path, "reason": str(skip.reason)} for skip in coverage.skipped],
-            "failed": [{"path": path, "reason": str(cause)} for path, cause in sorted(coverage.failed.items())],
+            "skipped": [{"path": skip.path, "reason": skip.reason.render(phrases)} for skip in coverage.skipped],
+            "failed": [
+                {"path": path, "reason": cause.render(phrases)} for path, cause in sorted(coverage.failed.items())
+            ],
         },
         "usage": review.usage.model_dump(),
         "analyzers_only": coverage.analyzers_only,
         "overview": review.overview,
         "unmet": [requirement.model_dump() for requirement in review.unmet],
-        "notes": [str(note) for note in review.notes],
+        "notes": [note.render(phrases) for note in review.notes],
     }
 
 

@@ -8,11 +8,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from agents.finding import Finding
+from agents.finding import Finding, Place
 from agents.review import Coverage, Review
-from agents.wording import Phrasebook, text
+from agents.wording import Phrasebook, listing, text
 from agents.wording import Text as Sentence
 from bot.render.comment import SEVERITIES
+from bot.render.findings import leaders
 from bot.render.printable import one_line, printable
 from bot.render.voice import all_phrases
 
@@ -35,7 +36,7 @@ def report(review: Review) -> RenderableType:
     )
     sections: list[Sequence[RenderableType]] = [
         [Text(printable(review.overview))] if review.overview else [],
-        *(list(_finding(finding, phrases)) for finding in review.findings),
+        *(list(_finding(finding, phrases)) for finding in leaders(review)),
         [_said(ask, phrases) for ask in unmet],
         [_said(text("Note:"), phrases, "yellow") + " " + _said(note, phrases) for note in review.notes],
         list(_coverage(review.coverage, phrases)),
@@ -62,11 +63,19 @@ def _finding(finding: Finding, phrases: Phrasebook) -> Iterator[RenderableType]:
     yield _indented(Text.assemble(place, (one_line(f"  {', '.join(map(str, about))}"), "dim")))
     yield _indented(_code(finding.quote, finding.line, phrases))
     yield _indented(Text(printable(finding.detail)))
+    if finding.citations:
+        yield _indented(_said(text("See {places}", places=_places(finding.citations)), phrases, "dim"))
+    if finding.also:
+        yield _indented(_said(text("Same cause at {places}", places=_places(finding.also)), phrases, "dim"))
     if finding.suggestion:
         yield _indented(_said(text("Suggested instead:"), phrases, "dim"))
         yield _indented(_code(finding.suggestion, finding.line, phrases, "green"))
     elif finding.suggestion is not None:
         yield _indented(_said(text("Suggested: remove these lines."), phrases, "dim"))
+
+
+def _places(places: Sequence[Place]) -> Sentence | str:
+    return listing([f"{place.path}:{place.line}" for place in places], MOST_PATHS)
 
 
 def _code(source: str, first: int, phrases: Phrasebook, style: str = "") -> Table:

@@ -50,6 +50,26 @@ def test_json_is_all_that_is_printed(diffjury, model):
     assert review["usage"]["model_calls"] == len(model.calls)
 
 
+def test_one_cause_is_printed_once_with_its_other_places_and_what_it_rests_on(diffjury, model):
+    cited = FLAW.finding() | {"cites": ["prices.py:1"]}
+    model.answers["quality"] = {"score": 5, "findings": [cited | {"path": path} for path in ("fees.py", "prices.py")]}
+    diff = DIFF + DIFF.replace("prices.py", "fees.py")
+    shown = diffjury("review", "-", stdin=diff, env=model.env).stdout
+    assert shown.count(FLAW.detail) == 1 and "See prices.py:1\n  Same cause at prices.py:2\n" in shown
+    first, second = json.loads(diffjury("review", "-", "--format", "json", stdin=diff, env=model.env).stdout)[
+        "findings"
+    ]
+    assert second["same_as"] == first["id"] and first["citations"] == [{"path": "prices.py", "line": 1, "at": "head"}]
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "json", "sarif"])
+def test_every_format_speaks_the_configs_language(diffjury, form):
+    Path("zh.yml").write_text("language: zh")
+    shown = diffjury("review", EXAMPLE, "--config", "zh.yml", "--format", form).stdout
+    assert "SQL 注入" in (str(json.loads(shown)) if form in ("json", "sarif") else shown)
+    assert "this change" not in shown and "SQL injection" not in shown
+
+
 def test_code_that_went_unread_has_no_score(diffjury, model):
     def scores(diff, env=None):
         return set(

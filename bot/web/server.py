@@ -27,6 +27,9 @@ from config.settings import Settings
 
 log = logging.getLogger(__name__)
 
+JOB_NICENESS = 5
+"""When the cores are all busy, the receiver goes first."""
+
 
 class Server(BaseApplication):  # type: ignore[misc]
     """Not gunicorn's `Application`, which reads a config file from the current directory and imports from there."""
@@ -71,6 +74,7 @@ class Child(ThreadWorker):  # type: ignore[misc]
         if self.runs_jobs:
             for listener in self.sockets:
                 listener.close()
+            os.nice(JOB_NICENESS)
             work(Runtime(self.app.settings, bell=self.app.bell), self._wait_for_stop)
         repeat(self.runtime.metrics.flush, FLUSH_SECONDS, threading.Event())
         super().run()

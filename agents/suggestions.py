@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from agents.finding import Finding
 from agents.plan import Plan
 from agents.secrets import MASK
-from agents.syntax import syntax_errors
+from agents.validity import syntax_errors
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from agents import syntax
 from agents.analyzers.rule import Rule
 from agents.analyzers.subject import Subject
 from agents.finding import Finding
 from agents.paths import is_sample, is_test
+from agents.syntax import language_of
+from agents.validity import is_exact, is_template, syntax_error
 from config.severity import Severity
 
 SYNTAX = Rule(
@@ -22,20 +23,20 @@ _LEFT_OUT = {"python", "bash", "c", "cpp"}
 
 
 def check(subject: Subject, language: str) -> Iterator[Finding]:
-    path, exact = subject.path, syntax.is_exact(subject.path)
-    if subject.head is None or syntax.language_of(path) in _LEFT_OUT:
+    path, exact = subject.path, is_exact(subject.path)
+    if subject.head is None or language_of(path) in _LEFT_OUT:
         return
     if subject.base is None and not (exact and subject.file.status == "added"):
         return
-    line = syntax.syntax_error(path, subject.head)
-    if line and not (subject.base and syntax.syntax_error(path, subject.base)):
+    line = syntax_error(path, subject.head)
+    if line and not (subject.base and syntax_error(path, subject.base)):
         certain = exact and subject.base is not None
         yield SYNTAX.finding(path, line, subject.lines[line], language, severity=severity(subject, certain))
 
 
 def severity(subject: Subject, certain: bool) -> Severity:
     """Fixtures, excerpts and new templates are often broken on purpose."""
-    new_template = subject.base is None and syntax.is_template(subject.after)
+    new_template = subject.base is None and is_template(subject.after)
     if is_test(subject.path) or is_sample(subject.path) or new_template:
         return Severity.LOW if subject.base is None else Severity.MEDIUM
     return Severity.HIGH if certain else Severity.MEDIUM

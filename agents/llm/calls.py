@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from agents.llm import chat, responses
+from agents.llm.causes import explain
 from agents.llm.dialect import Dialect, adapt
 from agents.llm.endpoint import Endpoint
-from agents.llm.faults import PASSING, Fault, Kind, explain, from_answer, stated_window
+from agents.llm.faults import PASSING, Fault, Kind, from_answer, stated_window
 from agents.llm.messages import Reply, Request
 from agents.llm.meter import Bill, Meter
 from agents.llm.model import TooLong

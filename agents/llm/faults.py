@@ -1,20 +1,12 @@
-"""What went wrong, from whatever a server said, and what to tell a pull request's author about it.
+"""What went wrong, from whatever a server said."""
 
-A server's own words can hold keys and addresses, so they never reach a cause.
-"""
-
-import difflib
 import math
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
-from agents.llm.model import ModelError
-from agents.wording import Text, text
-
-DEFAULT_PAUSE = 10.0
 _LONGEST_PAUSE = 86_400.0
 
 
@@ -45,10 +37,6 @@ class Fault(Exception):
     def __init__(self, kind: Kind, said: str = "", status: int = 0, retry_after: float | None = None) -> None:
         super().__init__(kind.name)
         self.kind, self.said, self.status, self.retry_after = kind, said, status, retry_after
-
-
-class ServerError(ModelError):
-    """The server's or the model's failure, which another model may not share. A spent budget is not one."""
 
 
 # Servers agree on neither statuses nor codes, so their words come first.
@@ -136,63 +124,3 @@ def _retry_after(headers: Mapping[str, str], said: str) -> float | None:
     except ValueError:
         return None
     return min(max(seconds, 0), _LONGEST_PAUSE) if math.isfinite(seconds) else None
-
-
-def explain(fault: Fault, model: str, timeout: float, available: Sequence[str] = ()) -> ServerError:
-    cause = _causes(model, fault.status, timeout)[fault.kind]
-    if available:
-        nearest = sorted(available, key=lambda name: -difflib.SequenceMatcher(None, model, name).ratio())
-        names = ", ".join(nearest[:20]) + (", …" if len(nearest) > 20 else "")
-        cause = text("{cause} The server has: {names}.", cause=cause, names=names)
-    return ServerError(cause, (fault.retry_after or DEFAULT_PAUSE) if fault.kind in PASSING else None)
-
-
-def _causes(model: str, status: int, timeout: float) -> dict[Kind, Text]:
-    return {
-        Kind.OVERFLOW: text(
-            "The text is too long for the model {model}. Make the change smaller, or ask the operator for a model"
-            " with a larger context window.",
-            model=model,
-        ),
-        Kind.RATE_LIMIT: text("The model server's rate limit was reached. Try again later."),
-        Kind.NO_CREDIT: text("The model account is out of credit or quota. The operator needs to top it up."),
-        Kind.WRONG_KEY: text("The model server refused the API key. The operator needs to check OPENAI_API_KEY."),
-        Kind.FORBIDDEN: text(
-            "The model server denied access to {model}. The operator needs to check what the API key may use.",
-            model=model,
-        ),
-        Kind.NO_MODEL: text(
-            "The model server has no model named {model}. The operator needs to name another (DIFFJURY_MODEL).",
-            model=model,
-        ),
-        Kind.NOT_AN_API: text(
-            "What answered is not a model server's API (HTTP {status}). The operator needs to check OPENAI_BASE_URL,"
-            " which usually ends in /v1.",
-            status=status,
-        ),
-        Kind.FILTERED: text("The model or its content filter refused this change. A person needs to review it."),
-        Kind.REJECTED: text(
-            "The model server rejected the request (HTTP {status}). The operator needs to check DIFFJURY_MODEL and"
-            " DIFFJURY_MODEL_BODY; the review's trace has the server's words.",
-            status=status,
-        ),
-        Kind.SERVER: text("The model server failed (error {status}). Try again later.", status=status),
-        Kind.GATEWAY_TIMEOUT: text(
-            "A gateway gave up waiting for the model (HTTP {status}). If this keeps happening, the operator can set"
-            " DIFFJURY_MODEL_STREAM=true.",
-            status=status,
-        ),
-        Kind.UNREACHABLE: text(
-            "The model server could not be reached. If this lasts, the operator needs to check OPENAI_BASE_URL."
-        ),
-        Kind.TIMEOUT: text(
-            "The model timed out: it did not answer within {seconds} seconds. If this keeps happening, the operator"
-            " can raise DIFFJURY_MODEL_TIMEOUT.",
-            seconds=f"{timeout:g}",
-        ),
-        Kind.GARBLED: text("The model server's answer was broken or incomplete. Try again later."),
-        Kind.MISCONFIGURED: text(
-            "No request to the model server could be made. The operator needs to check OPENAI_BASE_URL,"
-            " OPENAI_API_KEY and DIFFJURY_MODEL_HEADERS for stray characters."
-        ),
-    }

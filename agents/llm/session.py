@@ -11,8 +11,9 @@ from pydantic import ValidationError
 
 from agents.llm import answers
 from agents.llm.calls import Caller, shown
+from agents.llm.causes import ServerError, explain
 from agents.llm.cuts import Windows
-from agents.llm.faults import Fault, Kind, ServerError, explain
+from agents.llm.faults import Fault, Kind
 from agents.llm.messages import Reply, Request, declared
 from agents.llm.model import Answer, AnswerCache, ModelError, Question, T, Tier, TooLong
 from agents.llm.rounds import Rounds

@@ -1,6 +1,7 @@
 import pytest
 
-from agents.syntax import is_exact, language_of, parse, syntax_error, syntax_errors
+from agents.syntax import language_of, parse
+from agents.validity import is_exact, syntax_error, syntax_errors
 
 
 @pytest.mark.parametrize(

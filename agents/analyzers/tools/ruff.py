@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from agents import programs, syntax
+from agents import programs
 from agents.analyzers.parsing import SYNTAX
 from agents.analyzers.subject import Subject
 from agents.analyzers.tools.tool import Diagnostic, Tool, family
+from agents.validity import RUFF_CHECK
 from config.severity import Severity
 
 _RULES = {
@@ -77,7 +78,7 @@ def _ending(subject: Subject) -> str | None:
 
 def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
     root = Path(folder).resolve()
-    output = programs.run("ruff", [*syntax.RUFF_CHECK, f"--select={','.join(_RULES)}", *names], folder=folder).stdout
+    output = programs.run("ruff", [*RUFF_CHECK, f"--select={','.join(_RULES)}", *names], folder=folder).stdout
     for entry in json.loads(output):
         start, end = entry["location"], entry["end_location"]
         code = SYNTAX.id if entry["code"] == "invalid-syntax" else entry["code"]

@@ -10,18 +10,17 @@ from agents.change import digest
 from agents.context.terms import best_first
 from agents.history import Learning
 from agents.secrets import mask
-from agents.wording import Text, text
+from agents.wording import Explained, text
 from config.patterns import Patterns
+from config.typed import cause_of
 
 MOST_SHOWN = 20
 LONGEST_TEXT = 500
 LONGEST_PATTERN = 200
 
 
-class Unfit(ValueError):
-    def __init__(self, cause: Text) -> None:
-        super().__init__(str(cause))
-        self.cause = cause
+class Unfit(Explained, ValueError):
+    """A tool tells a `ValueError` to the model that proposed the convention."""
 
 
 class Convention(BaseModel, frozen=True):
@@ -75,5 +74,5 @@ def _checked(pattern: str) -> str:
     try:
         return TypeAdapter(Patterns).validate_python([pattern])[0]
     except ValidationError as error:
-        problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+        problem = cause_of(error.errors()[0])
         raise Unfit(text("That path cannot be used: {problem}.", problem=problem)) from None

@@ -8,15 +8,13 @@ import sysconfig
 from collections.abc import Container, Sequence
 from pathlib import Path
 
-from agents.wording import Text, text
+from agents.wording import Explained, text
 
 TIME_LIMIT = 60
 
 
-class ProgramFailed(Exception):
-    def __init__(self, cause: Text) -> None:
-        super().__init__(str(cause))
-        self.cause = cause
+class ProgramFailed(Explained):
+    """It is missing, did not start, did not finish or ended in an error."""
 
 
 def locate(name: str) -> str | None:

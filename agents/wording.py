@@ -35,6 +35,14 @@ class Text(BaseModel, frozen=True):
         return hash((self.template, *self.values.items()))
 
 
+class Explained(Exception):
+    """An error whose `cause` is fit to show to a pull request's author."""
+
+    def __init__(self, cause: Text) -> None:
+        super().__init__(str(cause))
+        self.cause = cause
+
+
 def text(template: str, /, **values: Text | str | float) -> Text:
     """`template` is always a literal, in English: it is also the key of its translations."""
     return Text(template=template, values=values)

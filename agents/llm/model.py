@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 from pydantic import BaseModel
 
 from agents.review import Usage
-from agents.wording import Text
+from agents.wording import Explained, Text
 
 T = TypeVar("T", bound=BaseModel)
 Tier = Literal["main", "fast"]
@@ -42,12 +42,11 @@ class Answer(Generic[T]):
     model: str
 
 
-class ModelError(Exception):
-    """No usable answer. `cause` is fit for a pull request's author: it holds no key and no address."""
+class ModelError(Explained):
+    """No usable answer. `cause` holds no key and no address."""
 
     def __init__(self, cause: Text, retry_after: float | None = None) -> None:
-        super().__init__(str(cause))
-        self.cause = cause
+        super().__init__(cause)
         self.retry_after = retry_after
         """Set when the fault should pass by itself: the fewest seconds to wait before another try."""
 

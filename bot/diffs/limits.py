@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from agents.change import Change, FileChange
-from agents.wording import Text, text
+from agents.wording import Explained, Text, text
 
 MB = 1024 * 1024
 MAX_FILES = 5_000
@@ -14,11 +14,7 @@ MAX_BYTES = 128 * MB
 """Of a diff file, or of both versions of all the changed text files."""
 
 
-class TooLarge(Exception):
-    def __init__(self, cause: Text) -> None:
-        super().__init__(str(cause))
-        self.cause = cause
-
+class TooLarge(Explained):
     def refusal(self, files: Iterable[FileChange]) -> Change:
         """The files stay listed, so that each is accounted for and a person's approval covers these and no others."""
         return Change(tuple(replace(file, hunks=(), unreadable=self.cause) for file in files), incomplete=self.cause)

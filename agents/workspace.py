@@ -47,7 +47,7 @@ class Workspace(Protocol):
     def files(self, at: Revision = "head") -> Mapping[str, str]:
         """The id of every regular file's content, by path."""
 
-    def search(self, words: Iterable[str], *, whole_words: bool = False, limit: int = 200) -> list[Match]:
+    def search(self, words: Iterable[str], *, limit: int = 200) -> list[Match]:
         """Lines at the head that hold any of these literal strings."""
 
 

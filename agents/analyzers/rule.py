@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from agents.change import Side
 from agents.finding import Category, Finding
 from agents.wording import phrasebook
 from config.severity import Severity
@@ -30,18 +29,15 @@ class Rule:
         quote: str,
         language: str,
         *,
-        end_line: int | None = None,
-        side: Side = "right",
         severity: Severity | None = None,
         evidence: str = "",
     ) -> Finding:
-        """`quote` is the lines from `line` to `end_line`. `evidence`, about this one place, goes before the advice."""
+        """`evidence`, about this one place, goes before the advice."""
         phrases = phrasebook(language)
         return Finding(
             path=path,
             line=line,
-            end_line=end_line or line,
-            side=side,
+            end_line=line,
             quote=quote,
             severity=severity or self.severity,
             category=self.category,

@@ -25,7 +25,7 @@ def tidy(subject: Subject, findings: list[Finding], masker: Masker) -> list[Find
     def shown(finding: Finding) -> Finding:
         update: dict[str, object] = {"detail": masker.mask(finding.detail)}
         numbers = range(finding.line, finding.end_line + 1)
-        if finding.side == "right" and all(number in masked for number in numbers):
+        if all(number in masked for number in numbers):
             hunks = {hunk_of.get(number) for number in numbers}
             update["quote"] = "\n".join(masked[number] for number in numbers)
             update["in_diff"] = len(hunks) == 1 and None not in hunks and not subject.file.transcribed

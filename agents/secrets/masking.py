@@ -110,10 +110,10 @@ class MaskedWorkspace:
     def files(self, at: Revision = "head") -> Mapping[str, str]:
         return self._workspace.files(at)
 
-    def search(self, words: Iterable[str], *, whole_words: bool = False, limit: int = 200) -> list[Match]:
+    def search(self, words: Iterable[str], *, limit: int = 200) -> list[Match]:
         """A hit inside a secret is dropped, or a secret could be spelled out by searching for it letter by letter."""
         words = list(words)
-        hits = self._workspace.search(words, whole_words=whole_words, limit=limit)
+        hits = self._workspace.search(words, limit=limit)
         # A value that is alone on its line can only be judged by the lines above it.
         lone = {hit.path for hit in hits if _LONE_VALUE.fullmatch(hit.text[:200])}
         files = {path: text.split("\n") for path, text in self.read_many(lone).items()} if lone else {}

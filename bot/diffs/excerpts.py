@@ -35,15 +35,13 @@ class DiffWorkspace:
     def files(self, at: Revision = "head") -> Mapping[str, str]:
         return {path: digest(content) for path, content in self._texts[at].items()}
 
-    def search(self, words: Iterable[str], *, whole_words: bool = False, limit: int = 200) -> list[Match]:
-        if not (literals := "|".join(re.escape(word) for word in words if word)):
-            return []
-        pattern = re.compile(rf"(?<!\w)(?:{literals})(?!\w)" if whole_words else literals, re.ASCII)
+    def search(self, words: Iterable[str], *, limit: int = 200) -> list[Match]:
+        literals = [word for word in words if word]
         matches = (
             Match(file.path, line.new, line.text)
             for file in self._files
             for line in file.lines()
-            if line.new and pattern.search(line.text)
+            if line.new and any(word in line.text for word in literals)
         )
         return list(islice(matches, limit))
 

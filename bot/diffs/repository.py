@@ -51,12 +51,12 @@ class GitWorkspace:
     def files(self, at: Revision = "head") -> Mapping[str, str]:
         return {path: entry.id for path, entry in self.tree(at).items() if entry.regular}
 
-    def search(self, words: Iterable[str], *, whole_words: bool = False, limit: int = 200) -> list[Match]:
+    def search(self, words: Iterable[str], *, limit: int = 200) -> list[Match]:
         literals = [word for word in words if word and "\n" not in word and "\0" not in word]
         if not literals:
             return []
         options = ["-z", "-n", "-I", "-F", "--no-color", "--no-column", "--no-textconv", "--no-recurse-submodules"]
-        command = ["grep", *options, *(["-w"] if whole_words else []), "-f", "-", self.revisions["head"]]
+        command = ["grep", *options, "-f", "-", self.revisions["head"]]
         stdin = "\n".join(literals).encode(errors="replace")
         with self._guard(), self.git.stream(*command, stdin=stdin, ok=(0, 1)) as output:
             return list(islice(_matches(output), limit))

@@ -26,7 +26,7 @@ class Trees:
     def files(self, at="head"):
         return {path: digest(source) for path, source in self._tree(at).items()}
 
-    def search(self, words, *, whole_words=False, limit=200):
+    def search(self, words, *, limit=200):
         words = list(words)
         lines = (Match(path, *line) for path, text in self.head.items() for line in enumerate(text.split("\n"), 1))
         return [line for line in lines if any(word in line.text for word in words)][:limit]

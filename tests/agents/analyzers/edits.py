@@ -25,7 +25,7 @@ class Files:
     def files(self, at="head"):
         return {path: str(hash(text)) for path, text in (self.head if at == "head" else self.base).items()}
 
-    def search(self, words, *, whole_words=False, limit=200):
+    def search(self, words, *, limit=200):
         lines = ((path, n, line) for path, text in self.head.items() for n, line in enumerate(text.split("\n"), 1))
         return [Match(path, n, line) for path, n, line in lines if any(word in line for word in words)][:limit]
 

@@ -160,7 +160,7 @@ def test_the_workspace_reads_and_searches_each_revision(propose):
     ]
     assert workspace.read_many(["p.png", "l", "absent", "../x", "*", "odd\nname:1.py"]).keys() == {"odd\nname:1.py"}
     assert workspace.files().keys() == {"a.py", "odd\nname:1.py", "p.png"}
-    assert workspace.search(["total"], whole_words=True) == [Match("odd\nname:1.py", 2, "subtotal = total")]
+    assert workspace.search(["= total"]) == [Match("odd\nname:1.py", 2, "subtotal = total")]
     assert len(workspace.search(["total", "--help"], limit=1)) == 1
     assert workspace.search([".*", ""]) == []
 

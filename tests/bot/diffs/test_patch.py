@@ -116,7 +116,6 @@ def test_the_workspace_of_a_diff_has_only_what_the_diff_shows():
     workspace = read(DIFF + "--- /dev/null\n+++ b/b.py\n@@ -0,0 +1 @@\n+renew\n").workspace
     assert not workspace.whole and workspace.read_many(["src/a.py", "b.py"]) == {"b.py": "renew\n"}
     assert [(match.path, match.line) for match in workspace.search(["new"])] == [("src/a.py", 3), ("b.py", 1)]
-    assert len(workspace.search(["new"], whole_words=True)) == 1
 
 
 @pytest.mark.parametrize("limit", ["MAX_FILES", "MAX_LINES", "MAX_BYTES"])

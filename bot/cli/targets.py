@@ -7,14 +7,14 @@ from typing import BinaryIO
 
 from agents import review_change
 from agents.llm.model import Model
-from agents.review import Gap, Review
-from agents.wording import text
+from agents.review import Review
 from agents.workflow.trace import Trace
 from bot.cli.options import CannotRun
 from bot.diffs import DiffError, Source, from_local, from_patch, local_config
 from bot.diffs.limits import MAX_BYTES
+from bot.rules import rules_from
 from config import RepoConfig, Settings
-from config.files import ConfigFile, parse_config
+from config.files import ConfigFile
 
 
 def is_url(target: str | None) -> bool:
@@ -39,17 +39,11 @@ def review_local(
     source = _read(target)
     if not config_file:
         config_file = source.config_file if source.workspace.whole else local_config(Path.cwd())
-    parsed = parse_config(*filter(None, [config_file]), default_mode=settings.default_mode)
-    gaps = (
-        [Gap(cause=text("The config is broken. Mend it on the default branch. {problem}", problem=str(parsed.error)))]
-        if parsed.error
-        else []
-    )
-    notes = [text("In the config: {problem}", problem=str(warning)) for warning in parsed.warnings]
+    rules = rules_from(settings.default_mode, config_file)
     review = review_change(
-        source.change, source.workspace, parsed.config, model=model, trace=trace, gaps=gaps, notes=notes
+        source.change, source.workspace, rules.config, model=model, trace=trace, gaps=rules.gaps, notes=rules.notes
     )
-    return review, parsed.config
+    return review, rules.config
 
 
 def _read(target: str | None) -> Source:

@@ -10,26 +10,20 @@ from agents import History, Review, review_change
 from agents.context import Index
 from agents.llm.model import Model
 from agents.review import Gap
-from agents.wording import Text, text
+from agents.wording import text
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache, GitUnreachable, Source, from_listing
 from bot.github import Conversation, NotPermitted, Pull, Refused, Repo
 from bot.pulls.record import Overtaken
-from config.files import ConfigFile, Problem, parse_config
-from config.repo import Mode, RepoConfig
+from bot.rules import Rules, rules_from
+from config.files import ConfigFile
+from config.repo import Mode
 
 log = logging.getLogger(__name__)
 
 TOKEN_REFUSED = re.compile(r"\b40[13]\b|authentication|could not read username", re.IGNORECASE)
 
 ConfigReader = Callable[[], ConfigFile | None]
-
-
-@dataclass(frozen=True)
-class Rules:
-    config: RepoConfig
-    gaps: tuple[Gap, ...]
-    notes: tuple[Text, ...]
 
 
 @dataclass(frozen=True)
@@ -90,7 +84,7 @@ def fetch(repo: Repo, pull: Pull, git: GitCache, key: str) -> Iterator[Material]
 
 
 def read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
-    """The organisation's file comes first. One that cannot be read or understood holds the verdict."""
+    """The organisation's file comes first. One that cannot be read holds the verdict."""
     files, gaps = [], []
     for read in readers:
         try:
@@ -98,11 +92,8 @@ def read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
         except (NotPermitted, Refused) as error:
             cause = text("The config could not be read. Check the App's permissions. {error}", error=str(error))
             gaps.append(Gap(cause=cause))
-    parsed = parse_config(*filter(None, files), default_mode=default_mode)
-    if parsed.error:
-        cause = text("The config is broken. Mend it on the default branch. {problem}", problem=_told(parsed.error))
-        gaps.append(Gap(cause=cause))
-    return Rules(parsed.config, tuple(gaps), tuple(map(_told, parsed.warnings)))
+    rules = rules_from(default_mode, *files)
+    return replace(rules, gaps=(*gaps, *rules.gaps))
 
 
 def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str) -> Source:
@@ -125,7 +116,3 @@ def _from_listing(repo: Repo, pull: Pull) -> Source:
     if (after.head, after.base_ref) != (pull.head, pull.base_ref):
         raise Overtaken
     return from_listing(entries, pull.changed_files)
-
-
-def _told(problem: Problem) -> Text:
-    return text("`{file}`, line {line}: {cause}", file=problem.file, line=problem.line, cause=problem.cause)

@@ -8,7 +8,7 @@ from bot.github import Conversation, Pull
 from bot.jobs.job import Superseded
 from bot.pulls.checks import Check
 from bot.pulls.conclusion import adopt_dismissals, conclude, give_way
-from bot.pulls.material import Material, Rules, fetch, read_rules
+from bot.pulls.material import Material, fetch, read_rules
 from bot.pulls.posted import Posted, recover
 from bot.pulls.publish import warn_in_summary, withdraw
 from bot.pulls.record import Overtaken, Record, Reviewed
@@ -16,6 +16,7 @@ from bot.pulls.tasks import Interrupt, ReviewPull
 from bot.pulls.triage import PassOver, is_skip_label, is_wanted, passed_over, retry_pause, review_key
 from bot.pulls.work import Work
 from bot.render.verdict import check_notice
+from bot.rules import Rules
 
 LAG_ATTEMPTS = 9
 """How often, over four minutes, a push is looked for while the API still shows the commit before it."""

@@ -136,7 +136,7 @@ def test_rules_come_from_the_default_branch_or_the_option(diffjury):
 
     git.commit(["refs/heads/main"], [base], {".diffjury.yml": "ignore: ["})
     done = diffjury("review", "main..topic", "--no-model")
-    assert done.exit_code == 3 and ".diffjury.yml, line 1" in done.stdout
+    assert done.exit_code == 3 and "`.diffjury.yml`, line 1" in done.stdout
 
 
 def test_a_pull_request_is_read_by_its_url_and_posted_only_when_asked(diffjury, github, people, model):

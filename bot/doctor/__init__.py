@@ -48,9 +48,9 @@ def _github(settings: Settings) -> Iterator[Result]:
     yield from app.permissions(github.info)
     yield from app.events(github.info)
     serving = yield from _guarded("installations", app.installations(github, settings))
-    yield from _guarded("webhook", webhook.configuration(settings))
+    yield from _guarded("webhook", webhook.configuration(github, settings))
     yield from _guarded("deliveries", webhook.deliveries(github))
-    yield from _guarded("fetching", programs.fetching(serving or [], settings))
+    yield from _guarded("fetching", programs.fetching(github, serving or [], settings))
 
 
 def _guarded(topic: str, check: Generator[Result, None, T]) -> Generator[Result, None, T | None]:

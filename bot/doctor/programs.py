@@ -8,8 +8,7 @@ from tempfile import TemporaryDirectory
 from agents.programs import ProgramFailed, run
 from bot.diffs.git import Git, GitError
 from bot.doctor.result import Result, ok, problem, skipped
-from bot.github import Installation
-from bot.github.inspection import any_repository
+from bot.github import App, Installation
 from config.settings import Settings
 
 OLDEST_GIT = (2, 31)
@@ -47,9 +46,9 @@ def _runs(name: str) -> bool:
     return True
 
 
-def fetching(installations: Sequence[Installation], settings: Settings) -> Generator[Result, None, None]:
+def fetching(github: App, installations: Sequence[Installation], settings: Settings) -> Generator[Result, None, None]:
     """git has a route and certificates of its own, so the API's answering proves nothing for it."""
-    candidates = (any_repository(settings, each.id) for each in installations if "contents" in each.permissions)
+    candidates = (github.any_repository(each.id) for each in installations if "contents" in each.permissions)
     if not (found := next(filter(None, candidates), None)):
         yield skipped("fetching", "The App may read no repository yet.")
         return

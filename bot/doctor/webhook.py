@@ -4,8 +4,7 @@ from collections.abc import Generator, Iterator
 from urllib.parse import urlsplit
 
 from bot.doctor.result import Result, ok, problem, warning
-from bot.github import App, Delivery
-from bot.github.inspection import Webhook, webhook
+from bot.github import App, Delivery, Webhook
 from bot.web.setup.forms import is_private
 from config.settings import Settings
 
@@ -14,11 +13,11 @@ WHERE = "on the App's General page"
 AGAIN = 'Then press "Redeliver" on the App\'s Advanced page.'
 
 
-def configuration(settings: Settings) -> Generator[Result, None, None]:
+def configuration(github: App, settings: Settings) -> Generator[Result, None, None]:
     if not settings.github_webhook_secret:
         remedy = f"Make up a secret, and put it both there and {WHERE}."
         yield problem("webhook", "GITHUB_WEBHOOK_SECRET is not set, so every delivery is refused.", remedy)
-    if not (hook := webhook(settings)):
+    if not (hook := github.webhook()):
         yield problem("webhook", "The App has no webhook.", f'Tick "Active" {WHERE}, and give {_expected(settings)}.')
         return
     yield from list(_faults(hook, settings)) or [ok("webhook", f"GitHub signs and sends to {_shown(hook.url)}.")]

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from bot.diffs import GitCache, Source, from_local, from_patch
 from bot.evaluation.cases import BASE, DIFF, Case, CaseError, CommitCase, FolderCase, read
@@ -39,13 +38,11 @@ def _clone_of(repository: str, clones: Path) -> Path:
 
 def _fetched(case: CommitCase, settings: Settings) -> AbstractContextManager[Source]:
     """From the configured GitHub, never from a host that the case names: the token goes with the request."""
-    api = urlsplit(settings.github_api_url)
-    url = f"{api.scheme}://{api.netloc.removeprefix('api.')}/{case.repository}.git"
     token = settings.github_token.get_secret_value() if settings.github_token else None
     number = case.origin.rstrip("/").rpartition("/pull/")[2]
     return GitCache(settings.data_dir / "git", settings.git_cache_mb).open(
         f"eval/{case.repository}",
-        url,
+        settings.clone_url(case.repository),
         token,
         number=int(number) if number.isdecimal() else 0,
         head=case.head,

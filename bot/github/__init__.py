@@ -1,6 +1,6 @@
 """GitHub, as the rest of the bot sees it: a few calls, small frozen results and five kinds of failure."""
 
-from bot.github.app import App, AppInfo, Delivery, Installation
+from bot.github.app import App, AppInfo, Delivery, Installation, Webhook
 from bot.github.conversation import Comment, Conversation, PostedReview, Thread
 from bot.github.errors import GitHubError, NotFound, NotPermitted, RateLimited, Refused, Unavailable
 from bot.github.repo import Repo
@@ -28,4 +28,5 @@ __all__ = [
     "Repo",
     "Thread",
     "Unavailable",
+    "Webhook",
 ]

@@ -59,6 +59,13 @@ class Delivery:
         return 200 <= self.status_code < 300
 
 
+@dataclass(frozen=True)
+class Webhook:
+    url: str
+    has_secret: bool
+    verifies_tls: bool
+
+
 class App:
     """One for a process. Building it makes no request."""
 
@@ -95,6 +102,22 @@ class App:
     def latest_deliveries(self, count: int) -> list[Delivery]:
         return [_delivery(found) for found in islice(self._api.pages("/app/hook/deliveries", per_page=count), count)]
 
+    def any_repository(self, installation: int) -> tuple[str, str] | None:
+        """The full name of one of the installation's repositories, and a token that can only read."""
+        reader = self._as_installation(installation, READ_ONLY)
+        listed = reader.get("/installation/repositories", per_page=1)["repositories"]
+        return (listed[0]["full_name"], reader.credentials.token()) if listed else None
+
+    def webhook(self) -> Webhook | None:
+        """None if the App has none. GitHub tells whether there is a secret, and never what it is."""
+        try:
+            hook = self._api.get("/app/hook/config")
+        except NotFound:
+            return None
+        if not hook.get("url"):
+            return None
+        return Webhook(hook["url"], bool(hook.get("secret")), str(hook.get("insecure_ssl")) != "1")
+
     def set_webhook_secret(self, secret: str) -> None:
         self._api.repeatable("PATCH", "/app/hook/config", {"secret": secret})
 
@@ -123,11 +146,7 @@ def _shared_config(shared: Repo) -> ConfigFile | None:
         if error.status in (404, 422):  # there is no such repository, or the App is not installed on it
             return None
         raise
-    try:
-        found = shared.config_file()
-    except NotFound:
-        return None
-    return found and ConfigFile(f"{shared.owner}/.github/{found.name}", found.data)
+    return shared.organisation_config()
 
 
 def _installation(found: Json) -> Installation:

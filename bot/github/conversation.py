@@ -49,6 +49,10 @@ class Comment:
     tampered: bool
     """Someone other than its author edited it last, as anyone with write access can."""
 
+    @property
+    def by_bot(self) -> bool:
+        return self.author.endswith("[bot]")
+
 
 @dataclass(frozen=True)
 class PostedReview(Comment):

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import compress
 from typing import Self
 from urllib.parse import quote
@@ -91,6 +91,14 @@ class Repo:
                 data = (blob["text"] or "").encode()
                 return ConfigFile(path, data if len(data) == blob["byteSize"] else self.content(path) or b"")
         return None
+
+    def organisation_config(self) -> ConfigFile | None:
+        """The one in the owner's `.github` repository, if these credentials can see that."""
+        try:
+            found = replace(self, name=".github").config_file()
+        except NotFound:
+            return None
+        return found and ConfigFile(f"{self.owner}/.github/{found.name}", found.data)
 
     def permission(self, login: str) -> Permission:
         """What someone may really do here. Maintain counts as write, and triage as read."""

@@ -29,5 +29,5 @@ def endorsements(
 def _approving(conversation: Conversation, author: str) -> list[PostedReview]:
     """As for GitHub, a person's last verdict is the one that counts, and a comment is none."""
     verdicts = (review for review in conversation.reviews if review.state not in ("COMMENTED", "PENDING"))
-    latest = {review.author: review for review in verdicts if not review.mine and not review.author.endswith("[bot]")}
+    latest = {review.author: review for review in verdicts if not review.mine and not review.by_bot}
     return [review for person, review in latest.items() if person != author and review.state == "APPROVED"]

@@ -103,4 +103,4 @@ def summary_mark(record: Record, threaded: frozenset[str]) -> SummaryMark:
 
 
 def _is_ours(review: PostedReview) -> bool:
-    return review.author.endswith("[bot]") or read_mark(review.body, ReviewMark) is not None
+    return review.by_bot or read_mark(review.body, ReviewMark) is not None

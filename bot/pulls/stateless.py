@@ -1,8 +1,6 @@
 """A pull request reviewed from the command line or an Action: no database, no queue, and still no comment twice."""
 
 import re
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
@@ -70,7 +68,7 @@ def _review(
         TemporaryDirectory() as folder,
         fetch(repo, pull, GitCache(Path(folder), settings.git_cache_mb), "pull") as found,
     ):
-        layers = [lambda: config_file] if config_file else [lambda: _organisation_config(repo), found.config_file]
+        layers = [lambda: config_file] if config_file else [repo.organisation_config, found.config_file]
         rules = read_rules(settings.default_mode, *layers)
         review = found.review(rules, conversation, history, model, trace)
     reviewed = Reviewed.of(pull, review, rules.config, history, merge_base=found.source.base)
@@ -86,10 +84,3 @@ def _post(repo: Repo, pull: Pull, record: Record, reviewed: Reviewed) -> Review:
     publisher = Publisher(repo, pull.number, record, reviewed, posted, listening=False)
     publisher.publish()
     return reviewed.review.model_copy(update={"notes": (*reviewed.review.notes, *publisher.remarks)})
-
-
-def _organisation_config(repo: Repo) -> ConfigFile | None:
-    with suppress(NotFound):
-        if found := replace(repo, name=".github").config_file():
-            return ConfigFile(f"{repo.owner}/.github/{found.name}", found.data)
-    return None

@@ -42,13 +42,9 @@ def address(
         if comment.author == message.by:  # they go on speaking to whoever they last named
             if named := _named(comment.body, name):
                 return Address.PERHAPS if named is Address.BOT else named
-        elif not is_bot(comment.author):
+        elif not comment.by_bot:
             break
     return Address.OTHERS
-
-
-def is_bot(login: str) -> bool:
-    return login.endswith("[bot]")
 
 
 def questions(comments: Sequence[Comment]) -> list[Comment]:
@@ -58,7 +54,7 @@ def questions(comments: Sequence[Comment]) -> list[Comment]:
 
 def turns(comments: Sequence[Comment], author: str, is_writer: Callable[[str], bool]) -> Iterator[Turn]:
     """Without strangers and other bots, who could otherwise speak to the model through someone else's question."""
-    people = dict.fromkeys(c.author for c in reversed(comments) if not c.mine and not is_bot(c.author))
+    people = dict.fromkeys(c.author for c in reversed(comments) if not c.mine and not c.by_bot)
     heard = set(filter(is_writer, [login for login in people if login != author][:PEOPLE_HEARD]))
     heard |= people.keys() & {author}
     for comment in comments:

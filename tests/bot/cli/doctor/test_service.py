@@ -8,8 +8,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from bot.doctor import app, webhook
-from bot.github import Installation
-from bot.github.inspection import Webhook
+from bot.github import Installation, Webhook
 from bot.store.database import Database
 from config.settings import Settings
 from tests.bot.cli.doctor.healthy import NOBODY, PASSWORD, blamed

@@ -12,7 +12,7 @@ from agents.locator import Locator
 from agents.review import Gap, Skip
 from agents.secrets import MaskedWorkspace, Masker, mask_change
 from agents.skips import skip_reason, surfaced, why_skipped
-from agents.wording import Text, is_chinese, text
+from agents.wording import Text, language_for, text
 from agents.workspace import Workspace
 from config import RepoConfig
 
@@ -70,7 +70,7 @@ def plan(
         cautions=(*brief.cautions, *config_breakage(change, safe), *cautions(change, config)),
         fingerprints=fingerprints,
         moved_on=frozenset(path for path, _ in fingerprints.items() ^ _last_seen(history).items()),
-        language=_language(change, config),
+        language=language_for(config.language, change.title, change.description),
         locator=Locator(masked, safe),
         library=Library(safe, lambda path: not skip_reason(path, config), brief.index, model, raw=workspace),
         without=brief.without,
@@ -100,8 +100,3 @@ def _overlong(file: FileChange) -> Text | None:
         "A changed line is longer than the limit of {limit:,} characters. Ignore the file in the config.",
         limit=LONGEST_LINE,
     )
-
-
-def _language(change: Change, config: RepoConfig) -> str:
-    """`auto` stays as it is unless there is fixed wording for the pull request's language."""
-    return "zh" if config.language == "auto" and is_chinese(f"{change.title} {change.description}") else config.language

@@ -58,6 +58,11 @@ def is_chinese(prose: str) -> bool:
     return len(re.findall(r"[\u4e00-\u9fff]", prose)) > len(re.findall(r"[A-Za-z]+", prose)) / 2 and not has_kana
 
 
+def language_for(setting: str, title: str, description: str) -> str:
+    """`auto` stays as it is unless there is fixed wording for the pull request's language."""
+    return "zh" if setting == "auto" and is_chinese(f"{title} {description}") else setting
+
+
 @cache
 def phrasebook(language: str, package: str = "agents") -> Phrasebook:
     """A package's translations, from its `locales` folder. A language without any gets English."""

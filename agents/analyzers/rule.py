@@ -34,6 +34,7 @@ class Rule:
     ) -> Finding:
         """`evidence`, about this one place, goes before the advice."""
         phrases = phrasebook(language)
+        space = "" if evidence.endswith("。") else " "
         return Finding(
             path=path,
             line=line,
@@ -42,7 +43,7 @@ class Rule:
             severity=severity or self.severity,
             category=self.category,
             title=phrases.get(self.title, self.title),
-            detail=f"{evidence} {phrases.get(self.advice, self.advice)}".strip(),
+            detail=f"{evidence}{space}{phrases.get(self.advice, self.advice)}".strip(),
             source=SOURCE,
             rule=self.id,
             cwe=self.cwe,

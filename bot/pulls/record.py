@@ -105,6 +105,8 @@ class Record(BaseModel):
     """By fingerprint."""
     endorsements: dict[int, Approval | None] = {}
     """People's approving reviews that are in force, by id. None for one that does not count."""
+    language: str = "en"
+    """As the config had it when it was last read, for what is said without reading it again."""
     paused: bool = False
     paused_at: float = 0
     """When it was last paused or resumed."""
@@ -116,10 +118,6 @@ class Record(BaseModel):
     def current(self) -> Reviewed | None:
         """The last review, unless the pull request has moved on from it."""
         return self.last if self.last and self.is_of(self.last) else None
-
-    @property
-    def language(self) -> str:
-        return self.last.review.language if self.last else "en"
 
     @property
     def history(self) -> History:

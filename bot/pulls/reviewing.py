@@ -3,7 +3,7 @@
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from agents.wording import Text, text
+from agents.wording import Text, language_for, text
 from bot.github import Conversation, Pull
 from bot.jobs.job import Superseded
 from bot.pulls.checks import Check
@@ -90,6 +90,7 @@ class Reviewing:
         organisation = pool.submit(services.github.organisation_config, repository)
         with fetch(work.repo, pull, services.git, work.git_key) as material:
             rules = read_rules(services.settings.default_mode, organisation.result, material.config_file)
+            self.record.language = language_for(rules.config.language, pull.title, pull.body)
             auto = rules.config.auto_review
             if task.trigger == "unlabeled" and not is_skip_label(task.label or "", auto):
                 return

@@ -1,6 +1,7 @@
 """Commands, from the commenter's side."""
 
 from tests.e2e.samples import BROKEN, PATH, SOUND, answers, approved, blocked, reviewers_asked
+from tests.e2e.talking import Table
 from tests.fakes.github.webhooks import event
 from tests.fakes.product import wait_for
 
@@ -119,3 +120,9 @@ def test_rerunning_all_checks_finds_a_pull_request_that_was_never_seen(world):
     suite = {"head_sha": pull.head, "pull_requests": []}
     world.send(*event(world.repository, "check_suite", "rerequested", "writer", check_suite=suite))
     assert world.conclusion(pull) == "success"
+
+
+def test_a_pull_request_that_was_never_reviewed_is_spoken_to_in_the_configs_language(backstage):
+    table = Table(backstage, main={".diffjury.yml": "language: zh"}, labels=["no-review"])
+    [check] = table.people.repository.checks
+    assert "标签" in check.title and "列出所有命令" in table.say("author", "/review help")[0]

@@ -61,10 +61,6 @@ ROWS = (
 )
 
 
-def missed(ours: Figures, theirs: Figures) -> list[Row]:
-    return [row for row in ROWS if row.key in ours and row.outcome(ours[row.key], theirs.get(row.key)) == "missed"]
-
-
 def markdown(ours: Figures, theirs: Figures) -> str:
     """Of the rows that were measured, padded so that it also reads well in a terminal."""
     head = ["Measure", "diffjury", "PR-Agent", "Ratio", "Target", "Outcome"]

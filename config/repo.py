@@ -99,7 +99,7 @@ class Comments(Section):
 
 class Analyzers(Section):
     disable: Words = ()
-    """The ids of rules to turn off."""
+    """The ids of rules, or the names of analyzers, to turn off."""
 
 
 class CustomAgent(Section):

@@ -30,4 +30,4 @@
 #   max: 15
 
 # analyzers:
-#   disable: []               # rule ids
+#   disable: []               # rule ids, or names of analyzers

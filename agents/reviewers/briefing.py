@@ -117,7 +117,7 @@ class Briefing:
         others = [named(file.path) for file in plan.change.files if file.path not in paths]
         text = joined(
             section("Related code, for reference only", map(show_excerpt, related)),
-            section("Also changed, and reviewed separately", [", ".join(others)] if len(others) <= 30 else []),
+            section("Also changed, but not shown", [", ".join(others)] if len(others) <= 30 else []),
             section("The diff", map(show_change, files)),
         )
         return _Material(text, guidelines)

@@ -14,7 +14,7 @@ BAR = 0.38
 
 
 def draw(ours: Figures, theirs: Figures, path: Path) -> None:
-    figure = Figure(figsize=(12, 4.6), layout="constrained")
+    figure = Figure(figsize=(13.5, 4.6), layout="constrained")
     panels = figure.subplot_mosaic(PANELS, height_ratios=(3, 1), gridspec_kw={"hspace": 0.1})
     for name, axes in panels.items():
         _panel(axes, [row for row in ROWS if row.key[0] == name], ours, theirs)
@@ -27,7 +27,7 @@ def _panel(axes: Axes, rows: list[Row], ours: Figures, theirs: Figures) -> None:
         values = [figures[row.key] for row in rows]
         bars = axes.barh([n + side * BAR / 2 for n in range(len(rows))], values, BAR, color=colour, label=product)
         axes.bar_label(bars, list(map(rows[0].form.format, values)), padding=3, color=INK)
-    axes.set_title(rows[0].measure, loc="left", fontsize=10, fontweight="bold", color=INK)
+    axes.set_title(rows[0].measure, loc="left", fontsize=9, fontweight="bold", color=INK)
     axes.set_yticks(range(len(rows)), [f"{row.key[1]} files" if row.key[1] else "" for row in rows], color=INK)
     axes.set_xticks([])
     axes.set_ylim(len(rows) - 0.5, -0.5)

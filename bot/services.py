@@ -35,20 +35,22 @@ class Run:
     title: str
     trace: Trace
     model: Model | None
+    budget: ReviewBudget
     review: Review | None = None
-    """For the job to set, as soon as it has one: publishing may fail, and be finished by a later job."""
     started: float = field(default_factory=time.time)
+    id: int | None = None
 
-    def record(self, error: BaseException | None, stopped_at_budgets: tuple[int, int | None] | None) -> RunRecord:
+    def record(self, error: BaseException | None, budgets: tuple[int, int | None]) -> RunRecord:
         review = self.review
         return RunRecord(
+            id=self.id,
             job=self.job,
             title=self.title,
             verdict=review.verdict.outcome if review else None,
             reason="\n".join(map(str, review.verdict.reasons)) if review else "",
             error=_explain(error) if error else None,
             complete=not review.coverage.gaps if review else not error,
-            stopped_at_budgets=stopped_at_budgets,
+            stopped_at_budgets=budgets if self.budget.refused else None,
             started=self.started,
             seconds=time.time() - self.started,
             **(self.model.usage if self.model else Usage()).model_dump(),
@@ -82,28 +84,41 @@ class Services:
         model = None
         if self.models:
             model = self.models.session(trace=trace, cache=cache, budget=budget, checkpoint=running.checkpoint)
-        run, failure = Run(job, title, trace, model), None
+        run, failure = Run(job, title, trace, model, budget), None
         try:
             yield run
         except BaseException as error:
             failure = error
             raise
         finally:
-            self._keep(run.record(failure, self.settings.budgets if budget.refused else None), trace)
+            record = run.record(failure, self.settings.budgets)
+            self._count(record)
+            self._store(record, trace)
+
+    def note_review(self, run: Run, review: Review) -> None:
+        """Call it before publishing. If the process dies there, the job's next start publishes with no run of its own.
+
+        A held review is found by its run, so that must be stored by then. The trace follows when the run ends.
+        """
+        run.review = review
+        run.id = self._store(run.record(None, self.settings.budgets), trace=None)
 
     def _budget(self, job: Job) -> ReviewBudget:
         limit = self.settings.daily_token_budget
         daily = None if limit is None else DailyBudget(self.database, job.repository.installation, limit)
         return ReviewBudget(self.settings.review_token_budget, daily)
 
-    def _keep(self, record: RunRecord, trace: Trace) -> None:
+    def _count(self, record: RunRecord) -> None:
         self.metrics.model_calls.inc(record.model_calls)
         self.metrics.tokens.labels("input").inc(record.input_tokens)
         self.metrics.tokens.labels("output").inc(record.output_tokens)
         if record.verdict:
             self.metrics.reviews.labels(record.verdict).inc()
             log.info("Reviewed", extra={"fields": record.model_dump(include={"verdict", *Usage.model_fields})})
+
+    def _store(self, record: RunRecord, trace: Trace | None) -> int | None:
         try:
-            Runs(self.database).add(record, list(trace.spans), self.settings.trace_days)
+            return Runs(self.database).add(record, list(trace.spans) if trace else None, self.settings.trace_days)
         except sa.exc.SQLAlchemyError:
             log.warning("Could not store the run and its trace", exc_info=True)
+            return None

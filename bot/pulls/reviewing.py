@@ -113,7 +113,7 @@ class Reviewing:
             review = material.review(
                 rules, conversation, history, run.model, run.trace, services.index, self.task.focus
             )
-            run.review = review
+            services.note_review(run, review)
             work.store.remember(review.readings)
             retry_in = retry_pause(material.retry_after(review), self.task.retries, services.settings.retry_seconds)
             about = {"merge_base": material.source.base, "key": self.key, "retry_in": retry_in}

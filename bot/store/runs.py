@@ -13,7 +13,7 @@ from agents.review import Outcome
 from agents.secrets import mask
 from agents.workflow.trace import Span
 from bot.jobs.job import Job
-from bot.store.database import DAY, Database, Serial, metadata
+from bot.store.database import DAY, Database, Serial, metadata, upsert
 
 KEPT_DAYS = 90
 """A run outlives its trace, which holds source code."""
@@ -76,8 +76,11 @@ class Runs:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, run: RunRecord, spans: Iterable[Span], trace_days: int) -> int:
-        """Masks all that it stores, whether or not that was done before. With no `trace_days`, no trace is kept."""
+    def add(self, run: RunRecord, spans: Iterable[Span] | None, trace_days: int) -> int:
+        """Masks all that it stores, whether or not that was done before. With no `trace_days`, no trace is kept.
+
+        A run that is still under way has no `spans`. It is added again when it ends, under the id that it was given.
+        """
         repository, masked = run.job.repository, cache(_storable)
         row = _map_strings(run.model_dump(mode="json", exclude={"id"}), masked) | {
             "installation": repository.installation,
@@ -86,9 +89,13 @@ class Runs:
             "expires": run.started + max(KEPT_DAYS, trace_days) * DAY,
         }
         trace = {"installation": repository.installation, "expires": run.started + trace_days * DAY}
-        packed = _pack(spans, masked) if trace_days else None
+        packed = _pack(spans, masked) if trace_days and spans is not None else None
         with self._database.write() as connection:
-            run_id: int = connection.execute(runs.insert().returning(runs.c.id), row).scalar_one()
+            if run.id is None:
+                run_id: int = connection.execute(runs.insert().returning(runs.c.id), row).scalar_one()
+            else:
+                run_id = run.id
+                upsert(connection, runs, row | {"id": run_id})
             if packed:
                 connection.execute(traces.insert(), trace | {"run": run_id, "spans": packed})
         return run_id

@@ -5,6 +5,7 @@ import os
 import signal
 import sqlite3
 import subprocess
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from bot.store.database import Database
 from bot.store.runs import Runs
 from config.settings import Settings
 from tests.databases import postgres_database, stored_settings  # noqa: F401
+from tests.fakes.github import Fault
 from tests.fakes.model import Flaw
 from tests.fakes.product import DIFFJURY, Product, wait_for
 
@@ -124,20 +126,24 @@ def test_a_spent_budget_holds_the_review_until_it_returns(own_world):
     world = own_world
     world.server.env["DIFFJURY_DAILY_TOKEN_BUDGET"] = "100000"
     world.model.count = lambda call: 100_000
-    world.conclusion(world.open({"tax.py": "TAX = 7\n"}))
+    first = world.open({"tax.py": "TAX = 7\n"})
+    assert world.conclusion(first) == "action_required"
     paid = len(world.model.calls)
+    wait_for(lambda: world.server.queue()["delayed"] == 1, "the review to be put off until midnight")
 
+    killed = threading.Event()  # the server dies with the next hold published, before it has heard that it is
+    world.github.faults.append(Fault("PATCH .*/check-runs/", status=None, after=True, gate=killed))
     pull = world.open(FLAWED)
     assert world.conclusion(pull) == "action_required"
     assert "daily budget of 100,000 tokens is spent" in pull.said
     assert len(world.model.calls) == paid
-    wait_for(lambda: world.server.queue()["delayed"] == 2, "both reviews to be put off until midnight")
 
     world.server.kill()
+    killed.set()
     world.server.env["DIFFJURY_DAILY_TOKEN_BUDGET"] = "100000000"
     world.model.flaws.append(FLAW)
     world.start()
-    assert world.conclusion(pull, 2) == "failure"
+    wait_for(lambda: (first.conclusions[-1], pull.conclusions[-1]) == ("success", "failure"), "both reviews")
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,15 @@ def test_a_run_and_its_trace_come_back_as_they_were(database):
     assert runs.trace(number) == spans
 
 
+def test_a_run_that_was_stored_under_way_is_replaced_when_it_ends(database):
+    runs, spans = Runs(database), [Span("step", "publish", 0)]
+    number = runs.add(run(verdict="hold"), None, trace_days=14)
+    assert runs.trace(number) is None
+    ended = run(id=number)
+    runs.add(ended, spans, trace_days=14)
+    assert (runs.recent(), runs.trace(number)) == ([ended], spans)
+
+
 def test_secrets_are_masked_at_any_depth(database):
     runs = Runs(database)
     span = Span("tool", "read", 0, error=f"no {TOKEN}", data={"rounds": [{"result": f"key\n{TOKEN}\n"}]})

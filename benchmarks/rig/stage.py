@@ -23,7 +23,7 @@ from benchmarks.rig.server import Server, running
 from tests.fakes.github import People, Pull
 from tests.fakes.github.webhooks import pull_event
 from tests.fakes.model import Call, FakeModel
-from tests.fakes.product import free_port, wait_for
+from tests.fakes.product import reserved_port, wait_for
 
 MODEL_LATENCY = 2
 STALLED = 60
@@ -116,7 +116,7 @@ class Stage:
 def stage(reviewer: Reviewer) -> Iterator[Stage]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is not left running
     with TemporaryDirectory() as scratch, TimedGitHub(Path(scratch, "github")) as github, FakeModel() as model:
-        model.latency, model.flaws, port = MODEL_LATENCY, [changes.FLAW], free_port()
+        model.latency, model.flaws, port = MODEL_LATENCY, [changes.FLAW], reserved_port()
         github.hook_url = f"http://127.0.0.1:{port}{reviewer.webhook}"
         env = reviewer.connect(github, model)
         with (

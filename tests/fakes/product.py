@@ -1,5 +1,6 @@
 """The real product, as a process of its own."""
 
+import atexit
 import os
 import re
 import signal
@@ -25,9 +26,16 @@ def wait_for(condition, what, seconds=60, pause=0.01):
     return result
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+def reserved_port():
+    """A port that refuses connections, and that the system gives to no one else for as long as this process lives.
+
+    It is bound but not listened on, so a server that names it and sets SO_REUSEADDR, as servers do, can have it.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("", 0))  # BSD shares a port only between different addresses
+    atexit.register(holder.close)
+    return holder.getsockname()[1]
 
 
 class Product:
@@ -35,7 +43,7 @@ class Product:
 
     def __init__(self, folder, env, command="serve"):
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.command, self.port, self.process = folder, command, free_port(), None
+        self.folder, self.command, self.port, self.process = folder, command, reserved_port(), None
         self.url = f"http://127.0.0.1:{self.port}"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "DIFFJURY_DATA_DIR": str(folder / "data"), **env}
 

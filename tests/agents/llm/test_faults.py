@@ -1,5 +1,4 @@
 import json
-import socket
 import time
 from email.utils import formatdate
 
@@ -11,6 +10,7 @@ from tests.agents.llm.asking import CLEAN, READ, Cache, error_of, question, sess
 from tests.fakes.model import HANG_UP, Http, Says, failure, use
 from tests.fakes.model.dialects import in_array
 from tests.fakes.model.wire import stream
+from tests.fakes.product import reserved_port
 
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
 UNFINISHED = {"choices": [{"delta": {"content": json.dumps(CLEAN)}}]}
@@ -103,9 +103,7 @@ def test_no_cause_holds_a_key_or_an_address_and_no_trace_a_key(fake, status):
 
 
 def test_a_server_that_is_down_is_a_passing_fault(fake):
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        error = error_of(session(fake, openai_base_url=f"http://127.0.0.1:{unheard.getsockname()[1]}/v1"))
+    error = error_of(session(fake, openai_base_url=f"http://127.0.0.1:{reserved_port()}/v1"))
     assert "could not be reached" in str(error)
     assert error.retry_after
 

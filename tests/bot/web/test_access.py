@@ -7,7 +7,7 @@ from pydantic import SecretStr
 from bot.store.passes import passes
 from tests.bot.web.past import reviewed, trace_saying
 from tests.bot.web.visitor import everything_stored, hidden, post, printed_link, signed_in
-from tests.fakes.product import free_port
+from tests.fakes.product import reserved_port
 
 APP = {"github_app_id": "1", "github_private_key": SecretStr("never used")}
 PUBLIC = {"/webhook", "/healthz", "/readyz", "/metrics", "/sign-in", "/static/1"}
@@ -115,7 +115,7 @@ def test_signing_in_leads_back_to_the_page_and_never_off_the_site(serve):
 
 
 def test_with_the_database_down_a_page_says_so(serve):
-    client = serve(database_url=SecretStr(f"postgresql://user:hunter2@127.0.0.1:{free_port()}/gone"))
+    client = serve(database_url=SecretStr(f"postgresql://user:hunter2@127.0.0.1:{reserved_port()}/gone"))
     client.set_cookie("diffjury", "any")
     page = client.get("/")
     assert page.status_code == 503 and "database" in page.text and "hunter2" not in page.text

@@ -4,7 +4,7 @@ from pydantic import SecretStr
 import bot
 from bot.jobs.heartbeat import Heartbeat, workers
 from tests.bot.jobs.queues import job
-from tests.fakes.product import free_port
+from tests.fakes.product import reserved_port
 
 APP = {"github_app_id": "1", "github_private_key": SecretStr("never used")}
 
@@ -27,7 +27,7 @@ def test_ready_means_an_app_a_secret_and_a_live_worker(serve, tmp_path):
 
 
 def test_with_the_database_down_it_is_alive_and_says_so(serve):
-    client = serve(database_url=SecretStr(f"postgresql://user:hunter2@127.0.0.1:{free_port()}/gone"))
+    client = serve(database_url=SecretStr(f"postgresql://user:hunter2@127.0.0.1:{reserved_port()}/gone"))
     assert client.get("/healthz").status_code == 200
     assert (client.get("/readyz").status_code, scrape(client)) == (503, {("diffjury_database_up",): 0})
 

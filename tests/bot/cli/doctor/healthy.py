@@ -11,11 +11,11 @@ from config.settings import Settings
 from tests.fakes.github.inspection import inspection
 from tests.fakes.model import use
 from tests.fakes.model.dialects import DIALECTS
-from tests.fakes.product import free_port
+from tests.fakes.product import reserved_port
 
 PUBLIC = "https://diffjury.example.com"  # GitHub's side is played in process, so nothing is ever sent there
 PASSWORD = "hunter" + "2hunter2"
-NOBODY = f"127.0.0.1:{free_port()}"
+NOBODY = f"127.0.0.1:{reserved_port()}"
 RESULT = re.compile(r"^(ok|warning|problem|skipped) +(.{13}) (.*(?:\n {23}.*)*)", re.MULTILINE)
 
 

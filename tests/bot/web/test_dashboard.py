@@ -40,7 +40,7 @@ def test_an_empty_service_says_so(client):
 def test_a_deep_review_is_told_from_an_ordinary_one(client, database):
     ordinary = Runs(database).get(reviewed(database))
     asked = ReviewPull(trigger="asked", focus="").job(SHOP, 1, "deep")
-    deep = Runs(database).add(ordinary.model_copy(update={"job": asked}), (), trace_days=14)
+    deep = Runs(database).add(ordinary.model_copy(update={"id": None, "job": asked}), (), trace_days=14)
     assert words(client.get("/")).count("acme/shop#1 · deep review") == 1
     assert "acme/shop#1 · deep review" in words(client.get(f"/reviews/{deep}"))
 

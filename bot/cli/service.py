@@ -24,7 +24,7 @@ def starting(env_file: Path | None) -> Iterator["Settings"]:
     gc.disable()
     settings = load_settings(env_file)
 
-    from bot import logs
+    from bot import logs, runtime  # noqa: F401 (both sides of the fork need it, so it is imported before)
 
     logs.configure(settings)
     if (child := os.fork()) == 0:  # so that migrations leave nothing in this process's memory

@@ -13,7 +13,7 @@ serve: install ## Start the App; pass flags as ARGS="--port 8080"
 install: .venv/.app
 
 test: .venv/.test ## Needs no network, database server or browser
-	$(BIN)/pytest --numprocesses auto $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 test-postgres: .venv/.test
 	.ci/postgres $(BIN)/pytest -m postgres

@@ -1,8 +1,43 @@
 """Fixtures for every folder. Their imports wait until a test asks, so that the others start quickly."""
 
+import gc
 from contextlib import contextmanager
+from functools import cache
 
 import pytest
+
+SLOW_FIRST = ("tests/bot/test_service.py", "tests/e2e/")
+
+
+def pytest_configure():
+    gc.disable()  # until the tests are collected: nearly all that imports make is kept
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
+
+
+def pytest_collection_modifyitems(items):
+    """Those that wait for a real server go first, while there are others to keep the cores busy."""
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOW_FIRST))
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since at most times one is waiting."""
+    return (yield) + 1
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _keys_are_checked_once():
+    """PyJWT checks the App's RSA key for each token that it signs, which takes longer than most tests."""
+    from jwt import algorithms
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(algorithms, "load_pem_private_key", cache(algorithms.load_pem_private_key))
+        yield
 
 
 @pytest.fixture

@@ -3,11 +3,15 @@
 import os
 import uuid
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 import sqlalchemy as sa
 from pydantic import SecretStr
 
+from bot.runtime import prepare
 from bot.store.database import Database
 from config.settings import Settings
 
@@ -26,6 +30,22 @@ def postgres_database():
     finally:
         with server.connect() as connection:
             connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@cache
+def _prepared_files():
+    with TemporaryDirectory() as folder:
+        prepare(Settings.model_construct(data_dir=Path(folder)))
+        return {path.name: path.read_bytes() for path in Path(folder).glob("*.db*")}
+
+
+def prepare_quickly(settings):
+    """As `prepare`, but a new SQLite database starts as a copy of one that has been through the migrations."""
+    if settings.database_url is None and not settings.data_dir.exists():
+        settings.data_dir.mkdir(mode=0o700)
+        for name, content in _prepared_files().items():
+            (settings.data_dir / name).write_bytes(content)
+    prepare(settings)
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])

@@ -63,7 +63,7 @@ class Product:
                 arguments, env=self.env, cwd=self.folder, stdout=log, stderr=log, start_new_session=True
             )
         if self.command == "serve":
-            wait_for(self._answers, "the server to start", 120, pause=0.05)
+            wait_for(self._answers, "the server to start", 120, pause=0.1)
 
     def stop(self):
         """Lets it drain, and returns its exit status."""
@@ -79,7 +79,9 @@ class Product:
             self.process = None
 
     def get(self, path, **options):
-        return requests.get(self.url + path, timeout=30, **options)
+        with requests.Session() as session:
+            session.trust_env = False  # looking for a proxy costs more than the request
+            return session.get(self.url + path, timeout=30, **options)
 
     def queue(self):
         """How many jobs are in each state, as an operator would see."""

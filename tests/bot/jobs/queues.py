@@ -8,7 +8,8 @@ import pytest
 
 from bot.jobs.job import Job, Repository
 from bot.jobs.worker import Worker
-from bot.runtime import Runtime, prepare
+from bot.runtime import Runtime
+from tests.databases import prepare_quickly
 
 SHOP = Repository(installation=7, id=3_000_000_001, owner="acme", name="shop")
 BLOG = Repository(installation=77, id=3_000_000_002, owner="umbrella", name="blog")
@@ -53,7 +54,7 @@ class Script:
 @pytest.fixture
 def runtime(stored_settings):
     settings = stored_settings.model_copy(update={"worker_concurrency": 8, "retry_seconds": 0.001})
-    prepare(settings)
+    prepare_quickly(settings)
     runtime = Runtime(settings)
     yield runtime
     runtime.close()

@@ -7,19 +7,20 @@ from pydantic import SecretStr
 from bot.github import Unavailable
 from bot.jobs.chores import Chores
 from bot.jobs.uninstall import uninstall, uninstall_job
-from bot.runtime import Runtime, prepare
+from bot.runtime import Runtime
 from bot.store.answers import StoredAnswers
 from bot.store.database import DAY
 from bot.store.runs import Runs
 from tests.bot.jobs.queues import BLOG, SHOP, job
 from tests.bot.web.past import reviewed, trace_saying
+from tests.databases import prepare_quickly
 from tests.fakes.github import Fault
 
 
 @pytest.fixture
 def runtime(stored_settings, github):
     settings = github.settings(data_dir=stored_settings.data_dir, database_url=stored_settings.database_url)
-    prepare(settings)
+    prepare_quickly(settings)
     runtime = Runtime(settings)
     yield runtime
     runtime.close()

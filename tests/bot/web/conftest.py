@@ -2,15 +2,15 @@ import pytest
 from pydantic import SecretStr
 
 from bot import web
-from bot.runtime import WEB_PATIENCE, Runtime, prepare
-from tests.databases import stored_settings  # noqa: F401
+from bot.runtime import WEB_PATIENCE, Runtime
+from tests.databases import prepare_quickly, stored_settings  # noqa: F401
 from tests.fakes.github import SECRET
 
 
 @pytest.fixture
 def serve(stored_settings):  # noqa: F811
     """From changes to the settings, to a client of the web app. No worker runs, so jobs stay in its `runtime`."""
-    prepare(stored_settings)
+    prepare_quickly(stored_settings)
     runtimes = []
 
     def serve(**changes):

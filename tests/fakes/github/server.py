@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from flask import Flask, Response, g, jsonify, request
 from werkzeug.exceptions import HTTPException
+from werkzeug.routing import Rule
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from tests.fakes.github import access
@@ -32,12 +33,19 @@ class Quiet(WSGIRequestHandler):
         pass
 
 
+class MatchOnly(Rule):
+    def _compile_builder(self, *_):
+        """Nothing here calls `url_for`, and compiling what it needs is most of the cost of a new fake."""
+        return lambda *_: None
+
+
 class FakeGitHub(Hub):
     """A context manager. It is laid out as Enterprise Server is, with the API under /api/v3."""
 
     def __enter__(self):
         self.dice = random.Random(0)
         self.app = app = Flask(__name__)
+        app.url_rule_class = MatchOnly
         app.register_blueprint(rest)
         app.register_blueprint(graph)
         app.register_blueprint(creation)
@@ -48,11 +56,11 @@ class FakeGitHub(Hub):
         app.register_error_handler(Exception, self._refuse)
         self._server = make_server("127.0.0.1", 0, app, threaded=True, request_handler=Quiet)
         self.origin = f"http://127.0.0.1:{self._server.port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
         return self
 
     def __exit__(self, *_):
-        self._server.shutdown()
+        threading.Thread(target=self._server.shutdown, daemon=True).start()  # it takes up to half a second to notice
         self._courier.shutdown(cancel_futures=True)
 
     def _admit(self):

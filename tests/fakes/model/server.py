@@ -39,7 +39,7 @@ class FakeModel:
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=self._serve, daemon=True).start()
 
     def __enter__(self):
         return self
@@ -50,8 +50,11 @@ class FakeModel:
     def close(self):
         self._closed.set()
         self.gate.set()
-        self._server.shutdown()
-        self._server.server_close()
+        threading.Thread(target=self._server.shutdown, daemon=True).start()  # it takes up to half a second to notice
+
+    def _serve(self):
+        with self._server:
+            self._server.serve_forever()
 
     @property
     def env(self):

@@ -6,8 +6,6 @@ from functools import cache
 
 import pytest
 
-SLOW_FIRST = ("tests/bot/test_service.py", "tests/e2e/")
-
 
 def pytest_configure():
     gc.disable()  # until the tests are collected: nearly all that imports make is kept
@@ -15,13 +13,17 @@ def pytest_configure():
 
 def pytest_collection_finish():
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(50_000)
     gc.enable()
 
 
+def pytest_sessionfinish():
+    gc.freeze()  # or the process goes through all its objects several times more as it ends
+
+
 def pytest_collection_modifyitems(items):
-    """Those that wait for a real server go first, while there are others to keep the cores busy."""
-    items.sort(key=lambda item: not item.nodeid.startswith(SLOW_FIRST))
+    """Tests of the shared server are slow, so they go first; and together, so that few workers have to start one."""
+    items.sort(key=lambda item: "shared_stage" not in item.fixturenames)
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
@@ -31,12 +33,14 @@ def pytest_xdist_auto_num_workers():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _keys_are_checked_once():
-    """PyJWT checks the App's RSA key for each token that it signs, which takes longer than most tests."""
+def _keys_and_certificates_are_read_once():
+    """Each new App checks its RSA key, and each new model client loads the CAs: longer than most tests take."""
+    import httpcore2
     from jwt import algorithms
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(algorithms, "load_pem_private_key", cache(algorithms.load_pem_private_key))
+        patch.setattr(httpcore2, "default_ssl_context", cache(httpcore2.default_ssl_context))
         yield
 
 

@@ -68,7 +68,7 @@ class World(People):
 
     def settle(self):
         """Waits until the server has nothing to do, other than jobs that are put off until later."""
-        wait_for(lambda: self._idle() and self._idle(), "the server to have nothing to do", pause=0.03)
+        wait_for(lambda: self._idle() and self._idle(), "the server to have nothing to do", pause=0.05)
 
     def leave(self):
         """Ends this world's work, so that the next finds the server quiet."""

@@ -1,4 +1,5 @@
 import pytest
+from jinja2 import FileSystemBytecodeCache
 from pydantic import SecretStr
 
 from bot import web
@@ -7,8 +8,13 @@ from tests.databases import prepare_quickly, stored_settings  # noqa: F401
 from tests.fakes.github import SECRET
 
 
+@pytest.fixture(scope="session")
+def compiled_templates(tmp_path_factory):
+    return FileSystemBytecodeCache(tmp_path_factory.mktemp("templates"))
+
+
 @pytest.fixture
-def serve(stored_settings):  # noqa: F811
+def serve(stored_settings, compiled_templates):  # noqa: F811
     """From changes to the settings, to a client of the web app. No worker runs, so jobs stay in its `runtime`."""
     prepare_quickly(stored_settings)
     runtimes = []
@@ -17,6 +23,7 @@ def serve(stored_settings):  # noqa: F811
         settings = stored_settings.model_copy(update={"github_webhook_secret": SecretStr(SECRET)} | changes)
         runtimes.append(Runtime(settings, WEB_PATIENCE))
         client = web.build(runtimes[-1]).test_client()
+        client.application.jinja_env.bytecode_cache = compiled_templates
         client.runtime = runtimes[-1]
         return client
 

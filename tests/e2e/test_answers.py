@@ -106,8 +106,7 @@ def test_each_thread_has_a_memory_of_its_own_that_stays_bounded(backstage):
     assert not any(word in table.model.calls[0].prompt for word in ("Tromsø", "foxtrot"))
 
 
-def test_memory_and_conventions_survive_a_restart_and_not_an_uninstall(own_world):
-    world = own_world
+def test_memory_and_conventions_survive_a_restart_and_not_an_uninstall(world):
     world.model.answers |= {"conversation": {"answer": "Noted."}, "summariser": {"summary": "The depot is in Tromsø."}}
     pull = blocked(world)
     thread = pull.threads[0]

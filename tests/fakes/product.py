@@ -17,7 +17,7 @@ DIFFJURY = Path(sys.executable).with_name("diffjury")
 QUEUE_GAUGE = re.compile(r'^diffjury_queue_jobs\{state="(\w+)"\} (\S+)', re.MULTILINE)
 
 
-def wait_for(condition, what, seconds=60, pause=0.01):
+def wait_for(condition, what, seconds=60, pause=0.02):
     """Returns what the condition returned."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):

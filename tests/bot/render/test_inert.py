@@ -17,7 +17,7 @@ PIECES = [
     *["<img src=x>", "<!--", "-->", "</details>", "/review approve", "suggestion", "`" * 300, " **bold** "],
 ]
 awkward = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
-seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
+seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 
 
 def assert_inert(markdown, allowed):

@@ -1,5 +1,6 @@
 """The real jobs in this process, on a queue that a test turns by hand, and so can stop between any two writes."""
 
+import json
 from contextlib import ExitStack, suppress
 from itertools import count
 
@@ -18,10 +19,16 @@ class Killed(BaseException):
     """The process died."""
 
 
+def _count_with_tools(call):
+    """A count that looks too low is probed once, and that call would fall to whichever test came first."""
+    return call.tokens + len(json.dumps(call.body.get("tools", []))) * 2 // 7
+
+
 class Backstage(ExitStack):
     def __init__(self, folder):
         super().__init__()
         self.github, self.model = self.enter_context(FakeGitHub(folder / "github")), self.enter_context(FakeModel())
+        self.model.count = _count_with_tools
         model = {"openai_base_url": self.model.url, "openai_api_key": "key", "model": "juror"}
         self.settings = self.github.settings(data_dir=folder / "data", **model)
         Database.open(self.settings).close()

@@ -72,9 +72,6 @@ def test_without_a_model_only_those_who_ask_are_told_so(table, monkeypatch):
 
 
 def test_a_job_that_dies_or_meets_an_error_after_posting_still_answers_once(table):
-    table.will({"answer": "It is a million times too much."})
-    table.say("writer", "/review ask How wrong is it?")  # gets the one probe of the model's server out of the way
-    table.model.calls.clear()
     checkpoints, deaths = count(), {n * (n + 1) // 2 for n in range(1, 8)}
 
     def die():

@@ -1,9 +1,12 @@
 """The bot's fixed wording, in a repository's language."""
 
+from functools import cache
+
 from agents.wording import Phrasebook, Text, phrasebook
 from bot.render.inert import clip, code, inline, visible
 
 
+@cache
 def all_phrases(language: str) -> Phrasebook:
     return {**phrasebook(language), **phrasebook(language, "bot.render")}
 

@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
-from pydantic import BaseModel
-
 from agents.finding import Finding
 from agents.history import History
 from bot.github import Comment, Conversation, PostedReview, Thread
 from bot.pulls.record import Fix, Record
-from bot.render.markers import FindingMark, abridged, read_mark
+from bot.render.markers import FindingMark, Mark, abridged, read_mark
 
 MARKED_IN_SUMMARY = 30
 
 
-class ReviewMark(BaseModel, frozen=True):
+class ReviewMark(Mark, frozen=True):
+    kind = "ReviewMark"
     stance: str
     """What the review was meant to say. Another is posted only if that changes, or to carry new comments."""
     refused: bool = False
@@ -24,7 +23,8 @@ class ReviewMark(BaseModel, frozen=True):
     """The findings whose comments GitHub refused, which the summary shows in full."""
 
 
-class SummaryMark(BaseModel, frozen=True):
+class SummaryMark(Mark, frozen=True):
+    kind = "SummaryMark"
     findings: tuple[FindingMark, ...] = ()
     """Those that have no comment to carry a mark of their own."""
 

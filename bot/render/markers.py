@@ -8,7 +8,7 @@ import base64
 import json
 import re
 import zlib
-from typing import Literal, Self, TypeVar
+from typing import ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -17,14 +17,21 @@ from agents.history import Dismissal, Ruling
 from bot.render.inert import clip
 from bot.render.layout import LIMIT, fit, size
 
-Mark = TypeVar("Mark", bound=BaseModel)
-
 FIRST_LINE = re.compile(r"<!-- diffjury:(\w+) ([A-Za-z0-9+/=]+) -->(?:\r?\n){0,2}")
 LARGEST = 4_000_000
 """Bytes that a mark may unpack to."""
 
 
-class FindingMark(BaseModel, frozen=True):
+class Mark(BaseModel, frozen=True):
+    kind: ClassVar[str]
+    """The name in posted comments. It must stay the same when the class is renamed."""
+
+
+M = TypeVar("M", bound=Mark)
+
+
+class FindingMark(Mark, frozen=True):
+    kind = "FindingMark"
     finding: Finding
     state: Literal["open", "fixed", "dismissed"] = "open"
     by: str = ""
@@ -52,20 +59,20 @@ def abridged(finding: Finding, *, detail: int, quote: int) -> Finding:
     return finding.model_copy(update=kept | {"suggestion": None, "citations": (), "also": ()})
 
 
-def marked(body: str, mark: BaseModel) -> str:
-    """The mark's class names its kind. The body gives way if the two do not fit in a comment."""
+def marked(body: str, mark: Mark) -> str:
+    """Put the mark before the body, and shorten the body if the two do not fit in a comment."""
     data = json.dumps(mark.model_dump(mode="json", exclude_defaults=True), separators=(",", ":"))
-    line = f"<!-- diffjury:{type(mark).__name__} {base64.b64encode(zlib.compress(data.encode())).decode()} -->\n\n"
+    line = f"<!-- diffjury:{mark.kind} {base64.b64encode(zlib.compress(data.encode())).decode()} -->\n\n"
     return line + fit(body, LIMIT - size(line))
 
 
-def read_mark(body: str, kind: type[Mark]) -> Mark | None:
+def read_mark(body: str, model: type[M]) -> M | None:
     """None for a body with no mark, a mark of another kind, or one that has been damaged."""
     found = FIRST_LINE.match(body)
-    if not found or found[1] != kind.__name__:
+    if not found or found[1] != model.kind:
         return None
     try:
-        return kind.model_validate(json.loads(zlib.decompressobj().decompress(base64.b64decode(found[2]), LARGEST)))
+        return model.model_validate(json.loads(zlib.decompressobj().decompress(base64.b64decode(found[2]), LARGEST)))
     except (ValueError, zlib.error):
         return None
 

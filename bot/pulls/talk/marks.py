@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from agents.learnings import Convention
 from bot.github import Comment, Conversation
 from bot.pulls.tasks import Withdraw
-from bot.render.markers import read_mark
+from bot.render.markers import Mark, read_mark
 
 
 class Answered(BaseModel, frozen=True):
@@ -18,7 +18,8 @@ class Answered(BaseModel, frozen=True):
     withdrawal: Withdraw | None = None
 
 
-class ReplyMark(BaseModel, frozen=True):
+class ReplyMark(Mark, frozen=True):
+    kind = "ReplyMark"
     delivery: str
     answer: Answered | None = None
     """Set for a turn of a conversation, as opposed to a command's fixed reply."""

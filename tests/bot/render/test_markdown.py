@@ -9,6 +9,7 @@ from agents.history import Dismissal, History, Learning
 from agents.review import Coverage, Evidence, Gap, Requirement, Review, Skip
 from agents.verdict import aggregate, approve, hold, is_blocked, needs_a_person, request_changes
 from agents.wording import text
+from bot.pulls.posted import SummaryMark
 from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
 from bot.render.layout import LIMIT, size
 from bot.render.links import Links
@@ -87,7 +88,8 @@ def test_a_comment_remembers_its_finding_and_what_became_of_it():
 
 def test_a_mark_that_is_quoted_damaged_or_of_another_kind_is_no_mark():
     posted = finding_comment(finding(), "en", LINKS)
-    for body in (f"See:\n{posted}", f"```\n{posted}\n```", posted[:30] + "AAAA" + posted[34:], marked("Hi", READ), ""):
+    other_kind = marked("Hi", SummaryMark())
+    for body in (f"See:\n{posted}", f"```\n{posted}\n```", posted[:30] + "AAAA" + posted[34:], other_kind, ""):
         assert read_mark(body, FindingMark) is None
 
 

@@ -8,6 +8,7 @@ from typing import BinaryIO
 from agents import review_change
 from agents.llm.model import Model
 from agents.review import Review
+from agents.wording import Text, listing, text
 from agents.workflow.trace import Trace
 from bot.cli.options import CannotRun
 from bot.diffs import DiffError, Source, from_local, from_patch, local_config
@@ -40,10 +41,19 @@ def review_local(
     if not config_file:
         config_file = source.config_file if source.workspace.whole else local_config(Path.cwd())
     rules = rules_from(settings.default_mode, config_file)
+    notes = (*rules.notes, *_untracked_notes(source.left_out))
     review = review_change(
-        source.change, source.workspace, rules.config, model=model, trace=trace, gaps=rules.gaps, notes=rules.notes
+        source.change, source.workspace, rules.config, model=model, trace=trace, gaps=rules.gaps, notes=notes
     )
     return review, rules.config
+
+
+def _untracked_notes(paths: tuple[str, ...]) -> list[Text]:
+    note = text(
+        "Not reviewed, being untracked and not source code: {paths}. To review one, `git add` it.",
+        paths=listing(paths, most=50),
+    )
+    return [note] if paths else []
 
 
 def _read(target: str | None) -> Source:

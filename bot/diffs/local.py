@@ -4,13 +4,16 @@ import os
 import re
 import shutil
 import weakref
+from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
 from bot.diffs.commits import read_source
 from bot.diffs.git import Git, GitError
+from bot.diffs.objects import path_text
 from bot.diffs.repository import GitWorkspace
 from bot.diffs.source import DiffError, Source
+from bot.diffs.untracked import is_source_code
 from config.files import ConfigFile
 
 _DEFAULT_BRANCHES = (
@@ -103,12 +106,13 @@ def _working_changes(git: Git, start: str, default: str) -> Source:
     scratch = Path(mkdtemp(prefix="diffjury-"))
     try:
         git = _writing_to(scratch, git)
-        workspace = GitWorkspace(git, {"head": _snapshot(git), "base": base, "default": default or base})
+        tree, left_out = _snapshot(git)
+        workspace = GitWorkspace(git, {"head": tree, "base": base, "default": default or base})
     except BaseException:
         shutil.rmtree(scratch)
         raise
     weakref.finalize(workspace, shutil.rmtree, scratch, ignore_errors=True)
-    return read_source(workspace)
+    return replace(read_source(workspace), left_out=left_out)
 
 
 def _writing_to(scratch: Path, git: Git) -> Git:
@@ -124,9 +128,19 @@ def _writing_to(scratch: Path, git: Git) -> Git:
     return git.using(config, GIT_INDEX_FILE=str(scratch / "index"), GIT_OBJECT_DIRECTORY=str(scratch / "objects"))
 
 
-def _snapshot(git: Git) -> str:
-    """The working files as a tree. `git add` would run git inside each submodule, with that one's filters."""
-    for which in (["--modified"], ["--others", "--exclude-standard"]):
-        if names := git.run("ls-files", "-z", *which):
-            git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names)
-    return git.line("write-tree")
+def _snapshot(git: Git) -> tuple[str, tuple[str, ...]]:
+    """The working files as a tree, and the untracked files that it leaves out for not being source code."""
+    _stage(git, _list_files(git, "--modified"))
+    untracked = {name: path_text(name) for name in _list_files(git, "--others", "--exclude-standard")}
+    _stage(git, [name for name, path in untracked.items() if is_source_code(path)])
+    return git.line("write-tree"), tuple(path for path in untracked.values() if not is_source_code(path))
+
+
+def _list_files(git: Git, *which: str) -> list[bytes]:
+    return git.run("ls-files", "-z", *which).split(b"\0")[:-1]
+
+
+def _stage(git: Git, names: list[bytes]) -> None:
+    """`git add` would run git inside each submodule, with that one's filters."""
+    if names:
+        git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=b"\0".join([*names, b""]))

@@ -15,6 +15,8 @@ class Source:
     """The default branch's. Always None when the workspace is only a diff."""
     base: str | None = None
     """The merge base, where git gave it."""
+    left_out: tuple[str, ...] = ()
+    """Untracked files that are in neither the change nor the workspace, so that nothing can show them to a model."""
 
 
 class DiffError(Exception):

@@ -53,12 +53,12 @@ def test_the_working_changes_are_the_branch_and_all_that_is_not_committed(checko
     checkout.git("add", "staged")
     (checkout.folder / "gone").unlink()
     (checkout.folder / "now_folder").unlink()
-    checkout.write({"edited": "6\n", "now_folder/untracked": "7\n", "debug.log": "8\n"})
+    checkout.write({"edited": "6\n", "now_folder/untracked.py": "7\n", "debug.log": "8\n"})
     Checkout(checkout.folder / "nested")
     before = checkout.state()
 
     assert checkout.changed(inside="now_folder") == {
-        **dict.fromkeys(["committed", "staged", "now_folder/untracked"], "added"),
+        **dict.fromkeys(["committed", "staged", "now_folder/untracked.py"], "added"),
         **dict.fromkeys(["gone", "now_folder"], "deleted"),
         "edited": "modified",
     }
@@ -77,6 +77,21 @@ def test_a_repository_with_no_commit_yet(checkout, tmp_path, monkeypatch):
     del source
     gc.collect()
     assert not list((tmp_path / "scratch").iterdir())
+
+
+@pytest.mark.parametrize(
+    "name", ["customers.csv", "dump.sql", ".env", "a/notes.md", "b.py.bak", "c.yml", "d.ipynb", "e"]
+)
+def test_an_untracked_file_that_is_not_source_code_cannot_be_read_until_it_is_added(checkout, name):
+    checkout.commit({"a.py": "1\n"})
+    checkout.write({name: "555-0100\n", "new.py": "2\n"})
+    source = from_local(checkout.folder)
+    assert (list(source.change.by_path), source.left_out) == (["new.py"], (name,))
+    workspace = source.workspace
+    assert (workspace.read(name), workspace.search(["555"]), list(workspace.files())) == (None, [], ["a.py", "new.py"])
+
+    checkout.git("add", "--intent-to-add", name)
+    assert set(checkout.changed()) == {name, "new.py"}
 
 
 def test_line_ends_that_git_converts_are_no_change(checkout):

@@ -86,15 +86,17 @@ class Conversation:
     """Without the drafts of a pending review, which nobody else can see."""
     issues: tuple[Issue, ...]
     """Those of the same repository that the pull request closes."""
+    shared: bool = False
+    """Others write as our account too: with a token, it is a person's, or the one that all workflows use."""
 
     @property
     def standing(self) -> PostedReview | None:
-        """Our approval or request for changes, if one is in force. A later comment lifts neither."""
+        """Our account's approval or request for changes, if one is in force. A later comment lifts neither."""
         verdicts = [review for review in self.reviews if review.mine and review.state not in ("COMMENTED", "PENDING")]
         return verdicts[-1] if verdicts and verdicts[-1].state != "DISMISSED" else None
 
 
-def read_conversation(api: Api, owner: str, name: str, number: int, *, issues: bool) -> Conversation:
+def read_conversation(api: Api, owner: str, name: str, number: int, *, issues: bool, shared: bool) -> Conversation:
     nodes: dict[str, list[Json]] = {key: [] for key in LISTS}
     cursors: dict[str, str] = {}
     while True:
@@ -114,6 +116,7 @@ def read_conversation(api: Api, owner: str, name: str, number: int, *, issues: b
         reviews=tuple(map(_review, nodes["reviews"])),
         threads=tuple(filter(None, (_thread(api, node) for node in nodes["reviewThreads"]))),
         issues=_issues(pull, f"{owner}/{name}"),
+        shared=shared,
     )
 
 

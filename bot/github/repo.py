@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Self
 from urllib.parse import quote
@@ -61,10 +62,11 @@ class Repo:
 
     def conversation(self, number: int) -> Conversation:
         """Also tells the head commit and whether it is still open, so it serves as the last look before a write."""
+        read = partial(read_conversation, self.api, self.owner, self.name, number, shared=self.app_id is None)
         try:
-            return read_conversation(self.api, self.owner, self.name, number, issues=True)
+            return read(issues=True)
         except NotPermitted:  # linked issues take a permission of their own, and a review can do without them
-            return read_conversation(self.api, self.owner, self.name, number, issues=False)
+            return read(issues=False)
 
     def files(self, number: int) -> list[Json]:
         """GitHub's own list, of 3,000 at most and of whatever is the head by now. One request for each hundred."""

@@ -11,6 +11,7 @@ from bot.pulls.record import Fix, Record
 from bot.render.markers import FindingMark, Mark, abridged, read_mark
 
 MARKED_IN_SUMMARY = 30
+WORKFLOW_ACCOUNT = "github-actions[bot]"
 
 
 class ReviewMark(Mark, frozen=True):
@@ -48,13 +49,15 @@ class Posted:
     standing: PostedReview | None
     """The approval or request for changes that is in force."""
     pending: tuple[PostedReview, ...]
+    foreign: PostedReview | None = None
+    """One in force that someone else posted from our account. GitHub would let a verdict of ours replace it."""
 
     @classmethod
     def read(cls, conversation: Conversation) -> Self:
-        """With a person's token, that person's own reviews are `mine` too. They have no mark, and are left alone."""
+        """With a token, its owner's reviews and other workflows' are `mine` too. With no mark, they are left alone."""
         summaries = (c for c in conversation.comments if c.mine and read_mark(c.body, SummaryMark))
         opened = ((t, read_mark(t.comments[0].body, FindingMark)) for t in conversation.threads if t.comments[0].mine)
-        mine = [review for review in conversation.reviews if review.mine and _is_ours(review)]
+        mine = [review for review in conversation.reviews if review.mine and _is_ours(review, conversation.shared)]
         marks = (read_mark(review.body, ReviewMark) for review in mine if review.state != "PENDING")
         return cls(
             summary=next(summaries, None),
@@ -62,6 +65,7 @@ class Posted:
             reviews=tuple(filter(None, marks)),
             standing=conversation.standing if conversation.standing in mine else None,
             pending=tuple(review for review in mine if review.state == "PENDING"),
+            foreign=conversation.standing if conversation.standing not in mine else None,
         )
 
     @property
@@ -73,10 +77,10 @@ class Posted:
         return bool(self.reviews) and self.reviews[-1].refused and self.reviews[-1].stance == stance
 
     def trusted_marks(self) -> Iterator[FindingMark]:
-        """Anyone with write access can edit the bot's comments, and could so forge a dismissal."""
-        if self.summary and not self.summary.tampered and (mark := read_mark(self.summary.body, SummaryMark)):
-            yield from mark.findings
-        yield from (thread.mark for thread in self.threads.values() if not thread.comment.tampered)
+        """The marks that nobody else can have written."""
+        if self.summary and (summary := read_mark(self.summary.body, SummaryMark)):
+            yield from (mark for mark in summary.findings if _is_trusted(mark, self.summary))
+        yield from (thread.mark for thread in self.threads.values() if _is_trusted(thread.mark, thread.comment))
 
 
 def recover(record: Record, posted: Posted) -> History:
@@ -102,5 +106,15 @@ def summary_mark(record: Record, threaded: frozenset[str]) -> SummaryMark:
     return SummaryMark(findings=tuple(brief))
 
 
-def _is_ours(review: PostedReview) -> bool:
-    return review.by_bot or read_mark(review.body, ReviewMark) is not None
+def _is_ours(review: PostedReview, shared: bool) -> bool:
+    """On a shared account only the mark tells. Editing the mark out of a bot's approval must not keep it in force."""
+    edited_approval = review.by_bot and review.tampered and review.state == "APPROVED"
+    return not shared or edited_approval or read_mark(review.body, ReviewMark) is not None
+
+
+def _is_trusted(mark: FindingMark, comment: Comment) -> bool:
+    """A dismissal can be forged by editing our comment, or by getting another workflow to repeat some text.
+
+    A workflow hears no commands, so no dismissal under its account is real.
+    """
+    return not comment.tampered and not (mark.state == "dismissed" and comment.author == WORKFLOW_ACCOUNT)

@@ -15,7 +15,7 @@ from bot.github import Conversation, GitHubError, InlineComment, NotFound, NotPe
 from bot.github.types import ReviewEvent
 from bot.pulls.posted import FindingThread, Posted, ReviewMark, SummaryMark, summary_mark
 from bot.pulls.record import Fix, Overtaken, Record, Reviewed
-from bot.pulls.stance import Stance, changed_threads, is_news, outdated, stance_of, untold
+from bot.pulls.stance import Stance, changed_threads, is_news, outdated, stance_of, untold, would_lift_anothers_block
 from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
 from bot.render.links import Links
 from bot.render.markers import marked, read_mark, unmarked
@@ -99,6 +99,13 @@ class Publisher:
 
     def publish(self) -> None:
         stance, findings = stance_of(self.reviewed, self.record), untold(self.reviewed, self.posted)
+        if would_lift_anothers_block(stance, self.posted):
+            stance = Stance("COMMENT", stance.outcome)
+            self.remarks.append(
+                text(
+                    "This verdict is only a comment, so that it does not lift this account's other request for changes."
+                )
+            )
         event: ReviewEvent = "COMMENT"
         if findings or is_news(stance, self.reviewed.head, self.posted):
             event = self._post_review(stance, findings)

@@ -51,8 +51,15 @@ def is_news(stance: Stance, head: str, posted: Posted) -> bool:
     """
     if not posted.reviews or posted.reviews[-1].stance != str(stance) or posted.reviews[-1].refused:
         return True
+    if stance.event == "REQUEST_CHANGES" and posted.foreign and posted.foreign.by_bot:
+        return posted.foreign.state == "APPROVED"  # another workflow's approval has lifted our request
     approved = posted.standing and (posted.standing.state, posted.standing.commit) == ("APPROVED", head)
     return stance.event == "APPROVE" and not approved
+
+
+def would_lift_anothers_block(stance: Stance, posted: Posted) -> bool:
+    """GitHub counts only an account's last verdict, so ours would replace a request for changes that is not ours."""
+    return stance.event != "COMMENT" and posted.foreign is not None and posted.foreign.state == "CHANGES_REQUESTED"
 
 
 def outdated(stance: Stance, posted: Posted) -> PostedReview | None:

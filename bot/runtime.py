@@ -12,6 +12,7 @@ from bot.live_settings import LiveSettings, has_app
 from bot.metrics import Metrics
 from bot.services import Services
 from bot.store.database import Database, database_url
+from bot.store.model_seen import remember_model
 from bot.store.vault import Vault
 from config.settings import Settings
 
@@ -24,7 +25,8 @@ def prepare(settings: Settings) -> None:
     Database.open(settings, START_PATIENCE).close()
     runtime = Runtime(settings)
     try:
-        runtime.live.now()  # a key that does not open the stored settings stops the start
+        if runtime.live.now().has_model:  # a key that does not open the stored settings stops the start here
+            remember_model(runtime.database)
         runtime.inbox.create()
         runtime.queue.create(settings.worker_concurrency)
     finally:
@@ -59,6 +61,8 @@ class Runtime:
         with self._building:
             if self._services is None or self._services.settings != settings:
                 models = ModelServer(settings) if settings.has_model else None
+                if models:
+                    remember_model(self.database)
                 self._services = Services(
                     settings, self.database, self.metrics, App(settings), models, self.git, self._index
                 )

@@ -19,8 +19,9 @@ from bot.jobs.job import Job, Running
 from bot.logs import describe
 from bot.metrics import Metrics
 from bot.store.answers import StoredAnswers
-from bot.store.budgets import DailyBudget, ReviewBudget
+from bot.store.budgets import DailyBudget, OutsiderBudget, ReviewBudget
 from bot.store.database import Database
+from bot.store.model_seen import had_model
 from bot.store.runs import RunRecord, Runs
 from config.settings import Settings
 
@@ -40,7 +41,7 @@ class Run:
     started: float = field(default_factory=time.time)
     id: int | None = None
 
-    def record(self, error: BaseException | None, budgets: tuple[int, int | None]) -> RunRecord:
+    def record(self, error: BaseException | None, budgets: tuple[int, ...]) -> RunRecord:
         review = self.review
         return RunRecord(
             id=self.id,
@@ -74,13 +75,20 @@ class Services:
     git: GitCache
     index: Index
 
+    def has_lost_model(self) -> bool:
+        """Whether the service had a model, has none now, and the operator has not said that this is meant."""
+        return not (self.models or self.settings.allow_no_model) and had_model(self.database)
+
     @contextmanager
-    def run(self, job: Job, running: Running, *, title: str, fresh: bool = False) -> Iterator[Run]:
+    def run(
+        self, job: Job, running: Running, *, title: str, fresh: bool = False, outsider: str | None = None
+    ) -> Iterator[Run]:
         """A model that is metered and cached, and a trace that is stored however the block ends.
 
-        A `fresh` run asks the model again what earlier deliveries have asked it.
+        A `fresh` run asks the model again what earlier deliveries have asked it. An `outsider` is the person
+        without write access whose daily allowance pays for the run.
         """
-        trace, cache, budget = Trace(), StoredAnswers(self.database, job, fresh), self._budget(job)
+        trace, cache, budget = Trace(), StoredAnswers(self.database, job, fresh), self._budget(job, outsider)
         model = None
         if self.models:
             model = self.models.session(trace=trace, cache=cache, budget=budget, checkpoint=running.checkpoint)
@@ -103,10 +111,15 @@ class Services:
         run.review = review
         run.id = self._store(run.record(None, self.settings.budgets), trace=None)
 
-    def _budget(self, job: Job) -> ReviewBudget:
-        limit = self.settings.daily_token_budget
-        daily = None if limit is None else DailyBudget(self.database, job.repository.installation, limit)
-        return ReviewBudget(self.settings.review_token_budget, daily)
+    def _budget(self, job: Job, outsider: str | None) -> ReviewBudget:
+        settings, installation = self.settings, job.repository.installation
+        daily = DailyBudget(self.database, installation, settings.daily_token_budget)
+        if outsider is None:
+            return ReviewBudget(settings.review_token_budget, daily)
+        each, together = settings.outsider_budgets
+        own = OutsiderBudget(self.database, installation, each, outsider)
+        shared = OutsiderBudget(self.database, installation, together)
+        return ReviewBudget(settings.review_token_budget, own, shared, daily)
 
     def _count(self, record: RunRecord) -> None:
         self.metrics.model_calls.inc(record.model_calls)

@@ -68,6 +68,7 @@ class Settings(BaseSettings):
     model_stream: bool = False
     model_headers: Annotated[dict[str, str], NoDecode, Json] = Field(default={}, repr=False)
     model_body: Annotated[dict[str, Any], NoDecode, Json] = {}
+    allow_no_model: bool = False
 
     data_dir: HomePath = Path("~/.local/share/diffjury")
     database_url: SecretStr | None = None
@@ -77,7 +78,9 @@ class Settings(BaseSettings):
     default_mode: Annotated[Mode, Lower] = "approve"
     allowed_owners: Annotated[Words, NoDecode] = ()
     review_token_budget: Amount = 10_000_000
-    daily_token_budget: Amount | None = None
+    daily_token_budget: Amount = 50_000_000
+    outsider_token_budget: Amount = 500_000
+    all_outsiders_token_budget: Amount = 5_000_000
     git_cache_mb: Count = 5_000
     trace_days: Amount = 14
     worker_concurrency: Count = 32
@@ -96,8 +99,14 @@ class Settings(BaseSettings):
         return urls.github_web_url(self.github_api_url)
 
     @property
-    def budgets(self) -> tuple[int, int | None]:
-        return self.review_token_budget, self.daily_token_budget
+    def outsider_budgets(self) -> tuple[int, int]:
+        """A day's tokens for one person without write access, and for all of them. The team keeps three quarters."""
+        together = min(self.all_outsiders_token_budget, self.daily_token_budget // 4)
+        return min(self.outsider_token_budget, together), together
+
+    @property
+    def budgets(self) -> tuple[int, ...]:
+        return self.review_token_budget, self.daily_token_budget, *self.outsider_budgets
 
     def serves(self, owner: str) -> bool:
         return not self.allowed_owners or owner.lower() in map(str.lower, self.allowed_owners)

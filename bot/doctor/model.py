@@ -57,7 +57,11 @@ class Trial:
 def check(settings: Settings) -> Generator[Result, None, None]:
     if not settings.has_model:
         remedy = "Set OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own, or give them at /setup."
-        yield warning("model", "None is set, so only the analyzers run and nothing is approved.", remedy)
+        yield warning(
+            "model",
+            "None is set, so only the analyzers run and nothing is approved. A service that had one holds its reviews.",
+            remedy,
+        )
         return
     main = Trial(settings, settings.model)
     yield (answered := _answers(main, settings.model, "model"))

@@ -30,6 +30,8 @@ class Pull:
     url: str
     repository_url: str
     clone_url: str
+    by_insider: bool = False
+    """The author is a member or a collaborator, or the repository is private. That is no proof of write access."""
 
     @classmethod
     def parse(cls, pull: dict[str, Any]) -> Self:
@@ -51,6 +53,7 @@ class Pull:
             url=pull["html_url"],
             repository_url=repository["html_url"],
             clone_url=repository["clone_url"],
+            by_insider=repository["private"] or pull.get("author_association") in ("OWNER", "MEMBER", "COLLABORATOR"),
         )
 
 

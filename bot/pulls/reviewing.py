@@ -3,12 +3,14 @@
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
+from agents.review import Gap
 from agents.wording import Text, language_for, text
 from bot.github import Conversation, Pull
 from bot.jobs.job import Superseded
 from bot.pulls.checks import Check
 from bot.pulls.conclusion import adopt_dismissals, conclude, give_way
 from bot.pulls.material import Material, fetch, read_rules
+from bot.pulls.outsiders import paying_outsider
 from bot.pulls.posted import Posted, recover
 from bot.pulls.publish import warn_in_summary, withdraw
 from bot.pulls.record import Overtaken, Record, Reviewed
@@ -20,6 +22,10 @@ from bot.rules import Rules
 
 LAG_ATTEMPTS = 9
 """How often, over four minutes, a push is looked for while the API still shows the commit before it."""
+MODEL_LOST = text(
+    "This service had a model and has lost its settings, so only the analyzers ran. Ask the operator to restore them, "
+    "or to set `DIFFJURY_ALLOW_NO_MODEL=true`, then comment `/review`."
+)
 
 
 def review_pull(work: Work, task: ReviewPull) -> None:
@@ -73,7 +79,8 @@ class Reviewing:
         conclude(self.work, self.record, self.check)
         reviewed = self.record.current
         if self.record.settled and reviewed and reviewed.retry_in is not None:
-            self.work.later(ReviewPull(trigger="retry", retries=self.task.retries + 1), reviewed.retry_in)
+            again = ReviewPull(trigger="retry", by=self.task.by, retries=self.task.retries + 1)
+            self.work.later(again, reviewed.retry_in)
 
     def close(self) -> None:
         if self.record.head and (self.record.open or not self.record.settled):
@@ -109,7 +116,12 @@ class Reviewing:
         history = replace(recover(record, Posted.read(conversation)), learnings=work.learnings.all())
         if not self.task.full:
             history = replace(history, recall=work.store.recall)
-        with services.run(work.job, work.running, title=self.pull.title, fresh=self.task.full) as run:
+        if services.has_lost_model():
+            rules = replace(rules, gaps=(*rules.gaps, Gap(cause=MODEL_LOST)))
+        outsider = paying_outsider(self.task, self.pull, work.repo.permission) if services.models else None
+        with services.run(
+            work.job, work.running, title=self.pull.title, fresh=self.task.full, outsider=outsider
+        ) as run:
             review = material.review(
                 rules, conversation, history, run.model, run.trace, services.index, self.task.focus
             )

@@ -55,6 +55,8 @@ class ReviewPull(Task, frozen=True):
     before: str | None = None
     label: str | None = None
     """The one that was removed."""
+    by: str | None = None
+    """Who asked for it with a command."""
     full: bool = False
     focus: str | None = None
     """Makes it a deep review, even if empty."""

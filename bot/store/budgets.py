@@ -4,11 +4,12 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 
 import sqlalchemy as sa
 
 from agents.llm.model import Budget, ModelError
-from agents.wording import text
+from agents.wording import Text, text
 from bot.store.database import DAY, Database, insert, metadata
 
 log = logging.getLogger(__name__)
@@ -27,18 +28,29 @@ spending = sa.Table(
     sa.Column("reserved_at", sa.Double, nullable=False),
     sa.Column("expires", sa.Double, nullable=False),
 )
+outsider_spending = sa.Table(
+    "outsider_spending",
+    metadata,
+    sa.Column("installation", sa.BigInteger, primary_key=True),
+    sa.Column("day", sa.Integer, primary_key=True),
+    sa.Column("person", sa.Text, primary_key=True),  # empty for all of them together
+    sa.Column("spent", sa.BigInteger, nullable=False),
+    sa.Column("reserved", sa.BigInteger, nullable=False),
+    sa.Column("reserved_at", sa.Double, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False),
+)
 
 
 class ReviewBudget:
-    """What one review may spend, out of a wider budget if there is one."""
+    """What one review may spend, out of each of some wider budgets."""
 
-    def __init__(self, limit: int, wider: Budget | None = None) -> None:
+    def __init__(self, limit: int, *wider: Budget) -> None:
         self._limit = limit
         self._wider = wider
         self._spent = self._reserved = 0
         self._settled = threading.Condition()
         self.refused = False
-        """Whether it, or the wider one, has turned a call away."""
+        """Whether it, or a wider one, has turned a call away."""
 
     def reserve(self, tokens: int) -> None:
         try:
@@ -60,16 +72,16 @@ class ReviewBudget:
                     )
                 )
             self._reserved += tokens
-        try:
-            if self._wider:
-                self._wider.reserve(tokens)
-        except BaseException:
-            self._release(tokens, 0)
-            raise
+        with ExitStack() as undo:
+            undo.callback(self._release, tokens, 0)
+            for budget in self._wider:
+                budget.reserve(tokens)
+                undo.callback(budget.settle, tokens, 0)
+            undo.pop_all()
 
     def settle(self, reserved: int, spent: int) -> None:
-        if self._wider:
-            self._wider.settle(reserved, spent)
+        for budget in self._wider:
+            budget.settle(reserved, spent)
         self._release(reserved, spent)
 
     def _fits(self, tokens: int) -> bool:
@@ -85,23 +97,19 @@ class ReviewBudget:
 class DailyBudget:
     """What an installation may spend in a UTC day, across all processes. A review counts toward the day it began."""
 
+    _table = spending
+
     def __init__(self, database: Database, installation: int, limit: int, clock: Callable[[], float] = time.time):
         self._database = database
         self._limit = limit
         self._clock = clock
         day = int(clock() // DAY)
-        self._key = {"installation": installation, "day": day}
+        self._key: dict[str, int | str] = {"installation": installation, "day": day}
         self._midnight = (day + 1) * DAY
 
     def reserve(self, tokens: int) -> None:
         if tokens > self._limit:
-            raise ModelError(
-                text(
-                    "One model call can take more than this account's daily budget of {limit} tokens. "
-                    "Ask the operator to raise the budget.",
-                    limit=f"{self._limit:,}",
-                )
-            )
+            raise ModelError(self._too_small(f"{self._limit:,}"))
         try:
             if not self._take(tokens):
                 raise self._refusal(tokens)
@@ -109,31 +117,77 @@ class DailyBudget:
             raise ModelError(text("The token budget could not be checked."), SHORT_PAUSE) from error
 
     def settle(self, reserved: int, spent: int) -> None:
-        change = {"reserved": spending.c.reserved - reserved, "spent": spending.c.spent + spent}
+        change = {"reserved": self._table.c.reserved - reserved, "spent": self._table.c.spent + spent}
         try:
-            self._database.execute(spending.update().filter_by(**self._key).values(change))
+            self._database.execute(self._table.update().filter_by(**self._key).values(change))
         except sa.exc.SQLAlchemyError:
             log.warning("Could not settle a call, so it counts at its most", exc_info=True)
 
     def _take(self, tokens: int) -> bool:
         """One statement both checks and takes, so no two processes get the same tokens."""
         now = self._clock()
-        first = insert(self._database.engine, spending).values(
+        first = insert(self._database.engine, self._table).values(
             **self._key, spent=0, reserved=tokens, reserved_at=now, expires=self._midnight + DAY
         )
         statement = first.on_conflict_do_update(
-            index_elements=spending.primary_key,
-            set_={"reserved": spending.c.reserved + tokens, "reserved_at": now},
-            where=spending.c.spent + spending.c.reserved + tokens <= self._limit,
+            index_elements=self._table.primary_key,
+            set_={"reserved": self._table.c.reserved + tokens, "reserved_at": now},
+            where=self._table.c.spent + self._table.c.reserved + tokens <= self._limit,
         )
         return self._database.execute(statement) > 0
 
     def _refusal(self, tokens: int) -> ModelError:
         with self._database.read() as connection:
-            today = connection.execute(spending.select().filter_by(**self._key)).one()
+            today = connection.execute(self._table.select().filter_by(**self._key)).one()
         now, limit = self._clock(), f"{self._limit:,}"
         if today.spent + tokens <= self._limit and now < today.reserved_at + SETTLING_SECONDS:
             cause = text("Calls under way hold what is left of today's budget of {limit} tokens.", limit=limit)
             return ModelError(cause, SHORT_PAUSE)
-        cause = text("This account's daily budget of {limit} tokens is spent. It returns at midnight UTC.", limit=limit)
-        return ModelError(cause, max(self._midnight - now, 0) + 1)
+        return ModelError(self._used_up(limit), max(self._midnight - now, 0) + 1)
+
+    def _too_small(self, limit: str) -> Text:
+        return text(
+            "One model call can take more than this account's daily budget of {limit} tokens. "
+            "Ask the operator to raise the budget.",
+            limit=limit,
+        )
+
+    def _used_up(self, limit: str) -> Text:
+        return text("This account's daily budget of {limit} tokens is spent. It returns at midnight UTC.", limit=limit)
+
+
+class OutsiderBudget(DailyBudget):
+    """What one person without write access may spend in a day or, with no `person`, all such people together."""
+
+    _table = outsider_spending
+
+    def __init__(
+        self,
+        database: Database,
+        installation: int,
+        limit: int,
+        person: str = "",
+        clock: Callable[[], float] = time.time,
+    ):
+        super().__init__(database, installation, limit, clock)
+        self._key["person"] = person.lower()
+
+    def _too_small(self, limit: str) -> Text:
+        return text(
+            "One model call can take more than the daily allowance of {limit} tokens for people without write access. "
+            "Anyone with write access can comment `/review`.",
+            limit=limit,
+        )
+
+    def _used_up(self, limit: str) -> Text:
+        if self._key["person"]:
+            return text(
+                "The daily allowance of {limit} tokens for one person without write access is spent. "
+                "It returns at midnight UTC. Until then, anyone with write access can comment `/review`.",
+                limit=limit,
+            )
+        return text(
+            "The daily allowance of {limit} tokens that people without write access share is spent. "
+            "It returns at midnight UTC. Until then, anyone with write access can comment `/review`.",
+            limit=limit,
+        )

@@ -14,7 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from config.settings import Settings
 
 metadata = sa.MetaData()
-"""Every table. Uninstalling deletes rows by their `installation` column, and time by their `expires` column."""
+"""Every table. One with an `installation` or an `expires` column is also listed in `retention.py`."""
 
 DAY = 86_400
 Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")

@@ -1,24 +1,34 @@
-"""Deleting by column name, so that a new table is covered by having that column."""
-
-from collections.abc import Callable
+"""Deletes an installation's rows, and rows that have expired, from diffjury's own tables and no others."""
 
 import sqlalchemy as sa
 
 from bot.store.database import Database
 
+# Named here, because `metadata` knows only the tables whose modules have been imported. A test compares the two.
+_BOTH = (
+    "allowances",
+    "answers",
+    "findings",
+    "memories",
+    "outsider_spending",
+    "pulls",
+    "readings",
+    "runs",
+    "spending",
+    "traces",
+)
+BY_INSTALLATION = (*_BOTH, "learnings")
+BY_EXPIRY = (*_BOTH, "missed_deliveries", "passes", "uninstalled")
+
 
 def forget_installation(database: Database, installation: int) -> None:
-    _delete(database, "installation", lambda column: column == sa.literal(installation, sa.BigInteger))
+    _delete(database, BY_INSTALLATION, sa.column("installation") == sa.literal(installation, sa.BigInteger))
 
 
 def forget_expired(database: Database, now: float) -> None:
-    _delete(database, "expires", lambda column: column < now)
+    _delete(database, BY_EXPIRY, sa.column("expires") < now)
 
 
-def _delete(database: Database, name: str, condition: Callable[[sa.ColumnClause[int]], sa.ColumnElement[bool]]) -> None:
-    """The database is asked for its tables, so none is missed for not having been imported."""
-    with database.read() as connection:
-        tables = sa.inspect(connection).get_multi_columns()
-    for (_, table), columns in tables.items():
-        if any(column["name"] == name for column in columns):
-            database.execute(sa.delete(sa.table(table)).where(condition(sa.column(name))))
+def _delete(database: Database, tables: tuple[str, ...], condition: sa.ColumnElement[bool]) -> None:
+    for table in tables:
+        database.execute(sa.delete(sa.table(table)).where(condition))

@@ -63,8 +63,8 @@ class RunRecord(BaseModel, frozen=True):
     """What broke it off."""
     complete: bool
     """It left nothing unread."""
-    stopped_at_budgets: tuple[int, int | None] | None = None
-    """The review's and the day's, if either turned a call away."""
+    stopped_at_budgets: tuple[int | None, ...] | None = None
+    """The limits in force, if any of them turned a call away."""
     started: float
     seconds: float
     model_calls: int = 0

@@ -17,7 +17,7 @@ def ask(work: Work, order: Order) -> Answer:
 def deep(work: Work, order: Order) -> Answer:
     if not work.services.models:
         return [NO_MODEL]
-    work.enqueue(ReviewPull(trigger="asked", focus=order.argument), work.number)
+    work.enqueue(ReviewPull(trigger="asked", by=order.message.by, focus=order.argument), work.number)
     account = Account(message=order.message, focus=order.argument, review=work.job.delivery)
     work.part("account").enqueue(account, work.number)
     return []

@@ -7,7 +7,7 @@ from bot.pulls.work import Work
 
 
 def review(work: Work, order: Order) -> Answer:
-    work.enqueue(ReviewPull(trigger="asked", full=order.name == FULL.name), work.number)
+    work.enqueue(ReviewPull(trigger="asked", by=order.message.by, full=order.name == FULL.name), work.number)
     return []
 
 

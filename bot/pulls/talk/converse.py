@@ -97,8 +97,10 @@ class Talk:
         if answers == MOST_ANSWERS:
             self._decline(text("This conversation has reached its limit of {limit} answers.", limit=MOST_ANSWERS))
             return
+        work, person = self.work, self.task.message.by
+        outsider = None if self.is_writer(person) else person
         try:
-            with self.work.services.run(self.work.job, self.work.running, title=self.pull.title) as run:
+            with work.services.run(work.job, work.running, title=self.pull.title, outsider=outsider) as run:
                 if run.model:
                     self._answer(run.model, direct=whom is Address.BOT)
                 elif whom is Address.BOT:

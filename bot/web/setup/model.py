@@ -8,6 +8,7 @@ from agents.llm import ModelServer
 from agents.llm.model import ModelError, Question, Tier
 from agents.workflow.trace import Trace
 from bot.live_settings import is_set, overlay
+from bot.store.model_seen import forget_model, had_model, remember_model
 from bot.web.setup.forms import MODEL_FIELDS, complaints, model_values
 from bot.web.visit import visit
 from config.settings import Settings
@@ -43,13 +44,18 @@ def save() -> ResponseReturnValue:
     except ModelError as error:
         return _form(typed, {}, failure=str(error)), 422
     if not environment.has_model:
+        remember_model(runtime.database)
         runtime.vault.write("model", values)
     return redirect(url_for("site.setup.install.progress", tested=1), 303)
 
 
 @routes.post("/model/forget")
 def forget() -> ResponseReturnValue:
-    visit().runtime.vault.forget("model")
+    """The operator chooses to run with the analyzers alone."""
+    runtime = visit().runtime
+    runtime.vault.forget("model")
+    if not runtime.live.environment.has_model:
+        forget_model(runtime.database)
     return redirect(url_for(".form"), 303)
 
 
@@ -72,4 +78,6 @@ def _form(typed: dict[str, str], errors: dict[str, str], failure: str | None = N
     environment = visit().runtime.live.environment
     fixed = [name for name in MODEL_FIELDS if environment.has_model or is_set(environment, name)]
     typed |= {name: value for name, value in _shown(environment).items() if name in fixed}
-    return render_template("setup/model.html", typed=typed, fixed=fixed, errors=errors, failure=failure)
+    settings = visit().settings
+    lost = not (settings.has_model or settings.allow_no_model) and had_model(visit().runtime.database)
+    return render_template("setup/model.html", typed=typed, fixed=fixed, errors=errors, failure=failure, lost=lost)

@@ -1,0 +1,22 @@
+"""Whether this service has had a model, which tells lost settings from a choice to run with none.
+
+It is kept outside the vault, so that it outlasts the stored settings as well as the environment's.
+"""
+
+import sqlalchemy as sa
+
+from bot.store.database import Database, insert, metadata
+
+model_seen = sa.Table("model_seen", metadata, sa.Column("id", sa.Integer, primary_key=True, autoincrement=False))
+
+
+def remember_model(database: Database) -> None:
+    database.execute(insert(database.engine, model_seen).values(id=1).on_conflict_do_nothing())
+
+
+def forget_model(database: Database) -> None:
+    database.execute(model_seen.delete())
+
+
+def had_model(database: Database) -> bool:
+    return bool(database.rows(model_seen.select()))

@@ -1,4 +1,5 @@
 import ast
+import json
 from functools import cache
 from pathlib import Path
 from string import Formatter
@@ -10,6 +11,8 @@ from agents.wording import phrasebook
 from bot.render.voice import all_phrases
 
 ROOT = Path(__file__).parents[1]
+STORED = {t for path in ROOT.glob("tests/upgrade/*/templates.json") for t in json.loads(path.read_bytes())}
+"""Templates that a release may have stored in a review, and that are translated each time it is shown."""
 
 
 @cache
@@ -29,11 +32,17 @@ def structure(template):
 
 
 def test_the_review_has_chinese_for_all_that_it_says_and_nothing_else():
-    assert set(phrasebook("zh")) == {*templates("agents"), *rule_wording()}
+    assert set(phrasebook("zh")) - STORED == {*templates("agents"), *rule_wording()} - STORED
 
 
 def test_the_bot_has_chinese_for_all_that_it_says_and_nothing_else():
-    assert set(phrasebook("zh", "bot.render")) == set(templates("bot")) - set(templates("agents"))
+    assert set(phrasebook("zh", "bot.render")) - STORED == set(templates("bot")) - set(templates("agents")) - STORED
+
+
+def test_a_stored_template_keeps_its_chinese_when_it_is_reworded_or_removed():
+    chinese = all_phrases("zh")
+    assert STORED - set(chinese) == set(), "Stored reviews hold these templates. Keep their entries in zh.toml."
+    assert [t for t in STORED if structure(chinese[t]) != structure(t)] == []
 
 
 @pytest.mark.parametrize("package", ["agents", "bot"])

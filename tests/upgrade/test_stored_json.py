@@ -1,0 +1,59 @@
+"""JSON that a release stored loads and dumps again whole. Fields may be added, but none renamed or dropped."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from agents.conversation.memory import Memory
+from agents.finding import Finding
+from agents.history import Dismissal, Learning, Reading
+from agents.llm.messages import Reply
+from agents.review import Verdict
+from agents.wording import Text
+from bot.evaluation.runs import Run
+from bot.jobs.ticket import Ticket
+from bot.pulls.dispatch import KINDS
+from bot.pulls.posted import ReviewMark, SummaryMark
+from bot.pulls.record import Record
+from bot.pulls.talk.marks import ReplyMark
+from bot.render.markers import FindingMark
+from bot.render.voice import Voice
+from bot.store.runs import RunRecord
+
+MODELS = {
+    "record": Record,
+    "reading": Reading,
+    "dismissal": Dismissal,
+    "learning": Learning,
+    "memory": Memory,
+    "finding": Finding,
+    "verdict": Verdict,
+    "answer": Reply,
+    "ticket": Ticket,
+    "run": RunRecord,
+    "evaluation": Run,
+    **{f"job {kind}": task for kind, task in KINDS.items()},
+    **{f"mark {mark.kind}": mark for mark in (FindingMark, ReviewMark, SummaryMark, ReplyMark)},
+}
+SAMPLES = [
+    json.loads(line) for path in sorted(Path(__file__).parent.glob("*/models.jsonl")) for line in path.open("rb")
+]
+
+
+def leaves(value, path=""):
+    if not (value and isinstance(value, dict | list)):
+        return {path: value}
+    parts = value.items() if isinstance(value, dict) else enumerate(value)
+    return {name: leaf for key, part in parts for name, leaf in leaves(part, f"{path}/{key}").items()}
+
+
+@pytest.mark.parametrize(("name", "stored"), SAMPLES, ids=[name for name, _ in SAMPLES])
+def test_no_stored_field_is_lost(name, stored):
+    again = leaves(json.loads(MODELS[name].model_validate_json(json.dumps(stored)).model_dump_json()))
+    assert {path: again.get(path, "LOST") for path in leaves(stored)} == leaves(stored)
+
+
+def test_a_stored_sentence_that_has_no_translation_is_shown_as_it_was_written():
+    stored = Text.model_validate({"template": "Nobody says `{what}` any more.", "values": {"what": "this"}})
+    assert Voice("zh").say(stored) == "Nobody says `this` any more."

@@ -101,7 +101,17 @@ def test_a_count_that_merely_differs_is_no_cut_and_is_looked_into_once(fake, cou
     for _ in range(4):
         assert model.ask(question(text)).value.score == 9
     assert model.window == 128_000
-    assert len(fake.of("probe")) <= 2
+    assert len(fake.of("probe")) <= 3
+
+
+@pytest.mark.parametrize("count", [None, 0, 1234], ids=["no usage", "zero", "made up"])
+def test_a_cut_is_caught_on_a_server_that_counts_nothing(fake, count):
+    fake.window, fake.count, cache = 4096, lambda call: count, Cache()
+    model = session(fake, cache=cache)
+    error = error_of(model, question(code(400)))
+    assert isinstance(error, TooLong) and "did not see all" in str(error)
+    assert not cache.stored
+    assert model.ask(question(code(150))).value.score == 9
 
 
 def test_an_ordinary_count_is_not_looked_into(fake):

@@ -1,6 +1,7 @@
 """The fake model's state, and its HTTP server."""
 
 import json
+import re
 import threading
 import time
 from contextlib import suppress
@@ -123,7 +124,8 @@ class FakeModel:
 
     def _next(self, call):
         if call.agent == "probe":
-            return Says("{", finish="length")
+            words = re.findall(r"Checkpoint: (\w+)", call.prompt[-self.window * 7 // 2 :])
+            return {"words": words} if words else Says("{", finish="length")
         with self._lock:
             for position, (agent, _) in enumerate(self._scripted):
                 if agent in (None, call.agent):

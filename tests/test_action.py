@@ -68,14 +68,17 @@ def job(runner, people, model, tmp_path):
     permissions = {name.replace("-", "_"): level for name, level in JOB["permissions"].items()}
     token = github.grant(people.repository.installation, "github-actions[bot]", permissions, [people.repository])
 
-    def run(pull, **given):
+    def run(pull, association="MEMBER", attempt=1, private="false", **given):
         url = f"{people.repository.page}/pull/{pull.number}" if pull else ""
         context = runner | {"github.token": token, "github.event.pull_request.html_url": url}
+        context |= {"github.event.repository.private": private, "github.event.pull_request.user.type": "User"}
+        context |= {"github.event.pull_request.author_association": association}
         inputs = {name: expand(spec.get("default", ""), context) for name, spec in ACTION["inputs"].items()}
         inputs |= {"base-url": model.url, "model": "juror"} | {name.replace("_", "-"): given[name] for name in given}
         write(tmp_path, {"output": "", "summary": ""})
         env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(workspace), "GITHUB_API_URL": github.api_url}
         env |= {"GITHUB_OUTPUT": str(tmp_path / "output"), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
+        env |= {"GITHUB_RUN_ATTEMPT": str(attempt)}
         done = run_step(REVIEW, context | {f"inputs.{name}": value for name, value in inputs.items()}, env)
         assert token not in done.stdout and not (tmp_path / "sprung").exists()
         return Job(done.returncode, done.stdout, *((tmp_path / name).read_text() for name in ("output", "summary")))
@@ -114,6 +117,22 @@ def test_a_fork_waits_for_a_person_and_then_for_a_rerun(job, people):
     assert (held.status, held.output) == (3, "verdict=hold\n")
     people.approve(pull, "writer")
     assert job(pull).status == 0
+
+
+@pytest.mark.packaging
+def test_an_outsider_spends_no_tokens_and_clears_no_finding_until_a_writer_reruns_the_job(job, people, model):
+    model.flaws.append(Flaw("prices.py", 2, "    return total + tax", "Tax is added"))
+    pull = people.prepare(CODE, fork=True, author="stranger")
+    held = job(pull, "NONE")
+    assert (held.status, model.calls) == (3, []) and "re-run the job" in held.summary
+    assert job(pull, "NONE", attempt=2).status == 1
+
+    paid = len(model.calls)
+    assert (job(pull, "NONE").status, len(model.calls)) == (1, paid)
+    for allowed in ({"review_outsiders": "true"}, {"private": "true"}):
+        model.calls.clear()
+        job(pull, "NONE", **allowed)
+        assert model.of("security")
 
 
 @pytest.mark.packaging

@@ -17,6 +17,9 @@ inputs:
   gate:
     description: Whether the step fails on a verdict other than approve, true or false.
     default: "true"
+  review-outsiders:
+    description: Whether an outsider's pull request in a public repository reaches the model without a re-run, true or false.
+    default: "false"
 
 outputs:
   verdict:
@@ -56,11 +59,24 @@ runs:
         DIFFJURY_MODEL: ${{ inputs.model }}
         PULL_REQUEST: ${{ inputs.pull-request }}
         GATE: ${{ inputs.gate }}
+        REVIEW_OUTSIDERS: ${{ inputs.review-outsiders }}
+        PRIVATE: ${{ github.event.repository.private }}
+        ASSOCIATION: ${{ github.event.pull_request.author_association }}
+        AUTHOR_TYPE: ${{ github.event.pull_request.user.type }}
       # The report quotes the pull request, so it stays out of the log, where the runner obeys lines that start with ::.
       run: |
         refuse() { echo "::error::$1"; exit 2; }
         [[ $PULL_REQUEST == http* ]] || refuse "This event has no pull request. Give its URL in the input pull-request."
         [[ ${GATE,,} =~ ^(true|false)$ ]] || refuse "The input gate must be true or false."
+        [[ ${REVIEW_OUTSIDERS,,} =~ ^(true|false)$ ]] || refuse "The input review-outsiders must be true or false."
+
+        # Anyone can start a run in a public repository, as often as they like. A re-run needs write access.
+        if [[ ${REVIEW_OUTSIDERS,,} == false && $PRIVATE == false && $GITHUB_RUN_ATTEMPT == 1 && $AUTHOR_TYPE == User
+          && ! $ASSOCIATION =~ ^(OWNER|MEMBER|COLLABORATOR)$ ]]; then
+          echo "No model has read this outsider's pull request. Someone with write access can re-run the job to ask it." \
+            | tee -a "$GITHUB_STEP_SUMMARY"
+          unset OPENAI_API_KEY OPENAI_BASE_URL
+        fi
 
         status=0
         diffjury/bin/python -I diffjury/bin/diffjury review "$PULL_REQUEST" --post --format markdown \

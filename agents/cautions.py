@@ -16,9 +16,8 @@ def cautions(change: Change, config: RepoConfig) -> Iterator[Text]:
     names = [name for file in change.files for name in file.names]
     if change.from_fork and not config.verdict.approve_forks:
         yield text("The branch is a fork's, so a person must look.")
-    if binaries := [file.path for file in change.files if file.executable_binary and file.status != "deleted"]:
-        yield text("It adds an executable binary, which nothing here can read: {paths}.", paths=listing(binaries))
-    if guarded := [name for name in names if config.verdict.human_paths.matches(name)]:
+    configs = {*CONFIG_PATHS, *(name for file in change.files if file.linked_config for name in file.names)}
+    if guarded := [name for name in names if name in configs or config.verdict.needs_person(name)]:
         yield text("It touches paths that a person must approve: {paths}.", paths=listing(guarded))
     if guidelines := [name for name in names if config.guidelines.matches(name)]:
         yield text("It changes the guidelines that reviews follow: {paths}.", paths=listing(guidelines))

@@ -10,7 +10,9 @@ from agents.wording import Text
 
 Side = Literal["left", "right"]
 Status = Literal["added", "modified", "deleted", "renamed", "copied"]
-Kind = Literal["text", "binary", "symlink", "submodule", "lfs"]
+Kind = Literal["text", "media", "binary", "symlink", "submodule", "lfs"]
+"""`media` is a picture, font or recording whose bytes were seen. `binary` is any other content that is not text."""
+Mark = Literal["generated", "vendored"]
 
 
 def digest(*parts: object) -> str:
@@ -49,8 +51,14 @@ class FileChange:
     blob: str | None = None
     """The id of the new content, where it is known."""
     executable_binary: bool = False
-    generated: bool = False
-    """The default branch says so. Nothing in the change itself can."""
+    mark: Mark | None = None
+    """What the default branch says of this path. Nothing in the change itself can set it."""
+    old_mark: Mark | None = None
+    """The same for `old_path`."""
+    linked_config: bool = False
+    """The default branch's config file is a symlink to this one."""
+    outputs: tuple[Hunk, ...] = ()
+    """The change to a notebook's outputs. It is scanned for secrets, and never shown to a model."""
     transcribed: bool = False
     """The hunks show a readable form (a notebook's cells, decoded UTF-16), whose lines a forge cannot point to."""
     unreadable: Text | None = None

@@ -79,6 +79,7 @@ def _coverage(plan: Plan, reports: list[Report], analyzers_only: bool) -> Covera
     return Coverage(
         reviewed=reviewed,
         skipped=tuple(skip for skip in plan.skipped if skip.path not in failed),
+        waiting=plan.waiting,
         gaps=gaps,
         read_by={name: tuple(paths) for name, paths in read_by.items()},
         reused=0 if analyzers_only else len(set(reviewed) - read_again),

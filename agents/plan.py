@@ -11,12 +11,10 @@ from agents.llm.model import Model
 from agents.locator import Locator
 from agents.review import Gap, Skip
 from agents.secrets import MaskedWorkspace, Masker, mask_change
-from agents.skips import skip_reason, surfaced, why_skipped
-from agents.wording import Text, language_for, text
+from agents.skips import Treatment, classify, serves_as_context, surfaced
+from agents.wording import Text, language_for
 from agents.workspace import Workspace
 from config import RepoConfig
-
-LONGEST_LINE = 100_000
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,7 @@ class Plan:
     files: tuple[FileChange, ...]
     """Those to read."""
     skipped: tuple[Skip, ...]
+    waiting: tuple[Skip, ...]
     gaps: tuple[Gap, ...]
     cautions: tuple[Text, ...]
     fingerprints: dict[str, str]
@@ -54,25 +53,29 @@ class Plan:
 def plan(
     change: Change, workspace: Workspace, config: RepoConfig, history: History, brief: Brief, model: Model | None
 ) -> Plan:
-    change = replace(change, files=tuple(surfaced(file, workspace, config) for file in change.files))
-    reasons = {file.path: why_skipped(file, config) for file in change.files}
-    gaps = _gaps(change, [file for file in change.files if not reasons[file.path]])
-    failed = {path for gap in gaps for path in gap.paths}
+    files = (replace(surfaced(file, workspace, config), outputs=()) for file in change.files)
+    change = replace(change, files=tuple(files))
+    treatments = classify(change.files, workspace, config)
     masker = Masker.of(change)
     masked, safe = mask_change(change, masker), MaskedWorkspace(workspace, masker)
     fingerprints = {file.path: file.fingerprint for file in change.files}
+
+    def may_show(path: str) -> bool:
+        return treatments[path].kind == "read" if path in treatments else serves_as_context(path, config)
+
     return Plan(
         change=masked,
         workspace=safe,
-        files=tuple(file for file in masked.files if not reasons[file.path] and file.path not in failed),
-        skipped=tuple(Skip(path=path, reason=reason) for path, reason in reasons.items() if reason),
-        gaps=(*brief.gaps, *gaps),
+        files=tuple(file for file in masked.files if treatments[file.path].kind == "read"),
+        skipped=_having(treatments, "checked", "excused"),
+        waiting=_having(treatments, "waiting"),
+        gaps=(*brief.gaps, *_gaps(change, _having(treatments, "failed"))),
         cautions=(*brief.cautions, *config_breakage(change, safe), *cautions(change, config)),
         fingerprints=fingerprints,
         moved_on=frozenset(path for path, _ in fingerprints.items() ^ _last_seen(history).items()),
         language=language_for(config.language, change.title, change.description),
         locator=Locator(masked, safe),
-        library=Library(safe, lambda path: not skip_reason(path, config), brief.index, model, raw=workspace),
+        library=Library(safe, may_show, brief.index, model, raw=workspace),
         without=brief.without,
     )
 
@@ -85,18 +88,14 @@ def _last_seen(history: History) -> Mapping[str, str]:
     return {finding.path: "" for finding in findings if finding.in_diff}
 
 
-def _gaps(change: Change, files: list[FileChange]) -> list[Gap]:
-    by_cause: dict[Text, list[str]] = {change.incomplete: []} if change.incomplete else {}
-    for file in files:
-        if cause := file.unreadable or _overlong(file):
-            by_cause.setdefault(cause, []).append(file.path)
-    return [Gap(cause=cause, paths=tuple(paths)) for cause, paths in by_cause.items()]
-
-
-def _overlong(file: FileChange) -> Text | None:
-    if all(len(line.text) <= LONGEST_LINE or line.sign == " " for line in file.lines()):
-        return None
-    return text(
-        "A changed line is longer than the limit of {limit:,} characters. Ignore the file in the config.",
-        limit=LONGEST_LINE,
+def _having(treatments: Mapping[str, Treatment], *kinds: str) -> tuple[Skip, ...]:
+    return tuple(
+        Skip(path=path, reason=each.reason) for path, each in treatments.items() if each.kind in kinds and each.reason
     )
+
+
+def _gaps(change: Change, failed: tuple[Skip, ...]) -> list[Gap]:
+    by_cause: dict[Text, list[str]] = {change.incomplete: []} if change.incomplete else {}
+    for file in failed:
+        by_cause.setdefault(file.reason, []).append(file.path)
+    return [Gap(cause=cause, paths=tuple(paths)) for cause, paths in by_cause.items()]

@@ -34,6 +34,9 @@ class Coverage(BaseModel, frozen=True):
 
     reviewed: tuple[str, ...] = ()
     skipped: tuple[Skip, ...] = ()
+    """Excused by the repository, or checked by code."""
+    waiting: tuple[Skip, ...] = ()
+    """What only a person can pass. Unlike a gap, it is no fault, and another try would change nothing."""
     gaps: tuple[Gap, ...] = ()
     read_by: dict[str, tuple[str, ...]] = {}
     """Paths by the model that read them."""
@@ -43,7 +46,13 @@ class Coverage(BaseModel, frozen=True):
 
     @property
     def failed(self) -> dict[str, Text]:
-        return {path: gap.cause for gap in reversed(self.gaps) for path in gap.paths}
+        causes = {path: gap.cause for gap in reversed(self.gaps) for path in gap.paths}
+        return causes | {file.path: file.reason for file in self.waiting}
+
+    @property
+    def needed_no_reading(self) -> bool:
+        """Whether the change is empty or all of its files were skipped."""
+        return not (self.reviewed or self.waiting or self.gaps)
 
 
 class Evidence(BaseModel, frozen=True):
@@ -124,6 +133,11 @@ class Review(BaseModel, frozen=True):
     @property
     def coverage(self) -> Coverage:
         return self.evidence.coverage
+
+    @property
+    def nothing_to_review(self) -> bool:
+        """Whether the check passes because no file needed reading."""
+        return self.verdict.conclusion == "neutral" and self.coverage.needed_no_reading
 
     @property
     def scored(self) -> bool:

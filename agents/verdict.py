@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from agents.aggregator import scores
 from agents.finding import Finding
 from agents.history import Approval, History
-from agents.review import Evidence, Gap, Scores, Verdict
+from agents.review import Coverage, Evidence, Gap, Scores, Verdict
 from agents.wording import Text, listing, text
 from config import RepoConfig
 
@@ -58,9 +58,7 @@ def aggregate(evidence: Evidence, config: RepoConfig, history: History) -> Tally
         findings=findings,
         scores=scored,
         objections=tuple(_objections(findings, scored, config)),
-        doubts=tuple(
-            dict.fromkeys([*map(_unreviewed, _merged(evidence.coverage.gaps)), *evidence.cautions, *withdrawn])
-        ),
+        doubts=tuple(dict.fromkeys([*_not_read(evidence.coverage), *evidence.cautions, *withdrawn])),
         unread=_unread(evidence),
         approval=max(approvals, key=lambda approval: approval.override, default=None),
     )
@@ -108,6 +106,15 @@ def _objections(findings: Sequence[Finding], scored: Scores, config: RepoConfig)
         )
 
 
+def _not_read(coverage: Coverage) -> Iterator[Text]:
+    yield from map(_unreviewed, _merged(coverage.gaps))
+    waiting: dict[Text, list[str]] = {}
+    for file in coverage.waiting:
+        waiting.setdefault(file.reason, []).append(file.path)
+    for reason, paths in waiting.items():
+        yield text("No review of {paths}. {cause}", paths=listing(paths), cause=reason)
+
+
 def _merged(gaps: Sequence[Gap]) -> list[Gap]:
     """An outage stops every agent on the same files, and is told once."""
     merged: dict[tuple[Text, tuple[str, ...]], Gap] = {}
@@ -129,10 +136,8 @@ def _unreviewed(gap: Gap) -> Text:
 
 def _unread(evidence: Evidence) -> Text | None:
     coverage = evidence.coverage
-    if not (coverage.reviewed or coverage.skipped or coverage.gaps):
-        return text("There are no changes to review.")
-    if not coverage.reviewed and not coverage.gaps:
-        return text("Every file was skipped by rule, so nothing was reviewed.")
+    if coverage.needed_no_reading:
+        return text("No changed file needs reading.") if coverage.skipped else text("There are no changes to review.")
     if coverage.analyzers_only:
         return text("Only the analyzers ran, and they alone never approve.")
     return None

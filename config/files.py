@@ -10,7 +10,8 @@ from pydantic_core import ErrorDetails
 
 from config.document import Mistake
 from config.layer import Layer, dotted
-from config.repo import Mode, RepoConfig
+from config.patterns import Patterns
+from config.repo import Mode, RepoConfig, VerdictRules
 from config.typed import cause_of
 
 CONFIG_PATHS = (".diffjury.yml", ".diffjury.yaml", ".github/diffjury.yml", ".github/diffjury.yaml")
@@ -43,7 +44,7 @@ class Parsed:
 
 
 def parse_config(*layers: ConfigFile, default_mode: Mode = "approve") -> Parsed:
-    """The organisation's layer comes first. Maps merge, and lists replace."""
+    """The organisation's layer comes first. Maps merge, and lists replace, except that `human_paths` add up."""
     base = {"verdict": {"mode": default_mode}}
     config = RepoConfig.model_validate(base)
     read: list[Layer] = []
@@ -57,7 +58,13 @@ def parse_config(*layers: ConfigFile, default_mode: Mode = "approve") -> Parsed:
             return Parsed(config, Problem(file.name, mistake.line, mistake.cause), tuple(warnings))
         except ValidationError as error:
             return Parsed(config, _first_problem(file.name, read[-1], error.errors()), tuple(warnings))
-    return Parsed(config, None, tuple(warnings))
+    return Parsed(_with_all_human_paths(config, read), None, tuple(warnings))
+
+
+def _with_all_human_paths(config: RepoConfig, layers: Sequence[Layer]) -> RepoConfig:
+    typed = (layer.values.get("verdict", {}).get("human_paths", []) for layer in layers)
+    patterns = Patterns(pattern for each in typed for pattern in VerdictRules(human_paths=each).human_paths)
+    return config.model_copy(update={"verdict": config.verdict.model_copy(update={"human_paths": patterns})})
 
 
 def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

@@ -54,6 +54,14 @@ class Patterns(tuple[str, ...]):
         # To git a line feed is a letter like any other. To the regular expressions behind the patterns it is not.
         return self._spec.match_file(path.replace("\n", "\0"))
 
+    def takes_back(self, path: str) -> bool:
+        """Whether a pattern that starts with `!` names the path."""
+        return self._negated.matches(path)
+
+    @cached_property
+    def _negated(self) -> "Patterns":
+        return Patterns(pattern[1:] for pattern in self if pattern.startswith("!"))
+
     @classmethod
     def _from_list(cls, patterns: tuple[str, ...]) -> Self:
         if len(patterns) > MAX_PATTERNS:

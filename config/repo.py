@@ -14,6 +14,7 @@ Mode = Literal["approve", "gate", "advise"]
 Level = Annotated[Severity, Lower]
 Instructions = Annotated[str, Field(max_length=10_000)]
 
+HUMAN_PATHS = Patterns([".github/**", ".diffjury.y*ml", ".gitattributes", "CODEOWNERS"])
 BUILT_IN_AGENTS = ("quality", "security", "verifier", "reporter", "requirements", "analyzer", "supervisor")
 
 
@@ -79,8 +80,12 @@ class VerdictRules(Section):
     """How the two scores make the overall one."""
     approve_forks: bool = False
     """Let a pull request from a fork pass without a person."""
-    human_paths: Patterns = Patterns([".github/**", ".diffjury.y*ml", ".gitattributes", "CODEOWNERS"])
-    """A change to these files waits for a person."""
+    human_paths: Patterns = Patterns()
+    """More files whose change waits for a person, on top of the defaults. `!pattern` takes a default back."""
+
+    def needs_person(self, path: str) -> bool:
+        """Whether a change to this path waits for a person. The defaults decide where `human_paths` is silent."""
+        return self.human_paths.matches(path) or (HUMAN_PATHS.matches(path) and not self.human_paths.takes_back(path))
 
     @field_validator("threshold")
     @classmethod
@@ -127,7 +132,7 @@ class RepoConfig(Section):
     auto_review: AutoReview = AutoReview()
     """Which pull requests are reviewed without being asked."""
     ignore: Patterns = Patterns()
-    """Files to skip, on top of lock, vendored, generated and binary files."""
+    """Files that may change unread. They are still scanned for secrets."""
     language: Language = "en"
     """The language of the comments, as a tag or a name. `auto` follows the pull request."""
     instructions: Instructions = ""

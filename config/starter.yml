@@ -9,7 +9,7 @@
 #   skip_labels: [no-review]
 #   push_delay: 0             # seconds to wait for another push
 
-# ignore: []                  # gitignore patterns, on top of lock, vendored, generated and binary files
+# ignore: []                  # gitignore patterns of files that may change unread
 # language: en                # of the comments; auto follows the pull request
 # instructions: ""            # what the agents should know, such as "Money is counted in cents."
 # guidelines: [AGENTS.md, CLAUDE.md, CONTRIBUTING.md, .github/copilot-instructions.md]
@@ -23,7 +23,7 @@
 #   block_on: high            # low, medium, high or critical
 #   weights: {quality: 1, security: 1}
 #   approve_forks: false
-#   human_paths: [".github/**", ".diffjury.y*ml", .gitattributes, CODEOWNERS]
+#   human_paths: []           # on top of .github/**, .gitattributes and CODEOWNERS; "!pattern" takes one back
 
 # comments:
 #   min_severity: medium      # the rest fold into the summary

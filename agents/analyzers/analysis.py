@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
-from agents.analyzers import catalogue, code, ignores
+from agents.analyzers import catalogue, code, credentials, ignores
 from agents.analyzers.subject import RemovedElsewhere, Subject, removals
 from agents.analyzers.tidying import tidy
 from agents.analyzers.tools import TOOLS
@@ -56,6 +56,23 @@ def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfi
         findings += tidy(subject, kept, masker)
         cautions += excuses
     return Analysis(tuple(findings), _merged(gaps), tuple(cautions), tuple(_notes(subjects, workspace, disabled)))
+
+
+def scan_for_secrets(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig, language: str) -> Analysis:
+    """Like `analyze`, with the secrets analyzer alone: for text that nothing else reads."""
+    disabled = catalogue.disabled(config)
+    rules = {rule.id for rule in credentials.RULES.values()} - disabled
+    subjects, gaps = _read([file for file in files if rules and _has_new_text(file)], workspace)
+    findings: list[Finding] = []
+    cautions: list[Text] = []
+    for subject in subjects:
+        results = _guarded("secrets", [subject], partial(credentials.check, subject, language))
+        gaps += [result for result in results if isinstance(result, Gap)]
+        found = [result for result in results if isinstance(result, Finding) and result.rule in rules]
+        kept, excuses = ignores.apply(subject, found, rules)
+        findings += tidy(subject, kept, Masker())
+        cautions += excuses
+    return Analysis(tuple(findings), _merged(gaps), tuple(cautions))
 
 
 def _has_new_text(file: FileChange) -> bool:

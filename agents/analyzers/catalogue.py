@@ -17,7 +17,7 @@ def _flaws(subject: Subject, language: str) -> list[Finding]:
     return code.check(subject.file, subject.head, subject.base, language, moved=subject.moved)
 
 
-FOR_LOCK_FILES: Mapping[str, Check] = {"lockfiles": lockfiles.check}
+FOR_LOCK_FILES: Mapping[str, Check] = {"lockfiles": lockfiles.check, "secrets": credentials.check}
 FOR_OTHER_FILES: Mapping[str, Check] = {
     "code": _flaws,
     "secrets": credentials.check,

@@ -1,28 +1,35 @@
 """The analyzers' seat among the reviewers. They alone see the change with its secrets."""
 
+from dataclasses import replace
+
 from agents.analyzers import analyze
+from agents.analyzers.analysis import scan_for_secrets
 from agents.analyzers.rule import SOURCE
 from agents.change import Change
 from agents.grounding import anchor
 from agents.plan import Plan
 from agents.reviewers.reading import crash_report
 from agents.reviewers.reviewer import Report
-from agents.skips import excluded, is_lock_file, surfaced
+from agents.skips import is_lock_file, surfaced
 from agents.workspace import Workspace
 from config import RepoConfig
 
 
 def analyzers(change: Change, workspace: Workspace, config: RepoConfig, plan: Plan) -> Report:
+    """Runs every analyzer on the files that are read, and scans all other changed text for secrets."""
     paths = {file.path for file in plan.files}
-    paths |= {skip.path for skip in plan.skipped if is_lock_file(skip.path) and not excluded(skip.path, config)}
+    paths |= {skip.path for skip in plan.skipped if is_lock_file(skip.path) and not config.ignore.matches(skip.path)}
     files = [surfaced(file, workspace, config) for file in change.files if file.path in paths]
+    unread = [file for file in change.files if file.path not in paths]
+    outputs = [replace(file, hunks=file.outputs) for file in change.files if file.outputs]
     analysis = analyze(files, workspace, config, plan.language)
+    scan = scan_for_secrets([*unread, *outputs], workspace, config, plan.language)
     return Report(
         source=SOURCE,
-        findings=tuple(anchor(finding, plan) for finding in analysis.findings),
-        gaps=tuple(analysis.gaps),
-        cautions=tuple(analysis.cautions),
-        notes=tuple(analysis.notes),
+        findings=tuple(anchor(finding, plan) for finding in (*analysis.findings, *scan.findings)),
+        gaps=(*analysis.gaps, *scan.gaps),
+        cautions=(*analysis.cautions, *scan.cautions),
+        notes=analysis.notes,
     )
 
 

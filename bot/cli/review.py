@@ -151,7 +151,7 @@ def _print(review: "Review", config: "RepoConfig", form: str) -> None:
 
 def _status(review: "Review", no_model: bool) -> int:
     """A hold passes only when it is all that could be asked for. So a CI job that lost its key does not pass."""
-    verdict, coverage = review.verdict, review.coverage
-    if verdict.conclusion == "neutral" and (no_model or not (coverage.reviewed or coverage.skipped)):
+    verdict = review.verdict
+    if review.nothing_to_review or (verdict.conclusion == "neutral" and no_model):
         return 0
     return {"approve": 0, "request_changes": 1, "hold": 3}[verdict.outcome]

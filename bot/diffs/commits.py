@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from agents.change import Change, FileChange, Hunk, Status
+from agents.change import Change, FileChange, Hunk, Kind, Mark, Status
 from agents.wording import Text, text
 from agents.workspace import Revision
-from bot.diffs import generated
+from bot.diffs import generated, notebook
 from bot.diffs.compare import compare
 from bot.diffs.content import Content, examine, named_as_source, submodule
 from bot.diffs.limits import TooLarge, check_size, file_too_large
@@ -66,21 +66,29 @@ def _read_files(
     contents = _read_contents(workspace, entries | consulted)
     workspace.changed = contents
 
-    by_attribute = {}
-    if any(generated.ATTRIBUTE.encode() in contents["default", path].data for path in attributes):
-        by_attribute = generated.by_attribute(workspace.git, workspace.revisions["default"], names)
+    def by_attribute(name: str) -> dict[str, bool]:
+        if not any(name.encode() in contents["default", path].data for path in attributes):
+            return {}
+        return generated.by_attribute(workspace.git, workspace.revisions["default"], names, name)
 
-    def is_generated(path: str) -> bool:
+    said_generated, said_vendored = by_attribute("linguist-generated"), by_attribute("linguist-vendored")
+
+    def mark(path: str) -> Mark | None:
         """A file that loses its header is written by hand from then on."""
-        headers = [
-            generated.has_header(found.data) for at in ("default", "head") if (found := contents.get((at, path)))
-        ]
-        return by_attribute.get(path, path in default and all(headers))
+        versions = [found for at in ("default", "head") if (found := contents.get((at, path)))]
+        has_header = path in default and all(v.kind == "text" and generated.has_header(v.data) for v in versions)
+        return "generated" if said_generated.get(path, has_header) else "vendored" if said_vendored.get(path) else None
 
+    config = workspace.config_target()
     sides = [(contents.get(("base", file.base_path)), contents.get(("head", file.path))) for file in files]
     diffs = compare([_comparable(old, new) for old, new in sides])
     for file, (old, new), hunks in zip(files, sides, diffs, strict=True):
-        yield replace(_described(file, old, new, hunks), generated=all(map(is_generated, file.names)))
+        yield replace(
+            _described(file, old, new, hunks),
+            mark=mark(file.path),
+            old_mark=mark(file.old_path) if file.old_path else None,
+            linked_config=config in file.names,
+        )
 
 
 def _read_contents(workspace: GitWorkspace, entries: dict[Version, Entry]) -> dict[Version, Content]:
@@ -97,7 +105,7 @@ def _read_contents(workspace: GitWorkspace, entries: dict[Version, Entry]) -> di
             content = examine(path, entries[at, path].mode, blob)
             contents[at, path] = content
             # The default branch mostly has the base's version, and then it takes no memory of its own.
-            size += len(content.data) if at != "default" or len(by_blob[blob_id]) == 1 else 0
+            size += len(content.data) + len(content.outputs) if at != "default" or len(by_blob[blob_id]) == 1 else 0
         check_size(size=size)
     return contents
 
@@ -109,15 +117,17 @@ def _comparable(old: Content | None, new: Content | None) -> tuple[bytes, bytes]
 
 
 def _described(file: FileChange, old: Content | None, new: Content | None, hunks: tuple[Hunk, ...]) -> FileChange:
-    """Code that gives way to a link or a binary is still a change of text: its removal must be read."""
+    """Code that gives way to a link or a picture is still a change of text: its removal must be read."""
     sides = [side for side in (old, new) if side]
     kinds = {side.kind for side in sides}
+    kind: Kind = "text" if "text" in kinds and sides[-1].kind in ("symlink", "media") else sides[-1].kind
     return replace(
         file,
         hunks=hunks,
-        kind="text" if "text" in kinds else sides[-1].kind,
+        kind=kind,
         executable_binary=bool(new and new.program),
-        transcribed=any(side.transcribed for side in sides) or {"text", "binary"} <= kinds,
+        transcribed=any(side.transcribed for side in sides) or ("text" in kinds and bool(kinds & {"media", "binary"})),
+        outputs=notebook.output_hunks(old.outputs if old else "", new.outputs, new.data.count(b"\n")) if new else (),
         unreadable=_why_unreadable(file, sides),
     )
 

@@ -21,7 +21,27 @@ _PROGRAM_NAME = re.compile(r"\.(apk|class|com|dll|dylib|exe|jar|msi|node|pyc|pyd
 # ELF, Windows, WebAssembly, Java or a fat Mach-O, and Mach-O in both widths and byte orders.
 _PROGRAM_START = re.compile(rb"\x7fELF|MZ|\0asm|\xca\xfe\xba\xbe|\xfe\xed\xfa[\xce\xcf]|[\xce\xcf]\xfa\xed\xfe")
 _NOT_CONTROL = bytes([*b"\t\n\v\f\r\x1b", *range(32, 256)])
-LFS_POINTER = re.compile(r"version https://git-lfs\.github\.com/spec/v1\r?\noid sha256:[0-9a-f]{64}\r?\nsize \d+\s*")
+_MEDIA_NAME = re.compile(
+    r"""\.(
+        apng|avif|bmp|cur|gif|heic|heif|icns|ico|jfif|jpe?g|jxl|png|psd|tiff?|webp
+        |eot|otf|ttc|ttf|woff2?
+        |aac|aiff?|avi|flac|m4a|m4v|midi?|mkv|mov|mp3|mp4|mpe?g|og[agv]|opus|wav|webm
+    )\Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_MEDIA_START = re.compile(
+    rb"""
+      \x89PNG\r\n\x1a\n | \xff\xd8\xff | GIF8[79]a | BM.{4}\0{4} | II\*\0 | MM\0\* | 8BPS\0   # pictures
+    | \0\0[\x01\x02]\0[^\0]\0 | icns\0 | \xff\x0a | \0\0\0\x0cJXL                             # icons, JPEG XL
+    | wOF[F2] | \0\x01\0\0\0 | OTTO\0 | true\0 | ttcf\0 | .{8}[\0-\x02]\0[\x01\x02]\0.{22}LP  # fonts
+    | RIFF.{4}(WEBP|WAVE|AVI) | FORM.{4}AIF[FC] | \0...(ftyp|moov|mdat|wide) | \x1aE\xdf\xa3  # containers
+    | ID3[\x02-\x04] | \xff[\xe2-\xfb] | OggS\0 | fLaC | MThd\0 | \0\0\x01[\xb3\xba]          # sound, MPEG
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+LFS_POINTER = re.compile(
+    r"\s*version \S+/(?:spec/v1|v/2)\s+(?:ext-\S+ \S+\s+)*oid sha256:[0-9a-f]{64}\s+(?:ext-\S+ \S+\s+)*size \d+\s*"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +53,8 @@ class Content:
     """`data` is not what git would show."""
     program: bool = False
     whole: bool = True
+    outputs: str = ""
+    """The text of a notebook that `data` leaves out."""
 
     @property
     def text(self) -> str | None:
@@ -52,6 +74,10 @@ def named_as_source(path: str) -> bool:
     return bool(_SOURCE_NAME.search(basename(path)))
 
 
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
 def marked_as_program(path: str, mode: str | None) -> bool:
     return mode == EXECUTABLE or bool(_PROGRAM_NAME.search(path))
 
@@ -68,11 +94,15 @@ def examine(path: str, mode: str, blob: Blob) -> Content:
     data = blob.data
     if mode == SYMLINK:
         return Content("symlink", data)
-    if len(data) < 200 and LFS_POINTER.fullmatch(to_text(data)):
+    if len(data) < 1024 and LFS_POINTER.fullmatch(to_text(data)):
         return Content("lfs", data)
     if blob.whole and (readable := _transcription(path, data)) is not None:
-        return Content("text", readable.encode(errors="replace"), transcribed=True)
+        outputs = to_text(notebook.outputs(data).encode(errors="replace")) if is_notebook(path) else ""
+        return Content("text", readable.encode(errors="replace"), transcribed=True, outputs=outputs)
     if _is_binary(path, data):
+        # The name must agree, because an archive or a script still runs with a picture's first bytes in front.
+        if _MEDIA_START.match(data) and _MEDIA_NAME.search(path):
+            return Content("media")
         return Content("binary", program=marked_as_program(path, mode) or bool(_PROGRAM_START.match(data)))
     if not blob.whole:
         return Content(whole=False)
@@ -80,7 +110,7 @@ def examine(path: str, mode: str, blob: Blob) -> Content:
 
 
 def _transcription(path: str, data: bytes) -> str | None:
-    if path.lower().endswith(".ipynb"):
+    if is_notebook(path):
         return notebook.cells(data)
     # A run of plain ASCII behind the mark is a script that a shell would run, posing as UTF-16.
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not re.search(rb"[\t\n -~]{24}", data):

@@ -9,7 +9,7 @@ from agents.change import Change, FileChange, Side, digest
 from agents.wording import text
 from agents.workspace import Match, Revision
 from bot.diffs import notebook
-from bot.diffs.content import LFS_POINTER, kind_of_mode, marked_as_program, named_as_source
+from bot.diffs.content import LFS_POINTER, is_notebook, kind_of_mode, marked_as_program, named_as_source, to_text
 from bot.diffs.hunks import side_text, whole_file
 
 _SUBMODULE = re.compile(r"Subproject commit [0-9a-f]{40,64}(-dirty)?\n")
@@ -51,18 +51,21 @@ def classified(file: FileChange) -> FileChange:
     if file.kind == "binary":
         return _binary(file)
     if modes := [mode for mode in (file.old_mode, file.new_mode) if mode]:
-        if all(kind_of_mode(mode) != "text" for mode in modes):
+        if kind_of_mode(modes[-1]) == "submodule" or all(kind_of_mode(mode) != "text" for mode in modes):
             return replace(file, kind=kind_of_mode(modes[-1]))
-    elif _shows_only(file, _SUBMODULE):
+    elif _ends_as(file, _SUBMODULE):
         return replace(file, kind="submodule")
-    if _shows_only(file, LFS_POINTER):
+    if _ends_as(file, LFS_POINTER):
         if named_as_source(file.path) and file.status != "deleted":
             return replace(file, unreadable=text("The file is named as source code, but its content is in Git LFS."))
         return replace(file, kind="lfs")
-    if file.path.lower().endswith(".ipynb") and file.status in ("added", "deleted"):
+    if is_notebook(file.path) and file.status in ("added", "deleted"):
         side: Side = "right" if file.status == "added" else "left"
-        if (cells := notebook.cells(side_text(file.hunks, side).encode())) is not None:
-            return replace(file, hunks=whole_file(cells, side), transcribed=True)
+        data = side_text(file.hunks, side).encode()
+        if (cells := notebook.cells(data)) is not None:
+            printed = to_text(notebook.outputs(data).encode(errors="replace")) if side == "right" else ""
+            outputs = notebook.output_hunks("", printed, cells.count("\n"))
+            return replace(file, hunks=whole_file(cells, side), transcribed=True, outputs=outputs)
     return file
 
 
@@ -73,8 +76,6 @@ def _binary(file: FileChange) -> FileChange:
     return replace(file, executable_binary=file.status != "deleted" and marked_as_program(file.path, file.new_mode))
 
 
-def _shows_only(file: FileChange, form: re.Pattern[str]) -> bool:
-    if len(file.hunks) != 1 or len(file.hunks[0].lines) > 6:
-        return False
-    shown = [side_text(file.hunks, "left"), side_text(file.hunks, "right")]
-    return any(shown) and all(form.fullmatch(side) for side in shown if side)
+def _ends_as(file: FileChange, form: re.Pattern[str]) -> bool:
+    """Whether the last version of the file, as far as the diff shows it, has this form."""
+    return bool(form.fullmatch(side_text(file.hunks, "left" if file.status == "deleted" else "right")))

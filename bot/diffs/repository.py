@@ -69,16 +69,22 @@ class GitWorkspace:
             return self._trees[revision]
 
     def config_file(self) -> ConfigFile | None:
-        tree = self.tree("default")
-        name = next((path for path in CONFIG_PATHS if path in tree), None)
-        if not name:
+        if not (name := self._config_name()):
+            return None
+        [(_, blob)] = read_blobs(self.git, [self.tree("default")[self.config_target() or name].id])
+        return ConfigFile(name, blob.data)
+
+    def config_target(self) -> str | None:
+        """The file that the default branch's config file links to, if it is a symlink."""
+        tree, name = self.tree("default"), self._config_name()
+        if not name or tree[name].mode != SYMLINK:
             return None
         [(_, blob)] = read_blobs(self.git, [tree[name].id])
-        if tree[name].mode == SYMLINK:
-            target = tree.get(posixpath.normpath(posixpath.join(posixpath.dirname(name), to_text(blob.data))))
-            if target and target.regular:
-                [(_, blob)] = read_blobs(self.git, [target.id])
-        return ConfigFile(name, blob.data)
+        target = posixpath.normpath(posixpath.join(posixpath.dirname(name), to_text(blob.data)))
+        return target if target in tree and tree[target].regular else None
+
+    def _config_name(self) -> str | None:
+        return next((path for path in CONFIG_PATHS if path in self.tree("default")), None)
 
 
 def _matches(output: IO[bytes]) -> Iterator[Match]:

@@ -23,9 +23,10 @@ WARNING = re.compile(r"\A### ⚠️ .*\s+---\s+")
 
 def summary(review: Review, config: RepoConfig, links: Links = NO_LINKS, round: Round = FIRST_ROUND) -> str:
     voice, coverage = Voice(review.language), review.coverage
+    sign = SIGNS["approve" if review.nothing_to_review else review.verdict.outcome]
     return fit(
         blocks(
-            f"### {SIGNS[review.verdict.outcome]} {voice.say(verdict_name(review, config))}",
+            f"### {sign} {voice.say(verdict_name(review, config))}",
             *map(voice.say, review.verdict.reasons[:1]),
             _sentences(review.verdict.reasons[1:], voice),
             *map(voice.say, [*_next_step(review, links, round), *round.remarks]),
@@ -53,6 +54,8 @@ def verdict_name(review: Review, config: RepoConfig) -> Text:
             return text("Approved") if mode == "approve" else text("Passed")
         case "request_changes":
             return text("Changes suggested") if mode == "advise" else text("Changes requested")
+        case "hold" if review.nothing_to_review:
+            return text("Nothing to review")
         case "hold":
             return text("Review incomplete") if review.coverage.gaps else text("Waiting for a person")
 
@@ -60,7 +63,7 @@ def verdict_name(review: Review, config: RepoConfig) -> Text:
 def _next_step(review: Review, links: Links, round: Round) -> list[Text]:
     if round.retry_in is not None:
         return [_retry(round.retry_in)]
-    if not links.repository_url or review.verdict.outcome != "hold":
+    if not links.repository_url or review.verdict.outcome != "hold" or review.nothing_to_review:
         return []
     if not round.listening:
         return [text("Run this review again once that is put right, or once another writer has approved.")]

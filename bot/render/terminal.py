@@ -111,6 +111,8 @@ def _listed(reasons: Mapping[str, Sentence], phrases: Phrasebook) -> Iterator[Re
 
 def _verdict(review: Review, phrases: Phrasebook) -> Iterator[RenderableType]:
     name, colour = _VERDICTS[review.verdict.outcome]
+    if review.nothing_to_review:
+        name, colour = text("Nothing to review"), "green"
     headline = _said(name, phrases, f"bold {colour}")
     if review.scored:
         headline.append(f"  {review.scores.overall:g}/10  ")

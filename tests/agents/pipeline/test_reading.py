@@ -57,19 +57,20 @@ def test_a_failed_reporter_or_verifier_changes_no_verdict(branch, model):
 
 def test_skipped_files_are_named_and_never_shown(branch, model):
     branch.config = {"ignore": ["old/"]}
-    skipped = {"old/a.py": "HIDDEN = 1\n", "uv.lock": "HIDDEN\n", "vendor/b.go": "HIDDEN\n"}
-    review = branch.review({PATH: RIGHT} | skipped, extra=[FileChange("logo.png", kind="binary")])
+    skipped = {"old/a.py": "HIDDEN = 1\n", "uv.lock": "HIDDEN\n"}
+    review = branch.review({PATH: RIGHT} | skipped, extra=[FileChange("logo.png", kind="media")])
     assert {skip.path: str(skip.reason) for skip in review.coverage.skipped} == {
         "old/a.py": "ignored by the config",
         "uv.lock": "lock file",
-        "vendor/b.go": "vendored",
-        "logo.png": "binary",
+        "logo.png": "a picture, font or recording",
     }
     assert not any("HIDDEN" in call.prompt for call in model.calls)
 
 
 def test_moving_a_file_into_a_skipped_folder_hides_no_edit(branch, model):
-    moved = FileChange("vendor/paging.py", "renamed", file_change(PATH, RIGHT, WRONG).hunks, old_path=PATH)
+    moved = FileChange(
+        "vendor/paging.py", "renamed", file_change(PATH, RIGHT, WRONG).hunks, old_path=PATH, mark="vendored"
+    )
     assert branch.review(extra=[moved]).coverage.reviewed == ("vendor/paging.py",)
     assert SKIPS.quote in seen_by(model, "quality")
 
@@ -103,13 +104,13 @@ def test_a_person_must_look(branch, change, reason):
 
 def test_a_file_that_leaves_a_skipped_folder_is_read_whole(branch, model):
     branch.main, model.flaws = {PATH: WRONG}, [SKIPS]
-    review = branch.review(extra=[FileChange(PATH, "renamed", old_path="vendor/paging.py")])
+    review = branch.review(extra=[FileChange(PATH, "renamed", old_path="vendor/paging.py", old_mark="vendored")])
     assert (places(review), review.findings[0].in_diff) == ([(PATH, 5)], False)
 
 
 def test_the_analyzers_too_read_all_of_a_file_that_was_skipped_before(branch):
     branch.main = {"users.py": 'def find(db, name):\n    db.execute(f"SELECT 1 FROM t WHERE n = {name}")\n'}
-    review = branch.review(extra=[FileChange("users.py", "renamed", old_path="vendor/users.py")])
+    review = branch.review(extra=[FileChange("users.py", "renamed", old_path="vendor/users.py", old_mark="vendored")])
     assert places(review) == [("users.py", 2)]
 
 

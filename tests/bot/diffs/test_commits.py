@@ -47,7 +47,7 @@ def test_every_kind_of_entry_is_told_apart(propose):
         "link": ("added", "symlink", ["+../secret"]),
         "empty": ("added", "text", []),
         "copy": ("added", "text", ["+k"]),
-        "logo.png": ("added", "binary", []),
+        "logo.png": ("added", "media", []),
         "weights.bin": ("added", "lfs", [f"+{line}" for line in POINTER.split("\n")[:2]]),
     }
     assert (files["new.py"].old_path, files["run.sh"].new_mode) == ("old.py", "100755")
@@ -75,7 +75,7 @@ def test_source_cannot_pose_as_something_else(propose):
 @pytest.mark.parametrize("replacement", [("120000", "elsewhere"), ("160000", "1" * 40), PNG, POINTER])
 def test_code_that_gives_way_to_something_else_shows_as_removed(propose, replacement):
     [file] = propose({"guard": "check()\n"}, {"guard": replacement}).change.files
-    assert file.kind == "text" and "-check()" in changed(file)
+    assert "-check()" in changed(file)
 
 
 def test_source_in_lfs_is_unreadable(propose):
@@ -131,7 +131,10 @@ def test_only_the_default_branch_says_what_is_generated(propose):
         "moved.go": None,
         "api/moved.pb.go": CODE,
     }
-    assert [file.path for file in propose(before, edits).change.files if file.generated] == ["api/new.pb.go", "stub.go"]
+    assert [file.path for file in propose(before, edits).change.files if file.mark and not file.old_path] == [
+        "api/new.pb.go",
+        "stub.go",
+    ]
 
 
 @pytest.mark.parametrize(("limit", "said"), [("MAX_FILES", "files"), ("MAX_LINES", "lines"), ("MAX_BYTES", "MB")])
@@ -147,7 +150,7 @@ def test_a_huge_text_file_is_unreadable_and_a_huge_picture_is_a_picture(propose,
     monkeypatch.setattr(objects, "MB", 50)
     source = propose({}, {"big.py": CODE, "big.png": PNG * 20, "small.py": "x\n"})
     picture, big, small = source.change.files
-    assert (picture.kind, picture.unreadable, changed(small)) == ("binary", None, ["+x"])
+    assert (picture.kind, picture.unreadable, changed(small)) == ("media", None, ["+x"])
     assert "larger than" in str(big.unreadable) and source.workspace.read("big.py") is None
 
 

@@ -10,6 +10,7 @@ from agents.workspace import revision_of
 
 NEARBY = 3
 _WORDS = re.compile(r"[\u4e00-\u9fff]|[^\W_]+")
+_NAME = re.compile(r"\w+")
 _FILLER = frozenset(["a", "an", "and", "by", "for", "from", "in", "is", "not", "of", "on", "the", "to", "with"])
 
 
@@ -37,6 +38,11 @@ def alike(a: Finding, b: Finding) -> bool:
     return (a.cwe is not None and a.cwe == b.cwe) or likeness(a.title, b.title) >= 0.5
 
 
+def explained_alike(a: Finding, b: Finding) -> bool:
+    """Whether the explanations could be one in other words. A finding recovered from a summary has none."""
+    return not (a.detail and b.detail) or likeness(a.detail, b.detail) >= 0.3
+
+
 def by_severity(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda f: (-f.severity.rank, f.rule is None, f.path, f.line, f.title))
 
@@ -56,10 +62,14 @@ def merge(findings: Iterable[Finding]) -> list[Finding]:
 
 def _same_flaw(a: Finding, b: Finding) -> bool:
     if a.source == b.source:
-        return distance(a, b) == 0 and (a.rule == b.rule if a.rule else likeness(a.title, b.title) >= 0.8)
+        return distance(a, b) == 0 and (a.rule == b.rule if a.rule else _said_twice(a, b))
     if a.rule or b.rule:  # One may point at where the value is built and the other at where it is used.
         return same_kind(a, b) if distance(a, b) == 0 else distance(a, b) <= NEARBY and _same_topic(a, b)
     return distance(a, b) == 0 and same_kind(a, b)
+
+
+def _said_twice(a: Finding, b: Finding) -> bool:
+    return likeness(a.title, b.title) >= 0.8 and explained_alike(a, b)
 
 
 def _same_topic(a: Finding, b: Finding) -> bool:
@@ -73,6 +83,8 @@ def _absorb(first: Finding, other: Finding) -> Finding:
         update["suggestion"] = other.suggestion
     if other.rule and not first.rule:
         update |= {"rule": other.rule, "source": other.source, "detail": f"{first.detail}\n\n{other.detail}"}
+    elif not (first.rule or explained_alike(first, other)):
+        update["detail"] = f"{first.detail}\n\n{other.detail}"
     return first.model_copy(update=update)
 
 
@@ -83,20 +95,36 @@ def group(findings: Sequence[Finding], twins: Iterable[tuple[str, str]] = ()) ->
     agents' findings on neighbouring lines, and removes neither, so a mistake cannot lift a block.
     """
     by_id = {finding.id: finding for finding in findings if not finding.rule}
-    causes = {finding.id: _cause(finding) for finding in findings}
+    causes = _causes(findings)
     for one, other in twins:
         if one in by_id and other in by_id and distance(by_id[one], by_id[other]) <= NEARBY:
             causes = {id_: causes[one] if cause == causes[other] else cause for id_, cause in causes.items()}
-    members: dict[object, list[Finding]] = defaultdict(list)
+    members: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         members[causes[finding.id]].append(finding)
     return by_severity(finding for each in members.values() for finding in _led(each))
 
 
-def _cause(finding: Finding) -> object:
-    """An analyzer's title names a kind of flaw, where a model's names one flaw."""
-    what = (finding.rule, squash(finding.quote)) if finding.rule else finding.title.casefold()
-    return finding.axis, finding.severity, what
+def _causes(findings: Sequence[Finding]) -> dict[str, str]:
+    """By id, the id of the first finding with the same cause."""
+    firsts: dict[object, list[Finding]] = defaultdict(list)
+    causes = {}
+    for finding in findings:
+        name = (finding.rule, squash(finding.quote)) if finding.rule else finding.title.casefold()
+        namesakes = firsts[finding.axis, finding.severity, name]
+        first = next((other for other in namesakes if finding.rule or _same_mistake(other, finding)), finding)
+        if first is finding:
+            namesakes.append(finding)
+        causes[finding.id] = first.id
+    return causes
+
+
+def _same_mistake(a: Finding, b: Finding) -> bool:
+    """A title such as "Wrong result" fits many flaws, so the code and the explanation must agree too."""
+    if squash(a.quote) == squash(b.quote):
+        return explained_alike(a, b)
+    same_shape = squash(_NAME.sub("_", a.quote)) == squash(_NAME.sub("_", b.quote))
+    return (same_shape or likeness(a.quote, b.quote) >= 0.6) and likeness(a.detail, b.detail) >= 0.7
 
 
 def _led(members: Sequence[Finding]) -> list[Finding]:

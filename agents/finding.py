@@ -50,6 +50,8 @@ class Finding(BaseModel, frozen=True):
     """The finding that speaks for this one, in comments and in the score."""
     occurrence: tuple[int, int] = (0, 1)
     """Which of how many copies of the quote in its file this is, so that it is found again when lines move."""
+    context: str = ""
+    """A digest of the code on both sides of the quote, so that it is found again when its line is joined to others."""
 
     @property
     def keeper(self) -> str:

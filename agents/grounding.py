@@ -1,9 +1,11 @@
 """Puts each finding on the code that it quotes, or drops it."""
 
-from agents.change import FileChange, Side
+from agents.change import FileChange
+from agents.comments import without_comments
 from agents.finding import Finding, Place
-from agents.locator import Locator, Spot, squash
+from agents.locator import Spot, squash
 from agents.plan import Plan
+from config.severity import Severity
 
 
 def place(claim: Finding, plan: Plan) -> Finding | None:
@@ -18,14 +20,26 @@ def place(claim: Finding, plan: Plan) -> Finding | None:
 
 
 def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
-    """A finding that was placed before, after its lines may have moved. None if they have changed."""
-    copies = _copies(finding.quote, path, finding.side, plan.locator)
+    """A finding that was placed before, after its lines may have moved. None if their code has changed."""
+    copies = plan.locator.same_code(path, finding.quote, finding.side, finding.context)
     index, count = finding.occurrence
     # With as many copies as before it is the same one. Otherwise no old twin may keep a deleted line's finding alive.
     spots = [copies[index]] if len(copies) == count else [spot for spot in copies if spot.changed or count == 1]
     still_removed = [spot for spot in spots if spot.side == "right" or spot.changed]
     nearest = min(still_removed, key=lambda spot: abs(spot.lines.start - finding.line), default=None)
-    return _at(nearest, finding, plan) if nearest else None
+    if nearest is None:
+        return None
+    if squash(nearest.text) == squash(finding.quote):
+        return _at(nearest, finding, plan)
+    if _may_be_about_a_comment(finding) and squash(finding.quote) not in squash(nearest.text):
+        return None
+    return _at(nearest, finding.model_copy(update={"suggestion": None}), plan)  # It was written for other lines.
+
+
+def _may_be_about_a_comment(finding: Finding) -> bool:
+    """A misleading comment is fixed by editing it."""
+    is_minor = finding.category == "maintainability" and not finding.severity.reaches(Severity.HIGH)
+    return is_minor and without_comments(finding.path, finding.quote) != finding.quote
 
 
 def anchor(finding: Finding, plan: Plan) -> Finding:
@@ -38,7 +52,7 @@ def anchor(finding: Finding, plan: Plan) -> Finding:
 
 def _at(spot: Spot, finding: Finding, plan: Plan) -> Finding:
     file = plan.change.by_path.get(spot.path)
-    copies = [copy.lines for copy in _copies(spot.text, spot.path, spot.side, plan.locator)]
+    copies = {copy.lines: copy.context for copy in plan.locator.same_code(spot.path, spot.text, spot.side)}
     position = {
         "path": spot.path,
         "side": spot.side,
@@ -46,13 +60,10 @@ def _at(spot: Spot, finding: Finding, plan: Plan) -> Finding:
         "end_line": spot.lines[-1],
         "quote": spot.text,
         "in_diff": file is not None and _in_one_hunk(file, spot),
-        "occurrence": (copies.index(spot.lines), len(copies)) if spot.lines in copies else (0, 1),
+        "occurrence": (list(copies).index(spot.lines), len(copies)) if spot.lines in copies else (0, 1),
+        "context": copies.get(spot.lines, ""),
     }
     return finding.model_copy(update=position)
-
-
-def _copies(quote: str, path: str, side: Side, locator: Locator) -> list[Spot]:
-    return [spot for spot in locator.copies(path, quote, side) if squash(spot.text) == squash(quote)]
 
 
 def _in_one_hunk(file: FileChange, spot: Spot) -> bool:

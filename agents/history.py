@@ -31,6 +31,16 @@ class Reading(BaseModel, frozen=True):
     findings: tuple[Finding, ...] = ()
     ruling: Ruling | None = None
 
+    def with_findings_of(self, earlier: "Reading") -> "Reading":
+        """Adds the findings that an earlier reading of the same change made and this one missed or softened."""
+
+        def repeats(new: Finding, old: Finding) -> bool:
+            same_lines = new.quote in old.quote or old.quote in new.quote
+            return new.path == old.path and same_lines and new.severity.reaches(old.severity)
+
+        missed = (old for old in earlier.findings if not any(repeats(new, old) for new in self.findings))
+        return self.model_copy(update={"findings": (*self.findings, *missed)})
+
 
 class Dismissal(BaseModel, frozen=True):
     """A finding that is out of the verdict for good."""

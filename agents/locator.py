@@ -3,16 +3,18 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, islice
 
-from agents.change import Change, FileChange, Side
+from agents.change import Change, FileChange, Side, digest
+from agents.comments import without_comments
 from agents.context.listing import BREAK, visible
 from agents.workspace import Workspace, revision_of
 
 _GUTTER = re.compile(r"^(\d+[-+ ]|[-+])(?=\s|$)", re.MULTILINE)
 _ELISION = re.compile(r"^\s*(?:\.\.\.|…)\s*$", re.MULTILINE)
 _MOST_COPIES = 10_000
+_CONTEXT_CHARACTERS = 20
 
 
 def squash(code: str) -> str:
@@ -30,11 +32,19 @@ class Page:
         self._text = "".join(squashed)
 
     def find(self, quote: str) -> Iterator[range]:
+        return (lines for lines, _ in self.find_in_context(quote))
+
+    def find_in_context(self, quote: str) -> Iterator[tuple[range, tuple[str, str]]]:
+        """The lines of each match, and the text just before and after it."""
         needle = squash(quote)
         start = self._text.find(needle) if needle else -1
         while start >= 0:
             end = start + len(needle)
-            yield range(self._line_at(start), self._line_at(end - 1) + 1)
+            around = (
+                self._text[max(0, start - _CONTEXT_CHARACTERS) : start],
+                self._text[end : end + _CONTEXT_CHARACTERS],
+            )
+            yield range(self._line_at(start), self._line_at(end - 1) + 1), around
             start = self._text.find(needle, end)
 
     def _line_at(self, offset: int) -> int:
@@ -49,6 +59,8 @@ class Spot:
     page: Page
     changed: bool
     """Whether the change adds or removes any of the lines."""
+    context: str = ""
+    """A digest of the code on both sides. Only `Locator.same_code` sets it."""
 
     @property
     def text(self) -> str:
@@ -60,13 +72,29 @@ class Locator:
         self._change = change
         self._workspace = workspace
         self._pages: dict[tuple[str, Side], Page] = {}
+        self._code_pages: dict[tuple[str, Side], Page] = {}
 
     def copies(self, path: str, quote: str, side: Side) -> list[Spot]:
         """Every place on one side of a file that has exactly this code, in order."""
-        page, file = self.page(path, side), self._change.by_path.get(path)
-        touched = frozenset[int]() if file is None else file.added if side == "right" else file.removed
-        found = dict.fromkeys(islice(page.find(quote), _MOST_COPIES))
-        return [Spot(path, side, lines, page, not touched.isdisjoint(lines)) for lines in found]
+        found = dict.fromkeys(islice(self.page(path, side).find(quote), _MOST_COPIES))
+        return [self._spot(path, side, lines) for lines in found]
+
+    def same_code(self, path: str, quote: str, side: Side, context: str = "") -> list[Spot]:
+        """Every place whose lines are the quoted ones but for comments and white space, in order.
+
+        A line may hold more code than the quote only if that is the `context` which the quote had on other lines.
+        """
+        page, code = self._code_page(path, side), squash(without_comments(path, quote))
+        spots = {}
+        for lines, around in islice(page.find_in_context(code), _MOST_COPIES):
+            found_in = digest(around)[:8]
+            if found_in == context or squash("".join(page.lines[number] for number in lines)) == code:
+                spots[lines.start] = self._spot(path, side, lines, found_in)
+        for spot in self.copies(path, quote, side):  # These keep the lines of comment that were quoted.
+            if squash(spot.text) == squash(quote):
+                inner = [spots.pop(number) for number in spot.lines if number in spots]
+                spots[spot.lines.start] = replace(spot, context=inner[0].context if inner else "")
+        return [spots[start] for start in sorted(spots)]
 
     def locate(self, path: str, quote: str, line: int, sides: Sequence[Side] = ("right", "left")) -> Spot | None:
         """The place that a model most likely meant, allowing for the usual slips in copying."""
@@ -81,6 +109,19 @@ class Locator:
         if (path, side) not in self._pages:
             self._pages[path, side] = Page(self._lines(path, self._change.by_path.get(path), side))
         return self._pages[path, side]
+
+    def _code_page(self, path: str, side: Side) -> Page:
+        if (path, side) not in self._code_pages:
+            lines = self.page(path, side).lines
+            numbers = sorted(lines)
+            code = without_comments(path, "\n".join(lines[number] for number in numbers)).split("\n")
+            self._code_pages[path, side] = Page(dict(zip(numbers, code, strict=False)))
+        return self._code_pages[path, side]
+
+    def _spot(self, path: str, side: Side, lines: range, context: str = "") -> Spot:
+        file = self._change.by_path.get(path)
+        touched = frozenset[int]() if file is None else file.added if side == "right" else file.removed
+        return Spot(path, side, lines, self.page(path, side), not touched.isdisjoint(lines), context)
 
     def _candidates(self, path: str, quote: str, sides: Sequence[Side]) -> list[Spot]:
         if path in self._change.by_path:

@@ -4,17 +4,19 @@ import re
 from collections.abc import Sequence
 
 from agents.finding import Finding
+from agents.imports import undefined_names
 from agents.plan import Plan
 from agents.secrets import MASK
 from agents.validity import syntax_errors
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
+_UNDECODED = "\ufffd"
 
 
 def tidied(finding: Finding, plan: Plan) -> Finding:
     """Mends what needs no model, and drops a suggestion that could never be committed."""
     code = finding.suggestion
-    if not code or finding.side == "left" or MASK in code or MASK in finding.quote:
+    if not code or finding.side == "left" or MASK in code or MASK in finding.quote or _corrupts(finding, plan):
         return finding.model_copy(update={"suggestion": None})
     if fenced := _FENCED.fullmatch(code):
         code = fenced[1]
@@ -30,19 +32,45 @@ def faults(findings: Sequence[Finding], plan: Plan) -> dict[str, str]:
     suggesting = [finding for finding in findings if finding.suggestion is not None]
     found = {finding.id: fault for finding in suggesting if (fault := _misfit(finding, plan))}
     fitting = [finding for finding in suggesting if finding.id not in found and _is_whole(finding.path, plan)]
-    after = syntax_errors([(finding.path, _patched(finding, plan)) for finding in fitting])
-    broken = [(finding, line) for finding, line in zip(fitting, after, strict=True) if line]
-    before = syntax_errors([(finding.path, "\n".join([*_lines(finding.path, plan), ""])) for finding, _ in broken])
-    return found | {
+    found |= _broken_syntax(fitting, plan)
+    return found | _missing_names([finding for finding in fitting if finding.id not in found], plan)
+
+
+def _broken_syntax(findings: Sequence[Finding], plan: Plan) -> dict[str, str]:
+    after = syntax_errors([(finding.path, _patched(finding, plan)) for finding in findings])
+    broken = [(finding, line) for finding, line in zip(findings, after, strict=True) if line]
+    before = syntax_errors([(finding.path, _unpatched(finding, plan)) for finding, _ in broken])
+    return {
         finding.id: f"With it, the file has a syntax error at line {line}."
         for (finding, line), was_broken in zip(broken, before, strict=True)
         if not was_broken
     }
 
 
+def _missing_names(findings: Sequence[Finding], plan: Plan) -> dict[str, str]:
+    after = undefined_names([(finding.path, _patched(finding, plan)) for finding in findings])
+    suspects = [(finding, names) for finding, names in zip(findings, after, strict=True) if names]
+    before = undefined_names([(finding.path, _unpatched(finding, plan)) for finding, _ in suspects])
+    return {
+        finding.id: f"With it, the file uses names that it neither imports nor defines: {', '.join(sorted(new))}."
+        for (finding, names), already in zip(suspects, before, strict=True)
+        if (new := names - already)
+    }
+
+
+def _corrupts(finding: Finding, plan: Plan) -> bool:
+    """Whether committing it would overwrite bytes that are not UTF-8, or put UTF-8 into a file of another encoding."""
+    code = finding.suggestion or ""
+    if _UNDECODED in code or _UNDECODED in finding.quote:
+        return True
+    return not code.isascii() and any(_UNDECODED in line for line in _lines(finding.path, plan))
+
+
 def _misfit(finding: Finding, plan: Plan) -> str | None:
     new, old = _suggested(finding), finding.quote.split("\n")
     known = plan.locator.page(finding.path, "right").lines
+    if _corrupts(finding, plan):
+        return "It would corrupt text that is not UTF-8."
     if [line.rstrip() for line in new] == [line.rstrip() for line in old]:
         return "It changes nothing."
     if _indent(new[0]) != _indent(old[0]):
@@ -63,6 +91,10 @@ def _is_whole(path: str, plan: Plan) -> bool:
 
 def _lines(path: str, plan: Plan) -> list[str]:
     return [line for _, line in sorted(plan.locator.page(path, "right").lines.items())]
+
+
+def _unpatched(finding: Finding, plan: Plan) -> str:
+    return "\n".join([*_lines(finding.path, plan), ""])
 
 
 def _patched(finding: Finding, plan: Plan) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from agents.change import digest
-from agents.duplicates import NEARBY, alike, distance, likeness, same_kind
+from agents.duplicates import NEARBY, alike, distance, explained_alike, likeness, same_kind
 from agents.finding import Finding
 from agents.grounding import find_again
 from agents.history import History
@@ -86,14 +86,15 @@ def _match(new: Finding, old: _Known) -> float:
         return 0  # Dismissing a nit must not silence a graver flaw on the same line.
     if old.now:
         if named or distance(new, old.now) == 0:
-            return 2 + wording
+            return 2 + wording + likeness(new.detail, old.before.detail)
         quotes_next_door = distance(new, old.now) <= NEARBY and not (new.rule or old.dismissed)
-        return wording if quotes_next_door and wording >= 0.6 else 0
+        return wording if quotes_next_door and wording >= 0.6 and explained_alike(new, old.before) else 0
     code = likeness(new.quote, old.before.quote)
     if old.dismissed:
         return code if alike(new, old.before) and code >= 0.8 else 0
     # A rule or a CWE names a kind of flaw. Far away and in other code, that is another flaw.
-    same_one = code >= 0.7 or abs(new.line - old.before.line) <= _DRIFT or (not new.rule and wording >= 0.5)
+    nearby = abs(new.line - old.before.line) <= _DRIFT
+    same_one = code >= 0.7 or (nearby if new.rule else (nearby or wording >= 0.5) and explained_alike(new, old.before))
     return 1 + code if named or (alike(new, old.before) and same_one) else 0
 
 

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import yaml
 
@@ -73,18 +74,26 @@ def _tree_error(path: str, source: str) -> int | None:
 
 def _python_errors(sources: Mapping[int, str]) -> dict[int, int | None]:
     """`ast` knows only the Python that it runs on, and the grammar lets bad indentation through. Ruff does neither."""
+    reports = ruff_reports(sources, "E902")
+    if reports is None:
+        return {}  # which leaves them to the grammar
+    errors = ((number, report["location"]["row"]) for number, report in reports)
+    return dict.fromkeys(sources) | dict(sorted(errors, reverse=True))
+
+
+def ruff_reports(sources: Mapping[int, str], rule: str) -> list[tuple[int, dict[str, Any]]] | None:
+    """Syntax errors and matches of one rule, each with the number of its source. None if ruff could not run."""
     if not sources:
-        return {}
+        return []
     try:
         with TemporaryDirectory(prefix="diffjury-") as folder:
             for number, source in sources.items():
                 Path(folder, f"{number}.py").write_bytes(source.encode(errors="replace"))
             names = [f"{number}.py" for number in sources]
-            output = programs.run("ruff", [*RUFF_CHECK, "--select=E902", *names], folder=folder).stdout
+            output = programs.run("ruff", [*RUFF_CHECK, "--ignore-noqa", f"--select={rule}", *names], folder=folder)
     except (programs.ProgramFailed, OSError):
-        return {}  # which leaves them to the grammar
-    errors = ((int(Path(error["filename"]).stem), error["location"]["row"]) for error in json.loads(output))
-    return dict.fromkeys(sources) | dict(sorted(errors, reverse=True))
+        return None
+    return [(int(Path(report["filename"]).stem), report) for report in json.loads(output.stdout)]
 
 
 def _json_error(path: str, source: str) -> int | None:

@@ -7,6 +7,7 @@ from agents.history import History
 from agents.llm.model import Model
 from agents.plan import Brief, Plan
 from agents.review import Evidence, Review, Usage, Verdict
+from agents.reviewers.reading import readings_to_cache
 from agents.reviewers.reporter import Overview
 from agents.reviewers.reviewer import Report
 from agents.reviewers.supervisor import Inquiry
@@ -34,7 +35,7 @@ def write_up(
     remaining = {finding.id for finding in evidence.findings}
     settled = remaining | {dismissal.finding.id for dismissal in history.dismissals}
     gone = [finding for finding in history.findings if finding.id not in settled]
-    fresh = {key: reading for report in reports for key, reading in report.fresh.items()}
+    readings = readings_to_cache(reports, [finding for finding in docket.findings if finding.id in remaining])
     return Review(
         verdict=verdict,
         scores=tally.scores,
@@ -50,7 +51,7 @@ def write_up(
         language=plan.language,
         usage=model.usage if model else Usage(),
         files=plan.fingerprints,
-        readings=fresh | (rulings.fresh if rulings else {}),
+        readings=readings | (rulings.fresh if rulings else {}),
     )
 
 

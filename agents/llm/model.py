@@ -34,6 +34,8 @@ class Question(Generic[T]):
     answer: type[T]
     tools: Sequence[Tool] = ()
     tier: Tier = "main"
+    cacheable: Callable[[T], bool] = lambda answer: True
+    """Whether an answer may be given again from the cache. One that the asker will reject must not be."""
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ class Session:
         key = _digest(model, self._settings.model_body, first.agent, first.system, first.user, first.schema, tools)
         request, rounds = first, Rounds(question.agent, question.tools, self._trace)
         while True:
-            reply = self._recall(key, request, question.answer) or self._pay(key, request, model, question.answer)
+            reply = self._recall(key, request, question) or self._pay(key, request, model, question)
             if not reply.calls:
                 return Answer(answers.read(reply.content, question.answer), reply.model)
             key = _digest(key, [(call.name, call.arguments) for call in reply.calls], rounds.run(reply))
@@ -80,32 +80,32 @@ class Session:
             finally:
                 pool.shutdown(cancel_futures=True)  # after one has failed, the rest are not paid for
 
-    def _recall(self, key: str, request: Request, answer: type[T]) -> Reply | None:
+    def _recall(self, key: str, request: Request, question: Question[T]) -> Reply | None:
         if not self._cache or not (stored := self._cache.get(key)):
             return None
         try:
             reply = Reply.model_validate_json(stored)
         except ValidationError:
             return None
-        if _problem(request, reply, answer):  # validators may have changed since
+        if _problem(request, reply, question.answer) or not _cacheable(reply, question):  # the checks may be newer
             return None
         data = {"model": reply.model, "cached": True, "request": shown(request), "answer": mask(reply.content)}
         with self._trace.span("model", request.agent, **data):
             return reply
 
-    def _pay(self, key: str, request: Request, model: str, answer: type[T]) -> Reply:
+    def _pay(self, key: str, request: Request, model: str, question: Question[T]) -> Reply:
         """A model that was down earlier in this review goes last, so that each question does not wait for it anew."""
         models = dict.fromkeys([model, self._settings.fallback_model or model])
         errors: dict[str, ServerError] = {}
         for each in sorted(models, key=lambda name: name in self._down):
             try:
-                reply = self._usable(request, each, answer)
+                reply = self._usable(request, each, question.answer)
             except ServerError as error:
                 errors[each] = error
                 if error.retry_after is not None:
                     self._down.add(each)
                 continue
-            if self._cache:
+            if self._cache and _cacheable(reply, question):
                 self._cache.put(key, reply.model_dump_json())
             return reply
         pauses = [error.retry_after for error in errors.values() if error.retry_after is not None]
@@ -150,6 +150,10 @@ def _problem(request: Request, reply: Reply, answer: type[T]) -> str | None:
     except answers.Unreadable as error:
         return str(error)
     return None
+
+
+def _cacheable(reply: Reply, question: Question[T]) -> bool:
+    return bool(reply.calls) or question.cacheable(answers.read(reply.content, question.answer))
 
 
 def _digest(*parts: object) -> str:

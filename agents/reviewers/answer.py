@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJsonSchema, field_validator
 
 from agents.finding import Category
 from agents.secrets import mask
@@ -12,6 +12,7 @@ from config.severity import Severity
 _SEVERITIES = {
     **dict.fromkeys(("critical", "blocker", "fatal"), Severity.CRITICAL),
     **dict.fromkeys(("high", "major", "severe", "error"), Severity.HIGH),
+    **dict.fromkeys(("medium", "moderate"), Severity.MEDIUM),
     **dict.fromkeys(("low", "minor", "nit", "info", "trivial"), Severity.LOW),
 }
 
@@ -26,6 +27,12 @@ def _number(value: Any) -> int:
     return int(digits[0]) if digits else 0
 
 
+def severity_named(value: Any) -> Severity | None:
+    """Reads `High`, `**major**` or `High severity`. None for anything else: a guess could let a blocker pass."""
+    words = [word for word in re.findall(r"\w+", str(value).lower()) if word not in ("severity", "priority", "risk")]
+    return _SEVERITIES.get(" ".join(words))
+
+
 def _category(value: Any) -> str:
     name = str(value).strip().lower()
     return name if name in get_args(Category) else "correctness"
@@ -34,7 +41,11 @@ def _category(value: Any) -> str:
 Code = Annotated[str, BeforeValidator(_string)]
 Prose = Annotated[Code, AfterValidator(lambda prose: mask(prose.strip()))]
 Number = Annotated[int, BeforeValidator(_number)]
-Level = Annotated[Severity, BeforeValidator(lambda name: _SEVERITIES.get(str(name).strip().lower(), Severity.MEDIUM))]
+Level = Annotated[
+    Severity | None,
+    BeforeValidator(severity_named),
+    WithJsonSchema({"type": "string", "enum": [severity.value for severity in Severity]}),
+]
 
 
 class Claim(BaseModel):
@@ -45,7 +56,7 @@ class Claim(BaseModel):
     title: Prose = ""
     detail: Prose = ""
     category: Annotated[Category, BeforeValidator(_category)] = "correctness"
-    severity: Level = Severity.MEDIUM
+    severity: Level = None
     cwe: Number | None = None
     suggestion: Code | None = None
     cites: Annotated[list[Code], BeforeValidator(lambda cites: cites if isinstance(cites, list) else [])] = []
@@ -59,14 +70,13 @@ class Assessment(BaseModel):
 
     @field_validator("findings", mode="before")
     @classmethod
-    def _without_scraps(cls, findings: Any) -> Any:
-        """With nothing but scraps, the answer is invalid rather than turn into a clean one."""
+    def _as_objects(cls, findings: Any) -> Any:
+        """A finding given as a sentence is kept, to be asked about. With no proper one, the answer is invalid."""
         if not (findings and isinstance(findings, list)):
             return findings
-        usable = [each for each in findings if isinstance(each, dict)]
-        if not any(each.get("quote") or each.get("title") for each in usable):
+        if not any(isinstance(each, dict) and (each.get("quote") or each.get("title")) for each in findings):
             raise ValueError("each finding must be an object with a quote and a title")
-        return usable
+        return [each if isinstance(each, dict) else {"title": each} for each in findings if each]
 
 
 class Done(BaseModel):

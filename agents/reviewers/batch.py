@@ -4,20 +4,22 @@ from dataclasses import dataclass, replace
 
 from agents.context.batching import Files, pack, size
 from agents.context.listing import named, quoted
+from agents.duplicates import distance
 from agents.finding import Finding, Place
 from agents.grounding import place
 from agents.history import History
 from agents.llm.model import Model, ModelError, TooLong
 from agents.plan import Plan
 from agents.review import Gap
-from agents.reviewers.answer import Claim
+from agents.reviewers.answer import Assessment, Claim
 from agents.reviewers.briefing import SMALLEST_BATCH, Briefing, batch_tokens
-from agents.reviewers.prompt import section
+from agents.reviewers.prompt import joined, section
 from agents.reviewers.reviewer import Reviewer
 from agents.verdict import blocks
-from agents.wording import text
+from agents.wording import Text, text
 from agents.workflow.flow import concurrently
 from config import RepoConfig
+from config.severity import Severity
 
 MOST_SPLITS = 4
 """Each halves the batch at least. A server that refuses a sixteenth of it will refuse anything."""
@@ -29,6 +31,8 @@ class BatchResult:
     findings: tuple[Finding, ...] = ()
     unplaced: tuple[Finding, ...] = ()
     """Findings whose quote does not exist."""
+    unrated: tuple[Finding, ...] = ()
+    """Findings on real code whose severity is missing or not understood."""
     score: float = 10
     note: str = ""
     model: str = ""
@@ -57,38 +61,75 @@ class BatchReader:
         ]
 
     def _read(self, files: Files) -> BatchResult:
-        """A blocking finding about code that does not exist can be neither posted nor ignored, so it is asked about."""
+        """Asks once more about findings that can be neither posted nor ignored. If any is left, the batch is a gap."""
         first = self._ask(files)
-        if not (invented := self._invented(first)):
+        if not self._objection(first):
             return first
-        correction = section(
-            "Your last answer quoted code that is not there. Answer again: quote these exactly, or drop them",
-            (quoted(f"{named(finding.path)}: {finding.title}") for finding in invented),
-        )
         try:
-            second = self._ask(files, correction)
+            second = self._ask(files, first)
         except ModelError as error:
             return self._failed(first, error)
-        both = replace(second, findings=first.findings + second.findings)
-        if not (invented := self._invented(second)):
-            return both
-        cause = text(
-            "Asked twice, the model gave a blocking finding about code that is not there: {title}",
-            title=invented[0].title[:200],
-        )
-        return replace(both, gap=Gap(cause=cause, source=self.reviewer.name, paths=both.paths))
+        cause = self._objection(second)
+        gap = Gap(cause=cause, source=self.reviewer.name, paths=second.paths) if cause else None
+        return replace(second, findings=first.findings + second.findings, gap=gap)
 
-    def _ask(self, files: Files, correction: str = "") -> BatchResult:
-        answer = self.model.ask(self.briefing.question(self.reviewer, files, correction))
-        claims = [self._finding(claim, files[0].path) for claim in answer.value.findings]
-        placed = [(claim, place(claim, self.plan)) for claim in claims]
+    def _ask(self, files: Files, first: BatchResult | None = None) -> BatchResult:
+        """An answer with an objection is not cached, so that the next review asks the model again."""
+
+        def cacheable(assessment: Assessment) -> bool:
+            return not self._objection(self._result(assessment, files, first))
+
+        question = self.briefing.question(self.reviewer, files, self._correction(first) if first else "")
+        answer = self.model.ask(replace(question, cacheable=cacheable))
+        return replace(self._result(answer.value, files, first), model=answer.model)
+
+    def _result(self, assessment: Assessment, files: Files, first: BatchResult | None) -> BatchResult:
+        """A finding that the first answer left unrated stays so until the second rates one on its lines."""
+        findings, unplaced, unrated = [], [], []
+        for claim in assessment.findings:
+            claimed = self._finding(claim, files[0].path)
+            if (finding := place(claimed, self.plan)) is None:
+                unplaced.append(claimed)
+            elif claim.severity is None:
+                unrated.append(finding)
+            else:
+                findings.append(finding)
+        if first:
+            rated_before = {(finding.path, finding.line, finding.title) for finding in first.findings}
+            new = [finding for finding in findings if (finding.path, finding.line, finding.title) not in rated_before]
+            unrated += [old for old in first.unrated if all(distance(old, finding) for finding in new)]
         return BatchResult(
             paths=tuple(dict.fromkeys(file.path for file in files)),
-            findings=tuple(finding for _, finding in placed if finding),
-            unplaced=tuple(claim for claim, finding in placed if not finding),
-            score=answer.value.score,
-            note=answer.value.summary,
-            model=answer.model,
+            findings=tuple(findings),
+            unplaced=tuple(unplaced),
+            unrated=tuple(unrated),
+            score=assessment.score,
+            note=assessment.summary,
+        )
+
+    def _objection(self, result: BatchResult) -> Text | None:
+        if invented := self._invented(result):
+            return text(
+                "Asked twice, the model gave a blocking finding about code that is not there: {title}",
+                title=invented[0].title,
+            )
+        if result.unrated:
+            return text(
+                "Asked twice, the model did not say how severe this finding is: {title}",
+                title=result.unrated[0].title,
+            )
+        return None
+
+    def _correction(self, first: BatchResult) -> str:
+        return joined(
+            section(
+                "Your last answer quoted code that is not there. Answer again: quote these exactly, or drop them",
+                map(_headline, self._invented(first)),
+            ),
+            section(
+                "Your last answer gave these no valid severity. Answer again with critical, high, medium or low",
+                map(_headline, first.unrated),
+            ),
         )
 
     def _invented(self, result: BatchResult) -> list[Finding]:
@@ -106,7 +147,7 @@ class BatchReader:
             line=claim.line,
             end_line=claim.line,
             quote=claim.quote,
-            severity=claim.severity,
+            severity=claim.severity or Severity.CRITICAL,  # Until it is rated, it may be a blocker.
             category=claim.category,
             title=" ".join((claim.title or claim.detail or claim.category).split())[:200],
             detail=claim.detail[:4_000],
@@ -121,3 +162,7 @@ class BatchReader:
             ),
             learnings=tuple(cite for cite in claim.cites if cite in learnings),
         )
+
+
+def _headline(finding: Finding) -> str:
+    return quoted(f"{named(finding.path)}: {finding.title}")

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from agents.change import FileChange
 from agents.context.batching import Files, pack
 from agents.context.risk import Risk, risk
+from agents.duplicates import NEARBY, distance, same_kind
+from agents.finding import Finding
 from agents.grounding import find_again
 from agents.history import History, Reading
 from agents.llm.model import Model
@@ -38,6 +40,34 @@ def crash_report(source: str, files: Iterable[FileChange], error: Exception) -> 
     return Report(source, gaps=(Gap(cause=cause, source=source, paths=tuple(file.path for file in files)),))
 
 
+def readings_to_cache(reports: Sequence[Report], standing: Sequence[Finding]) -> dict[str, Reading]:
+    """By key: the new readings, and the open findings that they missed or softened.
+
+    Without those, a second pull request with the same change would get a clean reading from the cache.
+    """
+    readings = {r.keys[path]: read for r in reports for path, read in r.read.items() if path not in r.remembered}
+    reported = {_claim(finding) for report in reports if report.read for finding in report.findings}
+    still_open = {_claim(finding) for finding in standing}
+    for missed in (finding for finding in standing if not finding.rule and _claim(finding) not in reported):
+        # It goes with its own file and agent where they have a reading, and otherwise with any.
+        homes = ((report, path) for report in reports for path in report.read)
+        if home := max(homes, key=lambda h: (h[1] == missed.path, h[0].source == missed.keeper), default=None):
+            report, path = home
+            reading = readings.get(report.keys[path], report.read[path])
+            others = [f for f in reading.findings if _claim(f) in still_open or not _restates(f, missed)]
+            readings[report.keys[path]] = reading.model_copy(update={"findings": (*others, missed)})
+    return readings
+
+
+def _claim(finding: Finding) -> tuple[object, ...]:
+    return finding.path, finding.quote, finding.occurrence, finding.title, finding.severity
+
+
+def _restates(new: Finding, old: Finding) -> bool:
+    same_place = (new.path, new.quote) == (old.path, old.quote) or distance(new, old) <= NEARBY
+    return same_place and same_kind(new, old) and old.severity.reaches(new.severity)
+
+
 def _report(reader: BatchReader, files: Sequence[FileChange]) -> Report:
     keys = reader.briefing.memory_keys(reader.reviewer, files)
     memory = reader.history.recall(list(keys.values()))
@@ -60,7 +90,7 @@ def _report(reader: BatchReader, files: Sequence[FileChange]) -> Report:
         notes=(dropped,) if unplaced else (),
         scores=reader.reviewer.scores,
         read=remembered | fresh,
-        fresh={keys[path]: reading for path, reading in fresh.items()},
+        keys=keys,
         remembered=frozenset(remembered),
     )
 

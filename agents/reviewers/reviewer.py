@@ -38,7 +38,7 @@ class Report:
     scores: Axis | None = None
     read: dict[str, Reading] = field(default_factory=dict)
     """By path, whether fresh or remembered."""
-    fresh: dict[str, Reading] = field(default_factory=dict)
-    """By the key to remember it under."""
+    keys: dict[str, str] = field(default_factory=dict)
+    """By path, the key that its reading is cached under."""
     remembered: frozenset[str] = frozenset()
     """The paths that it had no need to read again."""

@@ -16,16 +16,22 @@ from agents.history import History, Reading, Ruling
 from agents.llm.model import Model, ModelError, Question
 from agents.plan import Plan
 from agents.proof import proves
-from agents.reviewers.answer import Code, Level, Number, Prose
+from agents.reviewers.answer import Code, Number, Prose, severity_named
 from agents.reviewers.briefing import batch_tokens, tools_for
 from agents.reviewers.prompt import about, joined, prompt, section
 from agents.reviewers.surroundings import surroundings
 from agents.verdict import blocks
 from agents.workflow.flow import concurrently
 from config import RepoConfig
+from config.severity import Severity
 
 MOST_FINDINGS = 100
 """The gravest are heard. The rest stand."""
+
+
+def _lowered_to(value: Any) -> Severity:
+    """A severity that is not understood lowers nothing."""
+    return severity_named(value) or Severity.CRITICAL
 
 
 class Refutation(BaseModel):
@@ -33,7 +39,7 @@ class Refutation(BaseModel):
     reason: Prose = ""
     path: Code = ""
     quote: Code = ""
-    severity: Level | None = None
+    severity: Annotated[Severity, BeforeValidator(_lowered_to)] | None = None
 
 
 def _lists(items: Any) -> list[Any]:

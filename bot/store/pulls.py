@@ -96,7 +96,9 @@ class PullStore:
             return {}
 
     def remember(self, new: Mapping[str, Reading]) -> None:
+        """A reading that replaces one under the same key keeps that one's findings."""
         shared = self._owned(READING_SECONDS)
+        new = {**new, **{key: new[key].with_findings_of(earlier) for key, earlier in self.recall(new).items()}}
         if rows := [shared | {"key": key, "reading": reading.model_dump_json()} for key, reading in new.items()]:
             with self.database.write() as connection:
                 upsert(connection, readings, *rows)

@@ -61,6 +61,8 @@ class Branch:
     settings: dict = field(default_factory=dict)
     history: History = field(default_factory=History)
     readings: dict = field(default_factory=dict)
+    answers: object = None
+    """A cache for the model's answers."""
 
     @property
     def rules(self):
@@ -75,7 +77,7 @@ class Branch:
         self.trace, session = Trace(), None
         if self.model:
             self.model.calls.clear()
-            session = ModelServer(self.model.settings(**self.settings)).session(trace=self.trace)
+            session = ModelServer(self.model.settings(**self.settings)).session(trace=self.trace, cache=self.answers)
         history = replace(self.history, recall=lambda keys: {k: self.readings[k] for k in keys if k in self.readings})
         change, trees = Change((*files, *extra), **about), Trees(self.main, head)
         review = review_change(change, trees, self.rules, history, model=session, trace=self.trace, without=without)

@@ -31,7 +31,7 @@ def find(db, name):
     ],
 )
 def test_a_models_slips_are_corrected(branch, model, slip):
-    model.answers["quality"] = assessment(SKIPS.finding() | slip, "a scrap")
+    model.answers["quality"] = assessment(SKIPS.finding() | slip, None)
     [finding] = branch.review({PATH: WRONG}).findings
     assert (finding.path, finding.line, finding.quote, finding.severity) == (
         PATH,

@@ -41,6 +41,13 @@ def test_more_readings_are_recalled_than_fit_in_one_query(stores):
     assert stores[0].recall([*readings, "unknown"]) == readings and not stores[1].recall(["key0"])
 
 
+def test_a_second_reading_of_a_change_keeps_the_findings_of_the_first(stores):
+    findings = Branch().review({"users.py": INJECTABLE}).findings
+    for found in (findings, findings, ()):
+        stores[0].remember({"key": Reading(model="juror", findings=found)})
+        assert stores[0].recall(["key"])["key"].findings == findings != ()
+
+
 def test_an_allowance_counts_a_repeated_use_once_and_comes_back(stores):
     store = stores[0]
     assert [store.allow("paid", use, limit=2, seconds=600) for use in "aabca"] == [True, True, True, False, True]

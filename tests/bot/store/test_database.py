@@ -89,3 +89,11 @@ def test_every_table_with_the_column_is_swept(database, tables, name, forget):
 
 def test_whatever_is_kept_about_a_repository_can_be_uninstalled(tables):
     assert [table.name for table in tables if "repository" in table.c and "installation" not in table.c] == []
+
+
+def test_another_applications_table_is_never_swept(database):
+    database.execute(sa.text("CREATE TABLE coupons (installation INT, expires INT)"))
+    database.execute(sa.text("INSERT INTO coupons VALUES (5, 5)"))
+    forget_installation(database, 5)
+    forget_expired(database, 6)
+    assert database.rows(sa.text("SELECT * FROM coupons")) == [(5, 5)]

@@ -7,6 +7,7 @@ import pytest
 import requests
 from pydantic import SecretStr, ValidationError
 
+from bot.store.model_seen import had_model, remember_model
 from bot.store.passes import passes
 from bot.web.setup.forms import AppPlan
 from bot.web.setup.manifest import manifest
@@ -189,7 +190,15 @@ def test_a_model_is_stored_only_once_it_has_answered(linked, model):
     assert KEY not in client.get("/setup/model").text + str(everything_stored(client))
 
     post(client, "/setup/model/forget")
-    assert not client.runtime.live.now().has_model
+    assert not client.runtime.live.now().has_model and not had_model(client.runtime.database)
+
+
+def test_lost_model_settings_are_pointed_out_until_the_operator_chooses_the_analyzers(linked):
+    client = linked()
+    remember_model(client.runtime.database)
+    assert "its settings are gone" in client.get("/setup/model").text
+    post(client, "/setup/model/forget")
+    assert "its settings are gone" not in client.get("/setup/model").text
 
 
 def test_a_stored_key_goes_to_its_own_server_only(linked, model):

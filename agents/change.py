@@ -36,6 +36,11 @@ class Hunk:
     lines: tuple[Line, ...]
     heading: str = ""
 
+    @property
+    def old_start(self) -> int:
+        """The number of its first line in the old file, or 0 if it shows none."""
+        return next((line.old for line in self.lines if line.old is not None), 0)
+
 
 @dataclass(frozen=True)
 class FileChange:
@@ -63,6 +68,8 @@ class FileChange:
     """The hunks show a readable form (a notebook's cells, decoded UTF-16), whose lines a forge cannot point to."""
     unreadable: Text | None = None
     """Why the content of this change could not be had."""
+    places: tuple[str, ...] | None = None
+    """What tells each hunk's place from look-alikes: empty if it has none, None if the old file was not at hand."""
 
     @property
     def base_path(self) -> str:
@@ -86,10 +93,15 @@ class FileChange:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Identifies the change by content. Line numbers are left out, so a clean rebase keeps it."""
+        """Identifies the change by content and place. Given `places`, a clean rebase keeps it.
+
+        It is stored with approvals and readings, so what goes into it must stay the same from release to release.
+        """
         hunks = [(hunk.heading, [line.sign + line.text for line in hunk.lines]) for hunk in self.hunks]
         opaque = self.transcribed or not self.hunks
-        return digest(self.path, self.old_path, self.status, self.old_mode, self.new_mode, hunks, opaque and self.blob)
+        content = self.path, self.old_path, self.status, self.old_mode, self.new_mode, hunks, opaque and self.blob
+        places = [hunk.old_start for hunk in self.hunks if hunk.old_start] if self.places is None else self.places
+        return digest(*content, *places)
 
 
 @dataclass(frozen=True)

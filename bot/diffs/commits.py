@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from agents.change import Change, FileChange, Hunk, Kind, Mark, Status
+from agents.places import with_places
 from agents.wording import Text, text
 from agents.workspace import Revision
 from bot.diffs import generated, notebook
 from bot.diffs.compare import compare
-from bot.diffs.content import Content, examine, named_as_source, submodule
+from bot.diffs.content import Content, examine, named_as_source, submodule, to_text
 from bot.diffs.limits import TooLarge, check_size, file_too_large
 from bot.diffs.objects import SUBMODULE, Entry, path_text, read_blobs
 from bot.diffs.repository import GitWorkspace
@@ -122,8 +123,7 @@ def _described(file: FileChange, old: Content | None, new: Content | None, hunks
     kinds = {side.kind for side in sides}
     kind: Kind = "text" if "text" in kinds and sides[-1].kind in ("symlink", "media") else sides[-1].kind
     return replace(
-        file,
-        hunks=hunks,
+        with_places(replace(file, hunks=hunks), to_text(old.data) if old else ""),
         kind=kind,
         executable_binary=bool(new and new.program),
         transcribed=any(side.transcribed for side in sides) or ("text" in kinds and bool(kinds & {"media", "binary"})),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from agents import Change, History, review_change
 from agents.change import FileChange, Hunk, Line, digest
 from agents.llm import ModelServer
+from agents.places import with_places
 from agents.workflow.trace import Trace
 from agents.workspace import Match
 from config import RepoConfig
@@ -47,7 +48,8 @@ def file_change(path, before, after):
                 lines += [Line("-", i + 1, None, old[i]) for i in range(i1, i2)]
                 lines += [Line("+", None, j + 1, new[j]) for j in range(j1, j2)]
         hunks.append(Hunk(tuple(lines)))
-    return FileChange(path, "added" if before is None else "deleted" if after is None else "modified", tuple(hunks))
+    status = "added" if before is None else "deleted" if after is None else "modified"
+    return with_places(FileChange(path, status, tuple(hunks)), before or "")
 
 
 @dataclass

@@ -37,7 +37,10 @@ def from_local(folder: Path, range: str | None = None, *, replay: bool = False) 
             head = _commit(git, end)
             base = _merge_base(git, _commit(git, start), head)
             return read_source(GitWorkspace(git, {"head": head, "base": base, "default": default or base}))
-        return _working_changes(git, _commit(git, start) if start else default, default)
+        source = _working_changes(git, _commit(git, start) if start else default, default)
+        if not (start or source.change.files) and source.base == _find(git, "HEAD") and _may_lack_base(git):
+            raise DiffError("this branch would be compared with itself; fetch its base branch and name that, or HEAD")
+        return source
     except GitError as error:
         raise DiffError(str(error)) from None
 
@@ -83,11 +86,29 @@ def _commit(git: Git, revision: str) -> str:
 
 
 def _default_branch(git: Git) -> str:
-    """Its commit, or nothing if it cannot be told. A branch under any other name counts only if it is the only one."""
+    """Its commit, or nothing if it cannot be told.
+
+    A branch under any other name counts if it is the only one and was made here. A fetched one may be a pull request's.
+    """
     listed = git.line("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes")
     tips = dict(line.split(" ") for line in listed.split("\n") if line)
-    only = [name for name in tips if len(tips) == 1 and name.startswith("refs/heads/")]
+    only = [name for name in tips if len(tips) == 1 and name.startswith("refs/heads/") and not _has_fetched(git)]
     return next((tips[name] for name in (*_DEFAULT_BRANCHES, *only) if name in tips), "")
+
+
+def _has_fetched(git: Git) -> bool:
+    return _is_shallow(git) or (git.folder / git.line("rev-parse", "--git-path", "FETCH_HEAD")).exists()
+
+
+def _is_shallow(git: Git) -> bool:
+    return git.line("rev-parse", "--is-shallow-repository") == "true"
+
+
+def _may_lack_base(git: Git) -> bool:
+    """Whether what passes for the default branch may be a pull request's own, checked out alone."""
+    has_usual_name = bool(git.line("for-each-ref", *_DEFAULT_BRANCHES))
+    only_pulled = _has_fetched(git) and not git.line("for-each-ref", "refs/remotes")
+    return _is_shallow(git) or only_pulled or not has_usual_name
 
 
 def _merge_base(git: Git, one: str, other: str) -> str:

@@ -23,6 +23,8 @@ class Pull:
     labels: tuple[str, ...]
     head: str
     base_ref: str
+    base_commit: str
+    """Where GitHub last saw the base branch. It lags while the pull request is open, and is fixed once closed."""
     default_branch: str
     from_fork: bool
     changed_files: int
@@ -47,6 +49,7 @@ class Pull:
             labels=tuple(label["name"] for label in pull["labels"]),
             head=pull["head"]["sha"],
             base_ref=pull["base"]["ref"],
+            base_commit=pull["base"]["sha"],
             default_branch=repository["default_branch"],
             from_fork=source is None or source["id"] != repository["id"],  # a deleted fork is null
             changed_files=pull.get("changed_files", 0),

@@ -97,8 +97,10 @@ def read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
 
 
 def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str) -> Source:
+    base = pull.base_ref if pull.open else pull.base_commit  # after a merge, the branch holds the head itself
+
     def with_token(token: str) -> Source:
-        refs = {"head": pull.head, "base_ref": pull.base_ref, "default_branch": pull.default_branch}
+        refs = {"head": pull.head, "base_ref": base, "default_branch": pull.default_branch}
         return stack.enter_context(git.open(key, pull.clone_url, token, number=pull.number, **refs))
 
     try:

@@ -68,6 +68,8 @@ def _review(
         TemporaryDirectory() as folder,
         fetch(repo, pull, GitCache(Path(folder), settings.git_cache_mb), "pull") as found,
     ):
+        if found.source.base == pull.head and (pull.changed_files or not pull.open):
+            raise ValueError(f"The base of {pull.url} already holds its commits. Review them as a range in a clone.")
         layers = [lambda: config_file] if config_file else [repo.organisation_config, found.config_file]
         rules = read_rules(settings.default_mode, *layers)
         review = found.review(rules, conversation, history, model, trace)

@@ -144,7 +144,10 @@ def test_outside_a_repository(tmp_path):
 def test_a_branch_is_not_taken_for_its_own_base_when_the_default_has_an_unusual_name(checkout):
     checkout.commit({"a": ""})
     checkout.git("branch", "-m", "production")
-    assert checkout.changed() == {}
+    with pytest.raises(DiffError, match="compared with itself"):
+        checkout.changed()
+    checkout.write({"a": "edited\n"})
+    assert checkout.changed() == {"a": "modified"}
     checkout.git("switch", "-c", "topic")
     checkout.commit({".diffjury.yml": "ignore: ['**']"})
     with pytest.raises(DiffError, match="name the branch"):
@@ -153,3 +156,24 @@ def test_a_branch_is_not_taken_for_its_own_base_when_the_default_has_an_unusual_
         source = from_local(checkout.folder, target)
         assert source.change.files and source.config_file is None
     assert local_config(checkout.folder) is None
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        [["fetch", "--depth=1", "{url}", "topic:pr-1"], ["switch", "pr-1"]],
+        [["fetch", "{url}", "topic:pr-1"], ["switch", "pr-1"]],
+        [["pull", "{url}", "topic"]],
+        [["fetch", "--depth=1", "{url}", "topic:refs/remotes/origin/main"], ["switch", "--detach", "origin/main"]],
+    ],
+)
+def test_a_checkout_of_only_a_pull_request_is_not_compared_with_itself(checkout, tmp_path, commands):
+    checkout.commit({"a.py": "1\n"})
+    checkout.git("switch", "-c", "topic")
+    checkout.commit({"a.py": "2\n"})
+    job = Checkout(tmp_path / "job")
+    for command in commands:
+        job.git(*(word.format(url=checkout.folder.as_uri()) for word in command))
+    with pytest.raises(DiffError, match="or HEAD"):
+        job.changed()
+    assert job.changed("HEAD") == {}

@@ -75,7 +75,10 @@ def permissions(info: AppInfo) -> Iterator[Result]:
 def events(info: AppInfo) -> Iterator[Result]:
     if lacking := sorted(set(EVENTS) - AUTOMATIC - set(info.events)):
         found = f"The App is not subscribed to {', '.join(lacking)}."
-        yield _shortfall("events", found, lacking, f"Tick each in {WHERE}. An event is listed once its permission is.")
+        if "push" in lacking:  # reviews work without it
+            found += " A forced push to a base branch can go unnoticed."
+        needed = [event for event in lacking if event != "push"]
+        yield _shortfall("events", found, needed, f"Tick each in {WHERE}. An event is listed once its permission is.")
     else:
         yield ok("events", "The App is subscribed to all that diffjury acts on.")
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 
 from bot.jobs.inbox import Entry
-from bot.jobs.ticket import repository_of
+from bot.jobs.ticket import is_urgent, repository_of
 
 
 def admit(waiting: Iterable[Entry], busy: Iterable[str], slots: int) -> list[Entry]:
@@ -12,13 +12,14 @@ def admit(waiting: Iterable[Entry], busy: Iterable[str], slots: int) -> list[Ent
 
     Each free slot goes to the repository that has the fewest, and no repository gets the last eighth of them,
     so a newcomer starts at once. An entry for a busy lane needs no slot: it takes over that of the job before it.
+    Nor does an urgent one.
     """
-    lanes = set(busy)
+    lanes = {lane for lane in busy if not is_urgent(lane)}
     held = Counter(map(repository_of, lanes))
     admitted: list[Entry] = []
     lines: defaultdict[str, deque[Entry]] = defaultdict(deque)
     for entry in waiting:
-        lines[repository_of(entry.lane)].append(entry)
+        (admitted if is_urgent(entry.lane) else lines[repository_of(entry.lane)]).append(entry)
 
     while len(lanes) < slots and (hungry := [name for name in lines if held[name] < slots - slots // 8]):
         repository = min(hungry, key=lambda name: (held[name], lines[name][0].position))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from bot.jobs.job import Job
+from bot.jobs.job import URGENT_LANE, Job
 from bot.jobs.ticket import Ticket, lane_key
 from bot.store.database import Database, Serial, insert, upsert
 
@@ -31,7 +31,8 @@ probes = sa.Table(
     "inbox_probe", inbox.metadata, sa.Column("id", sa.Integer, primary_key=True), sa.Column("at", sa.Double)
 )
 
-_rank = sa.func.row_number().over(partition_by=inbox.c.repository, order_by=inbox.c.position).label("rank")
+_urgent_first = inbox.c.lane.endswith(f"/{URGENT_LANE}/").desc(), inbox.c.position
+_rank = sa.func.row_number().over(partition_by=inbox.c.repository, order_by=_urgent_first).label("rank")
 _ranked = sa.select(inbox.c.position, _rank).where(inbox.c.due <= sa.bindparam("now")).subquery()
 _HEADS = (
     sa.select(inbox.c.position, inbox.c.id, inbox.c.lane, inbox.c.ticket)
@@ -96,7 +97,7 @@ class Inbox:
             upsert(connection, probes, {"id": 1, "at": time.time()})
 
     def heads(self) -> list[Entry]:
-        """The first few due entries of every repository, in each one's order."""
+        """The first few due entries of every repository: its urgent ones, then the rest in order."""
         with self._database.read() as connection:
             return [Entry(*row) for row in connection.execute(_HEADS, {"now": time.time()})]
 

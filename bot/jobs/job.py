@@ -4,6 +4,9 @@ from typing import Any, Protocol
 
 from pydantic import BaseModel
 
+URGENT_LANE = "urgent"
+"""Its jobs start even when every slot is taken, so they must be few and quick."""
+
 
 class Repository(BaseModel, frozen=True):
     installation: int

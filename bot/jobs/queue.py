@@ -20,6 +20,8 @@ from bot.store.database import Database
 APPLICATION, VERSION, QUEUE, WORKFLOW = "diffjury", "1", "jobs", "job"
 
 HIGHEST_PRIORITY = 2**31 - 1
+URGENT_THREADS = 1
+"""Of each worker, beyond the slots that ordinary jobs can fill."""
 ACTIVE = ["ENQUEUED", "PENDING"]
 FAILED = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
@@ -61,7 +63,7 @@ class Queue:
 
     def create(self, concurrency: int) -> None:
         DBOS.migrate(self._database.engine.url.render_as_string(hide_password=False))
-        self._client.register_queue(QUEUE, partition_concurrency=1, worker_concurrency=concurrency)
+        self._client.register_queue(QUEUE, partition_concurrency=1, worker_concurrency=concurrency + URGENT_THREADS)
 
     def advance(self, slots: int) -> bool:
         """Moves jobs whose turn it is from the inbox to the queue, and says whether any were due at all."""

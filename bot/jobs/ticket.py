@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from bot.jobs.job import Job, Repository
+from bot.jobs.job import URGENT_LANE, Job, Repository
 
 
 class Ticket(BaseModel, frozen=True):
@@ -31,6 +31,11 @@ def lane_key(repository: Repository, lane: str) -> str:
 def installation_key(installation: int) -> str:
     """The ids of the installation's tickets start with it."""
     return f"{installation}/"
+
+
+def is_urgent(lane: str) -> bool:
+    """Whether this lane key is that of a repository's urgent lane."""
+    return lane.endswith(f"/{URGENT_LANE}/")
 
 
 def repository_of(key: str) -> str:

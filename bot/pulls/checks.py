@@ -10,7 +10,7 @@ from agents.wording import Text, text
 from bot.github import Action, CheckOutput, GitHubError, NotPermitted, Pull
 from bot.pulls.events import MERGE_GROUP
 from bot.pulls.record import Record
-from bot.pulls.tasks import CheckMergeGroup, Rerun, ReviewPull, ShareCheck
+from bot.pulls.tasks import BaseChanged, CheckMergeGroup, Rerun, ReviewPull, ShareCheck
 from bot.pulls.work import Work
 from bot.render.verdict import check_notice
 
@@ -146,6 +146,18 @@ def share_check(work: Work, task: ShareCheck) -> None:
         output = _shared_output(work.store.load(number).language, number)
         work.running.checkpoint()
         work.repo.create_check(task.commit, output, worst, external_id=str(number))
+
+
+def reopen_checks(work: Work, task: BaseChanged) -> None:
+    """Puts a check that passes, or soon may, back in progress, and then asks for the review that will complete it."""
+    for number in work.store.pulls_into(task.branch) if task.branch else [work.number]:
+        record = work.store.load(number)
+        if record.open and (record.conclusion in ("success", "neutral") or record.under_way):
+            output = check_notice(record.language, text("The base changed, so this waits for a new review"))
+            work.running.checkpoint()
+            with suppress(GitHubError):  # the review must be asked for all the same
+                work.repo.create_check(record.head, output, external_id=str(number))
+        work.enqueue(ReviewPull(trigger="base_changed", head=record.head or None), number)
 
 
 def rerun(work: Work, task: Rerun) -> None:

@@ -21,6 +21,7 @@ ATTEMPTS = 50
 HANDLERS: dict[type[tasks.Task], Callable[[Work, Any], None]] = {
     tasks.ReviewPull: reviewing.review_pull,
     tasks.Interrupt: reviewing.interrupt,
+    tasks.BaseChanged: checks.reopen_checks,
     tasks.Reconsider: conclusion.reconsider_pull,
     tasks.Listen: desk.listen,
     tasks.Order: desk.obey,

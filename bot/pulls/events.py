@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from bot.jobs.job import Job, Repository
 from bot.pulls.tasks import (
     UNDATED,
+    BaseChanged,
     CheckMergeGroup,
     Converse,
     Interrupt,
@@ -30,7 +31,6 @@ TRIGGERS: dict[str, Trigger] = {
     "synchronize": "pushed",
     "reopened": "changed",
     "ready_for_review": "changed",
-    "edited": "changed",
     "unlabeled": "unlabeled",
     "closed": "closed",
 }
@@ -45,7 +45,8 @@ def jobs_for(event: str, payload: Json, delivery: str) -> list[Job]:
     if read is None or not payload.get("installation"):
         return []
     try:
-        return [task.job(_repository(payload), number, delivery) for number, task in read(payload["action"], payload)]
+        action = "" if event == "push" else payload["action"]
+        return [task.job(_repository(payload), number, delivery) for number, task in read(action, payload)]
     except KeyError as error:
         raise ValueError(f"The {event} payload has no {error}") from error
     except ValidationError as error:
@@ -61,13 +62,24 @@ def review_again(repository: Repository, number: int, delivery: str) -> Job:
 
 
 def _pull_request(action: str, payload: Json) -> Tasks:
-    if action not in TRIGGERS or (action == "edited" and "base" not in (payload.get("changes") or {})):
+    retargeted = action == "edited" and "base" in (payload.get("changes") or {})
+    if action not in TRIGGERS and not retargeted:
         return
     pull, label = payload["pull_request"], payload.get("label") or {}
     if action in ("synchronize", "edited", "closed"):
         yield pull["number"], Interrupt()
     head, before = pull["head"]["sha"], payload.get("before")
-    yield pull["number"], ReviewPull(trigger=TRIGGERS[action], head=head, before=before, label=label.get("name"))
+    if retargeted or before == head:  # with the head unmoved, `synchronize` tells of the base
+        yield pull["number"], BaseChanged()
+        return
+    about = {"head": head, "before": before, "sender": (payload.get("sender") or {}).get("login")}
+    yield pull["number"], ReviewPull(trigger=TRIGGERS[action], label=label.get("name"), **about)
+
+
+def _push(_: str, payload: Json) -> Tasks:
+    """A forced push can take commits out of a base branch, which puts them into its pull requests."""
+    if payload["forced"] and not payload["deleted"] and payload["ref"].startswith("refs/heads/"):
+        yield None, BaseChanged(branch=payload["ref"].removeprefix("refs/heads/"))
 
 
 def _issue_comment(action: str, payload: Json) -> Tasks:
@@ -119,6 +131,7 @@ def _merge_group(action: str, payload: Json) -> Tasks:
 
 READERS: dict[str, Callable[[str, Json], Tasks]] = {
     "pull_request": _pull_request,
+    "push": _push,
     "issue_comment": _issue_comment,
     "pull_request_review_comment": _review_comment,
     "pull_request_review": _review,

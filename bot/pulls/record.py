@@ -17,7 +17,7 @@ FIXES_KEPT = 200
 
 
 class Revision(Protocol):
-    """A change is a head commit and the branch that it is to go into."""
+    """A head commit and the branch that it is to go into. They fix the change until that branch is rewritten."""
 
     @property
     def head(self) -> str: ...
@@ -38,6 +38,8 @@ class Reviewed(BaseModel):
     head: str
     base_ref: str
     merge_base: str | None = None
+    outdated: bool = False
+    """The merge base has moved since, so the same head now makes another change."""
     author: str
     repository_url: str
     key: str = ""
@@ -68,6 +70,10 @@ class Reviewed(BaseModel):
     def is_of(self, revision: Revision) -> bool:
         return (self.head, self.base_ref) == (revision.head, revision.base_ref)
 
+    def has_commits(self, head: str, merge_base: str | None) -> bool:
+        """Whether it is known to have compared just these two commits."""
+        return merge_base is not None and (self.head, self.merge_base) == (head, merge_base)
+
 
 class Shown(BaseModel):
     """A change that got a verdict, and when."""
@@ -96,6 +102,11 @@ class Record(BaseModel):
     under_way: str | None = None
     """The delivery whose job is reviewing it."""
 
+    own_pushes: dict[str, str | None] = {}
+    """Each head that the author pushed, with the head before it. None for the head that they opened it with."""
+    base_changed: bool = False
+    """It was once retargeted, or its base branch rewritten, which can bring in anyone's commits."""
+
     last: Reviewed | None = None
     shown: list[Shown] = []
     fixes: dict[str, Fix] = {}
@@ -117,7 +128,7 @@ class Record(BaseModel):
     @property
     def current(self) -> Reviewed | None:
         """The last review, unless the pull request has moved on from it."""
-        return self.last if self.last and self.is_of(self.last) else None
+        return self.last if self.last and self.is_of(self.last) and not self.last.outdated else None
 
     @property
     def history(self) -> History:
@@ -130,8 +141,19 @@ class Record(BaseModel):
             approvals=(*self.overrides.values(), *filter(None, self.endorsements.values())),
         )
 
+    def only_author_pushed(self, head: str) -> bool:
+        """Whether the author's own pushes lead from the opening to this head, in whatever order they were heard of."""
+        steps, commit = dict(self.own_pushes), head
+        while commit in steps:
+            if (before := steps.pop(commit)) is None:
+                return not self.base_changed
+            commit = before
+        return False
+
     def add_review(self, reviewed: Reviewed) -> None:
         review = reviewed.review
+        if self.last and self.last.has_commits(reviewed.head, reviewed.merge_base):
+            self._replace_fingerprint(self.last.review.evidence.fingerprint, review.evidence.fingerprint)
         fixes = self.fixes | {finding.id: Fix(finding=finding, commit=reviewed.head) for finding in review.fixed}
         present = {finding.id: finding for finding in review.evidence.findings}
         self.fixes = dict([(key, fix) for key, fix in fixes.items() if key not in present][-FIXES_KEPT:])
@@ -142,6 +164,17 @@ class Record(BaseModel):
             if not (each.proof and key in reopened)
         }
         self.last = reviewed
+
+    def _replace_fingerprint(self, old: str, new: str) -> None:
+        """The same two commits are the same change, so its approvals hold even if an earlier release stored them."""
+        renamed = {"fingerprint": new}
+        if override := self.overrides.pop(old, None):
+            self.overrides[new] = override.model_copy(update=renamed)
+        self.endorsements = {
+            key: each.model_copy(update=renamed) if each and each.fingerprint == old else each
+            for key, each in self.endorsements.items()
+        }
+        self.shown = [each.model_copy(update=renamed) if each.fingerprint == old else each for each in self.shown]
 
     def add_shown(self, reviewed: Reviewed, at: float) -> None:
         change = reviewed.head, reviewed.review.evidence.fingerprint

@@ -1,5 +1,6 @@
 """The job that brings a pull request, as it is now, to a verdict."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -9,19 +10,22 @@ from bot.github import Conversation, Pull
 from bot.jobs.job import Superseded
 from bot.pulls.checks import Check
 from bot.pulls.conclusion import adopt_dismissals, conclude, give_way
+from bot.pulls.endorsements import endorsements
 from bot.pulls.material import Material, fetch, read_rules
 from bot.pulls.outsiders import paying_outsider
 from bot.pulls.posted import Posted, recover
 from bot.pulls.publish import warn_in_summary, withdraw
 from bot.pulls.record import Overtaken, Record, Reviewed
 from bot.pulls.tasks import Interrupt, ReviewPull
-from bot.pulls.triage import PassOver, is_skip_label, is_wanted, passed_over, retry_pause, review_key
+from bot.pulls.triage import PassOver, is_skip_author, is_skip_label, is_wanted, passed_over, retry_pause, review_key
 from bot.pulls.work import Work
 from bot.render.verdict import check_notice
 from bot.rules import Rules
 
 LAG_ATTEMPTS = 9
 """How often, over four minutes, a push is looked for while the API still shows the commit before it."""
+WEBHOOK_WAIT_SECONDS = 10
+"""How long a skipped author's pull request waits for the webhook that tells who pushed its newest commit."""
 MODEL_LOST = text(
     "This service had a model and has lost its settings, so only the analyzers ran. Ask the operator to restore them, "
     "or to set `DIFFJURY_ALLOW_NO_MODEL=true`, then comment `/review`."
@@ -30,6 +34,7 @@ MODEL_LOST = text(
 
 def review_pull(work: Work, task: ReviewPull) -> None:
     pull, record = work.repo.pull(work.number), work.load()
+    _note_event(work, task, pull, record)
     job = Reviewing(work, task, pull, record, Check(work, record))
     if not pull.open:
         job.close()
@@ -39,6 +44,23 @@ def review_pull(work: Work, task: ReviewPull) -> None:
         job.finish()  # an earlier run of this job got as far as the review
     elif is_wanted(task, work.job.delivery, pull, record):
         job.run()
+
+
+def _note_event(work: Work, task: ReviewPull, pull: Pull, record: Record) -> None:
+    """Stores what only the webhook tells, even if another job has reviewed the head already.
+
+    Who pushed comes from there because a commit's author and committer are whatever its maker typed.
+    """
+    if task.trigger == "base_changed":
+        record.base_changed, record.settled = True, False
+        record.unfinished |= {task.head} if task.head else set()  # `reopen_checks` may have started a run there
+    elif task.head and task.sender == pull.author and task.trigger == "opened":
+        record.own_pushes[task.head] = None
+    elif task.head and task.sender == pull.author and task.trigger == "pushed" and task.before:
+        record.own_pushes.setdefault(task.head, task.before)
+    else:
+        return
+    work.save(record)
 
 
 def interrupt(work: Work, task: Interrupt) -> None:
@@ -98,6 +120,7 @@ class Reviewing:
         with fetch(work.repo, pull, services.git, work.git_key) as material:
             rules = read_rules(services.settings.default_mode, organisation.result, material.config_file)
             self.record.language = language_for(rules.config.language, pull.title, pull.body)
+            self._notice_new_base(material, conversation.result)
             auto = rules.config.auto_review
             if task.trigger == "unlabeled" and not is_skip_label(task.label or "", auto):
                 return
@@ -105,10 +128,22 @@ class Reviewing:
                 self._pass_over(skip, conversation.result())
                 return
             self.check.start(pull, pool)
-            if task.trigger == "pushed" and auto.push_delay and not task.waited:
+            overtaken = task.sender == pull.author and task.head != pull.head
+            if overtaken and is_skip_author(pull.author, auto) and not work.job.attempt:
+                work.later(task, WEBHOOK_WAIT_SECONDS)
+            elif task.trigger == "pushed" and auto.push_delay and not task.waited:
                 work.later(ReviewPull(trigger="pushed", head=pull.head, waited=True), auto.push_delay)
             else:
                 self._review(material, rules, conversation.result())
+
+    def _notice_new_base(self, material: Material, conversation: Callable[[], Conversation]) -> None:
+        """If the reviewed head now makes another change, its verdict and the approvals so far stay with the old one."""
+        record, last, source = self.record, self.record.last, material.source
+        if not last or last.head != self.pull.head or last.has_commits(self.pull.head, source.base):
+            return
+        if (source.base and last.merge_base) or self.task.trigger == "base_changed":
+            record.endorsements = endorsements(conversation(), record, last, self.work.repo.permission)
+            last.outdated = True
 
     def _review(self, material: Material, rules: Rules, conversation: Conversation) -> None:
         work, record, services = self.work, self.record, self.work.services

@@ -4,9 +4,9 @@ from typing import ClassVar, Literal
 
 from pydantic import BaseModel
 
-from bot.jobs.job import Job, Repository
+from bot.jobs.job import URGENT_LANE, Job, Repository
 
-Trigger = Literal["opened", "pushed", "changed", "unlabeled", "closed", "asked", "retry"]
+Trigger = Literal["opened", "pushed", "changed", "base_changed", "unlabeled", "closed", "asked", "retry"]
 UNDATED = 1e12
 """Later than any real time, and unlike infinity it can be written in JSON."""
 
@@ -53,6 +53,8 @@ class ReviewPull(Task, frozen=True):
     head: str | None = None
     """The head when the event happened, which may no longer be it."""
     before: str | None = None
+    sender: str | None = None
+    """Who opened it or pushed, as GitHub authenticated them."""
     label: str | None = None
     """The one that was removed."""
     by: str | None = None
@@ -79,6 +81,17 @@ class Interrupt(DeskTask, frozen=True):
     """The review under way may be of a change that no longer stands."""
 
     kind = "interrupt"
+
+
+class BaseChanged(Task, frozen=True):
+    """A pull request was retargeted, or its base branch was rewritten. The head is the same, but the diff is not."""
+
+    kind = "base-changed"
+    branch: str | None = None
+    """Set when it is about every pull request into this branch."""
+
+    def lane(self, number: int | None) -> str:
+        return URGENT_LANE
 
 
 class Message(BaseModel, frozen=True):

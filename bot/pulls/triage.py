@@ -28,7 +28,7 @@ def is_wanted(task: ReviewPull, delivery: str, pull: Pull, record: Record) -> bo
     last = record.last if record.last and record.last.is_of(pull) else None
     settled = record.settled and record.is_of(pull)
     match task.trigger:
-        case "asked" | "changed":
+        case "asked" | "changed" | "base_changed":
             return True
         case "retry":
             return last is not None and last.key == review_key(delivery, task.retries - 1)
@@ -42,13 +42,19 @@ def is_skip_label(label: str, rules: AutoReview) -> bool:
     return label.casefold() in {skip.casefold() for skip in rules.skip_labels}
 
 
+def is_skip_author(login: str, rules: AutoReview) -> bool:
+    names = {login.casefold(), login.casefold().removesuffix("[bot]")}
+    return any(author.casefold() in names for author in rules.skip_authors)
+
+
 def passed_over(pull: Pull, config: RepoConfig, record: Record) -> PassOver | None:
-    """What the config leaves out passes the check. What a person can switch on for one pull request does not."""
+    """What the config leaves out passes the check, unless it is a fork. A label or a pause never passes it."""
     rules = config.auto_review
     if pull.draft and not rules.drafts:
         return PassOver(text("It is a draft."), None)
-    if reason := _left_out(pull, rules):
-        passes = not (record.last and record.last.review.verdict.outcome == "request_changes")  # a push is no fix
+    if reason := _left_out(pull, rules, record):
+        was_blocked = record.last and record.last.review.verdict.outcome == "request_changes"  # a push is no fix
+        passes = not (was_blocked or pull.from_fork)
     elif reason := _switched_off(pull, rules, record):
         passes = False
     else:
@@ -67,11 +73,10 @@ def retry_pause(retry_after: float | None, retries: int, first_pause: float) -> 
     return max(pause, retry_after) if retries < RETRIES or retry_after > pause else None
 
 
-def _left_out(pull: Pull, rules: AutoReview) -> Text | None:
-    names = {pull.author.casefold(), pull.author.casefold().removesuffix("[bot]")}
+def _left_out(pull: Pull, rules: AutoReview, record: Record) -> Text | None:
     if not rules.enabled:
         return text("Automatic reviews are turned off in this repository.")
-    if names & {author.casefold() for author in rules.skip_authors}:
+    if is_skip_author(pull.author, rules) and record.only_author_pushed(pull.head):
         return text("Pull requests by {author} are not reviewed automatically.", author=pull.author)
     if not rules.branches.matches(pull.base_ref):
         return text("Pull requests into `{branch}` are not reviewed automatically.", branch=pull.base_ref)

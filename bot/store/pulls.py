@@ -1,5 +1,6 @@
 """What one repository's pull requests leave behind. No query here reaches another repository's rows."""
 
+import json
 import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -77,6 +78,12 @@ class PullStore:
         """Of the open pull requests with this head, by number. None for one that is still being reviewed."""
         rows = self._select(pulls, ["number", "conclusion"], pulls.c.head == commit)
         return {row.number: row.conclusion for row in rows}
+
+    def pulls_into(self, branch: str) -> list[int]:
+        """The open pull requests with a check, done or not, that are to go into this branch."""
+        mentions = pulls.c.record.contains(f'"base_ref":{json.dumps(branch, ensure_ascii=False)}', autoescape=True)
+        rows = self._select(pulls, ["number", "record"], pulls.c.head.is_not(None), mentions)
+        return [row.number for row in rows if Record.model_validate_json(row.record).base_ref == branch]
 
     def dismissals_in(self, files: Collection[str]) -> list[Dismissal]:
         """Those made on any pull request that changes a file in just the same way."""

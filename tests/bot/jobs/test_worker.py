@@ -192,3 +192,12 @@ def test_history_is_deleted(runtime, script, how):
     runtime.inbox.put([job("shop"), job("blog", repository=BLOG)])
     settle(runtime)
     assert sorted(script.finished) == (["shop"] if how == "forget" else ["blog", "shop"])
+
+
+def test_an_urgent_job_does_not_wait_for_a_slot(runtime, script):
+    backlog = [job(f"shop{n}", f"pull-{n}", held=True) for n in range(7)] + [job("blog", repository=BLOG, held=True)]
+    runtime.inbox.put(backlog)
+    eventually(lambda: len(script.started) == 8)
+    runtime.inbox.put([job("ordinary", "pull-99"), job("urgent", "urgent")])
+    eventually(lambda: script.finished)
+    assert script.finished == ["urgent"]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from tests.fakes.github import shapes
 from tests.fakes.github.hub import Fault
 from tests.fakes.github.records import Pull
-from tests.fakes.github.webhooks import comment_event, event, pull_event, review_event
+from tests.fakes.github.webhooks import comment_event, event, pull_event, push_event, review_event
 
 
 class People:
@@ -69,8 +69,20 @@ class People:
         self.announce(pull)
         return pull
 
-    def push(self, pull, files):
-        self._push(pull, [pull.head], files)
+    def push(self, pull, files, by=None):
+        self._push(pull, [pull.head], files, by=by)
+
+    def rewind(self, branch, commit):
+        """Force-pushes a branch back to an earlier commit."""
+        before = self.git.tip(branch)
+        self.git.point(f"refs/heads/{branch}", commit)
+        self.send(*push_event(self.repository, branch, before, commit, "admin", forced=True))
+
+    def merge(self, pull):
+        """With a merge commit."""
+        pull.merged_onto = self.git.tip(pull.base)
+        self.git.commit([f"refs/heads/{pull.base}"], [pull.merged_onto, pull.head], pull.files)
+        self.close(pull)
 
     def rebase(self, pull, files=None):
         """Force-pushes the same change, or `files` instead, as one commit on the base branch's tip."""
@@ -161,13 +173,13 @@ class People:
     def _tell(self, name, action, login, **parts):
         self.send(*event(self.repository, name, action, login, **parts))
 
-    def _push(self, pull, parents, files, force=False):
+    def _push(self, pull, parents, files, force=False, by=None):
         with self.github.lock:
             before = pull.head
             self._commit(pull, parents, files)
             if force:
                 pull.commits, pull.files = [pull.head], dict(files)
-        self.announce(pull, "synchronize", before=before, after=pull.head)
+        self.announce(pull, "synchronize", by, before=before, after=pull.head)
 
     def _commit(self, pull, parents, files):
         refs = [f"refs/pull/{pull.number}/head"] + ([] if pull.fork else [f"refs/heads/{pull.branch}"])

@@ -110,6 +110,8 @@ class Pull:
     draft: bool = False
     fork: bool = False
     open: bool = True
+    merged_onto: str | None = None
+    """The base branch's tip before the merge."""
     locked: bool = False
     labels: list[str] = field(default_factory=list)
     files: dict = field(default_factory=dict, repr=False)
@@ -121,6 +123,10 @@ class Pull:
     @property
     def head(self):
         return self.commits[-1]
+
+    @property
+    def base_commit(self):
+        return self.merged_onto or self.repository.git.tip(self.base)
 
     @property
     def branch(self):
@@ -156,7 +162,7 @@ class Pull:
 
     def changes(self, commit=None):
         git = self.repository.git
-        return git.changes(git.tip(self.base), commit or self.head)
+        return git.changes(self.base_commit, commit or self.head)
 
     def add_comment(self, login, body):
         require(not self.locked, "Unable to create comment because issue is locked.")

@@ -73,12 +73,16 @@ def listed_pull(found):
         "url": f"{home.url}/pulls/{found.number}",
         "issue_url": f"{home.url}/issues/{found.number}",
         "head": {"ref": found.branch, "sha": found.head, "repo": source},
-        "base": {"ref": found.base, "sha": home.git.tip(found.base), "repo": repository(home)},
+        "base": {"ref": found.base, "sha": found.base_commit, "repo": repository(home)},
     }
 
 
 def pull(found):
-    return listed_pull(found) | {"merged": False, "commits": len(found.commits), "changed_files": len(found.changes())}
+    return listed_pull(found) | {
+        "merged": bool(found.merged_onto),
+        "commits": len(found.commits),
+        "changed_files": len(found.changes()),
+    }
 
 
 def file(found):

@@ -15,6 +15,12 @@ def pull_event(pull, action, sender=None, **parts):
     return event(pull.repository, "pull_request", action, sender or pull.author, **parts)
 
 
+def push_event(home, branch, before, after, sender, *, forced):
+    parts = {"ref": f"refs/heads/{branch}", "before": before, "after": after, "forced": forced}
+    common = {"repository": shapes.repository(home), "installation": {"id": home.installation.id}}
+    return "push", conforming("WebhookPush", {"sender": shapes.user(sender), **common, **parts})
+
+
 def review_event(pull, review, action, sender=None):
     """A webhook spells a review's state in lower case, and the API in upper."""
     parts = {"review": shapes.review(pull, review) | {"state": review.state.lower()}}

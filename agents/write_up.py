@@ -1,5 +1,6 @@
 """The last step: the verdict, with all that is worth telling or remembering of how it came about."""
 
+from agents.analyzers import credentials
 from agents.analyzers.catalogue import disabled
 from agents.docket import Docket
 from agents.finding import Finding
@@ -56,6 +57,8 @@ def write_up(
 
 
 def _fixed(gone: list[Finding], plan: Plan, config: RepoConfig) -> tuple[Finding, ...]:
-    """One whose file is now skipped, or whose rule is now off, has only gone out of sight."""
-    skipped, off = {skip.path for skip in plan.skipped}, disabled(config)
-    return tuple(f for f in gone if path_now(f, plan) not in skipped and not (f.rule and f.rule.lower() in off))
+    """Those that were looked for again and are gone. In a file that is not read, only secrets are looked for."""
+    unread, off = {skip.path for skip in (*plan.skipped, *plan.waiting)}, disabled(config)
+    secrets = {rule.id for rule in credentials.RULES.values()}
+    looked_for = (f for f in gone if f.rule in secrets or path_now(f, plan) not in unread)
+    return tuple(f for f in looked_for if not (f.rule and f.rule.lower() in off))

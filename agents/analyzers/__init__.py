@@ -1,6 +1,6 @@
 """The reviewers that need no model."""
 
-from agents.analyzers.analysis import Analysis, analyze
+from agents.analyzers.analysis import Analysis, analyze, scan_for_secrets
 from agents.analyzers.catalogue import rules
 
-__all__ = ["Analysis", "analyze", "rules"]
+__all__ = ["Analysis", "analyze", "rules", "scan_for_secrets"]

@@ -11,6 +11,7 @@ from agents.analyzers.subject import Subject
 from agents.finding import Finding
 from agents.paths import is_sample, is_test
 from agents.secrets.secret import looks_random
+from agents.skips import is_lock_file
 from agents.wording import phrasebook, text
 from config.severity import Severity
 
@@ -60,6 +61,9 @@ def check(subject: Subject, language: str) -> Iterator[Finding]:
     reported: set[int] = set()
     for secret in found:
         lines = {numbers[bisect_left(breaks, start)] for start, _ in secret.spans} & subject.file.added
+        if secret.kind == "password" and is_lock_file(subject.path):
+            # A lock file's keys name packages, as in `"@inquirer/password": "npm:^4.0.1"`. Its secrets are in URLs.
+            lines = {number for number in lines if "://" in subject.lines[number]}
         if lines and reported.isdisjoint(lines) and any(new[value] for value in secret.values(source)):
             reported |= lines
             issuer = text("Its form is that of {issuer}.", issuer=secret.issuer).render(phrasebook(language))

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from agents.analyzers import analyze
-from agents.analyzers.analysis import scan_for_secrets
+from agents.analyzers import analyze, scan_for_secrets
 from agents.analyzers.rule import SOURCE
 from agents.change import Change
 from agents.grounding import anchor

@@ -56,6 +56,8 @@ def verdict_name(review: Review, config: RepoConfig) -> Text:
             return text("Changes suggested") if mode == "advise" else text("Changes requested")
         case "hold" if review.nothing_to_review:
             return text("Nothing to review")
+        case "hold" if review.verdict.conclusion == "neutral":
+            return text("Read by the analyzers only, with no model")
         case "hold":
             return text("Review incomplete") if review.coverage.gaps else text("Waiting for a person")
 
@@ -63,7 +65,7 @@ def verdict_name(review: Review, config: RepoConfig) -> Text:
 def _next_step(review: Review, links: Links, round: Round) -> list[Text]:
     if round.retry_in is not None:
         return [_retry(round.retry_in)]
-    if not links.repository_url or review.verdict.outcome != "hold" or review.nothing_to_review:
+    if not links.repository_url or review.verdict.outcome != "hold" or review.verdict.conclusion == "neutral":
         return []
     if not round.listening:
         return [text("Run this review again once that is put right, or once another writer has approved.")]

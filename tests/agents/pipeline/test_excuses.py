@@ -15,7 +15,7 @@ from bot.diffs.patch import from_patch
 from bot.render.summary import summary
 from config import RepoConfig
 from config.files import ConfigFile, parse_config
-from tests.fakes.branch import reasons
+from tests.fakes.branch import Branch, reasons
 from tests.fakes.github.git import Git
 
 NOISE = bytes(range(256))
@@ -174,6 +174,22 @@ def test_text_that_no_model_reads_is_scanned_for_secrets(review, model, edits):
     result = review({"a.ipynb": notebook("1")}, edits)
     assert (result.verdict.conclusion, [finding.rule for finding in result.findings]) == ("failure", ["secret-token"])
     assert TOKEN not in result.model_dump_json() and not shown(model, "HIDDEN")
+
+
+def test_a_package_that_is_named_like_a_secret_is_none(review):
+    assert review({}, {"yarn.lock": '  dependencies:\n    "@inquirer/password": "npm:^4.0.10"\n'}).findings == ()
+
+
+def test_a_secret_that_leaves_an_ignored_file_is_fixed(branch):
+    branch.config = {"ignore": ["old/"]}
+    found = branch.review({"old/a.md": f"key: {TOKEN}\n"}).findings
+    later = branch.review({"old/a.md": "key: yours\n"})
+    assert (len(found), later.fixed, later.verdict.conclusion) == (1, found, "neutral")
+
+
+def test_a_check_that_passes_on_the_analyzers_alone_does_not_claim_to_wait():
+    said = summary(Branch().review({"a.py": CODE}), RepoConfig())
+    assert "analyzers only" in said.splitlines()[0] and "Waiting" not in said
 
 
 def test_a_secret_that_was_in_the_outputs_already_is_not_new(review):

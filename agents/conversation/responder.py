@@ -1,6 +1,6 @@
 """The agent that answers a person. It may concede a finding, but only the verifier can withdraw one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -116,7 +116,7 @@ def _subject(exchange: Exchange, now: Finding | None, plan: Plan, history: Histo
     """Only the start of what there is to see: the agent has tools for the rest."""
     tokens = batch_tokens(model.window) // 2
     if exchange.finding:
-        yield section("The code", surroundings([now], plan, min(tokens, 1_500)) if now else ["Its lines have changed."])
+        yield section("The code", _code_around(now, plan, min(tokens, 1_500)))
         yield section("The finding that this thread is about", [_recap(now or exchange.finding, 1_200)])
         return
     here = [file for file in plan.files if exchange.place and file.path == exchange.place.path]
@@ -127,6 +127,15 @@ def _subject(exchange: Exchange, now: Finding | None, plan: Plan, history: Histo
     yield section("The review's open findings", (_recap(each, 200) for each in history.findings[: tokens // 400]))
     if exchange.place:
         yield section("This thread is at", [f"{named(exchange.place.path)}:{exchange.place.line}"])
+
+
+def _code_around(finding: Finding | None, plan: Plan, tokens: int) -> Iterable[str]:
+    """Of a file that no model reviews, only the finding's own lines are shown."""
+    if finding is None:
+        return ["Its lines have changed."]
+    if any(skip.path == finding.path for skip in (*plan.skipped, *plan.waiting)):
+        return [quoted(finding.quote, 300)]
+    return surroundings([finding], plan, tokens)
 
 
 def _recap(finding: Finding, most: int) -> str:

@@ -35,6 +35,14 @@ def test_fixed_wording_follows_the_commenters_language(table):
     assert table.say("stranger", "/review ask 为什么？") == ["`/review ask` 仅限作者和有写权限的人使用。"]
 
 
+def test_a_question_about_a_secret_in_an_ignored_file_keeps_the_file_from_the_model(backstage):
+    token = "ghp_" + "x8Kq2LmZ7vB4nR9tYw3HcJ6dF1gS5aPe0UoI"
+    table = Table(backstage, {"notes.txt": f"Private note.\nkey: {token}\n"}, {".diffjury.yml": "ignore: [notes.txt]"})
+    table.will({"answer": "Rotate it."})
+    assert table.reply("author", "What now?") == ["Rotate it."]
+    assert not any("Private note" in call.prompt or token in call.prompt for call in table.model.calls)
+
+
 def test_a_failure_is_said_once_and_changes_nothing(table):
     table.model.intercept = lambda call: failure(401, "Bad key")
     [said] = table.reply("author", "Why?")

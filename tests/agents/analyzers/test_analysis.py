@@ -118,7 +118,7 @@ NPM = "https://registry.npmjs.org/a.tgz"
         (lock(NPM, "git+ssh://git@github.com/a/b.git"), lock(NPM), ["medium"]),
         (lock(NPM), lock("https://npm.acme.test/a.tgz"), ["medium"]),
         (lock(NPM, NPM, funding="https://tips.test"), lock(NPM), []),
-        (lock(NPM, github_token()), None, []),
+        (lock(NPM), None, []),
     ],
     ids=range(11),
 )

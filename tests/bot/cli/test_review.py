@@ -43,8 +43,10 @@ def test_json_is_all_that_is_printed(diffjury, model):
     assert finding.items() >= (FLAW.finding() | {"source": "quality", "cwe": None}).items()
     assert review["coverage"] == {
         "reviewed": ["prices.py"],
-        "skipped": [{"path": "a.png", "reason": "binary"}],
-        "failed": [],
+        "skipped": [],
+        "failed": [
+            {"path": "a.png", "reason": "It is binary, and a diff does not show what it holds. Review the commits."}
+        ],
     }
     assert review["score"].keys() == {"overall", "quality", "security"}
     assert review["usage"]["model_calls"] == len(model.calls)

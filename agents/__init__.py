@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from agents.change import Change
-from agents.history import History
-from agents.review import Review
-from agents.workspace import Workspace
+from agents.types.change import Change
+from agents.types.history import History
+from agents.types.review import Review
+from agents.types.workspace import Workspace
 
 if TYPE_CHECKING:
-    from agents.api import reconsider, review_change
+    from agents.pipeline import reconsider, review_change
 
 __all__ = ["Change", "History", "Review", "Workspace", "reconsider", "review_change"]
 
@@ -17,6 +17,6 @@ def __getattr__(name: str) -> Any:
     """The pipeline and its grammars load on first use: the receiver needs only the types."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from agents import api
+    from agents import pipeline
 
-    return getattr(api, name)
+    return getattr(pipeline, name)

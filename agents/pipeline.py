@@ -1,25 +1,31 @@
 """The whole review. Each step reads the types of its parameters and writes the type that it returns."""
 
-from agents.docket import ground
-from agents.evidence import gather_evidence
+from collections.abc import Collection, Sequence
+
+from agents.findings.merge import ground
+from agents.findings.proof import reopen
 from agents.llm.model import Model
-from agents.plan import plan
-from agents.proof import reopen
+from agents.plan.plan import Brief, plan
+from agents.result import gather_evidence, write_up
+from agents.retrieval import Index
 from agents.reviewers.analyzers import analyzers, analyzers_crashed
-from agents.reviewers.briefing import brief_reviewers
-from agents.reviewers.custom import custom_reviewers
-from agents.reviewers.quality import QUALITY
-from agents.reviewers.reading import reviewing
+from agents.reviewers.definitions import QUALITY, SECURITY, custom_reviewers
+from agents.reviewers.prompt_builder import brief_reviewers
 from agents.reviewers.repair import any_faulty, check_suggestions, no_repairs, repair_suggestions
 from agents.reviewers.reporter import no_overview, reporter
 from agents.reviewers.requirements import closes_an_issue, requirements, requirements_unchecked
-from agents.reviewers.security import SECURITY
+from agents.reviewers.reviewer import reviewing
 from agents.reviewers.supervisor import deep_findings, is_deep, supervisor, supervisor_crashed
 from agents.reviewers.verifier import no_rulings, verifier
-from agents.verdict import aggregate, approve, hold, is_blocked, needs_a_person, request_changes
-from agents.workflow import Step, conditional, fall_back, loop, optional, parallel, retry, sequence, step
-from agents.workspace import WorkspaceError
-from agents.write_up import write_up
+from agents.types.change import Change
+from agents.types.history import History
+from agents.types.message import Text
+from agents.types.review import Evidence, Gap, Review, Verdict
+from agents.types.workspace import Workspace, WorkspaceError
+from agents.verdict import Tally, aggregate, approve, hold, is_blocked, needs_a_person, request_changes
+from agents.workflow import Step, Workflow, conditional, fall_back, loop, optional, parallel, retry, sequence, step
+from agents.workflow.step import Key
+from agents.workflow.trace import Trace
 from config import RepoConfig
 
 JUDGEMENT = sequence(
@@ -58,3 +64,45 @@ def pipeline(config: RepoConfig) -> Step:
 
 def has_model(model: Model | None) -> bool:
     return model is not None
+
+
+def review_change(
+    change: Change,
+    workspace: Workspace,
+    config: RepoConfig,
+    history: History | None = None,
+    *,
+    model: Model | None = None,
+    trace: Trace | None = None,
+    gaps: Sequence[Gap] = (),
+    notes: Sequence[Text] = (),
+    cautions: Sequence[Text] = (),
+    index: Index | None = None,
+    without: Collection[str] = (),
+    focus: str | None = None,
+) -> Review:
+    """With no model, only the analyzers run.
+
+    `gaps`, `notes` and `cautions` are what the caller knows already, such as that the config is broken.
+    `without` leaves out any of "context", "tools" and "verifier", to measure what they are worth.
+    A `focus`, even an empty one, adds a deep review.
+    """
+    inputs: dict[Key, object] = {
+        Change: change,
+        Workspace: workspace,
+        RepoConfig: config,
+        History: history or History(),
+        Model: model,
+        Brief: Brief(tuple(gaps), tuple(notes), tuple(cautions), without, index or Index(), focus),
+    }
+    return Workflow(pipeline(config), given=tuple(inputs), result=Review).run(inputs, trace or Trace())
+
+
+def reconsider(review: Review, config: RepoConfig, history: History) -> Review:
+    """The verdict on the same evidence, after a person's dismissal or approval. No model is asked."""
+
+    def amend(verdict: Verdict, tally: Tally) -> Review:
+        return review.model_copy(update={"verdict": verdict, "scores": tally.scores, "findings": tally.findings})
+
+    inputs: dict[Key, object] = {Evidence: review.evidence, RepoConfig: config, History: history}
+    return Workflow(sequence(JUDGEMENT, step(amend)), given=tuple(inputs), result=Review).run(inputs, Trace())

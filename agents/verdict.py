@@ -1,14 +1,16 @@
-"""The one way to a verdict: pure functions of the evidence, the config and what people decided."""
+"""Scores the findings and decides the verdict. Pure functions of the facts, the config and people's decisions."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from agents.aggregator import scores
-from agents.finding import Finding
-from agents.history import Approval, History
-from agents.review import Coverage, Evidence, Gap, Scores, Verdict
-from agents.wording import Text, listing, text
+from agents.types.finding import Axis, Finding
+from agents.types.history import Approval, History
+from agents.types.message import Text, listing, text
+from agents.types.review import Coverage, Evidence, Gap, Score, Scores, Verdict
 from config import RepoConfig
+from config.fields import Severity
+from config.repo import Weights
 
 
 @dataclass(frozen=True)
@@ -141,3 +143,31 @@ def _unread(evidence: Evidence) -> Text | None:
     if coverage.analyzers_only:
         return text("Only the analyzers ran, and they alone never approve.")
     return None
+
+
+PENALTIES = {Severity.CRITICAL: 9, Severity.HIGH: 4, Severity.MEDIUM: 0.5, Severity.LOW: 0.1}
+MOST_FOR_LOWS = 1
+
+
+def scores(findings: Sequence[Finding], opinions: Mapping[Axis, float], weights: Weights) -> Scores:
+    quality, security = (
+        _score([finding for finding in findings if finding.axis == axis and not finding.same_as], opinions.get(axis))
+        for axis in ("quality", "security")
+    )
+    overall = (quality.value * weights.quality + security.value * weights.security) / (
+        weights.quality + weights.security
+    )
+    return Scores(quality=quality, security=security, overall=round(overall, 2))
+
+
+def _score(findings: Sequence[Finding], opinion: float | None) -> Score:
+    counts = Counter(finding.severity for finding in findings)
+    penalties = {
+        severity: round(cost * counts[severity], 2) for severity, cost in PENALTIES.items() if counts[severity]
+    }
+    if Severity.LOW in penalties:
+        penalties[Severity.LOW] = min(penalties[Severity.LOW], MOST_FOR_LOWS)
+    evidence = round(max(0, 10 - sum(penalties.values())), 2)
+    value = evidence if opinion is None else max(0, evidence - 1, min(opinion, evidence))
+    by_name = {str(severity): points for severity, points in penalties.items()}
+    return Score(value=round(value, 2), evidence=evidence, penalties=by_name, opinion=opinion)

@@ -21,16 +21,16 @@ from pydoc_data.topics import topics
 from typing import Any
 
 from agents import Change, History, review_change
-from agents.context.terms import words
 from agents.conversation.memory import Memory, Summary, Turn
 from agents.conversation.responder import Exchange, Reply, respond
-from agents.finding import Finding
 from agents.llm import ModelServer
 from agents.llm.messages import Request
 from agents.llm.model import Answer, Question
 from agents.llm.schema import strict_schema
 from agents.llm.tokens import estimate
-from agents.plan import Brief, plan
+from agents.plan.plan import Brief, plan
+from agents.retrieval.terms import words
+from agents.types.finding import Finding
 from agents.workflow.trace import Trace
 from config import RepoConfig
 from config.settings import Settings

@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agents.analyzers import analyze
-from agents.finding import Finding
+from agents.types.finding import Finding
 from bot.diffs import from_patch
 from config import RepoConfig
-from config.severity import Severity
+from config.fields import Severity
 
 TARGETS = {".py": 50, ".java": 55}
 FILES_IN_A_CHANGE = 100

@@ -17,10 +17,10 @@ from statistics import median
 import click
 import jedi
 
-from agents.change import FileChange
-from agents.context import Index, Library
+from agents.retrieval import Index, Library
 from agents.secrets import MaskedWorkspace
-from agents.workspace import Excerpt, Workspace
+from agents.types.change import FileChange
+from agents.types.workspace import Excerpt, Workspace
 from bot.diffs import from_local
 
 TOP = 10

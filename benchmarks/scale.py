@@ -16,8 +16,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from agents.context.paths import is_code
-from agents.paths import is_sample, is_test
+from agents.files.kinds import is_code, is_sample, is_test
 from benchmarks.rig.changes import FLAW
 from benchmarks.rig.reviewers import Diffjury
 from benchmarks.rig.server import machine, running

@@ -16,15 +16,15 @@ def create_app(settings: "Settings | None" = None) -> "Flask":
     from threading import Event
 
     from bot import web
-    from bot.metrics import FLUSH_SECONDS
+    from bot.monitoring.metrics import FLUSH_SECONDS
     from bot.repeat import repeat
-    from bot.runtime import WEB_PATIENCE, Runtime, prepare
-    from bot.web import access
-    from config.environment import read_settings
+    from bot.service.runtime import WEB_PATIENCE, Runtime, prepare
+    from bot.web import auth
+    from config.settings import read_settings
 
     settings = settings or read_settings()
     prepare(settings)
-    access.announce(settings, "")
+    auth.announce(settings, "")
     runtime = Runtime(settings, WEB_PATIENCE)
     repeat(runtime.metrics.flush, FLUSH_SECONDS, Event())
     return web.build(runtime)

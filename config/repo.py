@@ -6,9 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from config.patterns import BranchPatterns, Patterns
-from config.severity import Severity
-from config.typed import Decimal, Language, Lower, Whole, Words
+from config.fields import BranchPatterns, Decimal, Language, Lower, Patterns, Severity, Whole, Words
 
 Mode = Literal["approve", "gate", "advise"]
 Level = Annotated[Severity, Lower]

@@ -1,17 +1,97 @@
-"""The operator's settings, read from the environment."""
+"""The operator's settings, and how they are read from the environment."""
 
+import base64
 import json
 import re
+import textwrap
+from io import StringIO
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import SplitResult, urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationInfo, field_validator, model_validator
+from dotenv.parser import parse_stream
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from config import urls
-from config.keys import private_key_pem
+from config.fields import Decimal, Lower, Whole, Words, cause_of, decode
 from config.repo import Mode
-from config.typed import Decimal, Lower, Whole, Words, decode
+
+_PEM = re.compile(r"-----BEGIN ((?:RSA )?PRIVATE KEY)-----(.*?)-----END \1-----", re.DOTALL)
+
+
+def private_key_pem(typed: str) -> str:
+    """Takes real or escaped line breaks, spaces in their place, quotes, and base64 of the whole file."""
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+    if "PUBLIC KEY" in typed or typed.startswith("SHA256:"):
+        raise ValueError("this is a public key or a fingerprint; use the .pem file that GitHub made for the App")
+    if typed.lower().endswith(".pem"):
+        raise ValueError("this is the name of a file; put it in GITHUB_PRIVATE_KEY_PATH")
+    found = _PEM.search(typed) or _PEM.search(_from_base64(typed))
+    if not found:
+        raise ValueError("expected a whole .pem file, from BEGIN to END; a value of several lines needs quotes")
+    body = textwrap.fill(re.sub(r"\\+[nr]|\s", "", found[2]), 64)
+    pem = f"-----BEGIN {found[1]}-----\n{body}\n-----END {found[1]}-----\n"
+    try:
+        key = load_pem_private_key(pem.encode(), None, unsafe_skip_rsa_key_validation=True)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        raise ValueError("the key is damaged or has a passphrase; copy the .pem file again") from None
+    if not isinstance(key, RSAPrivateKey):
+        raise ValueError("a GitHub App's key is an RSA key, and this is not")
+    return pem
+
+
+def _from_base64(typed: str) -> str:
+    try:
+        return base64.b64decode(re.sub(r"\\+[nr]", "", typed) + "==").decode()
+    except ValueError:
+        return ""
+
+
+def _split(url: str) -> SplitResult:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in url
+    except ValueError:
+        valid = False
+    if not valid:
+        raise ValueError("expected an address that starts with https:// or http://")
+    return parts
+
+
+def http_url(typed: str) -> str:
+    _split(typed)
+    return typed.rstrip("/")
+
+
+def checked_api_url(typed: str) -> str:
+    """From any address of a GitHub, with or without `/api/v3`, to that of its REST API."""
+    parts = _split(typed if "://" in typed else f"https://{typed}")
+    if parts.username or parts.password:
+        raise ValueError("the address must not hold a name or a password")
+    host = parts.netloc.lower()
+    site = host.removeprefix("www.").removeprefix("api.")
+    if site == "github.com" or site.endswith(".ghe.com"):
+        return f"https://api.{site}"
+    prefix = parts.path.rstrip("/").removesuffix("/api/v3").removesuffix("/api/graphql").removesuffix("/api")
+    return f"{parts.scheme}://{host}{prefix}/api/v3"
+
+
+def web_url_of(api_url: str) -> str:
+    if api_url.endswith("/api/v3"):
+        return api_url.removesuffix("/api/v3")
+    return api_url.replace("://api.", "://", 1)
 
 
 def _json_object(value: Any) -> Any:
@@ -30,7 +110,7 @@ Count = Annotated[int, Field(gt=0), Whole]
 Amount = Annotated[int, Field(ge=0), Whole]
 Seconds = Annotated[float, Field(gt=0), Decimal]
 Pause = Annotated[float, Field(ge=0), Decimal]
-Url = Annotated[str, AfterValidator(urls.http_url)]
+Url = Annotated[str, AfterValidator(http_url)]
 HomePath = Annotated[Path, AfterValidator(Path.expanduser)]
 Json = BeforeValidator(_json_object)
 LogLevel = Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"]
@@ -51,7 +131,7 @@ class Settings(BaseSettings):
     github_private_key: SecretStr | None = Field(default=None, validation_alias="GITHUB_PRIVATE_KEY")
     """A clean PEM, from either variable."""
     github_webhook_secret: SecretStr | None = Field(default=None, validation_alias="GITHUB_WEBHOOK_SECRET")
-    github_api_url: Annotated[str, AfterValidator(urls.github_api_url)] = Field(
+    github_api_url: Annotated[str, AfterValidator(checked_api_url)] = Field(
         default="https://api.github.com", validation_alias="GITHUB_API_URL"
     )
     github_token: SecretStr | None = Field(default=None, validation_alias="GITHUB_TOKEN")
@@ -96,7 +176,7 @@ class Settings(BaseSettings):
     @property
     def github_web_url(self) -> str:
         """Where pages are, and where repositories are cloned from."""
-        return urls.github_web_url(self.github_api_url)
+        return web_url_of(self.github_api_url)
 
     @property
     def outsider_budgets(self) -> tuple[int, int]:
@@ -146,3 +226,35 @@ def variable(field: str) -> str:
     """The name in the environment."""
     name = field.upper()
     return name if name.startswith(("GITHUB_", "OPENAI_", "DIFFJURY_")) else f"DIFFJURY_{name}"
+
+
+class SettingsError(Exception):
+    pass
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        causes = [
+            f"{variable(str(problem['loc'][0]))}: {cause_of(problem)}" if problem["loc"] else cause_of(problem)
+            for problem in error.errors()
+        ]
+        raise SettingsError("\n".join(causes)) from None
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    """Values are taken as they stand: a `$` in a secret expands to nothing else. The last of a name counts."""
+    try:
+        source = decode(path.read_bytes())
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}") from None
+    values = {}
+    for key, value, original, error_ in parse_stream(StringIO(source, newline=None)):
+        if error_ or (key and (value is None or not key.isidentifier() or "\0" in value)):
+            blank = original.string[: -len(original.string.lstrip())].count("\n")
+            hint = "expected NAME=value, with quotes around a value of several lines"
+            raise SettingsError(f"{path}, line {original.line + blank}: {hint}")
+        if key and value:
+            values[key] = value
+    return values

@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy as sa
 from pydantic import SecretStr
 
-from bot.runtime import prepare
+from bot.service.runtime import prepare
 from bot.store.database import Database
 from config.settings import Settings
 

@@ -7,8 +7,8 @@ from string import Formatter
 import pytest
 
 from agents.analyzers.catalogue import rules
-from agents.wording import phrasebook
-from bot.render.voice import all_phrases
+from agents.types.message import phrasebook
+from bot.render.translator import all_phrases
 
 ROOT = Path(__file__).parents[1]
 STORED = {t for path in ROOT.glob("tests/upgrade/*/templates.json") for t in json.loads(path.read_bytes())}

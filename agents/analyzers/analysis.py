@@ -8,18 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
-from agents.analyzers import catalogue, code, credentials, ignores
-from agents.analyzers.subject import RemovedElsewhere, Subject, removals
+from agents.analyzers import catalogue, credentials, ignores, taint
+from agents.analyzers.analyzed_file import RemovedElsewhere, Subject, removals
+from agents.analyzers.linters import TOOLS
 from agents.analyzers.tidying import tidy
-from agents.analyzers.tools import TOOLS
-from agents.change import Change, FileChange
-from agents.finding import Finding
-from agents.programs import ProgramFailed
-from agents.review import Gap
+from agents.files.linter_process import ProgramFailed
+from agents.files.skips import is_lock_file
 from agents.secrets import Masker, mask
-from agents.skips import is_lock_file
-from agents.wording import Text, listing, text
-from agents.workspace import Workspace, WorkspaceError
+from agents.types.change import Change, FileChange
+from agents.types.finding import Finding
+from agents.types.message import Text, listing, text
+from agents.types.review import Gap
+from agents.types.workspace import Workspace, WorkspaceError
 from config import RepoConfig
 
 log = logging.getLogger(__name__)
@@ -145,7 +145,7 @@ def _notes(subjects: list[Subject], workspace: Workspace, disabled: set[str]) ->
         yield text(
             "The analyzers saw only the hunks of files that could not be read whole: {paths}.", paths=listing(in_part)
         )
-    minified = [subject.path for subject in subjects if code.passes_over(subject.path, subject.lines.values())]
+    minified = [subject.path for subject in subjects if taint.passes_over(subject.path, subject.lines.values())]
     if minified and "code" not in disabled:
         yield text("The code rules did not check lines of over 100,000 characters in {paths}.", paths=listing(minified))
     if unknown := sorted(disabled - catalogue.names() - catalogue.rule_ids()):

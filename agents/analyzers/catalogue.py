@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
-from agents.analyzers import characters, code, credentials, lockfiles, parsing
+from agents.analyzers import characters, credentials, lockfiles, parsing, taint
+from agents.analyzers.analyzed_file import Subject
+from agents.analyzers.linters import TOOLS
 from agents.analyzers.rule import Rule
-from agents.analyzers.subject import Subject
-from agents.analyzers.tools import TOOLS
-from agents.finding import Finding
+from agents.types.finding import Finding
 from config import RepoConfig
 
 Check = Callable[[Subject, str], Iterable[Finding]]
 
 
 def _flaws(subject: Subject, language: str) -> list[Finding]:
-    return code.check(subject.file, subject.head, subject.base, language, moved=subject.moved)
+    return taint.check(subject.file, subject.head, subject.base, language, moved=subject.moved)
 
 
 FOR_LOCK_FILES: Mapping[str, Check] = {"lockfiles": lockfiles.check, "secrets": credentials.check}
@@ -29,7 +29,7 @@ FOR_OTHER_FILES: Mapping[str, Check] = {
 
 def _rules_by_analyzer() -> dict[str, list[Rule]]:
     return {
-        "code": [*code.rules()],
+        "code": [*taint.rules()],
         "secrets": [*credentials.RULES.values()],
         "conflicts": [characters.CONFLICT],
         "bidi": [characters.BIDI],

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from agents.analyzers.analyzed_file import Subject
 from agents.analyzers.rule import Rule
-from agents.analyzers.subject import Subject
-from agents.finding import Finding
-from agents.paths import is_test
-from config.severity import Severity
+from agents.files.kinds import is_test
+from agents.types.finding import Finding
+from config.fields import Severity
 
 CONFLICT = Rule(
     "conflict-marker",

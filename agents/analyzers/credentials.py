@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agents import secrets
+from agents.analyzers.analyzed_file import Subject
 from agents.analyzers.rule import Rule
-from agents.analyzers.subject import Subject
-from agents.finding import Finding
-from agents.paths import is_sample, is_test
+from agents.files.kinds import is_sample, is_test
+from agents.files.skips import is_lock_file
 from agents.secrets.secret import looks_random
-from agents.skips import is_lock_file
-from agents.wording import phrasebook, text
-from config.severity import Severity
+from agents.types.finding import Finding
+from agents.types.message import phrasebook, text
+from config.fields import Severity
 
 RULES = {
     "token": Rule(

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from agents.analyzers.subject import Subject
-from agents.finding import Finding
-from agents.wording import Text, text
+from agents.analyzers.analyzed_file import Subject
+from agents.types.finding import Finding
+from agents.types.message import Text, text
 
 _DIRECTIVE = re.compile(r"diffjury: ?ignore ?\[([\w, /-]{1,200})\]", re.IGNORECASE)
 _COMMENT_START = re.compile(r"\s*(?:#|//|/\*|--|;|<!--|\{/\*)+\s*")

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from agents.analyzers.analyzed_file import Subject
 from agents.analyzers.rule import Rule
-from agents.analyzers.subject import Subject
-from agents.finding import Finding
-from agents.wording import phrasebook, text
-from config.severity import Severity
+from agents.types.finding import Finding
+from agents.types.message import phrasebook, text
+from config.fields import Severity
 
 NEW_HOST = Rule(
     "lockfile-host",

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from agents.analyzers.analyzed_file import Subject
 from agents.analyzers.rule import Rule
-from agents.analyzers.subject import Subject
-from agents.finding import Finding
-from agents.paths import is_sample, is_test
-from agents.syntax import language_of
-from agents.validity import is_exact, is_template, syntax_error
-from config.severity import Severity
+from agents.files.kinds import is_sample, is_test
+from agents.files.syntax import language_of
+from agents.files.syntax_check import is_exact, is_template, syntax_error
+from agents.types.finding import Finding
+from config.fields import Severity
 
 SYNTAX = Rule(
     "syntax-error",

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from agents.finding import Category, Finding
-from agents.wording import phrasebook
-from config.severity import Severity
+from agents.types.finding import Category, Finding
+from agents.types.message import phrasebook
+from config.fields import Severity
 
 SOURCE = "analyzer"
 

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from agents.analyzers.analyzed_file import Subject
 from agents.analyzers.characters import CONFLICT
+from agents.analyzers.linters import TOOLS
 from agents.analyzers.parsing import SYNTAX
-from agents.analyzers.subject import Subject
-from agents.analyzers.tools import TOOLS
-from agents.finding import Finding, Place
 from agents.secrets import Masker
+from agents.types.finding import Finding, Place
 
 _LINTERS_RULES = {rule for tool in TOOLS for rule in tool.rules}
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agents.conversation.memory import Turn
-from agents.finding import Finding, Place
 from agents.llm.model import Model, ModelError
-from agents.plan import Plan
-from agents.reviewers.prompt import joined, section
+from agents.plan.plan import Plan
+from agents.prompts.compose import joined, section
 from agents.reviewers.verifier import hear
+from agents.types.finding import Finding, Place
+from agents.types.message import Text, text
 from agents.verdict import blocks
-from agents.wording import Text, text
 from config import RepoConfig
-from config.severity import Severity
+from config.fields import Severity
 
 TURNS_HEARD = 3
 _SPEAK = "The person will read your `reason`, so write it in the language of their last message."

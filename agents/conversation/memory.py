@@ -10,12 +10,12 @@ from itertools import accumulate
 
 from pydantic import BaseModel
 
-from agents.context.listing import quoted
-from agents.context.terms import best_first
 from agents.llm.model import Model, ModelError, Question
 from agents.llm.tokens import clip, estimate
+from agents.prompts.compose import joined, prompt, section
+from agents.prompts.listing import quoted
+from agents.retrieval.terms import best_first
 from agents.reviewers.answer import Prose
-from agents.reviewers.prompt import joined, prompt, section
 
 TURN_TOKENS = 500
 RECENT_TOKENS = 700

@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar
 
-from agents.context.listing import named, quoted
-from agents.history import Dismissal, Learning
-from agents.learnings import Convention, applying, most_relevant, show_learning
 from agents.llm.model import Model, Question, Tool
 from agents.llm.tools import tool
+from agents.prompts.compose import joined, prompt, section
+from agents.prompts.listing import named, quoted
+from agents.retrieval.conventions import Convention, applying, most_relevant, show_learning
 from agents.reviewers.answer import Done
-from agents.reviewers.prompt import joined, prompt, section
 from agents.secrets import mask
+from agents.types.history import Dismissal, Learning
 
 T = TypeVar("T")
 

@@ -6,25 +6,24 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator
 
-from agents.change import Change
-from agents.context.batching import pack
-from agents.context.listing import named, quoted, show_change
 from agents.conversation.appeal import Appeal, appeal
 from agents.conversation.memory import Memory, Turn, condense, recollection
 from agents.conversation.proposals import conventions, first_new, propose_learning, sensitive
-from agents.finding import Finding, Place
-from agents.grounding import find_again
-from agents.history import History
-from agents.learnings import Convention, applying
+from agents.findings.grounding import find_again
+from agents.findings.tracking import path_now
 from agents.llm.model import Model, Question
-from agents.plan import Plan
+from agents.plan.plan import Plan
+from agents.prompts.batching import pack
+from agents.prompts.compose import about, joined, prompt, section
+from agents.prompts.listing import named, quoted, show_change
+from agents.retrieval.conventions import Convention, applying
 from agents.reviewers.answer import Code, Number, Prose
-from agents.reviewers.briefing import batch_tokens, tools_for
-from agents.reviewers.prompt import about, joined, prompt, section
-from agents.reviewers.surroundings import surroundings
+from agents.reviewers.prompt_builder import batch_tokens, surroundings, tools_for
 from agents.secrets import Masker
-from agents.tracking import path_now
-from agents.workspace import revision_of
+from agents.types.change import Change
+from agents.types.finding import Finding, Place
+from agents.types.history import History
+from agents.types.workspace import revision_of
 from config import RepoConfig
 
 MESSAGE_TOKENS = 1_500

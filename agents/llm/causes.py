@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from agents.llm.faults import PASSING, Fault, Kind
 from agents.llm.model import ModelError
-from agents.wording import Text, text
+from agents.types.message import Text, text
 
 DEFAULT_PAUSE = 10.0
 

@@ -19,7 +19,7 @@ from agents.llm.messages import Reply, Request
 from agents.llm.model import TooLong
 from agents.llm.schema import strict_schema
 from agents.llm.tokens import estimate
-from agents.wording import text
+from agents.types.message import text
 
 _PADDING = " pad" * 320
 _LEAST_GROWTH = 48

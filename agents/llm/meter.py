@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from agents.llm.model import Budget
-from agents.review import Usage
+from agents.types.review import Usage
 
 
 @dataclass

@@ -6,8 +6,8 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from agents.review import Usage
-from agents.wording import Explained, Text
+from agents.types.message import Explained, Text
+from agents.types.review import Usage
 
 T = TypeVar("T", bound=BaseModel)
 Tier = Literal["main", "fast"]

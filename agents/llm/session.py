@@ -19,9 +19,9 @@ from agents.llm.model import Answer, AnswerCache, ModelError, Question, T, Tier,
 from agents.llm.rounds import Rounds
 from agents.llm.schema import strict_schema
 from agents.llm.tokens import clip
-from agents.review import Usage
 from agents.secrets import mask
-from agents.wording import text
+from agents.types.message import text
+from agents.types.review import Usage
 from agents.workflow.trace import Trace
 
 _ANSWER_NOW = "There are no more tool calls. Give your answer now, from what you have."

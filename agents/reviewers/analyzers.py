@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from agents.analyzers import analyze, scan_for_secrets
 from agents.analyzers.rule import SOURCE
-from agents.change import Change
-from agents.grounding import anchor
-from agents.plan import Plan
-from agents.reviewers.reading import crash_report
-from agents.reviewers.reviewer import Report
-from agents.skips import is_lock_file, surfaced
-from agents.workspace import Workspace
+from agents.files.skips import is_lock_file, surfaced
+from agents.findings.grounding import anchor
+from agents.plan.plan import Plan
+from agents.reviewers.reviewer import crash_report
+from agents.types.change import Change
+from agents.types.review import Report
+from agents.types.workspace import Workspace
 from config import RepoConfig
 
 

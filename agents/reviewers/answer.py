@@ -5,9 +5,9 @@ from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJsonSchema, field_validator
 
-from agents.finding import Category
 from agents.secrets import mask
-from config.severity import Severity
+from agents.types.finding import Category
+from config.fields import Severity
 
 _SEVERITIES = {
     **dict.fromkeys(("critical", "blocker", "fatal"), Severity.CRITICAL),

@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from agents.context.listing import quoted
-from agents.docket import Docket
-from agents.finding import Finding
-from agents.history import History
+from agents.findings.merge import Docket
+from agents.findings.suggestions import faults, tidied
 from agents.llm.model import Model, ModelError, Question
-from agents.plan import Plan
+from agents.plan.plan import Plan
+from agents.prompts.compose import joined, prompt, section
+from agents.prompts.listing import quoted
 from agents.reviewers.answer import Code
-from agents.reviewers.prompt import joined, prompt, section
-from agents.reviewers.surroundings import surroundings
-from agents.suggestions import faults, tidied
+from agents.reviewers.prompt_builder import surroundings
+from agents.types.finding import Finding
+from agents.types.history import History
 from agents.verdict import unfolded
 from agents.workflow.flow import concurrently
 from config import RepoConfig

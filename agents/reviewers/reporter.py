@@ -2,13 +2,13 @@
 
 from pydantic import BaseModel
 
-from agents.context.listing import quoted
-from agents.history import History
 from agents.llm.model import Model, ModelError, Question
-from agents.plan import Plan
+from agents.plan.plan import Plan
+from agents.prompts.compose import about, joined, prompt, section, speak
+from agents.prompts.listing import quoted
 from agents.reviewers.answer import Prose
-from agents.reviewers.prompt import about, joined, prompt, section, speak
-from agents.reviewers.reviewer import Report
+from agents.types.history import History
+from agents.types.review import Report
 
 MOST_NOTES = 20
 

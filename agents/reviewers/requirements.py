@@ -2,16 +2,15 @@
 
 from pydantic import BaseModel
 
-from agents.context.batching import pack
-from agents.context.listing import named, quoted, show_change
 from agents.llm.model import Model, Question
-from agents.plan import Plan
-from agents.review import Requirement
+from agents.plan.plan import Plan
+from agents.prompts.batching import pack
+from agents.prompts.compose import about, joined, prompt, section, speak
+from agents.prompts.listing import named, quoted, show_change
 from agents.reviewers.answer import Number, Prose
-from agents.reviewers.briefing import batch_tokens, tools_for
-from agents.reviewers.prompt import about, joined, prompt, section, speak
-from agents.reviewers.reviewer import Report
-from agents.wording import text
+from agents.reviewers.prompt_builder import batch_tokens, tools_for
+from agents.types.message import text
+from agents.types.review import Report, Requirement
 
 
 class Ask(BaseModel):

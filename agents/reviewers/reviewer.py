@@ -1,44 +1,288 @@
-"""What tells one reviewing agent from another, and what each hands on."""
+"""Runs one agent over a change, batch by batch, and turns its answers into findings."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from agents.finding import Axis, Finding
-from agents.history import Reading
-from agents.review import Gap, Requirement
-from agents.wording import Text
-from config.patterns import Patterns
+from agents.findings.duplicates import NEARBY, distance, same_kind
+from agents.findings.grounding import find_again, place
+from agents.llm.model import Model, ModelError, TooLong
+from agents.plan.plan import Plan
+from agents.prompts.batching import Files, Risk, pack, risk, size
+from agents.prompts.compose import joined, section
+from agents.prompts.listing import named, quoted
+from agents.reviewers.answer import Assessment, Claim
+from agents.reviewers.definitions import Reviewer
+from agents.reviewers.prompt_builder import SMALLEST_BATCH, Briefing, batch_tokens
+from agents.types.change import FileChange
+from agents.types.finding import Finding, Place
+from agents.types.history import History, Reading
+from agents.types.message import Text, text
+from agents.types.review import Gap, Report
+from agents.verdict import blocks
+from agents.workflow import Step, fall_back, step
+from agents.workflow.flow import concurrently
+from config import RepoConfig
+from config.fields import Severity
 
-ToolCategory = Literal["code", "documents"]
+MOST_SPLITS = 4
+"""Each halves the batch at least. A server that refuses a sixteenth of it will refuse anything."""
 
 
 @dataclass(frozen=True)
-class Reviewer:
-    name: str
-    prompt: str
-    """Its own concern. How to report is the same for all, and is added."""
-    scores: Axis | None = None
-    """The score that its opinion counts toward."""
-    match: Patterns = field(default_factory=lambda: Patterns(["**"]))
-    tools: tuple[ToolCategory, ...] = ("code",)
-    focus: str = ""
-    """A supervisor's question."""
-
-
-@dataclass(frozen=True)
-class Report:
-    """What one member of the parallel stage found, and what it could not read."""
-
-    source: str
+class BatchResult:
+    paths: tuple[str, ...]
     findings: tuple[Finding, ...] = ()
-    gaps: tuple[Gap, ...] = ()
-    cautions: tuple[Text, ...] = ()
-    notes: tuple[Text, ...] = ()
-    unmet: tuple[Requirement, ...] = ()
-    scores: Axis | None = None
-    read: dict[str, Reading] = field(default_factory=dict)
-    """By path, whether fresh or remembered."""
-    keys: dict[str, str] = field(default_factory=dict)
-    """By path, the key that its reading is cached under."""
-    remembered: frozenset[str] = frozenset()
-    """The paths that it had no need to read again."""
+    unplaced: tuple[Finding, ...] = ()
+    """Findings whose quote does not exist."""
+    unrated: tuple[Finding, ...] = ()
+    """Findings on real code whose severity is missing or not understood."""
+    score: float = 10
+    note: str = ""
+    model: str = ""
+    gap: Gap | None = None
+
+
+@dataclass(frozen=True)
+class BatchReader:
+    reviewer: Reviewer
+    briefing: Briefing
+    plan: Plan
+    config: RepoConfig
+    history: History
+    model: Model
+
+    def read(self, files: Files, splits: int = MOST_SPLITS) -> list[BatchResult]:
+        try:
+            return [self._read(files)]
+        except ModelError as error:
+            tokens = min(sum(map(size, files)) // 2, batch_tokens(self.model.window))
+            parts = pack(files, max(tokens, SMALLEST_BATCH)) if splits and isinstance(error, TooLong) else []
+            if len(parts) < 2:
+                return [self._failed(BatchResult(tuple(dict.fromkeys(file.path for file in files))), error)]
+        return [
+            result for results in concurrently(lambda part: self.read(part, splits - 1), parts) for result in results
+        ]
+
+    def _read(self, files: Files) -> BatchResult:
+        """Asks once more about findings that can be neither posted nor ignored. If any is left, the batch is a gap."""
+        first = self._ask(files)
+        if not self._objection(first):
+            return first
+        try:
+            second = self._ask(files, first)
+        except ModelError as error:
+            return self._failed(first, error)
+        cause = self._objection(second)
+        gap = Gap(cause=cause, source=self.reviewer.name, paths=second.paths) if cause else None
+        return replace(second, findings=first.findings + second.findings, gap=gap)
+
+    def _ask(self, files: Files, first: BatchResult | None = None) -> BatchResult:
+        """An answer with an objection is not cached, so that the next review asks the model again."""
+
+        def cacheable(assessment: Assessment) -> bool:
+            return not self._objection(self._result(assessment, files, first))
+
+        question = self.briefing.question(self.reviewer, files, self._correction(first) if first else "")
+        answer = self.model.ask(replace(question, cacheable=cacheable))
+        return replace(self._result(answer.value, files, first), model=answer.model)
+
+    def _result(self, assessment: Assessment, files: Files, first: BatchResult | None) -> BatchResult:
+        """A finding that the first answer left unrated stays so until the second rates one on its lines."""
+        findings, unplaced, unrated = [], [], []
+        for claim in assessment.findings:
+            claimed = self._finding(claim, files[0].path)
+            if (finding := place(claimed, self.plan)) is None:
+                unplaced.append(claimed)
+            elif claim.severity is None:
+                unrated.append(finding)
+            else:
+                findings.append(finding)
+        if first:
+            rated_before = {(finding.path, finding.line, finding.title) for finding in first.findings}
+            new = [finding for finding in findings if (finding.path, finding.line, finding.title) not in rated_before]
+            unrated += [old for old in first.unrated if all(distance(old, finding) for finding in new)]
+        return BatchResult(
+            paths=tuple(dict.fromkeys(file.path for file in files)),
+            findings=tuple(findings),
+            unplaced=tuple(unplaced),
+            unrated=tuple(unrated),
+            score=assessment.score,
+            note=assessment.summary,
+        )
+
+    def _objection(self, result: BatchResult) -> Text | None:
+        if invented := self._invented(result):
+            return text(
+                "Asked twice, the model gave a blocking finding about code that is not there: {title}",
+                title=invented[0].title,
+            )
+        if result.unrated:
+            return text(
+                "Asked twice, the model did not say how severe this finding is: {title}",
+                title=result.unrated[0].title,
+            )
+        return None
+
+    def _correction(self, first: BatchResult) -> str:
+        return joined(
+            section(
+                "Your last answer quoted code that is not there. Answer again: quote these exactly, or drop them",
+                map(_headline, self._invented(first)),
+            ),
+            section(
+                "Your last answer gave these no valid severity. Answer again with critical, high, medium or low",
+                map(_headline, first.unrated),
+            ),
+        )
+
+    def _invented(self, result: BatchResult) -> list[Finding]:
+        return [finding for finding in result.unplaced if blocks(finding, self.config)]
+
+    def _failed(self, result: BatchResult, error: ModelError) -> BatchResult:
+        gap = Gap(cause=error.cause, source=self.reviewer.name, paths=result.paths, retry_after=error.retry_after)
+        return replace(result, gap=gap)
+
+    def _finding(self, claim: Claim, default_path: str) -> Finding:
+        learnings = {learning.id for learning in self.history.learnings}
+        cited = (cite.rpartition(":") for cite in claim.cites)
+        return Finding(
+            path=claim.path or default_path,
+            line=claim.line,
+            end_line=claim.line,
+            quote=claim.quote,
+            severity=claim.severity or Severity.CRITICAL,  # Until it is rated, it may be a blocker.
+            category=claim.category,
+            title=" ".join((claim.title or claim.detail or claim.category).split())[:200],
+            detail=claim.detail[:4_000],
+            suggestion=claim.suggestion or None,
+            source=self.reviewer.name,
+            cwe=claim.cwe or None,
+            id=claim.earlier or "",
+            citations=tuple(
+                Place(path=path, line=int(line), at="default" if self.config.guidelines.matches(path) else "head")
+                for path, _, lines in cited
+                if path and (line := lines.partition("-")[0].strip()[:9]).isdecimal()
+            ),
+            learnings=tuple(cite for cite in claim.cites if cite in learnings),
+        )
+
+
+def reviewing(reviewer: Reviewer) -> Step:
+    def assigned(plan: Plan) -> list[FileChange]:
+        return [file for file in plan.files if any(map(reviewer.match.matches, file.names))]
+
+    def read(plan: Plan, config: RepoConfig, history: History, model: Model, briefing: Briefing) -> Report:
+        return _report(BatchReader(reviewer, briefing, plan, config, history, model), assigned(plan))
+
+    def crashed(plan: Plan, error: Exception) -> Report:
+        return crash_report(reviewer.name, assigned(plan), error)
+
+    return fall_back(step(read, reviewer.name), to=crashed)
+
+
+def crash_report(source: str, files: Iterable[FileChange], error: Exception) -> Report:
+    cause = text("It met an internal error ({error}). The operator's log has the details.", error=type(error).__name__)
+    return Report(source, gaps=(Gap(cause=cause, source=source, paths=tuple(file.path for file in files)),))
+
+
+def readings_to_cache(reports: Sequence[Report], standing: Sequence[Finding]) -> dict[str, Reading]:
+    """By key: the new readings, and the open findings that they missed or softened.
+
+    Without those, a second pull request with the same change would get a clean reading from the cache.
+    """
+    readings = {r.keys[path]: read for r in reports for path, read in r.read.items() if path not in r.remembered}
+    reported = {_claim(finding) for report in reports if report.read for finding in report.findings}
+    still_open = {_claim(finding) for finding in standing}
+    for missed in (finding for finding in standing if not finding.rule and _claim(finding) not in reported):
+        # It goes with its own file and agent where they have a reading, and otherwise with any.
+        homes = ((report, path) for report in reports for path in report.read)
+        if home := max(homes, key=lambda h: (h[1] == missed.path, h[0].source == missed.keeper), default=None):
+            report, path = home
+            reading = readings.get(report.keys[path], report.read[path])
+            others = [f for f in reading.findings if _claim(f) in still_open or not _restates(f, missed)]
+            readings[report.keys[path]] = reading.model_copy(update={"findings": (*others, missed)})
+    return readings
+
+
+def _claim(finding: Finding) -> tuple[object, ...]:
+    return finding.path, finding.quote, finding.occurrence, finding.title, finding.severity
+
+
+def _restates(new: Finding, old: Finding) -> bool:
+    same_place = (new.path, new.quote) == (old.path, old.quote) or distance(new, old) <= NEARBY
+    return same_place and same_kind(new, old) and old.severity.reaches(new.severity)
+
+
+def _report(reader: BatchReader, files: Sequence[FileChange]) -> Report:
+    keys = reader.briefing.memory_keys(reader.reviewer, files)
+    memory = reader.history.recall(list(keys.values()))
+    remembered = {path: memory[key] for path, key in keys.items() if key in memory}
+    batches = _batches([file for file in files if file.path not in remembered], reader.model)
+    results = [result for results in concurrently(reader.read, batches) for result in results]
+
+    fresh = _readings(results)
+    recalled = (find_again(old, old.path, reader.plan) for reading in remembered.values() for old in reading.findings)
+    unplaced = sum(len(result.unplaced) for result in results if not result.gap)
+    dropped = text(
+        "Findings of the {source} agent that were dropped, as the code they quote is not there: {count}.",
+        source=reader.reviewer.name,
+        count=unplaced,
+    )
+    return Report(
+        source=reader.reviewer.name,
+        findings=(*(finding for result in results for finding in result.findings), *filter(None, recalled)),
+        gaps=_gaps(results),
+        notes=(dropped,) if unplaced else (),
+        scores=reader.reviewer.scores,
+        read=remembered | fresh,
+        keys=keys,
+        remembered=frozenset(remembered),
+    )
+
+
+def _batches(files: Sequence[FileChange], model: Model) -> list[Files]:
+    """Where there is a fast model, low-risk files are kept together so that it can take them."""
+    has_fast = model.name("fast") != model.name("main")
+    groups: dict[bool, list[FileChange]] = {False: [], True: []}
+    for file in files:
+        groups[has_fast and risk(file) is Risk.LOW].append(file)
+    return [batch for group in groups.values() for batch in pack(group, batch_tokens(model.window))]
+
+
+def _readings(results: Sequence[BatchResult]) -> dict[str, Reading]:
+    """By path, for the files of which every part was read. A finding outside its batch is kept with the first file."""
+    parts = defaultdict(list)
+    findings = defaultdict(list)
+    for result in results:
+        for path in result.paths:
+            parts[path].append(result)
+        for finding in result.findings:
+            findings[finding.path if finding.path in result.paths else result.paths[0]].append(finding)
+    return {
+        path: Reading(
+            model=read[0].model,
+            score=min(part.score for part in read),
+            note=read[0].note,
+            findings=tuple(findings[path]),
+        )
+        for path, read in parts.items()
+        if not any(part.gap for part in read)
+    }
+
+
+def _gaps(results: Sequence[BatchResult]) -> tuple[Gap, ...]:
+    """One for each cause."""
+    by_cause = defaultdict(list)
+    for gap in filter(None, (result.gap for result in results)):
+        by_cause[gap.cause].append(gap)
+    return tuple(
+        max(gaps, key=lambda gap: gap.retry_after or 0).model_copy(
+            update={"paths": tuple(dict.fromkeys(path for gap in gaps for path in gap.paths))}
+        )
+        for gaps in by_cause.values()
+    )
+
+
+def _headline(finding: Finding) -> str:
+    return quoted(f"{named(finding.path)}: {finding.title}")

@@ -9,27 +9,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from threading import Lock
 
-from agents.change import Change
-from agents.context.batching import Files, pack, size
-from agents.context.listing import named, quoted
-from agents.context.risk import risk
-from agents.duplicates import by_severity, distance, same_kind
-from agents.finding import Finding
-from agents.grounding import find_again
-from agents.history import History
+from agents.findings.duplicates import by_severity, distance, same_kind
+from agents.findings.grounding import find_again
+from agents.findings.tracking import path_now
 from agents.llm.model import Model, ModelError, Question, Tool
 from agents.llm.rounds import MAX_ROUNDS
 from agents.llm.tools import tool
-from agents.plan import Brief, Plan
+from agents.plan.plan import Brief, Plan
+from agents.prompts.batching import Files, pack, risk, size
+from agents.prompts.compose import about, joined, prompt, section
+from agents.prompts.listing import named, quoted
 from agents.reviewers.answer import Done
-from agents.reviewers.batch import BatchReader, BatchResult
-from agents.reviewers.briefing import Briefing, batch_tokens
-from agents.reviewers.prompt import about, joined, prompt, section
-from agents.reviewers.reviewer import Report
-from agents.reviewers.specialists import Specialist, specialists
+from agents.reviewers.definitions import Specialist, specialists
+from agents.reviewers.prompt_builder import Briefing, batch_tokens
+from agents.reviewers.reviewer import BatchReader, BatchResult
 from agents.secrets import Masker
-from agents.tracking import path_now
-from agents.wording import Text, listing, text
+from agents.types.change import Change
+from agents.types.finding import Finding
+from agents.types.history import History
+from agents.types.message import Text, listing, text
+from agents.types.review import Report
 from agents.workflow.flow import concurrently
 from config import RepoConfig
 

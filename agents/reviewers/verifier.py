@@ -7,23 +7,22 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
-from agents.change import digest
-from agents.context.batching import pack
-from agents.context.listing import named, quoted, show_change
-from agents.docket import Docket
-from agents.finding import Finding
-from agents.history import History, Reading, Ruling
+from agents.findings.merge import Docket
+from agents.findings.proof import proves
 from agents.llm.model import Model, ModelError, Question
-from agents.plan import Plan
-from agents.proof import proves
+from agents.plan.plan import Plan
+from agents.prompts.batching import pack
+from agents.prompts.compose import about, joined, prompt, section
+from agents.prompts.listing import named, quoted, show_change
 from agents.reviewers.answer import Code, Number, Prose, severity_named
-from agents.reviewers.briefing import batch_tokens, tools_for
-from agents.reviewers.prompt import about, joined, prompt, section
-from agents.reviewers.surroundings import surroundings
+from agents.reviewers.prompt_builder import batch_tokens, surroundings, tools_for
+from agents.types.change import digest
+from agents.types.finding import Finding
+from agents.types.history import History, Reading, Ruling
 from agents.verdict import blocks
 from agents.workflow.flow import concurrently
 from config import RepoConfig
-from config.severity import Severity
+from config.fields import Severity
 
 MOST_FINDINGS = 100
 """The gravest are heard. The rest stand."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agents.secrets.passwords import is_no_secret, strength
 from agents.secrets.secret import ACTIVE, Secret, is_counted_out, looks_random, maskable
-from config.severity import Severity
+from config.fields import Severity
 
 # This runs on the text in small letters, and starts at the telling word, so that most of a file is skipped in C.
 _ASSIGNMENT = re.compile(

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from agents.secrets.secret import Secret, Span, encodes_code, is_filler, looks_random
-from config.severity import Severity
+from config.fields import Severity
 
 # What stands between two lines of a key: line ends, real or escaped, quotes, joining signs, and armour headers.
 _GAP = (

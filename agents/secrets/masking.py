@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
-from agents.change import Change, FileChange, Hunk, Line
 from agents.secrets.scan import find
 from agents.secrets.secret import MASK, Secret, Span, looks_random
-from agents.workspace import Match, Revision, Workspace
+from agents.types.change import Change, FileChange, Hunk, Line
+from agents.types.workspace import Match, Revision, Workspace
 
 Finder = Callable[[str, str], list[Secret]]
 

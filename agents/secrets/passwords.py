@@ -3,7 +3,7 @@
 import re
 
 from agents.secrets.secret import MASK, encodes_code, is_counted_out, is_filler, looks_random
-from config.severity import Severity
+from config.fields import Severity
 
 _REFERENCE = re.compile(
     r"""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agents.secrets.passwords import is_no_secret
 from agents.secrets.secret import Secret
-from config.severity import Severity
+from config.fields import Severity
 
 # These run on the text in small letters. Words, digits and the joints between them are all that a value can hold.
 _WORDS = r"[a-z0-9]++(?:(?:[ _-]|,[ ])[a-z0-9]++){0,23}[!?]?"

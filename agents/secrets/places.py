@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agents.secrets.passwords import is_no_secret, strength
 from agents.secrets.secret import ACTIVE, Secret, Span, looks_random, maskable
-from config.severity import Severity
+from config.fields import Severity
 
 _URL = re.compile(r"""://([^\s:/@"'`]{0,100}+):([^\s/"'`]{3,200})@([\w.-]{1,200}|\[::1\]|(?=[${]))""")
 _GO_ADDRESS = re.compile(r"""\b(\w{1,100}+):([^\s"'`]{3,200})@tcp\(([\w.-]{1,200})""")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agents.secrets.secret import MASK, Secret, is_counted_out, is_filler, looks_random
-from config.severity import Severity
+from config.fields import Severity
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from config.severity import Severity
+from config.fields import Severity
 
 MASK = "[REDACTED]"
 

@@ -1,12 +1,16 @@
-"""Ways to put steps together. Each gives a step again."""
+"""Ways to combine steps: in sequence, in parallel, by condition, in a loop, and with error handling."""
 
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
+from dataclasses import replace
 from typing import TypeVar
 
-from agents.workflow.scope import Key, Reader, Scope
-from agents.workflow.step import Step
+from agents.workflow.step import Key, Reader, Scope, Step
+
+log = logging.getLogger(__name__)
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -68,3 +72,29 @@ def optional(inner: Step, *, when: Condition) -> Step:
 
 def loop(inner: Step, *, while_: Condition, at_most: int) -> Step:
     return sequence(*[optional(inner, when=while_)] * at_most)
+
+
+def retry(inner: Step, *, on: type[Exception]) -> Step:
+    """Gives the step one more try."""
+
+    def run(scope: Scope) -> None:
+        with suppress(on):
+            return inner.run(scope)
+        return inner.run(scope)
+
+    return replace(inner, run=run)
+
+
+def fall_back(inner: Step, *, to: Callable[..., object]) -> Step:
+    """Writes what `to` returns instead. Besides the scope's keys, `to` may read the `Exception`."""
+    recover = Reader(to)
+
+    def run(scope: Scope) -> None:
+        try:
+            inner.run(scope)
+        except Exception as error:
+            log.exception("A step failed and fell back")
+            (failed := scope.fork()).write(Exception, error)
+            scope.write(recover.returns, recover(failed))
+
+    return Step(run, inner.reads | (recover.needs - {Exception}), inner.writes & {recover.returns})

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from bot.cli.options import CannotRun, read_config_file
-from bot.render.printable import one_line
+from bot.render.escape import one_line
 from config import RepoConfig
-from config.files import CONFIG_PATHS, parse_config
+from config.loader import CONFIG_PATHS, parse_config
 
 
 @click.group("config")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bot.cli.options import CannotRun, env_file_option, load_env_file
-from bot.render.printable import one_line
+from bot.render.escape import one_line
 
 if TYPE_CHECKING:
     from bot.doctor import Result

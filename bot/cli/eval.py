@@ -17,7 +17,7 @@ from bot.evaluation.report import report
 from bot.evaluation.runner import Reviewer, as_they_finish, config_from, labels_of
 from bot.evaluation.runs import Result, Run
 from config import Settings
-from config.files import ConfigFile
+from config.loader import ConfigFile
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bot.render.printable import printable
+from bot.render.escape import printable
 
 if TYPE_CHECKING:
     from config import Settings
-    from config.files import ConfigFile
+    from config.loader import ConfigFile
 
 
 class CannotRun(click.ClickException):
@@ -30,7 +30,7 @@ env_file_option = click.option(
 
 
 def load_settings(env_file: Path | None = None) -> "Settings":
-    from config.environment import SettingsError, read_settings
+    from config.settings import SettingsError, read_settings
 
     load_env_file(env_file)
     try:
@@ -41,7 +41,7 @@ def load_settings(env_file: Path | None = None) -> "Settings":
 
 def load_env_file(env_file: Path | None) -> None:
     """The file's values join the environment, so that child processes and proxies see them too."""
-    from config.environment import SettingsError, read_env_file
+    from config.settings import SettingsError, read_env_file
 
     try:
         if env_file:
@@ -51,8 +51,7 @@ def load_env_file(env_file: Path | None) -> None:
 
 
 def read_config_file(path: Path) -> "ConfigFile":
-    from config.document import MAX_BYTES
-    from config.files import ConfigFile
+    from config.loader import MAX_BYTES, ConfigFile
 
     try:
         with path.open("rb") as file:

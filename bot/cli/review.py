@@ -13,10 +13,10 @@ from bot.cli.options import CannotRun, env_file_option, load_settings, read_conf
 
 if TYPE_CHECKING:
     from agents.llm.model import Model
-    from agents.review import Review
+    from agents.types.review import Review
     from agents.workflow.trace import Trace
     from config import RepoConfig, Settings
-    from config.files import ConfigFile
+    from config.loader import ConfigFile
 
 NO_MODEL = """
 Only the analyzers ran, because no model is set. To turn the agents on:
@@ -107,7 +107,7 @@ def _failing_with_status_2() -> Iterator[None]:
 
 
 def _checked_config(path: Path) -> "ConfigFile":
-    from config.files import parse_config
+    from config.loader import parse_config
 
     file = read_config_file(path)
     if error := parse_config(file).error:

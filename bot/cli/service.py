@@ -24,7 +24,8 @@ def starting(env_file: Path | None) -> Iterator["Settings"]:
     gc.disable()
     settings = load_settings(env_file)
 
-    from bot import logs, runtime  # noqa: F401 (both sides of the fork need it, so it is imported before)
+    from bot.monitoring import logs
+    from bot.service import runtime  # noqa: F401 (both sides of the fork need it, so it is imported before)
 
     logs.configure(settings)
     if (child := os.fork()) == 0:  # so that migrations leave nothing in this process's memory
@@ -52,7 +53,7 @@ def _prepare(settings: "Settings") -> None:
     import sqlalchemy as sa
     from alembic.util import CommandError
 
-    from bot.runtime import prepare
+    from bot.service.runtime import prepare
     from bot.store.vault import Locked
 
     try:

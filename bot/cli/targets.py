@@ -7,15 +7,15 @@ from typing import BinaryIO
 
 from agents import review_change
 from agents.llm.model import Model
-from agents.review import Review
-from agents.wording import Text, listing, text
+from agents.types.message import Text, listing, text
+from agents.types.review import Review
 from agents.workflow.trace import Trace
 from bot.cli.options import CannotRun
 from bot.diffs import DiffError, Source, from_local, from_patch, local_config
 from bot.diffs.limits import MAX_BYTES
-from bot.rules import rules_from
+from bot.pulls.rules import rules_from
 from config import RepoConfig, Settings
-from config.files import ConfigFile
+from config.loader import ConfigFile
 
 
 def is_url(target: str | None) -> bool:
@@ -25,8 +25,8 @@ def is_url(target: str | None) -> bool:
 def review_pull(
     url: str, settings: Settings, config_file: ConfigFile | None, model: Model | None, trace: Trace, *, post: bool
 ) -> tuple[Review, RepoConfig]:
-    from bot.github import GitHubError
     from bot.pulls.stateless import review_url
+    from bot.types import GitHubError
 
     try:
         return review_url(url, settings, post=post, config_file=config_file, model=model, trace=trace)

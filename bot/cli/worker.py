@@ -14,9 +14,9 @@ from bot.cli.service import starting
 def command(env_file: Path | None) -> None:
     """Review pull requests that another process received."""
     with starting(env_file) as settings:
-        from bot.jobs.inbox import Doorbell
-        from bot.jobs.process import work
-        from bot.runtime import Runtime
+        from bot.queue.inbox import Doorbell
+        from bot.service.process import work
+        from bot.service.runtime import Runtime
 
     stop = Doorbell()  # unlike an Event, it takes no lock, so a signal handler may use it
 

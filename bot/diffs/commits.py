@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from agents.change import Change, FileChange, Hunk, Kind, Mark, Status
-from agents.places import with_places
-from agents.wording import Text, text
-from agents.workspace import Revision
+from agents.plan.places import with_places
+from agents.types.change import Change, FileChange, Hunk, Kind, Mark, Status
+from agents.types.message import Text, text
+from agents.types.workspace import Revision
 from bot.diffs import generated, notebook
 from bot.diffs.compare import compare
 from bot.diffs.content import Content, examine, named_as_source, submodule, to_text

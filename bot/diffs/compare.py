@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agents.change import Hunk
+from agents.types.change import Hunk
 from bot.diffs.content import to_text
 from bot.diffs.git import Git
 from bot.diffs.hunks import parse_hunks, whole_file

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from posixpath import basename
 
-from agents.change import Kind
+from agents.types.change import Kind
 from bot.diffs import notebook
 from bot.diffs.objects import EXECUTABLE, SUBMODULE, SYMLINK, Blob
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
 
-from agents.change import Change, FileChange, Side, digest
-from agents.wording import text
-from agents.workspace import Match, Revision
+from agents.types.change import Change, FileChange, Side, digest
+from agents.types.message import text
+from agents.types.workspace import Match, Revision
 from bot.diffs import notebook
 from bot.diffs.content import LFS_POINTER, is_notebook, kind_of_mode, marked_as_program, named_as_source, to_text
 from bot.diffs.hunks import side_text, whole_file

@@ -13,7 +13,7 @@ from tempfile import TemporaryFile
 from typing import IO, Self
 from urllib.parse import urlsplit
 
-from agents.workspace import WorkspaceError
+from agents.types.workspace import WorkspaceError
 
 TIMEOUT = 300
 _INHERITED = re.compile(r"PATH|TMPDIR|SYSTEMROOT|GIT_EXEC_PATH|GIT_SSL_\w+|SSL_CERT_\w+|\w+_PROXY", re.IGNORECASE)

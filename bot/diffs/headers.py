@@ -4,7 +4,7 @@ import codecs
 import re
 from dataclasses import dataclass, field
 
-from agents.change import FileChange, Hunk, Status
+from agents.types.change import FileChange, Hunk, Status
 from bot.diffs.objects import path_text
 
 GIT_FIELD = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from unidiff.errors import UnidiffParseError
 from unidiff.patch import PatchSet
 
-from agents.change import Hunk, Line, Side
+from agents.types.change import Hunk, Line, Side
 from bot.diffs.source import DiffError
 
 

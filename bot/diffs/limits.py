@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from agents.change import Change, FileChange
-from agents.wording import Explained, Text, text
+from agents.types.change import Change, FileChange
+from agents.types.message import Explained, Text, text
 
 MB = 1024 * 1024
 MAX_FILES = 5_000

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from agents.change import Change, FileChange, Status
-from agents.wording import text
+from agents.types.change import Change, FileChange, Status
+from agents.types.message import text
 from bot.diffs.content import to_text
 from bot.diffs.excerpts import DiffWorkspace, classified
 from bot.diffs.hunks import parse_hunks

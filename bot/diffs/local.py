@@ -14,7 +14,7 @@ from bot.diffs.objects import path_text
 from bot.diffs.repository import GitWorkspace
 from bot.diffs.source import DiffError, Source
 from bot.diffs.untracked import is_source_code
-from config.files import ConfigFile
+from config.loader import ConfigFile
 
 _DEFAULT_BRANCHES = (
     "refs/remotes/origin/HEAD",

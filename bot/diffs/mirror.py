@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agents.change import digest
-from agents.workspace import Revision
+from agents.types.change import digest
+from agents.types.workspace import Revision
 from bot.diffs.git import Git, GitError
 from bot.diffs.source import GitUnreachable
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from agents.change import Hunk, Line
+from agents.types.change import Hunk, Line
 
 
 def cells(data: bytes) -> str | None:

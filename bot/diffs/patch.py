@@ -2,14 +2,14 @@
 
 import re
 
-from agents.change import Change
+from agents.types.change import Change
 from bot.diffs.content import without_nul
 from bot.diffs.excerpts import DiffWorkspace, classified
 from bot.diffs.limits import TooLarge, check_size
 from bot.diffs.scanner import Scanner
 from bot.diffs.series import squash
 from bot.diffs.source import DiffError, Source
-from config.typed import decode
+from config.fields import decode
 
 _COLOUR = r"\x1b\[[0-9;]*[mK]"
 

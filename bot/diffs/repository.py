@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import IO
 
-from agents.workspace import Match, Revision
+from agents.types.workspace import Match, Revision
 from bot.diffs.content import Content, examine, to_text
 from bot.diffs.git import Git
 from bot.diffs.objects import SYMLINK, Entry, path_text, read_blobs, read_tree
-from config.files import CONFIG_PATHS, ConfigFile
+from config.loader import CONFIG_PATHS, ConfigFile
 
 MAX_MATCH_BYTES = 2_000
 """A longer line is minified or data, and no use as a search result."""

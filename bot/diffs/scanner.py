@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from agents.change import FileChange
-from agents.wording import text
+from agents.types.change import FileChange
+from agents.types.message import text
 from bot.diffs.headers import GIT_FIELD, Header
 from bot.diffs.hunks import parse_hunks
 from bot.diffs.limits import check_size

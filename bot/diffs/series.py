@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from agents.change import FileChange, Hunk, Line, Status
-from agents.wording import text
+from agents.types.change import FileChange, Hunk, Line, Status
+from agents.types.message import text
 from bot.diffs.source import DiffError
 
 

@@ -5,7 +5,7 @@ import uuid
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from agents.workspace import Revision
+from agents.types.workspace import Revision
 from bot.diffs.git import TIMEOUT, GitError
 from bot.diffs.locks import locked
 from bot.diffs.mirror import Mirror, Wanted

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from agents.change import Change
-from agents.workspace import Workspace
-from config.files import ConfigFile
+from agents.types.change import Change
+from agents.types.workspace import Workspace
+from config.loader import ConfigFile
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,9 @@ from typing import TypeVar
 
 from bot.doctor import app, environment, model, programs, storage, webhook
 from bot.doctor.result import Result, problem, skipped
-from bot.github import GitHubError
-from bot.logs import hide
-from config.environment import SettingsError, read_settings
-from config.settings import Settings
+from bot.monitoring.logs import hide
+from bot.types import GitHubError
+from config.settings import Settings, SettingsError, read_settings
 
 __all__ = ["Result", "examine"]
 

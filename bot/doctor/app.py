@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
 
-from agents.wording import listing
+from agents.types.message import listing
 from bot.doctor.result import Result, ok, problem, warning
-from bot.github import App, AppInfo, GitHubError, Installation, RateLimited, Unavailable
-from bot.web.setup.manifest import EVENTS, PERMISSIONS
+from bot.github import App, AppInfo, Installation
+from bot.github.manifest import EVENTS, PERMISSIONS
+from bot.types import GitHubError, RateLimited, Unavailable
 from config.settings import Settings
 
 LEVELS = {"read": 1, "write": 2, "admin": 3}

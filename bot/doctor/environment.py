@@ -4,9 +4,8 @@ import difflib
 from collections.abc import Iterable, Iterator
 
 from bot.doctor.result import Result, problem, skipped, warning
-from bot.web.access import LONG_TOKEN
-from config.environment import SettingsError
-from config.settings import Settings, variable
+from bot.web.auth import LONG_TOKEN
+from config.settings import Settings, SettingsError, variable
 
 
 def strays(names: Iterable[str]) -> Iterator[Result]:

@@ -10,7 +10,7 @@ from agents.llm.dialect import Quirk
 from agents.llm.model import ModelError, Question, Tool, TooLong
 from agents.llm.tokens import estimate
 from agents.llm.tools import tool
-from agents.reviewers.briefing import LARGEST_BATCH, ROOMY_WINDOW
+from agents.reviewers.prompt_builder import LARGEST_BATCH, ROOMY_WINDOW
 from agents.workflow.trace import Span, Trace
 from bot.doctor.result import Result, ok, problem, skipped, warning
 from config.settings import Settings, variable

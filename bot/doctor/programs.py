@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agents.programs import ProgramFailed, run
+from agents.files.linter_process import ProgramFailed, run
 from bot.diffs.git import Git, GitError
 from bot.doctor.result import Result, ok, problem, skipped
 from bot.github import App, Installation

@@ -13,8 +13,8 @@ from alembic.script import ScriptDirectory
 from pydantic import ValidationError
 
 from bot.doctor.result import Result, ok, problem, warning
-from bot.jobs.heartbeat import live_workers, workers
-from bot.live_settings import overlay
+from bot.queue.heartbeat import live_workers, workers
+from bot.service.live_settings import overlay
 from bot.store import migrations
 from bot.store.database import Database, database_url
 from bot.store.vault import Locked, Vault, vault

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from agents.change import Change
-from agents.finding import Category
 from agents.llm.model import Model, Question
 from agents.secrets import mask_change
+from agents.types.change import Change
+from agents.types.finding import Category
 from bot.evaluation.runs import Comment, Location
 from config import RepoConfig
-from config.severity import Severity
+from config.fields import Severity
 
 _PROMPT = """\
 Review this pull request. Report the problems that you find in it: bugs, security flaws, performance problems and \

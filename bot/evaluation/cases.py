@@ -7,8 +7,8 @@ from typing import Any, Self, TypeVar
 import yaml
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
-from agents.change import Side
-from agents.review import Outcome
+from agents.types.change import Side
+from agents.types.review import Outcome
 
 DIFF, LABELS, BASE = "change.diff", "case.yml", "base"
 _COMMIT = r"^[0-9a-f]{40}$"

@@ -10,7 +10,7 @@ from rich.text import Text
 from bot.evaluation import scores
 from bot.evaluation.runs import Result, Run
 from bot.evaluation.scores import Tally, share, tally
-from bot.render.printable import printable
+from bot.render.escape import printable
 
 
 def report(run: Run, earlier: Run | None = None) -> Iterator[RenderableType]:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from agents import review_change
-from agents.context import Index
-from agents.finding import Finding
 from agents.llm import ModelServer
 from agents.llm.model import Model
-from agents.review import Review
+from agents.retrieval import Index
+from agents.types.finding import Finding
+from agents.types.review import Review
 from agents.verdict import blocks, unfolded
 from agents.workflow.trace import Trace
 from bot.evaluation.baseline import review_plainly
@@ -20,7 +20,7 @@ from bot.evaluation.cases import Case, CaseError, Labelled
 from bot.evaluation.runs import Comment, Location, Result
 from bot.evaluation.sources import open_case
 from config import RepoConfig, Settings
-from config.files import ConfigFile, parse_config
+from config.loader import ConfigFile, parse_config
 
 T = TypeVar("T")
 

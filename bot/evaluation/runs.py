@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from agents.change import Side
-from agents.review import Outcome, Usage
+from agents.types.change import Side
+from agents.types.review import Outcome, Usage
 from bot.evaluation.cases import Labelled, read, validated
-from config.severity import Severity
+from config.fields import Severity
 
 
 class Location(BaseModel, frozen=True):

@@ -9,7 +9,8 @@ from typing import Any, Protocol
 import requests
 from github.Requester import Requester
 
-from bot.github.errors import Unavailable, graphql_error, rest_error
+from bot.github.errors import graphql_error, rest_error
+from bot.types import Unavailable
 
 Json = dict[str, Any]
 

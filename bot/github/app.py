@@ -8,11 +8,10 @@ from itertools import islice, takewhile
 
 from bot.github.api import Api, Connections, Json
 from bot.github.auth import app_credentials, installation_credentials
-from bot.github.errors import NotFound, NotPermitted, Refused
 from bot.github.expiring import Expiring
 from bot.github.repo import Repo
-from bot.jobs.job import Repository
-from config.files import ConfigFile
+from bot.types import NotFound, NotPermitted, Refused, Repository
+from config.loader import ConfigFile
 from config.settings import Settings
 
 ORGANISATION_CONFIG_SECONDS = 300

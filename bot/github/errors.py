@@ -4,38 +4,10 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from bot.types import GitHubError, NotFound, NotPermitted, RateLimited, Refused, Unavailable
+
 DEFAULT_WAIT = 60.0
 """GitHub asks for at least a minute when it names no time."""
-
-
-class GitHubError(Exception):
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class Refused(GitHubError):
-    """GitHub understood and did nothing (422 and its kin). The same request would be refused again."""
-
-
-class NotPermitted(GitHubError):
-    """The credentials are wrong (401) or do not reach that far (403)."""
-
-
-class NotFound(GitHubError):
-    """It is gone, or hidden from these credentials."""
-
-
-class RateLimited(GitHubError):
-    """Nothing was done. The caller decides how to wait out `retry_after` seconds."""
-
-    def __init__(self, message: str, status: int | None, retry_after: float) -> None:
-        super().__init__(message, status)
-        self.retry_after = retry_after
-
-
-class Unavailable(GitHubError):
-    """A 5xx, a timeout or a broken connection. A write may have been made all the same: look before repeating it."""
 
 
 def rest_error(status: int, headers: Mapping[str, str], body: Any) -> GitHubError:

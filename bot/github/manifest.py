@@ -1,10 +1,37 @@
-"""The end of GitHub's manifest flow: a one-time code is traded for the new App's credentials."""
+"""Creates a GitHub App from a manifest."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 from urllib.parse import quote
 
 from bot.github.api import Connections
 from bot.github.errors import rest_error
+from bot.github.webhooks import READERS
+
+Access = Literal["read", "write"]
+
+PERMISSIONS = {
+    "checks": "write",
+    "contents": "read",
+    "issues": "read",  # without it, GitHub does not send a pull request's comments
+    "merge_queues": "read",
+    "metadata": "read",
+    "pull_requests": "write",
+}
+EVENTS = sorted(READERS)
+LONGEST_NAME = 34
+
+
+def manifest(name: str, public_url: str, contents: Access = "read") -> dict[str, Any]:
+    return {
+        "name": name[:LONGEST_NAME].rstrip("-"),
+        "description": "Reviews pull requests, and gives a verdict that merges can be gated on.",
+        "url": public_url,
+        "hook_attributes": {"url": f"{public_url}/webhook", "active": True},
+        "public": False,
+        "default_permissions": PERMISSIONS | {"contents": contents},
+        "default_events": EVENTS,
+    }
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,20 +10,22 @@ from urllib.parse import quote
 
 from bot.github.api import Api, Connections, Credentials, FixedToken, Json
 from bot.github.conversation import Conversation, read_conversation
-from bot.github.errors import NotFound, NotPermitted, Refused
-from bot.github.types import (
+from bot.types import (
     Action,
     CheckConclusion,
     CheckOutput,
     CheckRun,
     InlineComment,
+    NotFound,
+    NotPermitted,
     Permission,
     Posted,
     Pull,
     Reaction,
+    Refused,
     ReviewEvent,
 )
-from config.files import CONFIG_PATHS, ConfigFile
+from config.loader import CONFIG_PATHS, ConfigFile
 
 CHECK_NAME = "diffjury"
 

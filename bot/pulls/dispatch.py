@@ -4,14 +4,16 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from agents.wording import Text
-from bot.github import NotFound, RateLimited, Unavailable
-from bot.jobs.job import Job, Running
-from bot.pulls import checks, conclusion, failure, reviewing, tasks
-from bot.pulls.commands import answers, desk
-from bot.pulls.talk import converse, sequels
-from bot.pulls.work import Work
-from bot.services import Services
+from agents.types.message import Text
+from bot import tasks
+from bot.pulls import failure, review
+from bot.pulls.commands import answers, handler
+from bot.pulls.context import Work
+from bot.pulls.publish import checks, verdict
+from bot.pulls.replies import followups, reply
+from bot.pulls.services import Services
+from bot.tasks import Job, Running
+from bot.types import NotFound, RateLimited, Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -19,16 +21,16 @@ ATTEMPTS = 50
 """With pauses that grow to ten minutes, they outlast an outage of six hours."""
 
 HANDLERS: dict[type[tasks.Task], Callable[[Work, Any], None]] = {
-    tasks.ReviewPull: reviewing.review_pull,
-    tasks.Interrupt: reviewing.interrupt,
+    tasks.ReviewPull: review.review_pull,
+    tasks.Interrupt: review.interrupt,
     tasks.BaseChanged: checks.reopen_checks,
-    tasks.Reconsider: conclusion.reconsider_pull,
-    tasks.Listen: desk.listen,
-    tasks.Order: desk.obey,
-    tasks.Converse: converse.converse,
-    tasks.Withdraw: sequels.withdraw_finding,
-    tasks.Reflect: sequels.reflect_on_dismissal,
-    tasks.Account: sequels.give_account,
+    tasks.Reconsider: verdict.reconsider_pull,
+    tasks.Listen: handler.listen,
+    tasks.Order: handler.obey,
+    tasks.Converse: reply.converse,
+    tasks.Withdraw: followups.withdraw_finding,
+    tasks.Reflect: followups.reflect_on_dismissal,
+    tasks.Account: followups.give_account,
     tasks.Rerun: checks.rerun,
     tasks.ShareCheck: checks.share_check,
     tasks.CheckMergeGroup: checks.check_merge_group,

@@ -1,15 +1,15 @@
 """A job that keeps crashing ends as a held review that says so."""
 
 from agents import Change, History, review_change
-from agents.wording import Text, text
+from agents.types.message import Text, text
 from bot.diffs import from_listing
-from bot.github import Pull
-from bot.pulls.checks import Check
-from bot.pulls.conclusion import conclude
-from bot.pulls.record import Record, Reviewed
-from bot.pulls.work import Work
+from bot.pulls.context import Work
+from bot.pulls.publish.checks import Check
+from bot.pulls.publish.verdict import conclude
 from bot.render.verdict import check_notice
-from config.files import parse_config
+from bot.store.pull_state import Record, Reviewed
+from bot.types import Pull
+from config.loader import parse_config
 from config.repo import RepoConfig
 
 

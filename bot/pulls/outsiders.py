@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 
-from bot.github import NotPermitted, Pull, Refused
-from bot.github.types import Permission
-from bot.pulls.endorsements import WRITERS
-from bot.pulls.tasks import ReviewPull
+from bot.pulls.publish.human_approvals import WRITERS
+from bot.tasks import ReviewPull
+from bot.types import NotPermitted, Permission, Pull, Refused
 
 
 def paying_outsider(task: ReviewPull, pull: Pull, permission: Callable[[str], Permission]) -> str | None:

@@ -9,14 +9,15 @@ from agents import Review, reconsider
 from agents.llm.model import Model
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache
-from bot.github import NotFound, Pull, Repo
-from bot.pulls.endorsements import endorsements
-from bot.pulls.material import fetch, read_rules
-from bot.pulls.posted import Posted, recover
-from bot.pulls.publish import Publisher, last_look
-from bot.pulls.record import Overtaken, Record, Reviewed
+from bot.github import Repo
+from bot.pulls.publish.human_approvals import endorsements
+from bot.pulls.publish.posted import Posted, recover
+from bot.pulls.publish.publisher import Publisher, last_look
+from bot.pulls.source import fetch, read_rules
+from bot.store.pull_state import Overtaken, Record, Reviewed
+from bot.types import NotFound, Pull
 from config import RepoConfig, Settings
-from config.files import ConfigFile
+from config.loader import ConfigFile
 
 PULL_PATH = re.compile(r"/(?P<owner>[\w.-]+)/(?P<name>[\w.-]+)/pull/(?P<number>\d+)(?:[/.].*)?")
 

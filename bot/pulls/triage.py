@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from agents.review import Conclusion
-from agents.wording import Text, text
-from bot.github import Pull
-from bot.pulls.record import Record
-from bot.pulls.tasks import ReviewPull
+from agents.types.message import Text, text
+from agents.types.review import Conclusion
+from bot.store.pull_state import Record
+from bot.tasks import ReviewPull
+from bot.types import Pull
 from config.repo import AutoReview, RepoConfig
 
 RETRIES = 6

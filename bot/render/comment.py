@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from agents.finding import Finding, Place
-from agents.history import Dismissal
-from agents.wording import Text, text
-from bot.render import inert
-from bot.render.inert import clip, code, fenced, inline, prose
+from agents.types.finding import Finding, Place
+from agents.types.history import Dismissal
+from agents.types.message import Text, text
+from bot.render import escape
+from bot.render.escape import clip, code, fenced, inline, prose
 from bot.render.layout import blocks, bullets, dotted, size, small
 from bot.render.links import Links, link
-from bot.render.markers import FindingMark, abridged, marked, read_mark, unmarked
-from bot.render.voice import Voice
-from config.severity import Severity
+from bot.render.marks import FindingMark, abridged, marked, read_mark, unmarked
+from bot.render.translator import Voice
+from config.fields import Severity
 
 SEVERITIES = {
     Severity.CRITICAL: text("Critical"),
@@ -94,9 +94,9 @@ def _fix(finding: Finding, voice: Voice, *, room: int, committable: bool) -> str
     if finding.suggestion is None:
         return None
     lines = finding.suggestion.removesuffix("\n")
-    if size(inert.visible(lines)) > room:
+    if size(escape.visible(lines)) > room:
         return voice.say(text("The suggested change is too long to show."))
-    if committable and (block := inert.suggestion(lines)):
+    if committable and (block := escape.suggestion(lines)):
         return block
     if not lines:
         return voice.say(text("Suggested: remove these lines."))

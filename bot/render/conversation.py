@@ -4,16 +4,16 @@ from collections.abc import Collection, Sequence
 
 from agents.conversation.appeal import Appeal, Upheld
 from agents.conversation.responder import Response
-from agents.history import Learning
-from agents.learnings import Convention
-from agents.review import Review
-from agents.wording import text
+from agents.retrieval.conventions import Convention
+from agents.types.history import Learning
+from agents.types.message import text
+from agents.types.review import Review
 from bot.render.comment import headline
+from bot.render.escape import clip, code, fenced, inline, prose
 from bot.render.findings import LINES_SHOWN, counted
-from bot.render.inert import clip, code, fenced, inline, prose
 from bot.render.layout import LIMIT, as_many_as_fit, blocks, bullets, dotted, small
 from bot.render.links import Links, link
-from bot.render.voice import Voice
+from bot.render.translator import Voice
 
 
 def response_comment(response: Response, author: str, voice: Voice, links: Links, *, to_author: bool) -> str:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from agents.review import Coverage
-from agents.wording import Text, text
+from agents.types.message import Text, text
+from agents.types.review import Coverage
+from bot.render.escape import code
 from bot.render.findings import counted
-from bot.render.inert import code
 from bot.render.layout import as_many_as_fit, bullets, dotted, folded
-from bot.render.voice import Voice
+from bot.render.translator import Voice
 
 
 def coverage_section(coverage: Coverage, voice: Voice) -> str:

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agents.finding import Finding
-from agents.history import Dismissal
-from agents.review import Review
+from agents.types.finding import Finding
+from agents.types.history import Dismissal
+from agents.types.message import Text, text
+from agents.types.review import Review
 from agents.verdict import blocks as is_blocking
-from agents.wording import Text, text
 from bot.render.comment import dismissed_by, finding_entry, headline, title
-from bot.render.inert import code
+from bot.render.escape import code
 from bot.render.layout import as_many_as_fit, blocks, bullets, dotted, folded
 from bot.render.links import Links, link
-from bot.render.voice import Voice
+from bot.render.translator import Voice
 from config.repo import RepoConfig
 
 LINES_SHOWN = 15

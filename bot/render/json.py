@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from agents.finding import Finding
-from agents.review import Review
-from bot.render.voice import all_phrases
+from agents.types.finding import Finding
+from agents.types.review import Review
+from bot.render.translator import all_phrases
 
 VERSION = 1
 _FINDING_FIELDS = (

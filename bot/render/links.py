@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from agents.finding import Finding, Place
-from agents.history import Learning
-from bot.render.inert import code
+from agents.types.finding import Finding, Place
+from agents.types.history import Learning
+from bot.render.escape import code
 
 RENDERED = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".csv", ".tsv", ".ipynb", ".svg")
 """GitHub draws these, and shows their lines only when asked."""

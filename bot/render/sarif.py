@@ -8,12 +8,12 @@ from typing import Any
 from urllib.parse import quote
 
 from agents.analyzers import rules
-from agents.change import digest
-from agents.finding import Finding
-from agents.review import Gap, Review
-from agents.wording import Phrasebook
-from bot.render.voice import all_phrases
-from config.severity import Severity
+from agents.types.change import digest
+from agents.types.finding import Finding
+from agents.types.message import Phrasebook
+from agents.types.review import Gap, Review
+from bot.render.translator import all_phrases
+from config.fields import Severity
 
 Json = dict[str, Any]
 

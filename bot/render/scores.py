@@ -1,10 +1,10 @@
 """The scores, with the arithmetic behind them."""
 
-from agents.review import Coverage, Score, Scores
-from agents.wording import Text, text
+from agents.types.message import Text, text
+from agents.types.review import Coverage, Score, Scores
 from bot.render.comment import SEVERITIES
 from bot.render.layout import blocks, dotted, folded
-from bot.render.voice import Voice
+from bot.render.translator import Voice
 from config.repo import VerdictRules
 
 

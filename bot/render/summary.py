@@ -3,15 +3,15 @@
 import math
 import re
 
-from agents.review import Review
-from agents.wording import Text, text
+from agents.types.message import Text, text
+from agents.types.review import Review
 from bot.render.coverage import coverage_section
+from bot.render.escape import inline, prose
 from bot.render.findings import Round, counted, findings_section
-from bot.render.inert import inline, prose
 from bot.render.layout import as_many_as_fit, blocks, bullets, dotted, fit, small
 from bot.render.links import Links
 from bot.render.scores import scores_section
-from bot.render.voice import Voice
+from bot.render.translator import Voice
 from config.repo import RepoConfig
 
 __all__ = ["Round", "summary", "verdict_name", "with_warning"]

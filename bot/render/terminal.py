@@ -8,14 +8,14 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from agents.finding import Finding, Place
-from agents.review import Coverage, Review
-from agents.wording import Phrasebook, listing, text
-from agents.wording import Text as Sentence
+from agents.types.finding import Finding, Place
+from agents.types.message import Phrasebook, listing, text
+from agents.types.message import Text as Sentence
+from agents.types.review import Coverage, Review
 from bot.render.comment import SEVERITIES
+from bot.render.escape import one_line, printable
 from bot.render.findings import leaders
-from bot.render.printable import one_line, printable
-from bot.render.voice import all_phrases
+from bot.render.translator import all_phrases
 
 MOST_PATHS = 20
 MOST_LINES = 12

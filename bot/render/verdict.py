@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from agents.review import Review
-from agents.wording import Text, text
-from bot.github.types import CheckOutput
+from agents.types.message import Text, text
+from agents.types.review import Review
+from bot.render.findings import Round
 from bot.render.layout import blocks, bullets, fit
 from bot.render.links import Links
-from bot.render.summary import Round, summary, verdict_name
-from bot.render.voice import Voice
+from bot.render.summary import summary, verdict_name
+from bot.render.translator import Voice
+from bot.types import CheckOutput
 from config.repo import RepoConfig
 
 

@@ -5,8 +5,8 @@ import time
 
 import sqlalchemy as sa
 
-from bot.jobs.job import Job
 from bot.store.database import DAY, Database, insert, metadata
+from bot.tasks import Job
 
 log = logging.getLogger(__name__)
 

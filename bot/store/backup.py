@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import sqlalchemy as sa
 
-from bot.jobs.inbox import inbox_url
+from bot.store.database import inbox_url
 
 
 def back_up(url: sa.URL, folder: Path) -> list[Path]:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import sqlalchemy as sa
 
 from agents.llm.model import Budget, ModelError
-from agents.wording import Text, text
+from agents.types.message import Text, text
 from bot.store.database import DAY, Database, insert, metadata
 
 log = logging.getLogger(__name__)

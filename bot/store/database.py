@@ -80,7 +80,8 @@ class Database:
 
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = cls(database_url(settings), patience)
-        migrate(database)
+        with database.changing_schema() as connection:
+            migrate(connection)
         return database
 
     def read(self) -> sa.Connection:
@@ -169,3 +170,7 @@ def upsert(connection: sa.Connection, table: sa.Table, *rows: Mapping[str, Any])
         connection.execute(statement.on_conflict_do_update(index_elements=key, set_=changes), rows)
     else:
         connection.execute(statement.on_conflict_do_nothing(index_elements=key), rows)
+
+
+def inbox_url(url: sa.URL) -> sa.URL:
+    return url.set(database=f"{str(url.database).removesuffix('.db')}-inbox.db")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from config.typed import decode
+from config.fields import decode
 
 
 def read_secret(path: Path) -> str | None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from agents.conversation.memory import Memory
-from bot.jobs.job import Repository
 from bot.store.database import DAY, Database, metadata, upsert
+from bot.types import Repository
 
 KEPT_DAYS = 90
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from agents.history import Dismissal, Reading
-from agents.review import Conclusion
-from bot.jobs.job import Repository
-from bot.pulls.record import Record
+from agents.types.history import Dismissal, Reading
+from agents.types.review import Conclusion
 from bot.store.database import DAY, Database, metadata, upsert
+from bot.store.pull_state import Record
+from bot.types import Repository
 
 READING_SECONDS = 30 * DAY
 CLOSED_SECONDS = 90 * DAY

@@ -9,11 +9,11 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from agents.review import Outcome
 from agents.secrets import mask
+from agents.types.review import Outcome
 from agents.workflow.trace import Span
-from bot.jobs.job import Job
 from bot.store.database import DAY, Database, Serial, metadata, upsert
+from bot.tasks import Job
 
 KEPT_DAYS = 90
 """A run outlives its trace, which holds source code."""

@@ -3,7 +3,7 @@
 from flask import Flask, Response
 from werkzeug.exceptions import HTTPException
 
-from bot.runtime import Runtime
+from bot.service.runtime import Runtime
 from bot.web import health, receiver, site
 from bot.web.replies import plain
 

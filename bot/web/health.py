@@ -6,9 +6,9 @@ from flask import Blueprint, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from bot.jobs.heartbeat import live_workers
-from bot.metrics import Page
-from bot.runtime import Runtime
+from bot.monitoring.metrics import Page
+from bot.queue.heartbeat import live_workers
+from bot.service.runtime import Runtime
 from bot.web.replies import STORAGE_ERRORS, Deadline, plain
 
 log = logging.getLogger(__name__)

@@ -12,11 +12,11 @@ from pydantic import SecretStr
 from pydantic_core import from_json
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge, ServiceUnavailable, Unauthorized
 
-from bot import logs
-from bot.jobs.job import Job
-from bot.jobs.uninstall import uninstall_job
-from bot.pulls.events import jobs_for
-from bot.runtime import Runtime
+from bot.github.webhooks import jobs_for
+from bot.monitoring import logs
+from bot.service.runtime import Runtime
+from bot.service.uninstall import uninstall_job
+from bot.tasks import Job
 from bot.web.replies import STORAGE_ERRORS, Deadline, plain
 from config.settings import Settings
 

@@ -17,12 +17,12 @@ from gunicorn.glogging import Logger
 from gunicorn.workers.gthread import ThreadWorker
 
 from bot import web
-from bot.jobs.inbox import Doorbell
-from bot.jobs.process import work
-from bot.metrics import FLUSH_SECONDS
+from bot.monitoring.metrics import FLUSH_SECONDS
+from bot.queue.inbox import Doorbell
 from bot.repeat import repeat
-from bot.runtime import WEB_PATIENCE, Runtime
-from bot.web import access
+from bot.service.process import work
+from bot.service.runtime import WEB_PATIENCE, Runtime
+from bot.web import auth
 from config.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class Server(BaseApplication):  # type: ignore[misc]
 
 class UnconfiguredLogger(Logger):  # type: ignore[misc]
     def setup(self, cfg: Any) -> None:
-        """Leaves gunicorn's log as `bot.logs` has set it up."""
+        """Leaves gunicorn's log as `bot.monitoring.logs` has set it up."""
 
 
 class Child(ThreadWorker):  # type: ignore[misc]
@@ -89,7 +89,7 @@ class Child(ThreadWorker):  # type: ignore[misc]
 
 def _announce(arbiter: Arbiter) -> None:
     log.info("Listening at %s", ", ".join(map(str, arbiter.LISTENERS)))
-    access.announce(arbiter.app.settings, str(arbiter.LISTENERS[0]))
+    auth.announce(arbiter.app.settings, str(arbiter.LISTENERS[0]))
 
 
 def _assign_role(arbiter: Arbiter, child: Child) -> None:

@@ -6,11 +6,11 @@ from flask import Blueprint, Response, g, redirect, render_template, request, ur
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden, HTTPException, ServiceUnavailable
 
-from bot.runtime import Runtime
+from bot.service.runtime import Runtime
 from bot.store.vault import Locked
-from bot.web import dashboard, formats, setup, signin
+from bot.web import auth, dashboard, formats, setup
+from bot.web.auth import COOKIE, Visit, visit
 from bot.web.replies import STORAGE_ERRORS
-from bot.web.visit import COOKIE, Visit, visit
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "strict-origi
 
 def blueprint(runtime: Runtime) -> Blueprint:
     site = Blueprint("site", __name__, template_folder="templates", static_folder="static")
-    for part in (signin.blueprint(), setup.blueprint(), *(page.routes for page in dashboard.PAGES)):
+    for part in (auth.blueprint(), setup.blueprint(), *(page.routes for page in dashboard.PAGES)):
         site.register_blueprint(part)
     for shown in formats.FILTERS:
         site.add_app_template_filter(shown)

@@ -4,16 +4,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents.finding import Finding
-from agents.history import History
 from agents.pipeline import JUDGEMENT
-from agents.review import Coverage, Evidence, Gap, Verdict
+from agents.types.finding import Finding
+from agents.types.history import History
+from agents.types.message import text
+from agents.types.review import Coverage, Evidence, Gap, Verdict
 from agents.verdict import aggregate
-from agents.wording import text
 from agents.workflow import Workflow
 from agents.workflow.trace import Trace
 from config import RepoConfig
-from config.severity import Severity
+from config.fields import Severity
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 READ = Coverage(reviewed=("a.py",))

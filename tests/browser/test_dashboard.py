@@ -1,6 +1,6 @@
 import pytest
 
-from bot.jobs.execution import MOST_CRASHES
+from bot.queue.execution import MOST_CRASHES
 from bot.store.database import Database
 from config.settings import Settings
 from tests.bot.web.past import found, reviewed, trace_saying

@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from config import RepoConfig, Settings
-from config.environment import SettingsError, read_env_file, read_settings
-from config.layer import known_keys
-from config.settings import variable
+from config.loader import known_keys
+from config.settings import SettingsError, read_env_file, read_settings, variable
 from tests.fakes.github import private_key
 
 MANUAL = Path(__file__).parents[2] / "docs" / "configuration.md"
@@ -112,7 +111,7 @@ def test_a_bad_line_of_an_env_file_is_numbered_and_never_shown(tmp_path):
 
 
 def test_the_manual_has_every_key_and_setting_with_its_true_default(start):
-    from config.files import ConfigFile, parse_config
+    from config.loader import ConfigFile, parse_config
 
     rows = dict(re.findall(r"^\| `([\w.]+)` \| (?:`(.*?)`)?[^|]*\|", MANUAL.read_text(), re.MULTILINE))
     keys = list(known_keys())

@@ -6,11 +6,11 @@ from itertools import count
 
 import sqlalchemy as sa
 
-from bot.jobs.job import Superseded
+from bot.github.webhooks import jobs_for
 from bot.pulls.dispatch import give_up, handle
-from bot.pulls.events import jobs_for
-from bot.runtime import Runtime
+from bot.service.runtime import Runtime
 from bot.store.database import Database, metadata
+from bot.tasks import Superseded
 from tests.fakes.github import FakeGitHub, People
 from tests.fakes.model import FakeModel
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from bot.github import Pull
 from bot.pulls.outsiders import paying_outsider
-from bot.pulls.tasks import ReviewPull
 from bot.store.budgets import OutsiderBudget
+from bot.tasks import ReviewPull
+from bot.types import Pull
 from tests.e2e.samples import PATH, SOUND
 from tests.fakes.github import shapes
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import count
 
-from agents.wording import text
+from agents.types.message import text
 from tests.bot.render.rendered import ACTED_ON, page
 from tests.e2e.backstage import Killed
 from tests.e2e.samples import BROKEN, FLAW, OTHER_BROKEN, OTHER_PATH, PATH, answers, blocked

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agents.change import FileChange, digest
+from agents.types.change import FileChange, digest
 from tests.e2e.samples import BROKEN, FLAW, OTHER_PATH, OTHER_SOUND, PATH, SOUND, unfinished
 from tests.e2e.test_memory_loss import stateless
 

@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from agents.learnings import Convention
+from agents.retrieval.conventions import Convention
 from bot.pulls.commands import remember
 from tests.e2e.samples import BROKEN, FLAW, OTHER_PATH, OTHER_SOUND, PATH, SOUND
 from tests.e2e.talking import Table

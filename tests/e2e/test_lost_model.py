@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from bot.runtime import Runtime
+from bot.service.runtime import Runtime
 from tests.databases import prepare_quickly
 from tests.e2e.samples import PATH, SOUND
 

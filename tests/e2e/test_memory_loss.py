@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from agents.llm import ModelServer
-from agents.wording import text
+from agents.types.message import text
 from agents.workflow.trace import Trace
 from bot.pulls.stateless import review_url
 from tests.e2e.backstage import Killed

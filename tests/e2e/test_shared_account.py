@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.pulls.posted import SummaryMark
-from bot.render.markers import FindingMark, marked
+from bot.pulls.publish.posted import SummaryMark
+from bot.render.marks import FindingMark, marked
 from tests.e2e.samples import BROKEN, FLAW, PATH, SOUND
 from tests.e2e.test_memory_loss import stateless
 from tests.fakes.github import ACTIONS

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.pulls.talk import converse
-from bot.pulls.talk.transcript import PEOPLE_HEARD
+from bot.pulls.replies import reply
+from bot.pulls.replies.transcript import PEOPLE_HEARD
 from tests.e2e.samples import PATH
 from tests.fakes.github import BOT
 
@@ -65,7 +65,7 @@ def test_strangers_and_bots_get_no_model_call_and_no_word_in(table):
     assert "fly" not in table.model.calls[0].prompt
 
 
-@pytest.mark.parametrize(("parrot", "most"), [("parrot[bot]", 1), ("writer", converse.REPLIES_IN_A_THREAD + 1)])
+@pytest.mark.parametrize(("parrot", "most"), [("parrot[bot]", 1), ("writer", reply.REPLIES_IN_A_THREAD + 1)])
 def test_two_bots_do_not_answer_each_other_for_ever(table, parrot, most):
     """The second posts under a person's account."""
     table.model.intercept = lambda call: {"answer": "No, you."}
@@ -86,7 +86,7 @@ def test_a_bot_that_meets_each_answer_with_a_command_runs_out_of_answers(table):
 
 
 def test_a_slow_exchange_ends_too(table, monkeypatch):
-    monkeypatch.setattr(converse, "MOST_ANSWERS", 2)
+    monkeypatch.setattr(reply, "MOST_ANSWERS", 2)
     table.model.intercept = lambda call: {"answer": "No, you."}
     heard = [table.reply("writer", "@diffjury no, you.") for _ in range(4)]
     assert heard == [["No, you."], ["No, you."], ["This conversation has reached its limit of 2 answers."], []]

@@ -4,11 +4,11 @@ import difflib
 from dataclasses import dataclass, field, replace
 
 from agents import Change, History, review_change
-from agents.change import FileChange, Hunk, Line, digest
 from agents.llm import ModelServer
-from agents.places import with_places
+from agents.plan.places import with_places
+from agents.types.change import FileChange, Hunk, Line, digest
+from agents.types.workspace import Match
 from agents.workflow.trace import Trace
-from agents.workspace import Match
 from config import RepoConfig
 
 

@@ -6,19 +6,19 @@ from pathlib import Path
 import pytest
 
 from agents.conversation.memory import Memory
-from agents.finding import Finding
-from agents.history import Dismissal, Learning, Reading
 from agents.llm.messages import Reply
-from agents.review import Verdict
-from agents.wording import Text
+from agents.types.finding import Finding
+from agents.types.history import Dismissal, Learning, Reading
+from agents.types.message import Text
+from agents.types.review import Verdict
 from bot.evaluation.runs import Run
-from bot.jobs.ticket import Ticket
 from bot.pulls.dispatch import KINDS
-from bot.pulls.posted import ReviewMark, SummaryMark
-from bot.pulls.record import Record
-from bot.pulls.talk.marks import ReplyMark
-from bot.render.markers import FindingMark
-from bot.render.voice import Voice
+from bot.pulls.publish.posted import ReviewMark, SummaryMark
+from bot.pulls.publish.reply_marks import ReplyMark
+from bot.queue.queued_job import Ticket
+from bot.render.marks import FindingMark
+from bot.render.translator import Voice
+from bot.store.pull_state import Record
 from bot.store.runs import RunRecord
 
 MODELS = {

@@ -1,6 +1,6 @@
 """The comment commands."""
 
-from agents.wording import text
+from agents.types.message import text
 from bot.pulls.commands.approve import APPROVE
 from bot.pulls.commands.ask import ASK, DEEP
 from bot.pulls.commands.command import Access, Answer, Command
@@ -8,8 +8,8 @@ from bot.pulls.commands.dismiss import DISMISS
 from bot.pulls.commands.pause import PAUSE, RESUME
 from bot.pulls.commands.remember import FORGET, REMEMBER
 from bot.pulls.commands.review import FULL, REVIEW
-from bot.pulls.tasks import Order
-from bot.pulls.work import Work
+from bot.pulls.context import Work
+from bot.tasks import Order
 
 
 def _list_commands(work: Work, order: Order) -> Answer:

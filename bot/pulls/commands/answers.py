@@ -4,16 +4,16 @@ import logging
 import re
 from contextlib import suppress
 
-from agents.change import digest
-from agents.wording import Text, is_chinese, text
-from bot.github import GitHubError
+from agents.types.change import digest
+from agents.types.message import Text, is_chinese, text
 from bot.pulls.commands.command import Answer
-from bot.pulls.publish import FOR_GOOD
-from bot.pulls.talk.marks import Answered, ReplyMark, reply_to
-from bot.pulls.tasks import Message
-from bot.pulls.work import Work
-from bot.render.markers import marked
-from bot.render.voice import Voice
+from bot.pulls.context import Work
+from bot.pulls.publish.publisher import FOR_GOOD
+from bot.pulls.publish.reply_marks import Answered, ReplyMark, reply_to
+from bot.render.marks import marked
+from bot.render.translator import Voice
+from bot.tasks import Message
+from bot.types import GitHubError
 
 log = logging.getLogger(__name__)
 

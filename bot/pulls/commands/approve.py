@@ -1,11 +1,11 @@
 """`/review approve`, and the button on the check run."""
 
-from agents.history import Approval
-from agents.wording import text
+from agents.types.history import Approval
+from agents.types.message import text
 from bot.pulls.commands.command import Access, Answer, Command
-from bot.pulls.conclusion import apply_decision
-from bot.pulls.tasks import Order
-from bot.pulls.work import Work
+from bot.pulls.context import Work
+from bot.pulls.publish.verdict import apply_decision
+from bot.tasks import Order
 
 
 def approve(work: Work, order: Order) -> Answer:

@@ -1,10 +1,10 @@
 """`/review ask` and `/review deep`."""
 
-from agents.wording import text
+from agents.types.message import text
 from bot.pulls.commands.answers import NO_MODEL
 from bot.pulls.commands.command import Access, Answer, Command
-from bot.pulls.tasks import Account, Converse, Order, ReviewPull
-from bot.pulls.work import Work
+from bot.pulls.context import Work
+from bot.tasks import Account, Converse, Order, ReviewPull
 
 
 def ask(work: Work, order: Order) -> Answer:

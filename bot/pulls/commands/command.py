@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from agents.wording import Text, text
-from bot.github.types import Permission
-from bot.pulls.endorsements import WRITERS
-from bot.pulls.tasks import Order
-from bot.pulls.work import Work
+from agents.types.message import Text, text
+from bot.pulls.context import Work
+from bot.pulls.publish.human_approvals import WRITERS
+from bot.tasks import Order
+from bot.types import Permission
 
 Answer = Sequence[Text]
 """The lines of a reply. A command whose effect speaks for itself has none."""

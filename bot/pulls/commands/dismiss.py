@@ -2,14 +2,14 @@
 
 import re
 
-from agents.history import Dismissal
-from agents.wording import text
+from agents.types.history import Dismissal
+from agents.types.message import text
 from bot.pulls.commands.command import Access, Answer, Command
-from bot.pulls.conclusion import apply_decision
-from bot.pulls.posted import Posted
-from bot.pulls.record import Record
-from bot.pulls.tasks import Order, Reconsider, Reflect
-from bot.pulls.work import Work
+from bot.pulls.context import Work
+from bot.pulls.publish.posted import Posted
+from bot.pulls.publish.verdict import apply_decision
+from bot.store.pull_state import Record
+from bot.tasks import Order, Reconsider, Reflect
 
 LIKE_AN_ID = re.compile(r"(?=.*\d)[0-9a-f]{6}")
 LONGEST_REASON = 500

@@ -2,14 +2,14 @@
 
 import re
 
-from agents.learnings import Convention, Unfit
-from agents.wording import text
+from agents.retrieval.conventions import Convention, Unfit
+from agents.types.message import text
 from bot.pulls.commands.answers import reply, tell, voice_for
 from bot.pulls.commands.command import Access, Answer, Command
-from bot.pulls.talk.marks import all_comments, proposals
-from bot.pulls.tasks import Order
-from bot.pulls.work import Work
+from bot.pulls.context import Work
+from bot.pulls.publish.reply_marks import all_comments, proposals
 from bot.render.conversation import forgotten, learnings_list, not_forgotten, remembered
+from bot.tasks import Order
 
 MOST_LEARNINGS = 200
 SHORTEST_EXCERPT = 8

@@ -1,9 +1,9 @@
 """`/review` and `/review full`."""
 
-from agents.wording import text
+from agents.types.message import text
 from bot.pulls.commands.command import Access, Answer, Command
-from bot.pulls.tasks import Order, ReviewPull
-from bot.pulls.work import Work
+from bot.pulls.context import Work
+from bot.tasks import Order, ReviewPull
 
 
 def review(work: Work, order: Order) -> Answer:

@@ -2,8 +2,8 @@
 
 from flask import Blueprint, render_template
 
-from bot.store.learnings import learnings_by_repository
-from bot.web.visit import visit
+from bot.store.conventions import learnings_by_repository
+from bot.web.auth import visit
 
 routes = Blueprint("conventions", __name__)
 

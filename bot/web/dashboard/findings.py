@@ -3,7 +3,7 @@
 from flask import Blueprint, render_template
 
 from bot.store.figures import fates
-from bot.web.visit import visit
+from bot.web.auth import visit
 
 routes = Blueprint("findings", __name__)
 

@@ -5,14 +5,13 @@ import logging
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from bot.jobs.job import Job
-from bot.jobs.queue import Listed
-from bot.pulls.events import review_again
-from bot.pulls.tasks import ReviewPull
-from bot.runtime import Runtime
+from bot.github.webhooks import review_again
+from bot.queue.queue import Listed
+from bot.service.runtime import Runtime
 from bot.store.figures import closed_pulls
 from bot.store.runs import RunRecord, Runs
-from bot.web.visit import visit
+from bot.tasks import Job, ReviewPull
+from bot.web.auth import visit
 
 log = logging.getLogger(__name__)
 routes = Blueprint("queue", __name__)

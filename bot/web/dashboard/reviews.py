@@ -7,9 +7,9 @@ from werkzeug.exceptions import NotFound
 
 from bot.store import figures
 from bot.store.runs import RunRecord, Runs
+from bot.web.auth import visit
 from bot.web.dashboard.charts import columns
 from bot.web.dashboard.timeline import timeline
-from bot.web.visit import visit
 
 routes = Blueprint("reviews", __name__)
 

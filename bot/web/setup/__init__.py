@@ -4,10 +4,10 @@ from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden
 
-from bot.live_settings import has_app
-from bot.store.passes import Passes
+from bot.service.live_settings import has_app
+from bot.store.access_tokens import Passes
+from bot.web.auth import visit
 from bot.web.setup import app, install, model
-from bot.web.visit import visit
 
 NEEDS_LINK = (
     "Setting up starts from the link that diffjury printed when it started. A link works once, for a day."

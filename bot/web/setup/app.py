@@ -11,13 +11,13 @@ from flask.typing import ResponseReturnValue
 from pydantic import ValidationError
 from werkzeug.exceptions import BadGateway, BadRequest, Conflict, Forbidden
 
-from bot.github import App, GitHubError, NotFound
-from bot.github.manifest import NewApp, convert
-from bot.live_settings import has_app, is_set
-from bot.store.passes import Passes
+from bot.github import App
+from bot.github.manifest import NewApp, convert, manifest
+from bot.service.live_settings import has_app, is_set
+from bot.store.access_tokens import Passes
+from bot.types import GitHubError, NotFound
+from bot.web.auth import visit
 from bot.web.setup.forms import AppPlan, complaints, is_private
-from bot.web.setup.manifest import manifest
-from bot.web.visit import visit
 from config.repo import Mode
 
 log = logging.getLogger(__name__)

@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ValidationError, ValidationInfo, field_validator
 
-from bot.live_settings import parse
+from bot.github.manifest import Access
+from bot.service.live_settings import parse
 from bot.store.vault import Values
-from bot.web.setup.manifest import Access
-from config import urls
+from config import settings
+from config.fields import cause_of
 from config.repo import Mode
-from config.typed import cause_of
 
 MODEL_FIELDS = ("openai_base_url", "openai_api_key", "model", "fast_model", "context_tokens")
 HOST = re.compile(r"[a-z0-9_.:-]+")
@@ -35,7 +35,7 @@ class AppPlan(BaseModel, frozen=True, str_strip_whitespace=True):
 
     @property
     def github(self) -> str:
-        return urls.github_web_url(self.github_api_url)
+        return settings.web_url_of(self.github_api_url)
 
     @property
     def creation_url(self) -> str:
@@ -48,7 +48,7 @@ class AppPlan(BaseModel, frozen=True, str_strip_whitespace=True):
     @field_validator("github_api_url")
     @classmethod
     def _any_address_of_a_github(cls, typed: str) -> str:
-        url = urls.github_api_url(typed or "github.com")
+        url = settings.checked_api_url(typed or "github.com")
         if not HOST.fullmatch(urlsplit(url).netloc.replace("[", "").replace("]", "")):
             raise ValueError("expected a host's name, such as github.example.com")
         return url
@@ -56,7 +56,7 @@ class AppPlan(BaseModel, frozen=True, str_strip_whitespace=True):
     @field_validator("public_url")
     @classmethod
     def _within_reach(cls, typed: str, info: ValidationInfo) -> str:
-        url = urls.http_url(typed if "://" in typed else f"https://{typed}").removesuffix("/webhook")
+        url = settings.http_url(typed if "://" in typed else f"https://{typed}").removesuffix("/webhook")
         parts = urlsplit(url)
         if parts.query or parts.fragment or parts.username:
             raise ValueError("expected a plain address, such as https://diffjury.example.com")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from flask import Blueprint, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from bot.github import App, AppInfo, Delivery, GitHubError, Installation
-from bot.live_settings import has_app
-from bot.metrics import Metrics
-from bot.web.access import admin_token
-from bot.web.visit import visit
+from bot.github import App, AppInfo, Delivery, Installation
+from bot.monitoring.metrics import Metrics
+from bot.service.live_settings import has_app
+from bot.types import GitHubError
+from bot.web.auth import admin_token, visit
 
 routes = Blueprint("install", __name__)
 

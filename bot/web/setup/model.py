@@ -7,10 +7,10 @@ from pydantic import BaseModel, ValidationError
 from agents.llm import ModelServer
 from agents.llm.model import ModelError, Question, Tier
 from agents.workflow.trace import Trace
-from bot.live_settings import is_set, overlay
+from bot.service.live_settings import is_set, overlay
 from bot.store.model_seen import forget_model, had_model, remember_model
+from bot.web.auth import visit
 from bot.web.setup.forms import MODEL_FIELDS, complaints, model_values
-from bot.web.visit import visit
 from config.settings import Settings
 
 routes = Blueprint("model", __name__)

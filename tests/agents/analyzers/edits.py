@@ -4,8 +4,8 @@ import difflib
 from dataclasses import dataclass, field
 
 from agents.analyzers import analyze
-from agents.change import Change, FileChange, Hunk, Line
-from agents.workspace import Match
+from agents.types.change import Change, FileChange, Hunk, Line
+from agents.types.workspace import Match
 from config import RepoConfig
 
 

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from agents import programs
-from agents.analyzers import analyze, code, rules
+from agents.analyzers import analyze, rules, taint
+from agents.files import linter_process
 from agents.secrets import MASK
-from agents.workspace import WorkspaceError
+from agents.types.workspace import WorkspaceError
 from config import RepoConfig
 from tests.agents.analyzers.edits import Files, analyzed, found
 from tests.agents.secrets.samples import github_token, key_rows, noise, pem
@@ -185,7 +185,7 @@ def test_a_crash_is_a_gap_and_the_other_analyzers_go_on(monkeypatch, caplog):
     def crash(file, head, *_, **__):
         raise ValueError(head)
 
-    monkeypatch.setattr(code, "check", crash)
+    monkeypatch.setattr(taint, "check", crash)
     analysis = analyzed({"a.js": LEAK, "b.js": "let b;"})
     assert [finding.rule for finding in analysis.findings] == ["secret-token"]
     assert [(gap.source, gap.paths) for gap in analysis.gaps] == [("code", ("a.js", "b.js"))]
@@ -216,8 +216,8 @@ def test_a_linter_that_fails_is_a_gap_for_its_files_only(monkeypatch, tmp_path, 
     program = tmp_path / "ruff"
     program.write_text(f"#!/bin/sh\n{script}\n")
     program.chmod(0o755)
-    monkeypatch.setattr(programs, "locate", lambda name: script and str(program))
-    monkeypatch.setattr(programs, "TIME_LIMIT", 0.2 if "finish" in cause else 60)
+    monkeypatch.setattr(linter_process, "locate", lambda name: script and str(program))
+    monkeypatch.setattr(linter_process, "TIME_LIMIT", 0.2 if "finish" in cause else 60)
     analysis = analyzed({"a.py": "x = 1\n", "b.js": LEAK})
     [gap] = analysis.gaps
     assert (gap.source, gap.paths, len(analysis.findings)) == ("ruff", ("a.py",), 1)

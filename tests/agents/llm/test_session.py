@@ -6,8 +6,8 @@ import pytest
 from agents.llm import ModelServer
 from agents.llm.model import ModelError
 from agents.llm.tools import tool
-from agents.review import Usage
-from agents.wording import text
+from agents.types.message import text
+from agents.types.review import Usage
 from agents.workflow.trace import Trace
 from tests.agents.llm.asking import CLEAN, READ, Cache, error_of, question, session
 from tests.fakes.model import Http, failure, use

@@ -6,7 +6,7 @@ import pytest
 
 from agents import review_change
 from agents.llm import ModelServer
-from agents.review import Review
+from agents.types.review import Review
 from agents.workflow.trace import Trace
 from bot.diffs import from_local
 from bot.diffs.generated import has_header
@@ -14,7 +14,7 @@ from bot.diffs.listing import from_listing
 from bot.diffs.patch import from_patch
 from bot.render.summary import summary
 from config import RepoConfig
-from config.files import ConfigFile, parse_config
+from config.loader import ConfigFile, parse_config
 from tests.fakes.branch import Branch, reasons
 from tests.fakes.github.git import Git
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from agents.change import FileChange, Issue
-from agents.history import History, Learning
-from agents.wording import text
+from agents.types.change import FileChange, Issue
+from agents.types.history import History, Learning
+from agents.types.message import text
 from tests.agents.pipeline.samples import PATH, RIGHT, SKIPS, WRONG, assessment, filler
 from tests.fakes.branch import Branch, file_change, places, reasons
 from tests.fakes.model import FakeModel, Flaw, failure

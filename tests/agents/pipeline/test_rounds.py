@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agents import Review, reconsider
-from agents.history import Approval, Dismissal
+from agents.types.history import Approval, Dismissal
 from tests.agents.pipeline.samples import PATH, RIGHT, SKIPS, WRONG, filler
 from tests.fakes.branch import places, reasons
 from tests.fakes.model import Flaw, failure

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-from agents.change import Change, FileChange, Hunk, Issue, Line
 from agents.secrets import MASK, MaskedWorkspace, Masker, mask_change
+from agents.types.change import Change, FileChange, Hunk, Issue, Line
 from tests.agents.analyzers.edits import Files
 from tests.agents.secrets.samples import github_token, key_rows, noise, pem
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agents.workspace import WorkspaceError
+from agents.types.workspace import WorkspaceError
 from bot.diffs import GitCache, GitUnreachable
 from bot.diffs.locks import locked
 from tests.fakes.product import wait_for

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agents.workspace import Match
+from agents.types.workspace import Match
 from bot.diffs import limits, objects
 
 CODE = "".join(f"line {number}\n" for number in range(1, 21))

@@ -7,9 +7,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bot.github import App, GitHubError, NotFound, NotPermitted, Repo
+from bot.github import App, Repo
 from bot.github import app as app_module
 from bot.github.api import Connections
+from bot.types import GitHubError, NotFound, NotPermitted
 from config.settings import Settings
 from tests.fakes.github import BOT, People
 from tests.fakes.github.git import ENV

@@ -8,9 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from bot.github import NotFound, NotPermitted, RateLimited, Refused, Repo, Unavailable
+from bot.github import Repo
 from bot.github.api import Api, Connections, FixedToken
 from bot.github.errors import graphql_error, rest_error
+from bot.types import NotFound, NotPermitted, RateLimited, Refused, Unavailable
 
 COMMENT = r"POST .*/comments$"
 

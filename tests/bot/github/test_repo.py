@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from agents.change import Issue
-from bot.github import Action, CheckOutput, InlineComment, NotFound, NotPermitted, Refused, Repo
+from agents.types.change import Issue
+from bot.github import Repo
+from bot.types import Action, CheckOutput, InlineComment, NotFound, NotPermitted, Refused
 from tests.fakes.github import ACTIONS, BOT, Check
 
 NOTE = InlineComment("rates.py", 2, 2, "right", "Too high")

@@ -4,19 +4,20 @@ import re
 
 import pytest
 
-from agents.finding import Finding, Place
-from agents.history import Dismissal, History, Learning
-from agents.review import Coverage, Evidence, Gap, Requirement, Review, Skip
+from agents.types.finding import Finding, Place
+from agents.types.history import Dismissal, History, Learning
+from agents.types.message import text
+from agents.types.review import Coverage, Evidence, Gap, Requirement, Review, Skip
 from agents.verdict import aggregate, approve, hold, is_blocked, needs_a_person, request_changes
-from agents.wording import text
-from bot.pulls.posted import SummaryMark
+from bot.pulls.publish.posted import SummaryMark
 from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
+from bot.render.findings import Round
 from bot.render.layout import LIMIT, size
 from bot.render.links import Links
-from bot.render.markers import FindingMark, marked, read_mark
-from bot.render.summary import Round, summary
+from bot.render.marks import FindingMark, marked, read_mark
+from bot.render.summary import summary
+from bot.render.translator import Voice
 from bot.render.verdict import check_notice, check_output, review_body
-from bot.render.voice import Voice
 from config import RepoConfig
 from tests.bot.render.rendered import ACTED_ON, page, pages
 

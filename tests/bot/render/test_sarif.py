@@ -4,9 +4,9 @@ from importlib.resources import files
 import jsonschema
 
 from agents import review_change
-from agents.finding import Finding, Place
-from agents.review import Gap
-from agents.wording import text
+from agents.types.finding import Finding, Place
+from agents.types.message import text
+from agents.types.review import Gap
 from bot.render.sarif import sarif
 from config import RepoConfig
 from tests.agents.analyzers.edits import Files

@@ -1,5 +1,5 @@
 from bot.store.answers import StoredAnswers, answers
-from tests.bot.jobs.queues import BLOG, job
+from tests.bot.queue.queues import BLOG, job
 
 
 def test_an_answer_is_kept_for_its_installation_alone(database):

@@ -2,7 +2,7 @@ import sqlite3
 
 import pytest
 
-from bot.runtime import prepare
+from bot.service.runtime import prepare
 from bot.store.backup import back_up
 from bot.store.database import database_url
 from config.settings import Settings

@@ -1,9 +1,9 @@
 from agents.conversation.memory import Memory
-from agents.learnings import Convention
-from bot.jobs.job import Repository
-from bot.store.learnings import Learnings, learnings_by_repository
+from agents.retrieval.conventions import Convention
+from bot.store.conventions import Learnings, learnings_by_repository
 from bot.store.memories import StoredMemory
 from bot.store.retention import forget_installation
+from bot.types import Repository
 
 SHOP = Repository(installation=1, id=5_000_000_001, owner="acme", name="shop")
 BLOG = Repository(installation=2, id=5_000_000_002, owner="acme", name="blog")

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from bot.jobs.heartbeat import workers
+from bot.queue.heartbeat import workers
 from bot.store.database import Database, metadata, upsert
 from bot.store.retention import forget_expired, forget_installation
 from tests.databases import postgres_database

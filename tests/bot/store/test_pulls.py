@@ -1,17 +1,16 @@
 import pytest
 
-from agents.history import Dismissal, Reading
-from bot.jobs.job import Repository
-from bot.pulls.record import Record, Reviewed
+from agents.types.history import Dismissal, Reading
+from bot.store.pull_state import Record, Reviewed
 from bot.store.pulls import PullStore
-from tests.databases import database, stored_settings  # noqa: F401
+from bot.types import Repository
 from tests.fakes.branch import Branch
 
 INJECTABLE = 'def find(db, name):\n    return db.execute("SELECT * FROM users WHERE name = \'" + name + "\'")\n'
 
 
 @pytest.fixture
-def stores(database):  # noqa: F811
+def stores(database):
     return [PullStore(database, Repository(installation=1, id=2**33 + n, owner="acme", name="shop")) for n in (0, 1)]
 
 

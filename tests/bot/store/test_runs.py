@@ -5,7 +5,7 @@ from agents.workflow.trace import Span
 from bot.store.database import DAY
 from bot.store.retention import forget_expired
 from bot.store.runs import RunRecord, Runs
-from tests.bot.jobs.queues import job
+from tests.bot.queue.queues import job
 
 TOKEN = "ghp_" + "Zx81KqPw7Lm2Vb9Nc4Rt6Yh3Jd5Fg0SaEu1o"
 

@@ -3,7 +3,7 @@ from jinja2 import FileSystemBytecodeCache
 from pydantic import SecretStr
 
 from bot import web
-from bot.runtime import WEB_PATIENCE, Runtime
+from bot.service.runtime import WEB_PATIENCE, Runtime
 from tests.databases import prepare_quickly, stored_settings  # noqa: F401
 from tests.fakes.github import SECRET
 

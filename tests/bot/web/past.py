@@ -3,10 +3,10 @@
 import time
 
 from agents.workflow.trace import Span
-from bot.pulls.tasks import ReviewPull
 from bot.store.pulls import findings
 from bot.store.runs import RunRecord, Runs
-from tests.bot.jobs.queues import SHOP
+from bot.tasks import ReviewPull
+from tests.bot.queue.queues import SHOP
 
 
 def reviewed(database, number=1, spans=(), repository=SHOP, **fields):

@@ -4,20 +4,20 @@ from contextvars import copy_context
 
 import pytest
 
-from agents.history import Learning
+from agents.types.history import Learning
 from agents.workflow.trace import Span, Trace
-from bot.jobs.job import Repository
-from bot.pulls.record import Record
-from bot.pulls.tasks import ReviewPull
 from bot.store import figures
+from bot.store.conventions import Learnings
 from bot.store.database import DAY
-from bot.store.learnings import Learnings
+from bot.store.pull_state import Record
 from bot.store.pulls import PullStore
 from bot.store.runs import Runs, traces
+from bot.tasks import ReviewPull
+from bot.types import Repository
 from bot.web import formats
 from bot.web.dashboard.charts import columns
 from bot.web.dashboard.timeline import timeline
-from tests.bot.jobs.queues import SHOP, job
+from tests.bot.queue.queues import SHOP, job
 from tests.bot.web.past import found, reviewed, trace_saying
 from tests.bot.web.visitor import HOSTILE, post, signed_in, words
 

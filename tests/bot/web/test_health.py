@@ -2,8 +2,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from pydantic import SecretStr
 
 import bot
-from bot.jobs.heartbeat import Heartbeat, workers
-from tests.bot.jobs.queues import job
+from bot.queue.heartbeat import Heartbeat, workers
+from tests.bot.queue.queues import job
 from tests.fakes.product import reserved_port
 
 APP = {"github_app_id": "1", "github_private_key": SecretStr("never used")}

@@ -7,10 +7,10 @@ import pytest
 import requests
 from pydantic import SecretStr, ValidationError
 
+from bot.github.manifest import manifest
+from bot.store.access_tokens import passes
 from bot.store.model_seen import had_model, remember_model
-from bot.store.passes import passes
 from bot.web.setup.forms import AppPlan
-from bot.web.setup.manifest import manifest
 from tests.bot.web.visitor import everything_stored, hidden, post, printed_link, signed_in, words
 from tests.fakes.github import APP_ID, SECRET, Fault, private_key
 from tests.fakes.model import FakeModel, failure

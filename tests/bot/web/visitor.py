@@ -3,7 +3,7 @@
 import html
 import re
 
-from bot.web.access import admin_token, announce
+from bot.web.auth import admin_token, announce
 
 HOSTILE = """<img src=x onerror=alert(1)>"'></pre></title><script>alert(1)</script>{{7*7}}"""
 

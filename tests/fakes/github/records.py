@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from itertools import count
 
-from bot.jobs import job
+from bot import tasks
 from tests.fakes.github.git import Git
 
 BOT = "diffjury[bot]"
@@ -258,7 +258,7 @@ class Repository:
     @property
     def address(self):
         """As a job names it."""
-        return job.Repository(installation=self.installation.id, id=self.id, owner=self.owner, name=self.name)
+        return tasks.Repository(installation=self.installation.id, id=self.id, owner=self.owner, name=self.name)
 
     def save_check(self, check, update):
         output, conclusion = update.get("output"), update.get("conclusion")

@@ -11,18 +11,18 @@ from typing import Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 
 from agents.conversation.memory import Memory
-from agents.finding import Finding
-from agents.history import Dismissal, Learning, Reading
 from agents.llm.messages import Reply
-from agents.review import Verdict
-from agents.wording import Text
+from agents.types.finding import Finding
+from agents.types.history import Dismissal, Learning, Reading
+from agents.types.message import Text
+from agents.types.review import Verdict
 from bot.evaluation.runs import Run
-from bot.jobs.ticket import Ticket
 from bot.pulls.dispatch import KINDS
-from bot.pulls.posted import ReviewMark, SummaryMark
-from bot.pulls.record import Record
-from bot.pulls.talk.marks import ReplyMark
-from bot.render.markers import FindingMark
+from bot.pulls.publish.posted import ReviewMark, SummaryMark
+from bot.pulls.publish.reply_marks import ReplyMark
+from bot.queue.queued_job import Ticket
+from bot.render.marks import FindingMark
+from bot.store.pull_state import Record
 from bot.store.runs import RunRecord
 from config import RepoConfig
 
@@ -48,8 +48,8 @@ CONFIG = {
 }
 TEXT = {"template": "{a} {b} {c} {d}", "values": {"a": {"template": "x", "values": {}}, "b": "y", "c": 1, "d": 1.5}}
 PLAIN = {RepoConfig: CONFIG, Text: TEXT, int: 7, float: 2.5, Any: "anything"}
-WRITERS = ("agents", "bot/diffs", "bot/store", "bot/rules.py", "bot/jobs", "bot/pulls/material.py")
-WRITERS += ("bot/pulls/failure.py", "bot/pulls/reviewing.py", "bot/pulls/publish.py")
+WRITERS = ("agents", "bot/diffs", "bot/store", "bot/pulls/rules.py", "bot/jobs", "bot/pulls/source.py")
+WRITERS += ("bot/pulls/failure.py", "bot/pulls/review.py", "bot/pulls/publish/publisher.py")
 """Where the sentences come from that can end up in a stored review."""
 
 

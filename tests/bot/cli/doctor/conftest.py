@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from bot.jobs.heartbeat import Heartbeat
+from bot.queue.heartbeat import Heartbeat
 from bot.store.database import Database
 from config.settings import Settings
 from tests.bot.cli.doctor.healthy import Setup

@@ -4,9 +4,9 @@ import re
 import sqlite3
 from contextlib import closing
 
+from bot.github.manifest import manifest
 from bot.store.database import Database
 from bot.store.vault import Vault
-from bot.web.setup.manifest import manifest
 from config.settings import Settings
 from tests.fakes.github.inspection import inspection
 from tests.fakes.model import use

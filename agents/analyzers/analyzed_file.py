@@ -1,0 +1,72 @@
+"""A changed file, with as much of its text as could be had."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass
+from functools import cached_property
+
+from agents.types.change import FileChange
+
+
+@dataclass(frozen=True)
+class Subject:
+    file: FileChange
+    head: str | None
+    """None when only the hunks are known."""
+    base: str | None
+    """None for a new file too."""
+    moved: Set[str] = frozenset()
+    """The lines, stripped, that the change takes out of its other files."""
+
+    @property
+    def path(self) -> str:
+        return self.file.path
+
+    @cached_property
+    def lines(self) -> dict[int, str]:
+        """The known lines of the new file, by number and in order."""
+        if self.head is not None:
+            return dict(enumerate(self.head.removesuffix("\n").split("\n"), 1))
+        return {line.new: line.text for line in self.file.lines() if line.new}
+
+    @cached_property
+    def added(self) -> dict[int, str]:
+        return {line.new: line.text for line in self.file.lines() if line.sign == "+" and line.new}
+
+    @cached_property
+    def after(self) -> str:
+        """`lines` as one text."""
+        return "\n".join(self.lines.values())
+
+    @cached_property
+    def before(self) -> str:
+        """The old file, or what the hunks show of it."""
+        if self.base is not None:
+            return self.base
+        return "\n".join(line.text for line in self.file.lines() if line.old)
+
+
+def removals(files: Iterable[FileChange]) -> Mapping[str, Set[str]]:
+    """The files that each removed line, stripped, is taken out of."""
+    paths: defaultdict[str, set[str]] = defaultdict(set)
+    for file in files:
+        for line in file.lines():
+            if line.sign == "-":
+                paths[line.text.strip()].add(file.path)
+    return paths
+
+
+class RemovedElsewhere(Set[str]):
+    """One file's view of `removals`. A copy for each file would cost files times lines."""
+
+    def __init__(self, removed: Mapping[str, Set[str]], path: str) -> None:
+        self._removed, self._path = removed, path
+
+    def __contains__(self, line: object) -> bool:
+        return isinstance(line, str) and any(path != self._path for path in self._removed.get(line, ()))
+
+    def __iter__(self) -> Iterator[str]:
+        return (line for line in self._removed if line in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)

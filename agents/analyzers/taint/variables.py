@@ -1,0 +1,198 @@
+"""Reads and writes variables, fields and items, and notices the request data and the settings among them."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from agents.analyzers.taint import tree as t
+from agents.analyzers.taint.catalog import Language, Match
+from agents.analyzers.taint.control import Control
+from agents.analyzers.taint.operators import look_up, vouch
+from agents.analyzers.taint.patterns import regex
+from agents.analyzers.taint.site import Site
+from agents.analyzers.taint.values import (
+    INPUT,
+    NOTHING,
+    UNKNOWN,
+    Origin,
+    Taint,
+    Value,
+    cleared,
+    flat,
+    harmless,
+    part,
+    shallow,
+    tainted,
+    with_part,
+)
+
+SELF = frozenset({"self", "this", "$this", "cls", "static"})
+
+
+def extended(names: Iterable[str], word: object) -> tuple[str, ...]:
+    return tuple(f"{name[-160:]}.{word}" for name in names) or (f"?.{word}",)
+
+
+@lru_cache(maxsize=8192)
+def _is_like(pattern: str, name: str) -> bool:
+    return bool(regex(pattern).search(name))
+
+
+class Variables(Control):
+    def __init__(self, language: Language) -> None:
+        super().__init__()
+        self.language = language
+        self.module = self.scope
+        self.imported: dict[str, str] = {}
+        self.enums: frozenset[str] = frozenset()
+        self.kinds = {"", INPUT}
+        """The kinds of taint that have come up so far."""
+
+    @abstractmethod
+    def report(self, sinks: Sequence[Match], site: Site) -> None: ...
+
+    def means(self, word: str, name: str) -> bool:
+        return _is_like(self.language.words[word], name)
+
+    def name(self, node: t.Name) -> Value:
+        name = node.name
+        value = self.scope.get(name)
+        if value is None:
+            names = (self.imported.get(name, name),)
+            is_variable = name not in self.imported and name.lstrip("$_@")[:1].islower() and "." not in name
+            value = Value(taints=(Taint(Origin.ELSEWHERE, name, 0),) if is_variable else (), names=names)
+        else:
+            value = value._replace(names=tuple(dict.fromkeys(filter(None, (*value.names[:3], value.type, name)))))
+        return self.from_request(value, node) or value
+
+    def from_request(self, value: Value, node: t.Node, key: object = "") -> Value | None:
+        known = value.constant is not UNKNOWN or any(
+            taint.origin is Origin.SOURCE or taint.cleared for taint in value.taints
+        )
+        if known or not self.language.requests.find(value.names):
+            return None
+        label = f"<{value.names[0]}" + (f".{key}" if key else "")
+        return self.scope.vetted(value._replace(taints=(Taint(Origin.SOURCE, label, node.line),)))
+
+    def member(self, node: t.Member) -> Value:
+        owner = self.evaluate(node.owner)
+        if isinstance(node.owner, t.Name) and node.owner.name in SELF and node.name not in owner.entries:
+            field = self.module.get(node.name)
+            if field is not None:
+                return field._replace(names=(*field.names[:2], field.type or node.name, f"self.{node.name}"))
+        return self.field(owner, node.name, node)
+
+    def field(self, owner: Value, name: str, node: t.Node) -> Value:
+        is_decisive = self.means("decisive_part", name) and not self.language.requests.find(owner.names)
+        value = Value(taints=owner.taints, if_false=vouch(owner)) if is_decisive else part(owner, name)
+        if self.means("plain_field", name):
+            value = harmless(value)
+        value = value._replace(names=(*value.names[:2], *extended(owner.names, name))[:5])
+        if value.taints and (sanitizers := self.language.sanitized_fields.find(value.names)):
+            value = cleared(value, [sanitizer.rule.id for sanitizer in sanitizers])
+        return self.from_request(value, node) or self.scope.vetted(value)
+
+    def index(self, node: t.Index) -> Value:
+        owner, key = self.evaluate(node.owner), self.evaluate(node.key)
+        if isinstance(key.constant, str):
+            return self.field(owner, key.constant, node)
+        value = look_up(owner, key)
+        return self.scope.vetted(value._replace(names=value.names or owner.names))
+
+    def collection(self, node: t.Collection) -> Value:
+        whole = self.gather(node.items, ())
+        return whole if whole.entries or whole.taints else Value(text="", length=0)
+
+    def gather(self, items: Sequence[t.Node], owners: Sequence[str]) -> Value:
+        """The items of a literal or the arguments of a call. Those without a key are numbered."""
+        entries: dict[object, Value] = {}
+        loose: list[Taint] = []
+        count = 0
+        for item in items:
+            if not isinstance(item, t.Pair):
+                entries[count] = shallow(self.evaluate(item))
+                count += 1
+                continue
+            key, value = self.evaluate(item.key).constant, shallow(self.evaluate(item.value))
+            if key is UNKNOWN:
+                loose += flat(value).taints
+                entries["*", len(entries)] = value
+            else:
+                entries[key] = value
+                self.setting(item, extended(owners, key), value)
+        return Value(
+            text="", taints=tainted(loose).taints, entries=entries, length=count if count == len(entries) else None
+        )
+
+    def typed(self, node: t.Typed) -> Value:
+        return self.of_type(self.evaluate(node.value), node.type)
+
+    def of_type(self, value: Value, name: str) -> Value:
+        is_plain = self.means("plain_type", name) or not self.enums.isdisjoint(name.split("."))
+        return (harmless(value) if is_plain else value)._replace(type=name)
+
+    def assign(self, node: t.Assign) -> Value:
+        if isinstance(node.value, t.Module):
+            self._import(node.target, node.value.path)
+            return NOTHING
+        value = self.evaluate(node.value)
+        self.bind(node.target, value)
+        return value
+
+    def _import(self, target: t.Node, path: str) -> None:
+        if isinstance(target, t.Name):
+            self.imported[target.name] = path
+        for item in target.items if isinstance(target, t.Collection) else ():
+            if isinstance(item, t.Pair) and isinstance(item.key, t.Constant):
+                self._import(item.value, f"{path}.{item.key.value}")
+
+    def bind(self, target: t.Node, value: Value) -> None:
+        match target:
+            case t.Name():
+                self.setting(target, (target.name,), value)
+            case t.Member():
+                self.setting(target, extended(self.evaluate(target.owner).names, target.name), value)
+            case t.Index():
+                key = self.evaluate(target.key).constant
+                self.setting(
+                    target, extended(self.evaluate(target.owner).names, "[]" if key is UNKNOWN else key), value
+                )
+        self.store(target, value)
+
+    def setting(self, node: t.Node, names: Sequence[str], value: Value) -> None:
+        self.report(self.language.settings.find(names), Site(node, names, [value]))
+
+    def store(self, target: t.Node, value: Value) -> None:
+        match target:
+            case t.Name():
+                old = self.scope.get(target.name)
+                self.scope.variables[target.name] = value._replace(type=old.type) if old and not value.type else value
+            case t.Member() | t.Index() if is_place(target.owner):
+                key = target.name if isinstance(target, t.Member) else self.evaluate(target.key).constant
+                self.store(target.owner, with_part(self.evaluate(target.owner), key, value))
+            case t.Collection():
+                self._unpack(target, value)
+            case t.Operation(operands=[inner]) | t.Pair(value=inner) | t.Assign(target=inner):
+                self.store(inner, value)
+
+    def _unpack(self, target: t.Collection, value: Value) -> None:
+        """In `number, err := parse(text)` the value is not a pair: `err` only tells how the call went."""
+        outcomes = [item for item in target.items[1:] if isinstance(item, t.Name) and self.means("outcome", item.name)]
+        for position, item in enumerate(target.items):
+            if isinstance(item, t.Pair) and isinstance(item.key, t.Constant):
+                self.store(item.value, self.field(value, str(item.key.value), item))
+            elif isinstance(item, t.Name) and item in outcomes:
+                self.store(item, Value(if_false=value.if_true) if item.name == "err" else Value(if_true=value.if_true))
+            elif not position and isinstance(item, t.Name) and self.means("position", item.name):
+                self.store(item, NOTHING)
+            else:
+                self.bind(item, value if outcomes and not value.length else part(value, position))
+
+
+def is_place(node: t.Node) -> bool:
+    """Whether it can be assigned to, and read again at no cost."""
+    for _ in range(4):
+        if not isinstance(node, t.Member | t.Index):
+            break
+        node = node.owner
+    return isinstance(node, t.Name)

@@ -1,0 +1,1 @@
+"""File kinds, parsing and syntax checks."""

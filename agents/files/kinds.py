@@ -1,0 +1,88 @@
+"""Tells what kind of file a path names: code, test, sample or document."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from agents.files.syntax import language_of
+
+_TEST = re.compile(
+    r"""
+      (?i: (^|/) (tests?|specs?|__tests__|__mocks__|test[-_]?data|fixtures?|e2e|testing|test-d) / )
+    | \.Tests?/
+    | (^|/) (test_[^/]*|conftest\.py|tests?\.\w+) $
+    | [._-] (test|spec)s? (\.\w+)+ $
+    | [a-z0-9] (Tests?|IT|Spec) \. (java|kt|cs|php|scala|swift) $
+    """,
+    re.VERBOSE,
+)
+_SAMPLE = re.compile(
+    r"(^|/)_?(docs?|examples?|samples?|demos?)/|\.(md|mdx|rst|adoc)$|\.(example|sample|template|dist)(\.\w+)?$",
+    re.IGNORECASE,
+)
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
+
+
+def is_sample(path: str) -> bool:
+    """Documentation, or code that is there to be read and copied."""
+    return bool(_SAMPLE.search(path))
+
+
+DOCUMENTS = "documents"
+DATA = "data"
+
+_FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c", "kotlin": "java", "scala": "java"}
+_BY_SUFFIX = {
+    **dict.fromkeys([".md", ".mdx", ".markdown", ".rst", ".adoc"], DOCUMENTS),
+    **dict.fromkeys([".sql", ".proto", ".graphql", ".prisma", ".yml", ".yaml", ".toml", ".tf", ".properties"], DATA),
+}
+_NOT_ABOUT_THE_CODE = re.compile(
+    r"(?i)(?:^|/)(?:change(?:log|s)|history|news|releases?(?:.notes)?|licen[sc]e|code.of.conduct"
+    r"|agents|claude|contributing|copilot-instructions)(?:[-_.][^/]*)?$|(?:^|/)(?:\.changeset|changelogs?)/"
+)
+_PACKAGE_FILES = {"__init__", "index", "mod"}
+
+
+def family_of(path: str) -> str | None:
+    """Files of one family can use each other's definitions. Documents and data are families too."""
+    return _family(path[path.rfind(".") :].lower())
+
+
+@lru_cache(maxsize=1024)
+def _family(suffix: str) -> str | None:
+    language = language_of(f"file{suffix}")
+    return _FAMILIES.get(language, language) if language else _BY_SUFFIX.get(suffix)
+
+
+def is_code(path: str) -> bool:
+    return family_of(path) not in (None, DOCUMENTS, DATA)
+
+
+def explains_code(path: str) -> bool:
+    """False for change logs and licences, and for guidelines, which count only as the default branch has them."""
+    return _NOT_ABOUT_THE_CODE.search(path) is None
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def module_of(path: str) -> str:
+    """The word by which another file would import this one."""
+    stem = posixpath.basename(path).partition(".")[0]
+    return posixpath.basename(folder_of(path)) if stem in _PACKAGE_FILES or path.endswith(".go") else stem
+
+
+def nearest_first(paths: Iterable[str], around: Iterable[str]) -> list[str]:
+    """By the depth of the deepest folder shared with any of `around`, then shallow paths before deep ones."""
+    homes = {folder for path in around for folder in _folders(path)}
+    return sorted(paths, key=lambda path: (-len(homes.intersection(_folders(path))), path.count("/"), path))
+
+
+def _folders(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(1, len(parts))]

@@ -1,0 +1,147 @@
+"""Decides what happens to each changed file. No file passes unread except by a rule in `classify`."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from agents.types.change import FileChange, Hunk, Line
+from agents.types.message import Text, text
+from agents.types.workspace import Workspace
+from config import RepoConfig
+
+LONGEST_LINE = 100_000
+MAX_VENDORED_LINES = 2_000
+MAX_VENDORED_CHARACTERS = 200_000
+
+_LOCK_FILES = frozenset(
+    """
+    Cargo.lock Gemfile.lock Package.resolved Pipfile.lock Podfile.lock bun.lock cabal.project.freeze composer.lock
+    conan.lock deno.lock flake.lock go.sum go.work.sum gradle.lockfile mix.lock npm-shrinkwrap.json package-lock.json
+    packages.lock.json pdm.lock pixi.lock pnpm-lock.yaml poetry.lock pubspec.lock uv.lock yarn.lock .terraform.lock.hcl
+    """.split()  # noqa: SIM905
+)
+_VENDORED_FOLDER = re.compile(r"(?:vendor|Pods|(?:[^/]+/)*?(?:node_modules|bower_components|third_party|_vendor))/")
+
+
+@dataclass(frozen=True)
+class Treatment:
+    kind: Literal["read", "checked", "excused", "waiting", "failed"]
+    """Read by the agents, checked by code, excused by the repository, waiting for a person, or not to be had.
+
+    The last two rule out a pass.
+    """
+    reason: Text | None = None
+    """Set unless the file is read."""
+
+
+READ = Treatment("read")
+
+
+def classify(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig) -> dict[str, Treatment]:
+    """The treatment of every changed file, by path. `files` have been through `surfaced`."""
+    treatments = {file.path: _treatment(file, workspace, config) for file in files}
+    vendored = [file for file in files if treatments[file.path] == READ and _vendored_folder(file.path)]
+    if reason := _too_much_vendored(vendored):
+        treatments |= {file.path: Treatment("waiting", reason) for file in vendored}
+    overlong = text(
+        "A changed line is longer than the limit of {limit:,} characters. Ignore the file in the config.",
+        limit=LONGEST_LINE,
+    )
+    for file in files:
+        if treatments[file.path] == READ and max(_changed_line_lengths(file), default=0) > LONGEST_LINE:
+            treatments[file.path] = Treatment("failed", overlong)
+    return treatments
+
+
+def _treatment(file: FileChange, workspace: Workspace, config: RepoConfig) -> Treatment:
+    """A rename is passed over only if both its names are, so that moving a file away hides no edit."""
+    if file.executable_binary:
+        return Treatment("waiting", text("It is an executable binary, which nothing here can read."))
+    excuses = [_excuse(file, name, config) for name in file.names]
+    if all(excuses) and (excuse := excuses[0]):
+        if not file.unreadable:
+            return Treatment("excused", excuse)
+        if workspace.whole:  # Otherwise git could supply the text, so the scan for secrets is still owed.
+            return Treatment("excused", text("{excuse}, and cannot be scanned for secrets", excuse=excuse))
+    if file.unreadable:
+        return Treatment("failed", file.unreadable)
+    if file.kind not in ("text", "symlink"):
+        return _without_text(file, workspace)
+    if file.kind == "text" and is_lock_file(file.path) and (excuses[-1] or is_lock_file(file.names[-1])):
+        return Treatment("checked", text("lock file"))
+    return READ
+
+
+def _excuse(file: FileChange, name: str, config: RepoConfig) -> Text | None:
+    """What the default branch says to excuse one of the file's names."""
+    if config.ignore.matches(name):
+        return text("ignored by the config")
+    match file.mark if name == file.path else file.old_mark:
+        case "generated":
+            return text("generated, says the default branch")
+        case "vendored":
+            return text("vendored, says the default branch")
+    return None
+
+
+def _without_text(file: FileChange, workspace: Workspace) -> Treatment:
+    if file.kind == "submodule":
+        return Treatment("waiting", text("It is a submodule, whose code is in another repository."))
+    if file.status == "deleted":
+        return Treatment("checked", text("deleted, with no text to read"))
+    if file.kind == "media":
+        return Treatment("checked", text("a picture, font or recording"))
+    if file.kind == "lfs":
+        return Treatment("waiting", text("Its content is in Git LFS, so a person must look or the config ignore it."))
+    if not workspace.whole:
+        return Treatment("waiting", text("It is binary, and a diff does not show what it holds. Review the commits."))
+    return Treatment("waiting", text("It is binary, and not a picture, font or recording, so a person must look."))
+
+
+def _vendored_folder(path: str) -> str | None:
+    """A guess from the name. It limits how much is sent to a model, and excuses nothing."""
+    found = _VENDORED_FOLDER.match(path)
+    return found[0] if found else None
+
+
+def _changed_line_lengths(file: FileChange) -> list[int]:
+    return [len(line.text) for line in file.lines() if line.sign != " "]
+
+
+def _too_much_vendored(files: Sequence[FileChange]) -> Text | None:
+    lengths = [length for file in files for length in _changed_line_lengths(file)]
+    if len(lengths) <= MAX_VENDORED_LINES and sum(lengths) <= MAX_VENDORED_CHARACTERS:
+        return None
+    folders = sorted({f"/{_vendored_folder(file.path)}" for file in files})
+    patterns = [re.sub(r"[*?\[\]]", r"\\\g<0>", folder) for folder in folders]
+    return text(
+        "Vendored code is read up to {lines:,} changed lines or {characters:,} characters, and this is more. "
+        "To excuse it, add this to the config on the default branch: `{line}`",
+        lines=MAX_VENDORED_LINES,
+        characters=MAX_VENDORED_CHARACTERS,
+        line=f"ignore: {json.dumps(patterns, ensure_ascii=False)}",
+    )
+
+
+def is_lock_file(path: str) -> bool:
+    return path.rpartition("/")[2] in _LOCK_FILES
+
+
+def serves_as_context(path: str, config: RepoConfig) -> bool:
+    """Whether a model may be shown this file to understand a change to another."""
+    return not (config.ignore.matches(path) or is_lock_file(path) or _vendored_folder(path))
+
+
+def surfaced(file: FileChange, workspace: Workspace, config: RepoConfig) -> FileChange:
+    """Turns a file that moves out of an unread path into a new one: all of it needs reading, not just its edits."""
+    if file.kind != "text" or not file.old_path or _excuse(file, file.path, config):
+        return file
+    if not (_excuse(file, file.old_path, config) or (is_lock_file(file.old_path) and not is_lock_file(file.path))):
+        return file
+    source = workspace.read(file.path)
+    if source is None:
+        return replace(file, unreadable=text("It comes from a skipped path, and its whole text could not be read."))
+    lines = (Line("+", None, number, line) for number, line in enumerate(source.removesuffix("\n").split("\n"), 1))
+    return replace(file, hunks=(Hunk(tuple(lines)),), transcribed=True)

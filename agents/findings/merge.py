@@ -1,0 +1,41 @@
+"""All the reviewers' reports become one list, in which each flaw stands once and under its lasting id."""
+
+from dataclasses import dataclass
+
+from agents.analyzers.rule import SOURCE
+from agents.findings.duplicates import by_severity, merge
+from agents.findings.suggestions import tidied
+from agents.findings.tracking import follow
+from agents.plan.plan import Plan
+from agents.types.finding import Finding
+from agents.types.history import History
+from agents.types.review import Report
+
+
+@dataclass(frozen=True)
+class Docket:
+    findings: tuple[Finding, ...]
+
+
+def ground(reports: list[Report], plan: Plan, history: History) -> Docket:
+    unreadable = {path for gap in plan.gaps for path in gap.paths}
+    missed = {report.source: {path for gap in report.gaps for path in gap.paths} for report in reports}
+
+    def unread(finding: Finding) -> bool:
+        if finding.path in unreadable or _out_of_sight(finding, plan):
+            return True
+        if finding.rule:
+            return finding.path in missed[SOURCE]
+        no_model = missed.keys() == {SOURCE} and finding.path in plan.fingerprints
+        return no_model or any(finding.path in paths for paths in missed.values())
+
+    reported = merge(tidied(finding, plan) for report in reports for finding in report.findings)
+    return Docket(tuple(by_severity(follow(reported, history, plan, unread))))
+
+
+def _out_of_sight(finding: Finding, plan: Plan) -> bool:
+    """With only part of the change or of the code at hand, lines that are not found may still be there."""
+    if plan.change.incomplete and finding.path not in plan.fingerprints:
+        return True
+    shown = plan.locator.page(finding.path, finding.side).lines
+    return not (plan.workspace.whole or finding.in_diff or finding.line in shown)

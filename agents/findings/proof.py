@@ -1,0 +1,66 @@
+"""Whether a quote can disprove a finding. Anyone can write "this is safe" in a comment or a string."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from ast_grep_py import SgNode
+
+from agents.files.syntax import parse
+from agents.plan.locator import Spot, squash
+from agents.plan.plan import Plan
+from agents.types.history import History, Ruling
+
+_PROSE_NODE = re.compile(r"comment|string|heredoc|nowdoc|^(jsx_)?text$|text_block")
+_PROSE_FILES = frozenset([".md", ".markdown", ".rst", ".txt", ".adoc"])
+_PROSE_TEXT = re.compile(
+    r"""/\*.*?(?:\*/|\Z)|<!--.*?(?:-->|\Z)|(?://|\#|--\s)[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL
+)
+
+
+def proves(ruling: Ruling, plan: Plan) -> bool:
+    spot = plan.locator.locate(ruling.path, ruling.quote, line=0, sides=("right",))
+    if spot is None or PurePosixPath(spot.path).suffix.lower() in _PROSE_FILES:
+        return False
+    quote = squash(ruling.quote)
+    return any(word in quote for word in _words_of_code(spot, quote))
+
+
+def reopen(history: History, plan: Plan) -> History:
+    """Takes up again each withdrawn finding whose disproof has left the code."""
+    withdrawn = history.dismissals if plan.workspace.whole else ()
+    lapsed = [each for each in withdrawn if each.proof and not proves(each.proof, plan)]
+    return replace(
+        history,
+        findings=(*history.findings, *(each.finding for each in lapsed)),
+        dismissals=tuple(each for each in history.dismissals if each not in lapsed),
+    )
+
+
+def _words_of_code(spot: Spot, quote: str) -> Iterator[str]:
+    """The names and keywords on the quoted lines, unless the quote lies within one comment or string."""
+    source = "\n".join(spot.page.lines.get(number, "") for number in range(1, max(spot.page.lines) + 1))
+    root = parse(spot.path, source)
+    prose = list(_prose_nodes(root, spot.lines)) if root else [match.span() for match in _PROSE_TEXT.finditer(source)]
+    if any(quote in squash(source[start:end]) for start, end in prose):
+        return
+    code = list(source)
+    for start, end in prose:
+        code[start:end] = re.sub(r"[^\n]", " ", source[start:end])
+    lines = "".join(code).split("\n")
+    for number in spot.lines:
+        yield from re.findall(r"\w{2,}", lines[number - 1])
+
+
+def _prose_nodes(root: SgNode, lines: range) -> Iterator[tuple[int, int]]:
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        span = node.range()
+        if span.end.line + 1 < lines.start or span.start.line + 1 >= lines.stop:
+            continue
+        if node.is_named() and _PROSE_NODE.search(node.kind()):
+            yield span.start.index, span.end.index
+        else:
+            pending += node.children()

@@ -1,0 +1,129 @@
+"""Follows findings from one round to the next, so that each is said once and none is forgotten."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from agents.findings.duplicates import NEARBY, alike, distance, explained_alike, likeness, same_kind
+from agents.findings.grounding import find_again
+from agents.plan.locator import squash
+from agents.plan.plan import Plan
+from agents.types.change import digest
+from agents.types.finding import Finding
+from agents.types.history import History
+
+_DRIFT = 10
+"""How many lines an edit may push a flaw along, if it leaves little of its code."""
+
+
+@dataclass(frozen=True)
+class _Known:
+    before: Finding
+    path: str
+    now: Finding | None
+    """Where its lines are now. None if they have changed."""
+    dismissed: bool
+
+
+def path_now(finding: Finding, plan: Plan) -> str:
+    """Follows a rename. Git sees none of a file that the pull request added or rewrote, so the quote must tell."""
+    if finding.path not in plan.change.by_path:
+        renames = (file for file in plan.change.files if file.status == "renamed" and file.old_path == finding.path)
+        if renamed := next(renames, None):
+            return renamed.path
+    if finding.path not in plan.moved_on or plan.locator.page(finding.path, finding.side).lines:
+        return finding.path
+    arrivals = (file.path for file in plan.change.files if file.path in plan.moved_on)
+    return next((path for path in arrivals if find_again(finding, path, plan)), finding.path)
+
+
+def follow(
+    findings: Sequence[Finding], history: History, plan: Plan, unread: Callable[[Finding], bool]
+) -> list[Finding]:
+    """This round's findings with their ids, and the open ones that nothing has shown to be fixed.
+
+    `unread` says whether a finding's file escaped its reviewer this time.
+    """
+    known = _known(history, plan)
+    by_path = defaultdict(list)
+    for index, finding in enumerate(findings):
+        by_path[finding.path].append(index)
+    pairs = [(_match(findings[i], old), i, k) for k, old in enumerate(known) for i in by_path[old.path]]
+
+    followed = [finding.model_copy(update={"id": ""}) for finding in findings]
+    seen: set[int] = set()
+    for strength, i, k in sorted(pairs, key=lambda pair: -pair[0]):
+        if strength and not followed[i].id and k not in seen:
+            followed[i] = _continued(findings[i], known[k])
+            seen.add(k)
+
+    carried = filter(None, (_carried(old, plan, unread) for k, old in enumerate(known) if k not in seen))
+    return _named([*followed, *carried], taken={old.before.id for old in known})
+
+
+def _known(history: History, plan: Plan) -> list[_Known]:
+    dismissed = {dismissal.finding.id: dismissal.finding for dismissal in history.dismissals}
+    known = []
+    for earlier in (dismissed | {finding.id: finding for finding in history.findings}).values():
+        finding = earlier.model_copy(update={"also": (), "same_as": None})  # each round groups them afresh
+        path = path_now(finding, plan)
+        known.append(_Known(finding, path, find_again(finding, path, plan), finding.id in dismissed))
+    # Code that has a finding of its own did not come from a file that is gone. It was a copy, and that one is fixed.
+    held = {_spot(old.now) for old in known if old.now and old.path == old.before.path}
+    return [old for old in known if not (old.now and old.path != old.before.path and _spot(old.now) in held)]
+
+
+def _spot(finding: Finding) -> tuple[str, str, int]:
+    return finding.path, finding.side, finding.line
+
+
+def _match(new: Finding, old: _Known) -> float:
+    """How surely `new` is `old` again: 0 if it is not."""
+    named, wording = new.id == old.before.id, likeness(new.title, old.before.title)
+    if not (named or same_kind(new, old.before)):
+        return 0
+    if old.dismissed and not alike(new, old.before) and not old.before.severity.reaches(new.severity):
+        return 0  # Dismissing a nit must not silence a graver flaw on the same line.
+    if old.now:
+        if named or distance(new, old.now) == 0:
+            return 2 + wording + likeness(new.detail, old.before.detail)
+        quotes_next_door = distance(new, old.now) <= NEARBY and not (new.rule or old.dismissed)
+        return wording if quotes_next_door and wording >= 0.6 and explained_alike(new, old.before) else 0
+    code = likeness(new.quote, old.before.quote)
+    if old.dismissed:
+        return code if alike(new, old.before) and code >= 0.8 else 0
+    # A rule or a CWE names a kind of flaw. Far away and in other code, that is another flaw.
+    nearby = abs(new.line - old.before.line) <= _DRIFT
+    same_one = code >= 0.7 or (nearby if new.rule else (nearby or wording >= 0.5) and explained_alike(new, old.before))
+    return 1 + code if named or (alike(new, old.before) and same_one) else 0
+
+
+def _continued(new: Finding, old: _Known) -> Finding:
+    """While its lines stand, a model's second thoughts neither reword a finding nor soften it."""
+    if old.now and not new.rule and not old.now.rule and old.now.detail and old.now.severity.reaches(new.severity):
+        return old.now
+    return new.model_copy(update={"id": old.before.id})
+
+
+def _carried(old: _Known, plan: Plan, unread: Callable[[Finding], bool]) -> Finding | None:
+    """A finding that was not reported again. Silence clears it only if its lines changed or its rule is quiet."""
+    finding = old.now or old.before.model_copy(update={"path": old.path})
+    if unread(finding):
+        return old.now or finding.model_copy(update={"in_diff": False, "suggestion": None})
+    left_the_change = old.path in plan.moved_on and old.path not in plan.fingerprints
+    skipped = any(skip.path == old.path for skip in plan.skipped)
+    return None if finding.rule or left_the_change or skipped else old.now
+
+
+def _named(findings: Iterable[Finding], taken: set[str]) -> list[Finding]:
+    """A new finding's id comes from its content, so that a review with no memory gives it the same one."""
+    named = []
+    for finding in findings:
+        id_ = finding.id
+        if not id_:
+            id_ = digest(finding.path, squash(finding.quote), finding.rule or finding.title)[:6]
+            while id_ in taken:
+                id_ = digest(id_)[:6]
+        taken.add(id_)
+        named.append(finding.model_copy(update={"id": id_}))
+    return named

@@ -1,0 +1,1 @@
+"""Decides what is read, and why a person must look."""

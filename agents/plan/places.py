@@ -1,0 +1,64 @@
+"""Where each hunk applies, said so that look-alike places differ and edits elsewhere in the file change nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from agents.types.change import FileChange, Hunk, digest
+
+MAX_CANDIDATES = 500
+"""In a file that repeats every line of a hunk more often than this, the hunk is placed by its line number."""
+NO_SCOPE = ("{", "}", ")", "]", "#", "/", "*")
+"""A line that starts so is a bracket or a comment, whose indentation opens and closes nothing."""
+
+
+def with_places(file: FileChange, base: str) -> FileChange:
+    """The change with its `places`, given the file's text at the merge base."""
+    if not (file.hunks and base):
+        return file
+    places = tuple(_places(file.hunks, base.removesuffix("\n").split("\n")))
+    return replace(file, places=places if any(places) else ())
+
+
+def _places(hunks: Sequence[Hunk], lines: list[str]) -> Iterator[str]:
+    """Empty for a hunk that fits in one place only. Otherwise its scope, and its rank among the look-alikes there."""
+    positions: dict[str, list[int]] = defaultdict(list)
+    for index, line in enumerate(lines):
+        positions[line].append(index)
+    scopes: list[str] = []
+    for hunk in hunks:
+        start, fits = hunk.old_start - 1, _fits(hunk, lines, positions)
+        if start not in fits:
+            yield f"line {hunk.old_start}"
+        elif len(fits) == 1:
+            yield ""
+        else:
+            scopes = scopes or list(_scopes(lines))
+            rivals = [index for index in fits if scopes[index] == scopes[start]]
+            yield f"{scopes[start]} {rivals.index(start)} of {len(rivals)}"
+
+
+def _fits(hunk: Hunk, lines: list[str], positions: dict[str, list[int]]) -> list[int]:
+    """Each index at which the file has the hunk's old lines. Empty if there are too many to try."""
+    old = [line.text for line in hunk.lines if line.old is not None]
+    if not old:
+        return []
+    rarest = min(range(len(old)), key=lambda offset: len(positions[old[offset]]))
+    candidates = positions[old[rarest]]
+    starts = [index - rarest for index in candidates if index >= rarest] if len(candidates) <= MAX_CANDIDATES else []
+    return [start for start in starts if lines[start : start + len(old)] == old]
+
+
+def _scopes(lines: list[str]) -> Iterator[str]:
+    """For each line, a digest of the less indented lines that enclose it, such as its class and its method."""
+    enclosing = [(-1, "")]
+    for line in lines:
+        code = line.lstrip()
+        if not code or code.startswith(NO_SCOPE):
+            yield enclosing[-1][1]
+            continue
+        indent = len(line) - len(code)
+        while enclosing[-1][0] >= indent:
+            enclosing.pop()
+        yield enclosing[-1][1]
+        enclosing.append((indent, digest(enclosing[-1][1], code)))

@@ -1,0 +1,1 @@
+"""Formats and batches code for a model."""

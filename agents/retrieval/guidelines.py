@@ -1,0 +1,61 @@
+"""A repository's written conventions, as the default branch has them."""
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+
+from agents.files.kinds import folder_of
+from agents.files.syntax import language_of
+from agents.retrieval.fusion import cost, excerpt
+from agents.retrieval.passages import Passages
+from agents.retrieval.repo_files import split
+from agents.retrieval.terms import bm25, terms
+from agents.types.workspace import Excerpt
+from config.fields import Patterns
+
+_REPOSITORY_WIDE = ("", ".github", "docs")
+_RULE_WORDS = """must never always avoid prefer should require forbid convention style naming rule error exception
+    security logging type comment api 必须 禁止 不要 不得 避免 规范 约定 命名 风格 异常 安全"""
+_ABOUT_PROCESS = re.compile(
+    r"(?i)\b(?:fork|clon(?:e|ing)|issues?\b|pull request|commit mess|branch|meeting|install|set ?up|prerequisite|releas"
+    r"|licen[sc]|conduct|communit|links|started|running|contents)|安装|提交|发布|社区"
+)
+"""Headings of sections on how to contribute, which no line of code can break."""
+
+
+def governing(guidelines: Sequence[str], patterns: Patterns, paths: Sequence[str]) -> list[str]:
+    """Nearest first. One that is found by its bare name, as `api/AGENTS.md` is, governs only its own folder."""
+
+    def governs(guideline: str) -> bool:
+        folder = folder_of(guideline)
+        nested = folder not in _REPOSITORY_WIDE and patterns.matches(posixpath.basename(guideline))
+        return not nested or any(path.startswith(f"{folder}/") for path in paths)
+
+    def depth(guideline: str) -> int:
+        return 0 if folder_of(guideline) in _REPOSITORY_WIDE else guideline.count("/")
+
+    return sorted(filter(governs, guidelines), key=lambda guideline: (-depth(guideline), guideline))
+
+
+def within_budget(texts: Mapping[str, str], paths: Sequence[str], tokens: int) -> list[Excerpt]:
+    """Whole files if they all fit. Otherwise the sections that state rules or speak of these paths, in their order."""
+    first_with = {text: path for path, text in reversed(list(texts.items())) if text.strip()}
+    files = {path: split(text) for path, text in texts.items() if first_with.get(text) == path}
+    whole = [excerpt(path, lines, 1, len(lines), "default") for path, lines in files.items()]
+    if sum(map(cost, whole)) <= tokens:
+        return whole
+    passages = [(path, passage) for path, lines in files.items() for passage in Passages.of(lines, prose=True).all]
+    passages = [(path, passage) for path, passage in passages if not _ABOUT_PROCESS.search(passage.heading)]
+    counts = [passage.terms for _, passage in passages]
+    topical = bm25(terms("\n".join(f"{path}\n{language_of(path) or ''}" for path in paths)), counts)
+    normative = bm25(terms(_RULE_WORDS.replace(" ", "\n")), counts)
+    nested = [folder_of(path) not in _REPOSITORY_WIDE for path, _ in passages]
+    scores = [topic + rules + 5 * near for topic, rules, near in zip(topical, normative, nested, strict=True)]
+    chosen, least = {}, max(scores, default=0) / 4
+    for at in sorted(range(len(passages)), key=lambda at: -scores[at]):
+        path, passage = passages[at]
+        section = excerpt(path, files[path], passage.start, passage.end, "default")
+        if scores[at] > least and cost(section) <= tokens:
+            chosen[at] = section
+            tokens -= cost(section)
+    return [chosen[at] for at in sorted(chosen)]

@@ -1,0 +1,73 @@
+"""The reviewing agents: quality, security, a repository's own, and the deep review's specialists."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from agents.prompts.compose import joined, prompt
+from agents.types.finding import Axis
+from config import RepoConfig
+from config.fields import Patterns
+
+ToolCategory = Literal["code", "documents"]
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    name: str
+    prompt: str
+    """Its own concern. How to report is the same for all, and is added."""
+    scores: Axis | None = None
+    """The score that its opinion counts toward."""
+    match: Patterns = field(default_factory=lambda: Patterns(["**"]))
+    tools: tuple[ToolCategory, ...] = ("code",)
+    focus: str = ""
+    """A supervisor's question."""
+
+
+QUALITY = Reviewer("quality", prompt("quality"), scores="quality", tools=("code", "documents"))
+
+
+SECURITY = Reviewer("security", prompt("security"), scores="security")
+
+
+def custom_reviewers(config: RepoConfig) -> list[Reviewer]:
+    return [
+        Reviewer(
+            agent.name, joined(prompt("custom"), agent.instructions), match=agent.match, tools=("code", "documents")
+        )
+        for agent in config.agents
+    ]
+
+
+@dataclass(frozen=True)
+class Specialist:
+    reviewer: Reviewer
+    description: str
+    """All that the supervisor knows of it."""
+    source: str
+    """Of its findings. It starts with the agent that reads every push, and will say when they are fixed."""
+
+
+def specialists(config: RepoConfig) -> list[Specialist]:
+    """A repository's own agent takes the place of a built-in specialist of the same name."""
+    built_in = [
+        Specialist(QUALITY, "Finds wrong logic, unhandled errors, races, leaks and broken callers.", "quality/deep"),
+        Specialist(SECURITY, "Follows an attacker's input: injection, access control, leaked data.", "security/deep"),
+        Specialist(
+            Reviewer("tests", prompt("tests")),
+            "Finds tests that are missing, weakened, flaky or cannot fail.",
+            "quality/tests",
+        ),
+        Specialist(
+            Reviewer("performance", prompt("performance")),
+            "Finds queries in loops, poor scaling, unbounded memory and blocking calls.",
+            "quality/performance",
+        ),
+    ]
+    own = [
+        Specialist(
+            reviewer, f"Reads {', '.join(agent.match)[:200]}, for: {agent.instructions[:300]}", f"{agent.name}/deep"
+        )
+        for agent, reviewer in zip(config.agents, custom_reviewers(config), strict=True)
+    ]
+    return list({each.reviewer.name: each for each in (*built_in, *own)}.values())

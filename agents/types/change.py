@@ -1,0 +1,135 @@
+"""What a pull request changes, however its diff was obtained."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from agents.types.message import Text
+
+Side = Literal["left", "right"]
+Status = Literal["added", "modified", "deleted", "renamed", "copied"]
+Kind = Literal["text", "media", "binary", "symlink", "submodule", "lfs"]
+"""`media` is a picture, font or recording whose bytes were seen. `binary` is any other content that is not text."""
+Mark = Literal["generated", "vendored"]
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    sign: Literal["+", "-", " "]
+    old: int | None
+    new: int | None
+    text: str
+    """Without the line feed. A carriage return before it stays."""
+
+    def number(self, side: Side) -> int | None:
+        return self.new if side == "right" else self.old
+
+
+@dataclass(frozen=True, slots=True)
+class Hunk:
+    lines: tuple[Line, ...]
+    heading: str = ""
+
+    @property
+    def old_start(self) -> int:
+        """The number of its first line in the old file, or 0 if it shows none."""
+        return next((line.old for line in self.lines if line.old is not None), 0)
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    """The name at the head or, for a deleted file, its last name."""
+    status: Status = "modified"
+    hunks: tuple[Hunk, ...] = ()
+    kind: Kind = "text"
+    old_path: str | None = None
+    """Set for renames and copies only."""
+    old_mode: str | None = None
+    new_mode: str | None = None
+    blob: str | None = None
+    """The id of the new content, where it is known."""
+    executable_binary: bool = False
+    mark: Mark | None = None
+    """What the default branch says of this path. Nothing in the change itself can set it."""
+    old_mark: Mark | None = None
+    """The same for `old_path`."""
+    linked_config: bool = False
+    """The default branch's config file is a symlink to this one."""
+    outputs: tuple[Hunk, ...] = ()
+    """The change to a notebook's outputs. It is scanned for secrets, and never shown to a model."""
+    transcribed: bool = False
+    """The hunks show a readable form (a notebook's cells, decoded UTF-16), whose lines a forge cannot point to."""
+    unreadable: Text | None = None
+    """Why the content of this change could not be had."""
+    places: tuple[str, ...] | None = None
+    """What tells each hunk's place from look-alikes: empty if it has none, None if the old file was not at hand."""
+
+    @property
+    def base_path(self) -> str:
+        return self.old_path or self.path
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every path that the change touches: both names of a rename."""
+        return (self.path, self.base_path) if self.status == "renamed" else (self.path,)
+
+    def lines(self) -> Iterator[Line]:
+        return (line for hunk in self.hunks for line in hunk.lines)
+
+    @cached_property
+    def added(self) -> frozenset[int]:
+        return frozenset(line.new for line in self.lines() if line.sign == "+" and line.new)
+
+    @cached_property
+    def removed(self) -> frozenset[int]:
+        return frozenset(line.old for line in self.lines() if line.sign == "-" and line.old)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identifies the change by content and place. Given `places`, a clean rebase keeps it.
+
+        It is stored with approvals and readings, so what goes into it must stay the same from release to release.
+        """
+        hunks = [(hunk.heading, [line.sign + line.text for line in hunk.lines]) for hunk in self.hunks]
+        opaque = self.transcribed or not self.hunks
+        content = self.path, self.old_path, self.status, self.old_mode, self.new_mode, hunks, opaque and self.blob
+        places = [hunk.old_start for hunk in self.hunks if hunk.old_start] if self.places is None else self.places
+        return digest(*content, *places)
+
+
+@dataclass(frozen=True)
+class Issue:
+    """An issue of the same repository that the pull request closes."""
+
+    number: int
+    title: str
+    body: str
+
+
+@dataclass(frozen=True)
+class Change:
+    files: tuple[FileChange, ...]
+    title: str = ""
+    description: str = ""
+    from_fork: bool = False
+    issues: tuple[Issue, ...] = ()
+    incomplete: Text | None = None
+    """Why `files` may not be all of them."""
+    head: str = ""
+    """The commit. It stands in for the content in the fingerprint when some of that could not be read."""
+
+    @cached_property
+    def by_path(self) -> dict[str, FileChange]:
+        return {file.path: file for file in self.files}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        unseen = self.incomplete or any(file.unreadable for file in self.files)
+        return digest(sorted(file.fingerprint for file in self.files), self.head if unseen else "")

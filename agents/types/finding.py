@@ -1,0 +1,63 @@
+"""One thing that is wrong with a change."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from agents.types.change import Side
+from agents.types.workspace import Revision
+from config.fields import Severity
+
+Category = Literal["correctness", "security", "performance", "maintainability"]
+Axis = Literal["quality", "security"]
+
+
+class Place(BaseModel, frozen=True):
+    path: str
+    line: int
+    at: Revision = "head"
+
+
+class Finding(BaseModel, frozen=True):
+    path: str
+    line: int
+    end_line: int
+    side: Side = "right"
+    quote: str
+    """The lines from `line` to `end_line` as the file has them, with secrets masked."""
+    severity: Severity
+    category: Category
+    title: str
+    detail: str
+    suggestion: str | None = None
+    """What replaces those lines."""
+    source: str
+    """The agent's name, or `analyzer`. A deep review's has a second part, as in `quality/performance`."""
+    rule: str | None = None
+    """Set for an analyzer's finding, and only then."""
+    cwe: int | None = None
+    id: str = ""
+    """Short, and the same from push to push. Grounding gives it."""
+    in_diff: bool = True
+    """Whether one hunk shows all the lines, so that a comment can be put on them."""
+    citations: tuple[Place, ...] = ()
+    """The guidelines and other files that it rests on. Each exists."""
+    learnings: tuple[str, ...] = ()
+    """The ids of the remembered conventions that it rests on."""
+    also: tuple[Place, ...] = ()
+    """Other places with the same root cause. Each is a finding too, whose `same_as` names this one."""
+    same_as: str | None = None
+    """The finding that speaks for this one, in comments and in the score."""
+    occurrence: tuple[int, int] = (0, 1)
+    """Which of how many copies of the quote in its file this is, so that it is found again when lines move."""
+    context: str = ""
+    """A digest of the code on both sides of the quote, so that it is found again when its line is joined to others."""
+
+    @property
+    def keeper(self) -> str:
+        """The agent that reads every push, and so can tell when this is fixed."""
+        return self.source.partition("/")[0]
+
+    @property
+    def axis(self) -> Axis:
+        return "security" if self.category == "security" else "quality"

@@ -1,6 +1,0 @@
-"""From a stored delivery to a finished job.
-
-    receiver → inbox → (fairness) → DBOS's queue → worker → bot.pulls
-
-Nothing is imported here: `bot.jobs.job` must stay light enough for the command line.
-"""

@@ -1,0 +1,1 @@
+"""Writes verdicts, comments and checks to a pull request, each only once."""

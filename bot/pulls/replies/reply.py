@@ -1,0 +1,185 @@
+"""The job that answers one message: a reply in one of the bot's threads, or `/review ask`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from agents.conversation.appeal import Withdrawn
+from agents.conversation.memory import Turn
+from agents.conversation.responder import Exchange, Response, respond
+from agents.llm.model import Model, ModelError
+from agents.plan.plan import Brief, plan
+from agents.types.finding import Finding, Place
+from agents.types.history import History
+from agents.types.message import Text, text
+from bot.github import Comment, Conversation, Thread
+from bot.pulls.commands.answers import (
+    COMMENTS_BY_A_PERSON,
+    NO_MODEL,
+    TOO_MANY,
+    acknowledge,
+    answer,
+    reply,
+    voice_for,
+    within,
+)
+from bot.pulls.commands.parse import commands_in
+from bot.pulls.context import Work
+from bot.pulls.publish.human_approvals import WRITERS
+from bot.pulls.publish.posted import Posted, recover
+from bot.pulls.publish.reply_marks import Answered, answered, reply_to
+from bot.pulls.replies.transcript import Address, address, questions, speaker, turns
+from bot.pulls.source import fetch, read_rules
+from bot.render.conversation import response_comment
+from bot.render.links import Links
+from bot.render.marks import FindingMark, read_mark, unmarked
+from bot.store.memories import StoredMemory
+from bot.store.pull_state import Overtaken
+from bot.tasks import Converse, Message, Withdraw
+from bot.types import Pull
+
+# A program that posts under a person's account looks like a person. These end its exchange with the bot.
+REPLIES_IN_A_THREAD = 10
+"""In ten minutes."""
+MOST_ANSWERS = 100
+
+
+def converse(work: Work, task: Converse) -> None:
+    message = task.message
+    if task.question is None and not _is_worth_a_look(work, message):
+        return
+    conversation = work.repo.conversation(work.number)
+    if earlier := reply_to(work.job.delivery, conversation):
+        _follow_up(work, answered(earlier))
+        return
+    thread = next((each for each in conversation.threads if each.comments[0].id == message.thread), None)
+    if conversation.open and (task.question is not None or (thread and thread.comments[0].mine)):
+        is_writer = cache(lambda login: work.repo.permission(login) in WRITERS)
+        try:
+            Talk(work, task, work.repo.pull(work.number), conversation, thread, is_writer).run()
+        except Overtaken:
+            work.later(task, work.pause)
+
+
+def _is_worth_a_look(work: Work, message: Message) -> bool:
+    """Before any request to GitHub. A command is the desk's, and a mark shows that another diffjury wrote it."""
+    is_talk = not commands_in(message.body) and unmarked(message.body) == message.body
+    return is_talk and within(work, f"replies:{message.by}", COMMENTS_BY_A_PERSON)
+
+
+def _follow_up(work: Work, said: Answered | None) -> None:
+    """From the posted reply's own mark, so that a job which died after posting still does what it said."""
+    if said and said.withdrawal:
+        work.enqueue(said.withdrawal, work.number)
+
+
+@dataclass(frozen=True)
+class Talk:
+    work: Work
+    task: Converse
+    pull: Pull
+    conversation: Conversation
+    thread: Thread | None
+    is_writer: Callable[[str], bool]
+
+    @property
+    def words(self) -> str:
+        return self.task.question or self.task.message.body
+
+    @property
+    def comments(self) -> Sequence[Comment]:
+        return self.thread.comments if self.thread else questions(self.conversation.comments)
+
+    def run(self) -> None:
+        whom = Address.BOT if self.task.question else self._overhear()
+        answers = sum(answered(comment) is not None for comment in self.comments)
+        if whom is Address.OTHERS or answers > MOST_ANSWERS:
+            return
+        if answers == MOST_ANSWERS:
+            self._decline(text("This conversation has reached its limit of {limit} answers.", limit=MOST_ANSWERS))
+            return
+        work, person = self.work, self.task.message.by
+        outsider = None if self.is_writer(person) else person
+        try:
+            with work.services.run(work.job, work.running, title=self.pull.title, outsider=outsider) as run:
+                if run.model:
+                    self._answer(run.model, direct=whom is Address.BOT)
+                elif whom is Address.BOT:
+                    self._decline(NO_MODEL)
+        except ModelError as error:
+            self._decline(text("I could not answer. {cause}", cause=error.cause))
+
+    def _overhear(self) -> Address:
+        """The desk has done the like for a command."""
+        work, message = self.work, self.task.message
+        if not (message.by == self.pull.author or self.is_writer(message.by)):
+            return Address.OTHERS
+        before = [comment for comment in self.comments if comment.id < (message.comment or 0)]
+        whom = address(message, before, self.pull.author, lambda: work.services.github.info.slug, self.is_writer)
+        if whom is Address.OTHERS:
+            return whom
+        if not within(work, f"thread:{message.thread}", REPLIES_IN_A_THREAD):
+            answer(work, message, [TOO_MANY])
+            return Address.OTHERS
+        acknowledge(work, message)
+        return whom
+
+    def _answer(self, model: Model, *, direct: bool) -> None:
+        work, pull, services, repository = self.work, self.pull, self.work.services, self.work.job.repository
+        history = replace(recover(work.load(), Posted.read(self.conversation)), learnings=work.learnings.all())
+        stored = StoredMemory(services.database, repository, work.number, self.task.message.thread)
+        exchange = replace(self._exchange(history), memory=stored.load(), direct=direct)
+        with fetch(work.repo, pull, services.git, work.git_key) as material:
+            readers = lambda: services.github.organisation_config(repository), material.config_file
+            config = read_rules(services.settings.default_mode, *readers).config
+            change = replace(material.source.change, title=pull.title, description=pull.body)
+            planned = plan(change, material.source.workspace, config, history, Brief(index=services.index), model)
+            response = respond(exchange, change, planned, config, history, model)
+        if response.memory != exchange.memory:
+            work.running.checkpoint()
+            stored.save(response.memory)
+
+        links = Links(pull.repository_url, pull.head, material.source.base or pull.base_ref)
+        voice, to_author = voice_for(work, self.words), self.task.message.by == pull.author
+        if body := response_comment(response, pull.author, voice, links, to_author=to_author):
+            withdrawal = self._withdrawal(response, exchange.finding)
+            said = Answered(asks=bool(response.question), proposal=response.proposal, withdrawal=withdrawal)
+            reply(work, self.task.message, body, said)
+            _follow_up(work, said)
+        elif direct:
+            self._decline(text("I could not answer. The model had nothing to say: try putting it another way."))
+
+    def _exchange(self, history: History) -> Exchange:
+        message, thread, author = self.task.message, self.thread, self.pull.author
+        said = [c for c in self.comments if c.mine or message.comment is None or c.id < message.comment]
+        return Exchange(
+            message=Turn(message.comment or 0, speaker(message.by, author), self.words),
+            earlier=list(turns(said, author, self.is_writer)),
+            finding=_finding(thread.comments[0], history) if thread else None,
+            place=Place(path=thread.path, line=thread.line or 0) if thread else None,
+            may_ask=not any(earlier.asks for earlier in map(answered, said) if earlier),
+        )
+
+    def _withdrawal(self, response: Response, finding: Finding | None) -> Withdraw | None:
+        if not (finding and isinstance(response.appeal, Withdrawn)):
+            return None
+        by, won = self.task.message.by, response.appeal
+        return Withdraw(
+            finding=finding.id,
+            by=by,
+            reason=won.reason[:300],
+            path=won.place.path,
+            quote=won.quote[:1_000],
+            needs_person=by == self.pull.author,
+        )
+
+    def _decline(self, why: Text) -> None:
+        reply(self.work, self.task.message, voice_for(self.work, self.words).say(why), Answered())
+
+
+def _finding(first: Comment, history: History) -> Finding | None:
+    """A comment that someone else has edited could show one finding and name another."""
+    mark = read_mark(first.body, FindingMark) if first.mine and not first.tampered else None
+    if mark is None:
+        return None
+    return next((each for each in history.findings if each.id == mark.finding.id), mark.finding)

@@ -1,0 +1,121 @@
+"""What a review is made from: a pull request's code, and the rules of its repository's default branch."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+from agents import History, Review, review_change
+from agents.llm.model import Model
+from agents.retrieval import Index
+from agents.types.message import text
+from agents.types.review import Gap
+from agents.workflow.trace import Trace
+from bot.diffs import GitCache, GitUnreachable, Source, from_listing
+from bot.github import Conversation, Repo
+from bot.pulls.rules import Rules, rules_from
+from bot.store.pull_state import Overtaken
+from bot.types import NotPermitted, Pull, Refused
+from config.loader import ConfigFile
+from config.repo import Mode
+
+log = logging.getLogger(__name__)
+
+TOKEN_REFUSED = re.compile(r"\b40[13]\b|authentication|could not read username", re.IGNORECASE)
+
+ConfigReader = Callable[[], ConfigFile | None]
+
+
+@dataclass(frozen=True)
+class Material:
+    pull: Pull
+    source: Source
+    config_file: ConfigReader
+    by_git: bool
+
+    def review(
+        self,
+        rules: Rules,
+        conversation: Conversation,
+        history: History,
+        model: Model | None,
+        trace: Trace,
+        index: Index | None = None,
+        focus: str | None = None,
+    ) -> Review:
+        pull, gaps, notes = self.pull, rules.gaps, rules.notes
+        about = replace(self.source.change, head=pull.head, from_fork=pull.from_fork, issues=conversation.issues)
+        change = replace(about, title=pull.title, description=pull.body)
+        if not self.by_git:
+            notes += (text("Git could not be reached, so the reviewers saw the changed lines and no other code."),)
+        return review_change(
+            change,
+            self.source.workspace,
+            rules.config,
+            history,
+            model=model,
+            trace=trace,
+            gaps=gaps,
+            notes=notes,
+            index=index,
+            focus=focus,
+        )
+
+    def retry_after(self, review: Review) -> float | None:
+        """The review's own, or else any time at all if git, once it is back, can read what the file list left out."""
+        change = self.source.change
+        missing = {file.path for file in change.files if file.unreadable} & review.coverage.failed.keys()
+        if review.retry_after is None and not self.by_git and (missing or change.incomplete):
+            return 0
+        return review.retry_after
+
+
+@contextmanager
+def fetch(repo: Repo, pull: Pull, git: GitCache, key: str) -> Iterator[Material]:
+    """From git or, failing that, from GitHub's list of files. Raises `Overtaken` if a push spoils that list."""
+    with ExitStack() as stack:
+        try:
+            source = _from_git(stack, repo, pull, git, key)
+            material = Material(pull, source, lambda: source.config_file, by_git=True)
+        except (GitUnreachable, NotPermitted, Refused) as error:
+            log.warning("Git cannot be reached, so GitHub's file list serves: %s", error)
+            material = Material(pull, _from_listing(repo, pull), repo.config_file, by_git=False)
+        yield material
+
+
+def read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
+    """The organisation's file comes first. One that cannot be read holds the verdict."""
+    files, gaps = [], []
+    for read in readers:
+        try:
+            files.append(read())
+        except (NotPermitted, Refused) as error:
+            cause = text("The config could not be read. Check the App's permissions. {error}", error=str(error))
+            gaps.append(Gap(cause=cause))
+    rules = rules_from(default_mode, *files)
+    return replace(rules, gaps=(*gaps, *rules.gaps))
+
+
+def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str) -> Source:
+    base = pull.base_ref if pull.open else pull.base_commit  # after a merge, the branch holds the head itself
+
+    def with_token(token: str) -> Source:
+        refs = {"head": pull.head, "base_ref": base, "default_branch": pull.default_branch}
+        return stack.enter_context(git.open(key, pull.clone_url, token, number=pull.number, **refs))
+
+    try:
+        return with_token(repo.git_token())
+    except GitUnreachable as error:
+        if not TOKEN_REFUSED.search(str(error)):
+            raise
+    return with_token(repo.git_token(fresh=True))
+
+
+def _from_listing(repo: Repo, pull: Pull) -> Source:
+    """The list is of whatever is the head by now, so the head is looked at again after it."""
+    entries = repo.files(pull.number)
+    after = repo.pull(pull.number)
+    if (after.head, after.base_ref) != (pull.head, pull.base_ref):
+        raise Overtaken
+    return from_listing(entries, pull.changed_files)

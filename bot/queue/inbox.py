@@ -1,0 +1,133 @@
+"""Where a job waits until it is due and it is its repository's turn.
+
+On SQLite it is a file of its own. A busy worker holds the main file's write lock while it waits for Python's,
+and GitHub's ten seconds must not be spent behind that.
+"""
+
+import os
+import select
+import time
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from bot.queue.queued_job import Ticket, lane_key
+from bot.store.database import Database, Serial, inbox_url, insert, upsert
+from bot.tasks import URGENT_LANE, Job
+
+inbox = sa.Table(
+    "inbox",
+    sa.MetaData(),
+    sa.Column("position", Serial, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("repository", sa.BigInteger, nullable=False),
+    sa.Column("lane", sa.Text, nullable=False),
+    sa.Column("due", sa.Double, nullable=False),
+    sa.Column("ticket", sa.Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+probes = sa.Table(
+    "inbox_probe", inbox.metadata, sa.Column("id", sa.Integer, primary_key=True), sa.Column("at", sa.Double)
+)
+
+_urgent_first = inbox.c.lane.endswith(f"/{URGENT_LANE}/").desc(), inbox.c.position
+_rank = sa.func.row_number().over(partition_by=inbox.c.repository, order_by=_urgent_first).label("rank")
+_ranked = sa.select(inbox.c.position, _rank).where(inbox.c.due <= sa.bindparam("now")).subquery()
+_HEADS = (
+    sa.select(inbox.c.position, inbox.c.id, inbox.c.lane, inbox.c.ticket)
+    .join(_ranked, _ranked.c.position == inbox.c.position)
+    .order_by(_ranked.c.rank, inbox.c.position)
+    .limit(200)
+)
+
+
+class Entry(NamedTuple):
+    position: int
+    id: str
+    lane: str
+    ticket: str
+    """Left as JSON, so that one which cannot be read fails as a job and blocks no other."""
+
+
+class Doorbell:
+    """Wakes a worker in this process or in a fork of it. Workers elsewhere look a few times a second."""
+
+    def __init__(self) -> None:
+        hear, ring = os.pipe()
+        os.set_blocking(hear, False)
+        os.set_blocking(ring, False)
+        self._hear, self._ring = os.fdopen(hear, "rb", buffering=0), os.fdopen(ring, "wb", buffering=0)
+
+    def ring(self) -> None:
+        self._ring.write(b".")  # to a full pipe this writes nothing, and it is ringing already
+
+    def wait(self, seconds: float | None) -> bool:
+        poll = select.poll()
+        poll.register(self._hear, select.POLLIN)
+        return bool(poll.poll(seconds and seconds * 1000) and self._hear.read(65_536))
+
+
+class Inbox:
+    def __init__(self, main: Database, bell: Doorbell) -> None:
+        self._database = Database(inbox_url(main.engine.url)) if main.is_sqlite else main
+        self.bell = bell
+
+    def create(self) -> None:
+        with self._database.changing_schema() as connection:
+            inbox.metadata.create_all(connection)
+
+    def put(self, jobs: Iterable[Job], delay: float = 0) -> None:
+        """All of them or none. They are on disk when this returns."""
+        self.put_tickets([Ticket(job=job, due=time.time() + delay) for job in jobs])
+
+    def put_tickets(self, tickets: Collection[Ticket]) -> None:
+        if tickets:
+            rows = insert(self._database.engine, inbox).values([_row(ticket) for ticket in tickets])
+            self._database.execute(rows.on_conflict_do_nothing())
+            self.bell.ring()
+
+    def probe(self) -> None:
+        """Raises if nothing could be stored. Only a write shows a full disk or a read-only replica."""
+        with self._database.write() as connection:
+            upsert(connection, probes, {"id": 1, "at": time.time()})
+
+    def heads(self) -> list[Entry]:
+        """The first few due entries of every repository: its urgent ones, then the rest in order."""
+        with self._database.read() as connection:
+            return [Entry(*row) for row in connection.execute(_HEADS, {"now": time.time()})]
+
+    def tickets(self, prefix: str = "", limit: int | None = None) -> list[Ticket]:
+        query = sa.select(inbox.c.ticket).where(inbox.c.id.startswith(prefix, autoescape=True))
+        with self._database.read() as connection:
+            found = connection.scalars(query.order_by(inbox.c.position).limit(limit))
+            return [Ticket.model_validate_json(ticket) for ticket in found]
+
+    def census(self) -> tuple[int, int, float]:
+        """How many are due, how many are not yet, and for how many seconds the oldest has been due."""
+        now = time.time()
+        query = sa.select(sa.func.count().filter(inbox.c.due <= now), sa.func.count(), sa.func.min(inbox.c.due))
+        with self._database.read() as connection:
+            due, total, oldest = connection.execute(query).one()
+        return due, total - due, now - oldest if due else 0
+
+    def remove(self, ids: Collection[str]) -> None:
+        if ids:
+            self._database.execute(inbox.delete().where(inbox.c.id.in_(ids)))
+
+    def scrub(self) -> None:
+        self._database.scrub()
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def _row(ticket: Ticket) -> dict[str, object]:
+    repository = ticket.job.repository
+    return {
+        "id": ticket.id,
+        "repository": repository.id,
+        "lane": lane_key(repository, ticket.job.lane),
+        "due": ticket.due,
+        "ticket": ticket.model_dump_json(),
+    }

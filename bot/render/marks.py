@@ -1,0 +1,82 @@
+"""State hidden in the bot's own comments, so that GitHub alone is enough to repeat none of them.
+
+A mark is the first line of a body. Other people's text is never put there, so nothing that a comment quotes can pass
+for one. Whether the comment is the bot's own is for the caller to know.
+"""
+
+import base64
+import json
+import re
+import zlib
+from typing import ClassVar, Literal, Self, TypeVar
+
+from pydantic import BaseModel
+
+from agents.types.finding import Finding
+from agents.types.history import Dismissal, Ruling
+from bot.render.escape import clip
+from bot.render.layout import LIMIT, fit, size
+
+FIRST_LINE = re.compile(r"<!-- diffjury:(\w+) ([A-Za-z0-9+/=]+) -->(?:\r?\n){0,2}")
+LARGEST = 4_000_000
+"""Bytes that a mark may unpack to."""
+
+
+class Mark(BaseModel, frozen=True):
+    kind: ClassVar[str]
+    """The name in posted comments. It must stay the same when the class is renamed."""
+
+
+M = TypeVar("M", bound=Mark)
+
+
+class FindingMark(Mark, frozen=True):
+    kind = "FindingMark"
+    finding: Finding
+    state: Literal["open", "fixed", "dismissed"] = "open"
+    by: str = ""
+    """Who dismissed it, or the commit that fixed it."""
+    proof: Ruling | None = None
+    needs_person: bool = False
+
+    @classmethod
+    def of(cls, dismissal: Dismissal) -> Self:
+        return cls(state="dismissed", **dismissal.model_dump(exclude={"reason"}))
+
+    @property
+    def dismissal(self) -> Dismissal:
+        return Dismissal(**self.model_dump(exclude={"state"}))
+
+
+def abridged(finding: Finding, *, detail: int, quote: int) -> Finding:
+    """Enough to know the finding again and to count it in a verdict. Only whole lines of a quote can be found."""
+    lines = finding.quote if len(finding.quote) <= quote else finding.quote[: quote + 1].rpartition("\n")[0]
+    kept = {
+        "title": clip(finding.title, 300),
+        "detail": finding.detail[:detail],
+        "quote": lines or finding.quote[:quote],
+    }
+    return finding.model_copy(update=kept | {"suggestion": None, "citations": (), "also": ()})
+
+
+def marked(body: str, mark: Mark) -> str:
+    """Put the mark before the body, and shorten the body if the two do not fit in a comment."""
+    data = json.dumps(mark.model_dump(mode="json", exclude_defaults=True), separators=(",", ":"))
+    line = f"<!-- diffjury:{mark.kind} {base64.b64encode(zlib.compress(data.encode())).decode()} -->\n\n"
+    return line + fit(body, LIMIT - size(line))
+
+
+def read_mark(body: str, model: type[M]) -> M | None:
+    """None for a body with no mark, a mark of another kind, or one that has been damaged."""
+    found = FIRST_LINE.match(body)
+    if not found or found[1] != model.kind:
+        return None
+    try:
+        return model.model_validate(json.loads(zlib.decompressobj().decompress(base64.b64decode(found[2]), LARGEST)))
+    except (ValueError, zlib.error):
+        return None
+
+
+def unmarked(body: str) -> str:
+    found = FIRST_LINE.match(body)
+    return body[found.end() :] if found else body

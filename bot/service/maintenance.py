@@ -1,0 +1,78 @@
+"""Housekeeping: done by every worker as it starts, and from then on by whichever gets there first."""
+
+import time
+from collections.abc import Callable
+
+import sqlalchemy as sa
+
+from bot.github.webhooks import review_again
+from bot.service import missed_deliveries, uninstall
+from bot.service.runtime import Runtime
+from bot.store.database import DAY, insert, metadata
+from bot.store.retention import forget_expired
+from bot.store.runs import Runs
+
+DELIVERIES_SECONDS = 300
+EXPIRY_SECONDS = 3600
+JOB_DAYS = 14
+"""A finished job is what tells a repeated delivery from a new one, and Enterprise Server can repeat one for 7 days."""
+
+chores = sa.Table(
+    "chores",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("started", sa.Double, nullable=False),
+    sa.Column("covered", sa.Double, nullable=False),
+)
+
+
+class Chores:
+    """Call each one often. It does nothing unless it is due, or failed the last time that this process tried it."""
+
+    def __init__(self, runtime: Runtime, clock: Callable[[], float] = time.time) -> None:
+        self._runtime = runtime
+        self._database = runtime.database
+        self._clock = clock
+        self._owed = {"deliveries", "expiry", "budgets"}
+        self._just_started = True
+        self._heeded: set[tuple[int, float]] = set()
+
+    def make_up_deliveries(self) -> None:
+        if not self._runtime.has_app() or not self._claim("deliveries", DELIVERIES_SECONDS):
+            return
+        github, now = self._runtime.services().github, self._clock()
+        with self._database.read() as connection:
+            covered = connection.execute(sa.select(chores.c.covered).filter_by(name="deliveries")).scalar_one()
+        missed_deliveries.note_missed(github, self._database, covered, now)
+        self._database.execute(chores.update().filter_by(name="deliveries").values(covered=now))
+        if self._just_started:
+            missed_deliveries.hurry(self._database)
+            self._just_started = False
+        if missed_deliveries.ask_again(github, self._database, self._runtime.metrics, now):
+            self._owed.remove("deliveries")
+
+    def expire(self) -> None:
+        uninstall.heed_notices(self._runtime, self._heeded)
+        if self._claim("expiry", EXPIRY_SECONDS):
+            forget_expired(self._database, self._clock())
+            Runs(self._database).forget_traces(self._clock() - self._runtime.settings().trace_days * DAY)
+            self._runtime.queue.prune(self._clock() - JOB_DAYS * DAY)
+            self._owed.remove("expiry")
+
+    def heed_new_budgets(self) -> None:
+        """At start only. The job is named after the run, so that it is done once however many workers start."""
+        if "budgets" in self._owed:
+            budgets = self._runtime.settings().budgets
+            for run in Runs(self._database).held():
+                if run.job.number and run.stopped_at_budgets not in (None, budgets):
+                    self._runtime.inbox.put([review_again(run.job.repository, run.job.number, f"budget-{run.id}")])
+            self._owed.remove("budgets")
+
+    def _claim(self, name: str, period: float) -> bool:
+        now = self._clock()
+        first = insert(self._database.engine, chores).values(name=name, started=now, covered=0)
+        due = sa.true() if name in self._owed else chores.c.started <= now - period
+        taken = first.on_conflict_do_update(index_elements=chores.primary_key, set_={"started": now}, where=due)
+        if self._database.execute(taken):
+            self._owed.add(name)
+        return name in self._owed

@@ -1,0 +1,83 @@
+"""GitHub never sends a failed delivery again unless it is asked to."""
+
+import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from bot.github import App
+from bot.github.app import Delivery
+from bot.monitoring import logs
+from bot.monitoring.metrics import Metrics
+from bot.store.database import DAY, Database, insert, metadata
+from bot.types import NotFound, Refused, Unavailable
+
+log = logging.getLogger(__name__)
+
+HISTORY_SECONDS = 3 * DAY
+LATE_SECONDS = 600
+"""A delivery can be listed minutes after the time that it bears."""
+FIRST_PAUSE = 240
+HOPELESS = (400, 413)
+"""Our answers to a body that would be no better a second time."""
+
+missed = sa.Table(
+    "missed_deliveries",
+    metadata,
+    sa.Column("guid", sa.Text, primary_key=True),
+    sa.Column("delivery", sa.BigInteger, nullable=False),
+    sa.Column("asked", sa.Integer, nullable=False),
+    sa.Column("due", sa.Double, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+
+
+def note_missed(github: App, database: Database, since: float, now: float) -> None:
+    """Reads GitHub's log back to where the last reading ended, so a busy App is not paged through for days."""
+    start = max(since - LATE_SECONDS, now - HISTORY_SECONDS)
+    attempts = github.deliveries(datetime.fromtimestamp(start, UTC))
+    settled = {attempt.guid for attempt in attempts if attempt.accepted or attempt.status_code in HOPELESS}
+    failed = [attempt for attempt in reversed(attempts) if attempt.guid not in settled]
+    with database.write() as connection:
+        if mended := settled.intersection(connection.scalars(sa.select(missed.c.guid))):
+            connection.execute(missed.delete().filter_by(guid=sa.bindparam("it")), [{"it": it} for it in mended])
+        if failed:
+            connection.execute(insert(connection, missed).on_conflict_do_nothing(), _rows(failed))
+
+
+def hurry(database: Database) -> None:
+    """Ends every pause, since a restart may be what has mended the cause."""
+    database.execute(missed.update().values(due=0))
+
+
+def ask_again(github: App, database: Database, metrics: Metrics, now: float) -> bool:
+    """Asks for those that are due, oldest first, and says whether GitHub answered for all.
+
+    The pauses double, so a wrong webhook address costs ten requests a delivery, not a thousand.
+    """
+    query = missed.select().where(missed.c.due <= now, missed.c.expires > now)
+    with database.read() as connection:
+        due = connection.execute(query.order_by(missed.c.expires, missed.c.delivery)).all()
+    answered = True
+    for row in due:
+        with logs.about(delivery=row.guid):
+            try:
+                github.redeliver(row.delivery)
+                log.info("Asked for a missed delivery")
+                metrics.redeliveries.inc()
+            except (NotFound, Refused):
+                log.warning("GitHub would not send it again", exc_info=True)
+            except Unavailable:
+                answered = False
+                continue
+        later = {"asked": row.asked + 1, "due": now + FIRST_PAUSE * 2 ** min(row.asked, 10)}
+        database.execute(missed.update().filter_by(guid=row.guid).values(later))
+    return answered
+
+
+def _rows(failed: Sequence[Delivery]) -> list[dict[str, object]]:
+    return [
+        {"guid": each.guid, "delivery": each.id, "asked": 0, "due": 0, "expires": each.at.timestamp() + HISTORY_SECONDS}
+        for each in failed
+    ]

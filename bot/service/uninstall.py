@@ -1,0 +1,58 @@
+"""Deleting all that is kept for an installation."""
+
+import time
+import uuid
+
+import sqlalchemy as sa
+
+from bot.queue.queued_job import installation_key
+from bot.service.runtime import Runtime
+from bot.store.database import DAY, metadata, upsert
+from bot.store.retention import forget_installation
+from bot.tasks import Job, Running
+from bot.types import Repository
+
+KIND = "uninstall"
+SECOND_SWEEP_SECONDS = 900
+"""For what comes late: a delivery that was on its way, or the last writes of a worker that then died."""
+NOTICE_DAYS = 90
+
+uninstalled = sa.Table(
+    "uninstalled",
+    metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+"""A notice to the other machines, each of which has a git cache of its own."""
+
+
+def uninstall_job(installation: int, delivery: str) -> Job:
+    nameless = Repository(installation=installation, id=0, owner="", name="")
+    return Job(kind=KIND, delivery=delivery, repository=nameless, lane=KIND)
+
+
+def late_sweep(installation: int) -> Job:
+    """A job that outlives its installation stops only at its next checkpoint, and stores its trace as it does."""
+    return uninstall_job(installation, f"sweep-{uuid.uuid4()}").model_copy(update={"attempt": 1})
+
+
+def uninstall(job: Job, running: Running, runtime: Runtime) -> None:
+    installation = job.repository.installation
+    runtime.queue.forget(installation, unless=lambda other: other.kind == KIND)
+    forget_installation(runtime.database, installation)
+    with runtime.database.write() as connection:
+        upsert(connection, uninstalled, {"id": installation, "expires": time.time() + NOTICE_DAYS * DAY})
+    runtime.git.forget(installation_key(installation))
+    runtime.inbox.scrub()
+    runtime.database.scrub()
+    if job.attempt == 0:
+        running.enqueue(job.model_copy(update={"attempt": 1}), SECOND_SWEEP_SECONDS)
+
+
+def heed_notices(runtime: Runtime, heeded: set[tuple[int, float]]) -> None:
+    """Each sweep renews its notice, which is then heeded again."""
+    with runtime.database.read() as connection:
+        notices = {(row.id, row.expires) for row in connection.execute(uninstalled.select())}
+    for installation, _ in notices - heeded:
+        runtime.git.forget(installation_key(installation))
+    heeded |= notices

@@ -1,2 +1,0 @@
-from tests.bot.jobs.queues import runtime, script  # noqa: F401
-from tests.databases import database, stored_settings  # noqa: F401

@@ -2,27 +2,27 @@
 
 from collections.abc import Collection, Sequence
 
-from agents.findings.merge import ground
+from agents.findings.merge import merge_findings
 from agents.findings.proof import reopen
 from agents.llm.model import Model
-from agents.plan.plan import Brief, plan
-from agents.result import gather_evidence, write_up
-from agents.retrieval import Index
+from agents.plan.plan import ReviewOptions, plan
+from agents.result import build_review, collect_facts
+from agents.retrieval import ParseCache
 from agents.reviewers.analyzers import analyzers, analyzers_crashed
 from agents.reviewers.definitions import QUALITY, SECURITY, custom_reviewers
-from agents.reviewers.prompt_builder import brief_reviewers
+from agents.reviewers.prompt_builder import prepare_prompts
 from agents.reviewers.repair import any_faulty, check_suggestions, no_repairs, repair_suggestions
 from agents.reviewers.reporter import no_overview, reporter
 from agents.reviewers.requirements import closes_an_issue, requirements, requirements_unchecked
-from agents.reviewers.reviewer import reviewing
+from agents.reviewers.reviewer import reviewer_step
 from agents.reviewers.supervisor import deep_findings, is_deep, supervisor, supervisor_crashed
-from agents.reviewers.verifier import no_rulings, verifier
+from agents.reviewers.verifier import no_refutations, verifier
 from agents.types.change import Change
 from agents.types.history import History
-from agents.types.message import Text
-from agents.types.review import Evidence, Gap, Review, Verdict
+from agents.types.message import Message
+from agents.types.review import Review, ReviewFacts, UnreviewedPart, Verdict
 from agents.types.workspace import Workspace, WorkspaceError
-from agents.verdict import Tally, aggregate, approve, hold, is_blocked, needs_a_person, request_changes
+from agents.verdict import VerdictInputs, aggregate, approve, hold, is_blocked, needs_a_person, request_changes
 from agents.workflow import Step, Workflow, conditional, fall_back, loop, optional, parallel, retry, sequence, step
 from agents.workflow.step import Key
 from agents.workflow.trace import Trace
@@ -37,13 +37,13 @@ JUDGEMENT = sequence(
 def pipeline(config: RepoConfig) -> Step:
     reviewers = [QUALITY, SECURITY, *custom_reviewers(config)]
     agents = parallel(
-        *map(reviewing, reviewers),
+        *map(reviewer_step, reviewers),
         optional(fall_back(step(requirements), to=requirements_unchecked), when=closes_an_issue),
     )
     deep = sequence(fall_back(step(supervisor), to=supervisor_crashed), step(deep_findings))
     suggestions = sequence(step(check_suggestions), loop(step(repair_suggestions), while_=any_faulty, at_most=2))
     second_thoughts = parallel(
-        fall_back(step(verifier), to=no_rulings),
+        fall_back(step(verifier), to=no_refutations),
         fall_back(suggestions, to=no_repairs),
         fall_back(step(reporter), to=no_overview),
     )
@@ -51,14 +51,14 @@ def pipeline(config: RepoConfig) -> Step:
         retry(step(plan), on=WorkspaceError),
         step(reopen),
         parallel(
-            optional(sequence(step(brief_reviewers), agents, optional(deep, when=is_deep)), when=has_model),
+            optional(sequence(step(prepare_prompts), agents, optional(deep, when=is_deep)), when=has_model),
             fall_back(step(analyzers), to=analyzers_crashed),
         ),
-        step(ground),
+        step(merge_findings),
         optional(second_thoughts, when=has_model),
-        step(gather_evidence),
+        step(collect_facts),
         JUDGEMENT,
-        step(write_up),
+        step(build_review),
     )
 
 
@@ -74,10 +74,10 @@ def review_change(
     *,
     model: Model | None = None,
     trace: Trace | None = None,
-    gaps: Sequence[Gap] = (),
-    notes: Sequence[Text] = (),
-    cautions: Sequence[Text] = (),
-    index: Index | None = None,
+    gaps: Sequence[UnreviewedPart] = (),
+    notes: Sequence[Message] = (),
+    hold_reasons: Sequence[Message] = (),
+    index: ParseCache | None = None,
     without: Collection[str] = (),
     focus: str | None = None,
 ) -> Review:
@@ -87,22 +87,24 @@ def review_change(
     `without` leaves out any of "context", "tools" and "verifier", to measure what they are worth.
     A `focus`, even an empty one, adds a deep review.
     """
-    inputs: dict[Key, object] = {
+    given: dict[Key, object] = {
         Change: change,
         Workspace: workspace,
         RepoConfig: config,
         History: history or History(),
         Model: model,
-        Brief: Brief(tuple(gaps), tuple(notes), tuple(cautions), without, index or Index(), focus),
+        ReviewOptions: ReviewOptions(
+            tuple(gaps), tuple(notes), tuple(hold_reasons), without, index or ParseCache(), focus
+        ),
     }
-    return Workflow(pipeline(config), given=tuple(inputs), result=Review).run(inputs, trace or Trace())
+    return Workflow(pipeline(config), given=tuple(given), result=Review).run(given, trace or Trace())
 
 
 def reconsider(review: Review, config: RepoConfig, history: History) -> Review:
     """The verdict on the same evidence, after a person's dismissal or approval. No model is asked."""
 
-    def amend(verdict: Verdict, tally: Tally) -> Review:
-        return review.model_copy(update={"verdict": verdict, "scores": tally.scores, "findings": tally.findings})
+    def amend(verdict: Verdict, inputs: VerdictInputs) -> Review:
+        return review.model_copy(update={"verdict": verdict, "scores": inputs.scores, "findings": inputs.findings})
 
-    inputs: dict[Key, object] = {Evidence: review.evidence, RepoConfig: config, History: history}
-    return Workflow(sequence(JUDGEMENT, step(amend)), given=tuple(inputs), result=Review).run(inputs, Trace())
+    given: dict[Key, object] = {ReviewFacts: review.facts, RepoConfig: config, History: history}
+    return Workflow(sequence(JUDGEMENT, step(amend)), given=tuple(given), result=Review).run(given, Trace())

@@ -6,53 +6,53 @@ from collections.abc import Iterator
 from agents.analyzers import credentials
 from agents.analyzers.catalogue import disabled
 from agents.findings.duplicates import by_severity, group
-from agents.findings.merge import Docket
+from agents.findings.merge import MergedFindings
 from agents.findings.suggestions import faults
 from agents.findings.tracking import path_now
 from agents.llm.model import Model
-from agents.plan.plan import Brief, Plan
+from agents.plan.plan import Plan, ReviewOptions
 from agents.reviewers.repair import Repairs
 from agents.reviewers.reporter import Overview
 from agents.reviewers.reviewer import readings_to_cache
-from agents.reviewers.supervisor import Inquiry
-from agents.reviewers.verifier import Rulings
+from agents.reviewers.supervisor import DeepReviewResult
+from agents.reviewers.verifier import Refutations
 from agents.types.change import Change
 from agents.types.finding import Finding
 from agents.types.history import History
-from agents.types.review import Coverage, Evidence, Report, Review, Usage, Verdict
-from agents.verdict import Tally
+from agents.types.review import AgentReport, Coverage, Review, ReviewFacts, Usage, Verdict
+from agents.verdict import VerdictInputs
 from config import RepoConfig
 
 
-def gather_evidence(
+def collect_facts(
     change: Change,
     plan: Plan,
     history: History,
-    reports: list[Report],
-    docket: Docket,
-    rulings: Rulings | None,
+    reports: list[AgentReport],
+    merged: MergedFindings,
+    refutations: Refutations | None,
     repairs: Repairs | None,
     model: Model | None,
-) -> Evidence:
-    rulings = rulings or Rulings()
-    standing = by_severity(_committable(list(_standing(docket, rulings, repairs or Repairs())), plan))
-    return Evidence(
+) -> ReviewFacts:
+    refutations = refutations or Refutations()
+    standing = by_severity(_committable(list(_standing(merged, refutations, repairs or Repairs())), plan))
+    return ReviewFacts(
         fingerprint=change.fingerprint,
-        findings=tuple(_grouped(standing, rulings, history)),
+        findings=tuple(_grouped(standing, refutations, history)),
         opinions={
             report.scores: min(reading.score for reading in report.read.values())
             for report in reports
             if report.scores and report.read
         },
         coverage=_coverage(plan, reports, analyzers_only=model is None),
-        cautions=(*plan.cautions, *(caution for report in reports for caution in report.cautions)),
+        hold_reasons=(*plan.hold_reasons, *(hold_reason for report in reports for hold_reason in report.hold_reasons)),
     )
 
 
-def _standing(docket: Docket, rulings: Rulings, repairs: Repairs) -> Iterator[Finding]:
-    for finding in docket.findings:
-        ruling = rulings.against.get(finding.id)
-        severity = ruling.severity if ruling else finding.severity
+def _standing(merged: MergedFindings, refutations: Refutations, repairs: Repairs) -> Iterator[Finding]:
+    for finding in merged.findings:
+        refutation = refutations.against.get(finding.id)
+        severity = refutation.severity if refutation else finding.severity
         if severity:
             suggestion = repairs.mended.get(finding.id, finding.suggestion)
             yield finding.model_copy(update={"severity": severity, "suggestion": suggestion})
@@ -63,16 +63,16 @@ def _committable(findings: list[Finding], plan: Plan) -> list[Finding]:
     return [each.model_copy(update={"suggestion": None}) if each.id in faulty else each for each in findings]
 
 
-def _grouped(findings: list[Finding], rulings: Rulings, history: History) -> list[Finding]:
+def _grouped(findings: list[Finding], refutations: Refutations, history: History) -> list[Finding]:
     """Whichever spoke for a cause goes on doing so, since it has the comment. A dismissed one speaks for no other."""
     leaders = {finding.id for finding in history.findings if not finding.same_as}
     dismissed = {dismissal.finding.id for dismissal in history.dismissals}
     live = sorted((f for f in findings if f.id not in dismissed), key=lambda finding: finding.id not in leaders)
-    twins = [*rulings.twins, *((f.same_as, f.id) for f in history.findings if f.same_as)]
+    twins = [*refutations.twins, *((f.same_as, f.id) for f in history.findings if f.same_as)]
     return by_severity([*group(live, twins), *(finding for finding in findings if finding.id in dismissed)])
 
 
-def _coverage(plan: Plan, reports: list[Report], analyzers_only: bool) -> Coverage:
+def _coverage(plan: Plan, reports: list[AgentReport], analyzers_only: bool) -> Coverage:
     gaps = (*plan.gaps, *(gap for report in reports for gap in report.gaps))
     failed = {path for gap in gaps for path in gap.paths}
     reviewed = tuple(file.path for file in plan.files if file.path not in failed)
@@ -94,41 +94,41 @@ def _coverage(plan: Plan, reports: list[Report], analyzers_only: bool) -> Covera
     )
 
 
-def write_up(
+def build_review(
     verdict: Verdict,
-    tally: Tally,
-    evidence: Evidence,
+    inputs: VerdictInputs,
+    facts: ReviewFacts,
     plan: Plan,
-    brief: Brief,
+    options: ReviewOptions,
     config: RepoConfig,
     history: History,
-    reports: list[Report],
-    docket: Docket,
-    rulings: Rulings | None,
+    reports: list[AgentReport],
+    merged: MergedFindings,
+    refutations: Refutations | None,
     overview: Overview | None,
-    inquiry: Inquiry | None,
+    deep_review: DeepReviewResult | None,
     model: Model | None,
 ) -> Review:
-    remaining = {finding.id for finding in evidence.findings}
+    remaining = {finding.id for finding in facts.findings}
     settled = remaining | {dismissal.finding.id for dismissal in history.dismissals}
     gone = [finding for finding in history.findings if finding.id not in settled]
-    readings = readings_to_cache(reports, [finding for finding in docket.findings if finding.id in remaining])
+    readings = readings_to_cache(reports, [finding for finding in merged.findings if finding.id in remaining])
     return Review(
         verdict=verdict,
-        scores=tally.scores,
-        findings=tally.findings,
-        evidence=evidence,
+        scores=inputs.scores,
+        findings=inputs.findings,
+        facts=facts,
         fixed=_fixed(gone, plan, config),
-        refuted=tuple(finding for finding in docket.findings if finding.id not in remaining),
+        refuted=tuple(finding for finding in merged.findings if finding.id not in remaining),
         overview=overview.overview if overview else "",
         unmet=tuple(ask for report in reports for ask in report.unmet),
-        notes=(*brief.notes, *(note for report in reports for note in report.notes)),
-        account=inquiry.account if inquiry else (),
-        read_deeply=bool(inquiry and inquiry.read_any),
+        notes=(*options.notes, *(note for report in reports for note in report.notes)),
+        deep_review_notes=deep_review.deep_review_notes if deep_review else (),
+        read_deeply=bool(deep_review and deep_review.read_any),
         language=plan.language,
         usage=model.usage if model else Usage(),
         files=plan.fingerprints,
-        readings=readings | (rulings.fresh if rulings else {}),
+        readings=readings | (refutations.fresh if refutations else {}),
     )
 
 

@@ -6,23 +6,23 @@ from dataclasses import dataclass
 
 from agents.types.finding import Axis, Finding
 from agents.types.history import Approval, History
-from agents.types.message import Text, listing, text
-from agents.types.review import Coverage, Evidence, Gap, Score, Scores, Verdict
+from agents.types.message import Message, listing, text
+from agents.types.review import Coverage, ReviewFacts, Score, Scores, UnreviewedPart, Verdict
 from config import RepoConfig
 from config.fields import Severity
 from config.repo import Weights
 
 
 @dataclass(frozen=True)
-class Tally:
+class VerdictInputs:
     findings: tuple[Finding, ...]
     """The open ones."""
     scores: Scores
-    objections: tuple[Text, ...]
+    objections: tuple[Message, ...]
     """Each is a reason to request changes."""
-    doubts: tuple[Text, ...]
+    hold_reasons: tuple[Message, ...]
     """Each is a reason for a person to look."""
-    unread: Text | None
+    unread: Message | None
     """Why, with nothing amiss, there is still no ground for an approval."""
     approval: Approval | None
 
@@ -37,63 +37,63 @@ def worth_a_comment(finding: Finding, config: RepoConfig) -> bool:
     return finding.in_diff and not finding.same_as and finding.severity.reaches(config.comments.min_severity)
 
 
-def unfolded(findings: Sequence[Finding], config: RepoConfig) -> tuple[Finding, ...]:
+def inline_findings(findings: Sequence[Finding], config: RepoConfig) -> tuple[Finding, ...]:
     """Those that get an inline comment. The rest fold into the summary."""
     return tuple(finding for finding in findings if worth_a_comment(finding, config))[: config.comments.max]
 
 
-def aggregate(evidence: Evidence, config: RepoConfig, history: History) -> Tally:
+def aggregate(facts: ReviewFacts, config: RepoConfig, history: History) -> VerdictInputs:
     dismissed = {dismissal.finding.id: dismissal for dismissal in history.dismissals}
     findings = tuple(
         finding.model_copy(update={"same_as": None}) if finding.same_as in dismissed else finding
-        for finding in evidence.findings
+        for finding in facts.findings
         if finding.id not in dismissed
     )
-    scored = scores(findings, evidence.opinions, config.verdict.weights)
+    scored = scores(findings, facts.opinions, config.verdict.weights)
     withdrawn = [
         text("A blocking finding was withdrawn on the author's word, so a person must look: {title}", title=f.title)
-        for f in evidence.findings
+        for f in facts.findings
         if f.id in dismissed and dismissed[f.id].needs_person and blocks(f, config)
     ]
-    approvals = [approval for approval in history.approvals if approval.fingerprint == evidence.fingerprint]
-    return Tally(
+    approvals = [approval for approval in history.approvals if approval.fingerprint == facts.fingerprint]
+    return VerdictInputs(
         findings=findings,
         scores=scored,
         objections=tuple(_objections(findings, scored, config)),
-        doubts=tuple(dict.fromkeys([*_not_read(evidence.coverage), *evidence.cautions, *withdrawn])),
-        unread=_unread(evidence),
+        hold_reasons=tuple(dict.fromkeys([*_not_read(facts.coverage), *facts.hold_reasons, *withdrawn])),
+        unread=_unread(facts),
         approval=max(approvals, key=lambda approval: approval.override, default=None),
     )
 
 
-def is_blocked(tally: Tally) -> bool:
-    return bool(tally.objections) and not (tally.approval and tally.approval.override)
+def is_blocked(inputs: VerdictInputs) -> bool:
+    return bool(inputs.objections) and not (inputs.approval and inputs.approval.override)
 
 
-def needs_a_person(tally: Tally) -> bool:
-    return bool(tally.doubts or tally.unread) and not tally.approval
+def needs_a_person(inputs: VerdictInputs) -> bool:
+    return bool(inputs.hold_reasons or inputs.unread) and not inputs.approval
 
 
-def request_changes(tally: Tally) -> Verdict:
-    return Verdict(outcome="request_changes", conclusion="failure", reasons=tally.objections + tally.doubts)
+def request_changes(inputs: VerdictInputs) -> Verdict:
+    return Verdict(outcome="request_changes", conclusion="failure", reasons=inputs.objections + inputs.hold_reasons)
 
 
-def hold(tally: Tally) -> Verdict:
-    if tally.unread and not tally.doubts:
-        return Verdict(outcome="hold", conclusion="neutral", reasons=(tally.unread,))
-    return Verdict(outcome="hold", conclusion="action_required", reasons=tally.doubts)
+def hold(inputs: VerdictInputs) -> Verdict:
+    if inputs.unread and not inputs.hold_reasons:
+        return Verdict(outcome="hold", conclusion="neutral", reasons=(inputs.unread,))
+    return Verdict(outcome="hold", conclusion="action_required", reasons=inputs.hold_reasons)
 
 
-def approve(tally: Tally) -> Verdict:
-    waived = (*tally.objections, *tally.doubts, *([tally.unread] if tally.unread else []))
-    if not (tally.approval and waived):
+def approve(inputs: VerdictInputs) -> Verdict:
+    waived = (*inputs.objections, *inputs.hold_reasons, *([inputs.unread] if inputs.unread else []))
+    if not (inputs.approval and waived):
         return Verdict(outcome="approve", conclusion="success", reasons=(text("No finding blocks this change."),))
-    person = tally.approval.by
+    person = inputs.approval.by
     reasons = tuple(text("{person} approved it, overriding this: {reason}", person=person, reason=r) for r in waived)
     return Verdict(outcome="approve", conclusion="success", reasons=reasons, passed_by=person)
 
 
-def _objections(findings: Sequence[Finding], scored: Scores, config: RepoConfig) -> Iterator[Text]:
+def _objections(findings: Sequence[Finding], scored: Scores, config: RepoConfig) -> Iterator[Message]:
     blocking = [finding for finding in findings if blocks(finding, config)]
     spoken_for = {finding.id for finding in blocking}
     titles = [finding.title for finding in blocking if finding.same_as not in spoken_for]
@@ -108,25 +108,25 @@ def _objections(findings: Sequence[Finding], scored: Scores, config: RepoConfig)
         )
 
 
-def _not_read(coverage: Coverage) -> Iterator[Text]:
+def _not_read(coverage: Coverage) -> Iterator[Message]:
     yield from map(_unreviewed, _merged(coverage.gaps))
-    waiting: dict[Text, list[str]] = {}
+    waiting: dict[Message, list[str]] = {}
     for file in coverage.waiting:
         waiting.setdefault(file.reason, []).append(file.path)
     for reason, paths in waiting.items():
         yield text("No review of {paths}. {cause}", paths=listing(paths), cause=reason)
 
 
-def _merged(gaps: Sequence[Gap]) -> list[Gap]:
+def _merged(gaps: Sequence[UnreviewedPart]) -> list[UnreviewedPart]:
     """An outage stops every agent on the same files, and is told once."""
-    merged: dict[tuple[Text, tuple[str, ...]], Gap] = {}
+    merged: dict[tuple[Message, tuple[str, ...]], UnreviewedPart] = {}
     for gap in gaps:
         key = gap.cause, gap.paths
         merged[key] = gap if merged.get(key, gap).source == gap.source else gap.model_copy(update={"source": None})
     return list(merged.values())
 
 
-def _unreviewed(gap: Gap) -> Text:
+def _unreviewed(gap: UnreviewedPart) -> Message:
     if gap.paths and gap.source:
         return text(
             "No {source} review of {paths}. {cause}", source=gap.source, paths=listing(gap.paths), cause=gap.cause
@@ -136,8 +136,8 @@ def _unreviewed(gap: Gap) -> Text:
     return gap.cause
 
 
-def _unread(evidence: Evidence) -> Text | None:
-    coverage = evidence.coverage
+def _unread(facts: ReviewFacts) -> Message | None:
+    coverage = facts.coverage
     if coverage.needed_no_reading:
         return text("No changed file needs reading.") if coverage.skipped else text("There are no changes to review.")
     if coverage.analyzers_only:
@@ -146,7 +146,7 @@ def _unread(evidence: Evidence) -> Text | None:
 
 
 PENALTIES = {Severity.CRITICAL: 9, Severity.HIGH: 4, Severity.MEDIUM: 0.5, Severity.LOW: 0.1}
-MOST_FOR_LOWS = 1
+MAX_FOR_LOWS = 1
 
 
 def scores(findings: Sequence[Finding], opinions: Mapping[Axis, float], weights: Weights) -> Scores:
@@ -166,8 +166,8 @@ def _score(findings: Sequence[Finding], opinion: float | None) -> Score:
         severity: round(cost * counts[severity], 2) for severity, cost in PENALTIES.items() if counts[severity]
     }
     if Severity.LOW in penalties:
-        penalties[Severity.LOW] = min(penalties[Severity.LOW], MOST_FOR_LOWS)
-    evidence = round(max(0, 10 - sum(penalties.values())), 2)
-    value = evidence if opinion is None else max(0, evidence - 1, min(opinion, evidence))
+        penalties[Severity.LOW] = min(penalties[Severity.LOW], MAX_FOR_LOWS)
+    from_findings = round(max(0, 10 - sum(penalties.values())), 2)
+    value = from_findings if opinion is None else max(0, from_findings - 1, min(opinion, from_findings))
     by_name = {str(severity): points for severity, points in penalties.items()}
-    return Score(value=round(value, 2), evidence=evidence, penalties=by_name, opinion=opinion)
+    return Score(value=round(value, 2), from_findings=from_findings, penalties=by_name, opinion=opinion)

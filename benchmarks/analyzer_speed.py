@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from agents.analyzers import analyze
 from agents.secrets import mask_change
-from bot.diffs import Source, from_patch
+from bot.diffs import ChangeSource, from_patch
 from config import RepoConfig
 
 ROUNDS = 7
@@ -49,7 +49,7 @@ def median_time(work: Callable[[], object]) -> Time:
     return Time(*map(statistics.median, zip(*times, strict=True)))
 
 
-def adding(texts: Mapping[str, str]) -> Source:
+def adding(texts: Mapping[str, str]) -> ChangeSource:
     diffs = (
         difflib.unified_diff([], text.removesuffix("\n").split("\n"), "/dev/null", f"b/{name}", lineterm="")
         for name, text in texts.items()

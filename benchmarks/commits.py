@@ -17,7 +17,7 @@ from agents import review_change
 from bot.diffs import from_local
 from config import RepoConfig
 
-MOST_BLOCKED = 3 / 600
+MAX_BLOCKED = 3 / 600
 COLUMNS = ("commits", "files", "findings", "blocked", "crashed", "failed files", "unaccounted files")
 
 
@@ -73,7 +73,7 @@ def main() -> int:
     rows["all"] = total = sum(rows.values(), Counter[str]())
     for name, counts in rows.items():
         print(f"{name}: " + ", ".join(f"{counts[column]} {column}" for column in COLUMNS))
-    return int(total["blocked"] > MOST_BLOCKED * total["commits"] or total["crashed"] + total["unaccounted files"] > 0)
+    return int(total["blocked"] > MAX_BLOCKED * total["commits"] or total["crashed"] + total["unaccounted files"] > 0)
 
 
 if __name__ == "__main__":

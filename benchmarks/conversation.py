@@ -22,13 +22,13 @@ from typing import Any
 
 from agents import Change, History, review_change
 from agents.conversation.memory import Memory, Summary, Turn
-from agents.conversation.responder import Exchange, Reply, respond
+from agents.conversation.responder import Exchange, ResponderAnswer, respond
 from agents.llm import ModelServer
 from agents.llm.messages import Request
 from agents.llm.model import Answer, Question
 from agents.llm.schema import strict_schema
 from agents.llm.tokens import estimate
-from agents.plan.plan import Brief, plan
+from agents.plan.plan import ReviewOptions, plan
 from agents.retrieval.terms import words
 from agents.types.finding import Finding
 from agents.workflow.trace import Trace
@@ -101,7 +101,7 @@ class Recorder:
         schema = strict_schema(question.answer)
         self.requests.append(Request(question.agent, question.system, question.user, schema, question.tools))
         if question.answer is not Summary:
-            return Answer(Reply(answer=self.answer), "recorder")
+            return Answer(ResponderAnswer(answer=self.answer), "recorder")
         summary = self.summarise(question)
         self.summarised += estimate(summary)
         return Answer(Summary(summary=summary), "recorder")
@@ -124,7 +124,7 @@ def converse(fact: tuple[str, str, str], told_in: int, seed: int, summarise: Sum
     change = Change((file_change(PATH, None, SOURCE),), title="Add shipping rates")
     trees = Trees({}, {PATH: SOURCE})
     history = History(files=review_change(change, trees, config).files, findings=(FINDING,))
-    planned = plan(change, trees, config, history, Brief(), None)
+    planned = plan(change, trees, config, history, ReviewOptions(), None)
     turns: list[Turn] = []
     memory, costs = Memory(), []
     for number in range(1, TURNS + 1):

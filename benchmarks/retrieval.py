@@ -17,7 +17,7 @@ from statistics import median
 import click
 import jedi
 
-from agents.retrieval import Index, Library
+from agents.retrieval import ParseCache, Retriever
 from agents.secrets import MaskedWorkspace
 from agents.types.change import FileChange
 from agents.types.workspace import Excerpt, Workspace
@@ -91,12 +91,12 @@ def _lines(targets: Sequence[jedi.api.classes.Name]) -> tuple[int, ...]:
 
 
 def retrieve(
-    changed: Sequence[FileChange], workspace: Workspace, index: Index
+    changed: Sequence[FileChange], workspace: Workspace, index: ParseCache
 ) -> tuple[list[FileChange], list[Excerpt], float]:
     began = time.perf_counter()
-    library = Library(MaskedWorkspace(workspace), lambda path: True, index, None, raw=workspace)
-    files = [library.widen(file) for file in changed]
-    return files, library.related(files, TOKENS)[:TOP], time.perf_counter() - began
+    retriever = Retriever(MaskedWorkspace(workspace), lambda path: True, index, None, raw=workspace)
+    files = [retriever.widen(file) for file in changed]
+    return files, retriever.related(files, TOKENS)[:TOP], time.perf_counter() - began
 
 
 @click.command(help=__doc__)
@@ -109,7 +109,7 @@ def main(clone: Path, count: int, skip: int, misses: bool) -> None:
     root, jedi.settings.cache_directory = scratch / "code", scratch / "cache"
     rows, cold, warm = [], [], []
     for commit in commits(clone, count, skip):
-        source, index = from_local(clone, f"{commit}~1..{commit}"), Index()
+        source, index = from_local(clone, f"{commit}~1..{commit}"), ParseCache()
         changed = [file for file in source.change.files if file.path.endswith(".py")]
         cold.append(retrieve(changed, source.workspace, index)[2])
         files, excerpts, seconds = retrieve(changed, source.workspace, index)

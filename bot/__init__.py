@@ -18,13 +18,13 @@ def create_app(settings: "Settings | None" = None) -> "Flask":
     from bot import web
     from bot.monitoring.metrics import FLUSH_SECONDS
     from bot.repeat import repeat
-    from bot.service.runtime import WEB_PATIENCE, Runtime, prepare
+    from bot.service.runtime import WEB_CONNECT_TIMEOUT, Runtime, prepare
     from bot.web import auth
     from config.settings import read_settings
 
     settings = settings or read_settings()
     prepare(settings)
     auth.announce(settings, "")
-    runtime = Runtime(settings, WEB_PATIENCE)
+    runtime = Runtime(settings, WEB_CONNECT_TIMEOUT)
     repeat(runtime.metrics.flush, FLUSH_SECONDS, Event())
     return web.build(runtime)

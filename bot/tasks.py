@@ -27,7 +27,7 @@ class Superseded(BaseException):
     """This job was cancelled or taken over. Like KeyboardInterrupt, it passes every step's error policy."""
 
 
-class Running(Protocol):
+class JobControl(Protocol):
     """The queue, as a running job sees it."""
 
     @property
@@ -72,7 +72,7 @@ class Task(BaseModel, frozen=True):
         )
 
 
-class DeskTask(Task, frozen=True):
+class QuickTask(Task, frozen=True):
     """It is quick, and must not wait behind a review."""
 
     def lane(self, number: int | None) -> str:
@@ -118,7 +118,7 @@ class Reconsider(Task, frozen=True):
     kind = "reconsider"
 
 
-class Interrupt(DeskTask, frozen=True):
+class Interrupt(QuickTask, frozen=True):
     """The review under way may be of a change that no longer stands."""
 
     kind = "interrupt"
@@ -135,7 +135,7 @@ class BaseChanged(Task, frozen=True):
         return URGENT_LANE
 
 
-class Message(BaseModel, frozen=True):
+class UserMessage(BaseModel, frozen=True):
     """What a person said to the bot, and where."""
 
     body: str
@@ -151,39 +151,39 @@ class Message(BaseModel, frozen=True):
     """The commit that they were looking at, where GitHub says so."""
 
 
-class Listen(DeskTask, frozen=True):
+class ParseCommands(QuickTask, frozen=True):
     kind = "listen"
-    message: Message
+    message: UserMessage
     author: str | None = None
     """Of the pull request, where the payload says so."""
     open: bool = True
 
 
-class Order(Task, frozen=True):
+class RunCommand(Task, frozen=True):
     """One command, from someone who may give it."""
 
     kind = "order"
     name: str
     argument: str
-    message: Message
+    message: UserMessage
 
 
-class TalkTask(Task, frozen=True):
+class ReplyTask(Task, frozen=True):
     """It waits only for what was said before it in the same thread."""
 
-    message: Message
+    message: UserMessage
 
     def lane(self, number: int | None) -> str:
         return f"pull-{number}-talk-{self.message.thread or 0}"
 
 
-class Converse(TalkTask, frozen=True):
+class AnswerMessage(ReplyTask, frozen=True):
     kind = "converse"
     question: str | None = None
     """Of `/review ask`. Without one it is a reply in a thread, which may be from anyone and for anyone."""
 
 
-class Reflect(TalkTask, frozen=True):
+class ProposeConvention(ReplyTask, frozen=True):
     """The reason for a dismissal may be worth remembering."""
 
     kind = "reflect"
@@ -202,11 +202,11 @@ class Withdraw(Task, frozen=True):
     needs_person: bool
 
 
-class Account(Task, frozen=True):
+class ReportDeepReview(Task, frozen=True):
     """Tells whoever asked for a deep review how it went."""
 
     kind = "account"
-    message: Message
+    message: UserMessage
     focus: str
     review: str
     """The delivery of its job."""

@@ -63,7 +63,7 @@ class Pull:
 
 
 @dataclass(frozen=True)
-class Posted:
+class Created:
     id: int
     url: str
 
@@ -84,7 +84,7 @@ class InlineComment:
 
 
 @dataclass(frozen=True)
-class Action:
+class CheckButton:
     """A button on a check run. GitHub takes three, with at most 20, 20 and 40 characters in these fields."""
 
     identifier: str

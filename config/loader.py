@@ -19,7 +19,7 @@ MAX_EXPANDED = 4 * MAX_BYTES
 MAX_DEPTH = 20
 
 
-class Mistake(Exception):
+class ConfigError(Exception):
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(cause)
         self.line = line
@@ -36,7 +36,7 @@ def is_empty(node: yaml.Node) -> bool:
 
 def compose(data: bytes) -> yaml.Node | None:
     if len(data) > MAX_BYTES:
-        raise Mistake(1, f"the file is larger than {MAX_BYTES // 1024} KB")
+        raise ConfigError(1, f"the file is larger than {MAX_BYTES // 1024} KB")
     source = _with_plain_spaces(decode(data))
     try:
         _check_events(source)
@@ -44,9 +44,11 @@ def compose(data: bytes) -> yaml.Node | None:
     except yaml.MarkedYAMLError as error:
         raise _explained(error, source) from None
     except yaml.reader.ReaderError as error:
-        raise Mistake(source.count("\n", 0, error.position) + 1, "a control character is not allowed in YAML") from None
+        raise ConfigError(
+            source.count("\n", 0, error.position) + 1, "a control character is not allowed in YAML"
+        ) from None
     if len(documents) > 1:
-        raise Mistake(line_of(documents[1]), "a second document starts here: remove the --- above it")
+        raise ConfigError(line_of(documents[1]), "a second document starts here: remove the --- above it")
     return documents[0] if documents else None
 
 
@@ -63,7 +65,7 @@ def _check_events(source: str) -> None:
     for event in yaml.parse(source, yaml.BaseLoader):
         line = event.start_mark.line + 1 if event.start_mark else 1
         if not (getattr(event, "tag", None) or "tag:").startswith("tag:"):
-            raise Mistake(line, "a value that starts with ! needs quotes around it")
+            raise ConfigError(line, "a value that starts with ! needs quotes around it")
         if isinstance(event, yaml.ScalarEvent):
             sizes[event.anchor] = len(event.value) + 10
             total += sizes[event.anchor]
@@ -77,22 +79,22 @@ def _check_events(source: str) -> None:
             anchor, before = opened.pop()
             sizes[anchor] = total - before
         if total > MAX_EXPANDED or len(opened) > MAX_DEPTH:
-            raise Mistake(line, "the file is too large or too deeply nested once its aliases are expanded")
+            raise ConfigError(line, "the file is too large or too deeply nested once its aliases are expanded")
 
 
-def _explained(error: yaml.MarkedYAMLError, source: str) -> Mistake:
+def _explained(error: yaml.MarkedYAMLError, source: str) -> ConfigError:
     cause = ", ".join(filter(None, [error.context, error.problem]))
     # An unclosed bracket or quote is noticed further down, but is to be mended where it opens.
     unclosed = re.search("flow|quoted|simple key", error.context or "")
     mark = (error.context_mark if unclosed else None) or error.problem_mark
     line = min(mark.line + 1 if mark else 1, source.rstrip("\n").count("\n") + 1)
     if "alias" in cause:
-        return Mistake(line, "a value that starts with * needs quotes around it")
+        return ConfigError(line, "a value that starts with * needs quotes around it")
     if found := re.search(r"but got '(\[)'|character '(@)'", cause):  # as in [renovate[bot]] and @someone
-        return Mistake(line, f"a value with {found[1] or found[2]} in it needs quotes around it")
+        return ConfigError(line, f"a value with {found[1] or found[2]} in it needs quotes around it")
     if "escape" in cause:
-        return Mistake(line, "between double quotes a backslash starts an escape: write / between folders")
-    return Mistake(line, f"not valid YAML: {cause}")
+        return ConfigError(line, "between double quotes a backslash starts an escape: write / between folders")
+    return ConfigError(line, f"not valid YAML: {cause}")
 
 
 Location = tuple[str | int, ...]
@@ -131,21 +133,21 @@ def _pairs(node: yaml.MappingNode) -> dict[str, tuple[yaml.Node, yaml.Node]]:
     own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
     for key, value in node.value:
         if not isinstance(key, yaml.ScalarNode):
-            raise Mistake(line_of(key), "a key must be a word")
+            raise ConfigError(line_of(key), "a key must be a word")
         if key.value == "<<":
             for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                 if not isinstance(source, yaml.MappingNode):
-                    raise Mistake(line_of(key), "<< takes an alias of a section")
+                    raise ConfigError(line_of(key), "<< takes an alias of a section")
                 merged = _pairs(source) | merged
         elif earlier := own.get(_folded(key.value)):
-            raise Mistake(line_of(key), f"{key.value[:60]} is set twice, here and on line {line_of(earlier[0])}")
+            raise ConfigError(line_of(key), f"{key.value[:60]} is set twice, here and on line {line_of(earlier[0])}")
         else:
             own[_folded(key.value)] = (key, value)
     return merged | own
 
 
 class Layer:
-    """Raises `Mistake` for what is wrong with the shape of a file. Its values are judged later, once merged."""
+    """Raises `ConfigError` for what is wrong with the shape of a file. Its values are judged later, once merged."""
 
     def __init__(self, data: bytes) -> None:
         self.lines: dict[Location, int] = {}
@@ -159,7 +161,7 @@ class Layer:
         if not isinstance(node, yaml.MappingNode):
             example = f"`{next(iter(section.model_fields))}: …`"
             cause = f"{dotted(at) or 'the file'} takes keys such as {example}, with a space after the colon"
-            raise Mistake(line_of(node), cause)
+            raise ConfigError(line_of(node), cause)
         names = {_folded(name): name for name in section.model_fields}
         values = {}
         for folded, (key, value) in _pairs(node).items():
@@ -191,9 +193,9 @@ class Layer:
 
     def _scalar(self, node: yaml.Node, at: Location) -> str:
         if not isinstance(node, yaml.ScalarNode):
-            raise Mistake(line_of(node), f"{dotted(at)} takes no keys; a value with a colon in it needs quotes")
+            raise ConfigError(line_of(node), f"{dotted(at)} takes no keys; a value with a colon in it needs quotes")
         if re.search("[\0\ufffd\ud800-\udfff]", node.value):
-            raise Mistake(line_of(node), f"{dotted(at)} has characters that cannot be read: save the file as UTF-8")
+            raise ConfigError(line_of(node), f"{dotted(at)} has characters that cannot be read: save the file as UTF-8")
         return str(node.value).strip()
 
 
@@ -219,14 +221,14 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Parsed:
+class ParsedConfig:
     config: RepoConfig
     """With an error, what the layers under the broken one give: enough to say so by, never to approve by."""
     error: Problem | None = None
     warnings: tuple[Problem, ...] = ()
 
 
-def parse_config(*layers: ConfigFile, default_mode: Mode = "approve") -> Parsed:
+def parse_config(*layers: ConfigFile, default_mode: Mode = "approve") -> ParsedConfig:
     """The organisation's layer comes first. Maps merge, and lists replace, except that `human_paths` add up."""
     base = {"verdict": {"mode": default_mode}}
     config = RepoConfig.model_validate(base)
@@ -237,11 +239,11 @@ def parse_config(*layers: ConfigFile, default_mode: Mode = "approve") -> Parsed:
             read.append(Layer(file.data))
             warnings += (Problem(file.name, line, cause) for line, cause in read[-1].unknown)
             config = RepoConfig.model_validate(reduce(_merged, (layer.values for layer in read), base))
-        except Mistake as mistake:
-            return Parsed(config, Problem(file.name, mistake.line, mistake.cause), tuple(warnings))
+        except ConfigError as mistake:
+            return ParsedConfig(config, Problem(file.name, mistake.line, mistake.cause), tuple(warnings))
         except ValidationError as error:
-            return Parsed(config, _first_problem(file.name, read[-1], error.errors()), tuple(warnings))
-    return Parsed(_with_all_human_paths(config, read), None, tuple(warnings))
+            return ParsedConfig(config, _first_problem(file.name, read[-1], error.errors()), tuple(warnings))
+    return ParsedConfig(_with_all_human_paths(config, read), None, tuple(warnings))
 
 
 def _with_all_human_paths(config: RepoConfig, layers: Sequence[Layer]) -> RepoConfig:

@@ -7,8 +7,8 @@ from string import Formatter
 import pytest
 
 from agents.analyzers.catalogue import rules
-from agents.types.message import phrasebook
-from bot.render.translator import all_phrases
+from agents.types.message import translations
+from bot.render.translator import all_translations
 
 ROOT = Path(__file__).parents[1]
 STORED = {t for path in ROOT.glob("tests/upgrade/*/templates.json") for t in json.loads(path.read_bytes())}
@@ -32,20 +32,20 @@ def structure(template):
 
 
 def test_the_review_has_chinese_for_all_that_it_says_and_nothing_else():
-    assert set(phrasebook("zh")) - STORED == {*templates("agents"), *rule_wording()} - STORED
+    assert set(translations("zh")) - STORED == {*templates("agents"), *rule_wording()} - STORED
 
 
 def test_the_bot_has_chinese_for_all_that_it_says_and_nothing_else():
-    assert set(phrasebook("zh", "bot.render")) - STORED == set(templates("bot")) - set(templates("agents")) - STORED
+    assert set(translations("zh", "bot.render")) - STORED == set(templates("bot")) - set(templates("agents")) - STORED
 
 
 def test_a_stored_template_keeps_its_chinese_when_it_is_reworded_or_removed():
-    chinese = all_phrases("zh")
+    chinese = all_translations("zh")
     assert STORED - set(chinese) == set(), "Stored reviews hold these templates. Keep their entries in zh.toml."
     assert [t for t in STORED if structure(chinese[t]) != structure(t)] == []
 
 
 @pytest.mark.parametrize("package", ["agents", "bot"])
 def test_a_translation_keeps_the_values_and_the_markdown(package):
-    chinese = all_phrases("zh")
+    chinese = all_translations("zh")
     assert [t for t in templates(package) if structure(chinese.get(t, t)) != structure(t)] == []

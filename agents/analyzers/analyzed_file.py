@@ -9,7 +9,7 @@ from agents.types.change import FileChange
 
 
 @dataclass(frozen=True)
-class Subject:
+class AnalyzedFile:
     file: FileChange
     head: str | None
     """None when only the hunks are known."""

@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
 from agents.analyzers import characters, credentials, lockfiles, parsing, taint
-from agents.analyzers.analyzed_file import Subject
-from agents.analyzers.linters import TOOLS
+from agents.analyzers.analyzed_file import AnalyzedFile
+from agents.analyzers.linters import LINTERS
 from agents.analyzers.rule import Rule
 from agents.types.finding import Finding
 from config import RepoConfig
 
-Check = Callable[[Subject, str], Iterable[Finding]]
+Check = Callable[[AnalyzedFile, str], Iterable[Finding]]
 
 
-def _flaws(subject: Subject, language: str) -> list[Finding]:
-    return taint.check(subject.file, subject.head, subject.base, language, moved=subject.moved)
+def _flaws(analyzed: AnalyzedFile, language: str) -> list[Finding]:
+    return taint.check(analyzed.file, analyzed.head, analyzed.base, language, moved=analyzed.moved)
 
 
 FOR_LOCK_FILES: Mapping[str, Check] = {"lockfiles": lockfiles.check, "secrets": credentials.check}
@@ -35,7 +35,7 @@ def _rules_by_analyzer() -> dict[str, list[Rule]]:
         "bidi": [characters.BIDI],
         "syntax": [parsing.SYNTAX],
         "lockfiles": [lockfiles.NEW_HOST],
-        **{tool.name: [rule for rule in tool.rules.values() if rule is not parsing.SYNTAX] for tool in TOOLS},
+        **{tool.name: [rule for rule in tool.rules.values() if rule is not parsing.SYNTAX] for tool in LINTERS},
     }
 
 

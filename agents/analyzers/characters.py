@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from agents.analyzers.analyzed_file import Subject
+from agents.analyzers.analyzed_file import AnalyzedFile
 from agents.analyzers.rule import Rule
 from agents.files.kinds import is_test
 from agents.types.finding import Finding
@@ -31,28 +31,28 @@ _OVERRIDE = re.compile("[\u202d\u202e]")
 _PROSE = (".md", ".mdx", ".rst", ".txt", ".po", ".arb", ".ftl", ".xlf", ".xliff", ".strings", ".resx", "strings.xml")
 
 
-def conflict_markers(subject: Subject, language: str) -> Iterator[Finding]:
+def conflict_markers(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
     """One finding for each conflict. `=======` alone proves nothing: it also underlines headings."""
-    if not any(_MARKER.match(line) for line in subject.added.values()):
+    if not any(_MARKER.match(line) for line in analyzed.added.values()):
         return
     in_conflict = in_example = False
-    for number, line in subject.lines.items():
-        in_example ^= subject.path.endswith((".md", ".mdx")) and not in_conflict and bool(_FENCE.match(line))
-        if number in subject.added and (marker := _MARKER.match(line)):
+    for number, line in analyzed.lines.items():
+        in_example ^= analyzed.path.endswith((".md", ".mdx")) and not in_conflict and bool(_FENCE.match(line))
+        if number in analyzed.added and (marker := _MARKER.match(line)):
             opens = marker[1].startswith("<")
             if opens or not in_conflict:
-                on_purpose = in_example or is_test(subject.path)
+                on_purpose = in_example or is_test(analyzed.path)
                 severity = Severity.MEDIUM if on_purpose else None
-                yield CONFLICT.finding(subject.path, number, line, language, severity=severity)
+                yield CONFLICT.finding(analyzed.path, number, line, language, severity=severity)
             in_conflict = opens
 
 
-def bidi_controls(subject: Subject, language: str) -> Iterator[Finding]:
-    for number, line in subject.added.items():
-        if not line.isascii() and (controls := _CONTROL.findall(line)) and not _is_typography(subject.path, line):
+def bidi_controls(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
+    for number, line in analyzed.added.items():
+        if not line.isascii() and (controls := _CONTROL.findall(line)) and not _is_typography(analyzed.path, line):
             names = ", ".join(sorted({f"U+{ord(control):04X}" for control in controls}))
-            severity = Severity.MEDIUM if subject.path.endswith(_PROSE) else None
-            yield BIDI.finding(subject.path, number, line, language, severity=severity, evidence=f"{names}.")
+            severity = Severity.MEDIUM if analyzed.path.endswith(_PROSE) else None
+            yield BIDI.finding(analyzed.path, number, line, language, severity=severity, evidence=f"{names}.")
 
 
 def _is_typography(path: str, line: str) -> bool:

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agents import secrets
-from agents.analyzers.analyzed_file import Subject
+from agents.analyzers.analyzed_file import AnalyzedFile
 from agents.analyzers.rule import Rule
 from agents.files.kinds import is_sample, is_test
 from agents.files.skips import is_lock_file
 from agents.secrets.secret import looks_random
 from agents.types.finding import Finding
-from agents.types.message import phrasebook, text
+from agents.types.message import text, translations
 from config.fields import Severity
 
 RULES = {
@@ -51,28 +51,28 @@ RULES = {
 _SCAFFOLDING = re.compile(r"^\.(?:github|circleci|devcontainer|gitlab-ci)\b|compose[^/]*\.ya?ml$")
 
 
-def check(subject: Subject, language: str) -> Iterator[Finding]:
-    source = subject.after
-    found = [secret for secret in secrets.find(source, subject.path) if secret.kind in RULES]
+def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
+    source = analyzed.after
+    found = [secret for secret in secrets.find(source, analyzed.path) if secret.kind in RULES]
     if not found:
         return
-    numbers, breaks = list(subject.lines), [match.start() for match in re.finditer("\n", source)]
-    new = _values(source, found) - _values(subject.before, secrets.find(subject.before, subject.path))
+    numbers, breaks = list(analyzed.lines), [match.start() for match in re.finditer("\n", source)]
+    new = _values(source, found) - _values(analyzed.before, secrets.find(analyzed.before, analyzed.path))
     reported: set[int] = set()
     for secret in found:
-        lines = {numbers[bisect_left(breaks, start)] for start, _ in secret.spans} & subject.file.added
-        if secret.kind == "password" and is_lock_file(subject.path):
+        lines = {numbers[bisect_left(breaks, start)] for start, _ in secret.spans} & analyzed.file.added
+        if secret.kind == "password" and is_lock_file(analyzed.path):
             # A lock file's keys name packages, as in `"@inquirer/password": "npm:^4.0.1"`. Its secrets are in URLs.
-            lines = {number for number in lines if "://" in subject.lines[number]}
+            lines = {number for number in lines if "://" in analyzed.lines[number]}
         if lines and reported.isdisjoint(lines) and any(new[value] for value in secret.values(source)):
             reported |= lines
-            issuer = text("Its form is that of {issuer}.", issuer=secret.issuer).render(phrasebook(language))
+            issuer = text("Its form is that of {issuer}.", issuer=secret.issuer).render(translations(language))
             yield RULES[secret.kind].finding(
-                subject.path,
+                analyzed.path,
                 min(lines),
-                subject.lines[min(lines)],
+                analyzed.lines[min(lines)],
                 language,
-                severity=_severity(secret, source, subject.path),
+                severity=_severity(secret, source, analyzed.path),
                 evidence=issuer if secret.issuer else "",
             )
 

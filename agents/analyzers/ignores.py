@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from agents.analyzers.analyzed_file import Subject
+from agents.analyzers.analyzed_file import AnalyzedFile
 from agents.types.finding import Finding
-from agents.types.message import Text, text
+from agents.types.message import Message, text
 
 _DIRECTIVE = re.compile(r"diffjury: ?ignore ?\[([\w, /-]{1,200})\]", re.IGNORECASE)
 _COMMENT_START = re.compile(r"\s*(?:#|//|/\*|--|;|<!--|\{/\*)+\s*")
@@ -23,11 +23,13 @@ class Ignore:
         return finding.line <= self.target <= finding.end_line and (finding.rule or "").lower() in self.rules
 
 
-def apply(subject: Subject, findings: list[Finding], rules: Collection[str]) -> tuple[list[Finding], list[Text]]:
+def apply(
+    analyzed: AnalyzedFile, findings: list[Finding], rules: Collection[str]
+) -> tuple[list[Finding], list[Message]]:
     """The findings that remain, and a caution for each comment by which the change excuses itself."""
-    if not findings and not _DIRECTIVE.search("\n".join(subject.added.values())):
+    if not findings and not _DIRECTIVE.search("\n".join(analyzed.added.values())):
         return [], []
-    ignores = _ignores(subject, rules)
+    ignores = _ignores(analyzed, rules)
     used: set[Ignore] = set()
     kept = []
     for finding in findings:
@@ -40,14 +42,14 @@ def apply(subject: Subject, findings: list[Finding], rules: Collection[str]) -> 
     new = [
         ignore
         for ignore in ignores.values()
-        if ignore.line in subject.added or (ignore in used and ignore.target in subject.added)
+        if ignore.line in analyzed.added or (ignore in used and ignore.target in analyzed.added)
     ]
-    return kept, [_caution(subject.path, new)] if new else []
+    return kept, [_caution(analyzed.path, new)] if new else []
 
 
-def _ignores(subject: Subject, rules: Collection[str]) -> dict[int, Ignore]:
+def _ignores(analyzed: AnalyzedFile, rules: Collection[str]) -> dict[int, Ignore]:
     ignores = {}
-    for number, line in subject.lines.items():
+    for number, line in analyzed.lines.items():
         directives = list(_DIRECTIVE.finditer(line))
         named = {name.lower() for directive in directives for name in re.findall(r"[\w/-]+", directive[1])}
         if known := frozenset(name for name in named if name in rules):
@@ -56,7 +58,7 @@ def _ignores(subject: Subject, rules: Collection[str]) -> dict[int, Ignore]:
     return ignores
 
 
-def _caution(path: str, ignores: list[Ignore]) -> Text:
+def _caution(path: str, ignores: list[Ignore]) -> Message:
     return text(
         "It turns off {rules} with a comment in {path}, at line {lines}.",
         rules=", ".join(sorted({rule for ignore in ignores for rule in ignore.rules})),

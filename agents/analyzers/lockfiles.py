@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from agents.analyzers.analyzed_file import Subject
+from agents.analyzers.analyzed_file import AnalyzedFile
 from agents.analyzers.rule import Rule
 from agents.types.finding import Finding
-from agents.types.message import phrasebook, text
+from agents.types.message import text, translations
 from config.fields import Severity
 
 NEW_HOST = Rule(
@@ -37,23 +37,23 @@ _SECTION = re.compile(r'"([^"]*+)"\s*+:\s*+[{\[]')
 _ESCAPE = re.compile(r"\\u00([0-7][0-9a-fA-F])")
 
 
-def check(subject: Subject, language: str) -> Iterator[Finding]:
-    known = {host for _, host in _hosts(enumerate(subject.before.split("\n")))}
+def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
+    known = {host for _, host in _hosts(enumerate(analyzed.before.split("\n")))}
     # A move from a private registry to the public one is how dependency confusion looks.
     accepted = known | _PUBLIC if known & _PUBLIC or known <= _FORGES else set(known)
-    if subject.file.status == "added":
+    if analyzed.file.status == "added":
         accepted |= _FORGES
-    for number, host in _hosts(subject.lines.items()):
-        if number in subject.added and host not in accepted:
+    for number, host in _hosts(analyzed.lines.items()):
+        if number in analyzed.added and host not in accepted:
             accepted.add(host)
-            suspicious = (known or subject.base is not None) and host not in _FORGES | _PUBLIC
+            suspicious = (known or analyzed.base is not None) and host not in _FORGES | _PUBLIC
             yield NEW_HOST.finding(
-                subject.path,
+                analyzed.path,
                 number,
-                subject.added[number],
+                analyzed.added[number],
                 language,
                 severity=None if suspicious else Severity.MEDIUM,
-                evidence=text("It did not name {host} before.", host=host).render(phrasebook(language)),
+                evidence=text("It did not name {host} before.", host=host).render(translations(language)),
             )
 
 

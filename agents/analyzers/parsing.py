@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agents.analyzers.analyzed_file import Subject
+from agents.analyzers.analyzed_file import AnalyzedFile
 from agents.analyzers.rule import Rule
 from agents.files.kinds import is_sample, is_test
 from agents.files.syntax import language_of
@@ -22,21 +22,21 @@ SYNTAX = Rule(
 _LEFT_OUT = {"python", "bash", "c", "cpp"}
 
 
-def check(subject: Subject, language: str) -> Iterator[Finding]:
-    path, exact = subject.path, is_exact(subject.path)
-    if subject.head is None or language_of(path) in _LEFT_OUT:
+def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
+    path, exact = analyzed.path, is_exact(analyzed.path)
+    if analyzed.head is None or language_of(path) in _LEFT_OUT:
         return
-    if subject.base is None and not (exact and subject.file.status == "added"):
+    if analyzed.base is None and not (exact and analyzed.file.status == "added"):
         return
-    line = syntax_error(path, subject.head)
-    if line and not (subject.base and syntax_error(path, subject.base)):
-        certain = exact and subject.base is not None
-        yield SYNTAX.finding(path, line, subject.lines[line], language, severity=severity(subject, certain))
+    line = syntax_error(path, analyzed.head)
+    if line and not (analyzed.base and syntax_error(path, analyzed.base)):
+        certain = exact and analyzed.base is not None
+        yield SYNTAX.finding(path, line, analyzed.lines[line], language, severity=severity(analyzed, certain))
 
 
-def severity(subject: Subject, certain: bool) -> Severity:
+def severity(analyzed: AnalyzedFile, certain: bool) -> Severity:
     """Fixtures, excerpts and new templates are often broken on purpose."""
-    new_template = subject.base is None and is_template(subject.after)
-    if is_test(subject.path) or is_sample(subject.path) or new_template:
-        return Severity.LOW if subject.base is None else Severity.MEDIUM
+    new_template = analyzed.base is None and is_template(analyzed.after)
+    if is_test(analyzed.path) or is_sample(analyzed.path) or new_template:
+        return Severity.LOW if analyzed.base is None else Severity.MEDIUM
     return Severity.HIGH if certain else Severity.MEDIUM

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from agents.types.finding import Category, Finding
-from agents.types.message import phrasebook
+from agents.types.message import translations
 from config.fields import Severity
 
 SOURCE = "analyzer"
@@ -33,7 +33,7 @@ class Rule:
         evidence: str = "",
     ) -> Finding:
         """`evidence`, about this one place, goes before the advice."""
-        phrases = phrasebook(language)
+        phrases = translations(language)
         space = "" if evidence.endswith("。") else " "
         return Finding(
             path=path,

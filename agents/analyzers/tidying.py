@@ -3,24 +3,24 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from agents.analyzers.analyzed_file import Subject
+from agents.analyzers.analyzed_file import AnalyzedFile
 from agents.analyzers.characters import CONFLICT
-from agents.analyzers.linters import TOOLS
+from agents.analyzers.linters import LINTERS
 from agents.analyzers.parsing import SYNTAX
 from agents.secrets import Masker
 from agents.types.finding import Finding, Place
 
-_LINTERS_RULES = {rule for tool in TOOLS for rule in tool.rules}
+_LINTERS_RULES = {rule for tool in LINTERS for rule in tool.rules}
 
 
-def tidy(subject: Subject, findings: list[Finding], masker: Masker) -> list[Finding]:
+def tidy(analyzed: AnalyzedFile, findings: list[Finding], masker: Masker) -> list[Finding]:
     if not findings:
         return []
     if any(finding.rule == CONFLICT.id for finding in findings):
         findings = [finding for finding in findings if finding.rule != SYNTAX.id]
     # A line is masked in its place, because it may be the lines above that make it a secret.
-    masked = dict(zip(subject.lines, masker.mask(subject.after, subject.path).split("\n"), strict=False))
-    hunk_of = {line.new: n for n, hunk in enumerate(subject.file.hunks) for line in hunk.lines}
+    masked = dict(zip(analyzed.lines, masker.mask(analyzed.after, analyzed.path).split("\n"), strict=False))
+    hunk_of = {line.new: n for n, hunk in enumerate(analyzed.file.hunks) for line in hunk.lines}
 
     def shown(finding: Finding) -> Finding:
         update: dict[str, object] = {"detail": masker.mask(finding.detail)}
@@ -28,9 +28,9 @@ def tidy(subject: Subject, findings: list[Finding], masker: Masker) -> list[Find
         if all(number in masked for number in numbers):
             hunks = {hunk_of.get(number) for number in numbers}
             update["quote"] = "\n".join(masked[number] for number in numbers)
-            update["in_diff"] = len(hunks) == 1 and None not in hunks and not subject.file.transcribed
+            update["in_diff"] = len(hunks) == 1 and None not in hunks and not analyzed.file.converted_for_display
         else:
-            update["quote"] = masker.mask(finding.quote, subject.path)
+            update["quote"] = masker.mask(finding.quote, analyzed.path)
         return finding.model_copy(update=update)
 
     return list(_folded(sorted(map(shown, findings), key=lambda finding: finding.line)))

@@ -7,9 +7,9 @@ from agents.conversation.memory import Turn
 from agents.llm.model import Model, ModelError
 from agents.plan.plan import Plan
 from agents.prompts.compose import joined, section
-from agents.reviewers.verifier import hear
+from agents.reviewers.verifier import verify
 from agents.types.finding import Finding, Place
-from agents.types.message import Text, text
+from agents.types.message import Message, text
 from agents.verdict import blocks
 from config import RepoConfig
 from config.fields import Severity
@@ -29,7 +29,7 @@ class Withdrawn:
 
 @dataclass(frozen=True)
 class Upheld:
-    why: Text
+    why: Message
 
 
 Appeal = Withdrawn | Upheld
@@ -46,13 +46,13 @@ def appeal(finding: Finding | None, said: Sequence[Turn], plan: Plan, config: Re
         (turn.shown() for turn in said[-TURNS_HEARD:]),
     )
     try:
-        ruling = hear([finding], plan, model, joined(case, _SPEAK)).against.get(finding.id)
+        refutation = verify([finding], plan, model, joined(case, _SPEAK)).against.get(finding.id)
     except ModelError as error:
         return Upheld(text("The verifier could not look at it again. {cause}", cause=error.cause))
-    spot = ruling and plan.locator.locate(ruling.path, ruling.quote, finding.line, sides=("right",))
-    if ruling and spot and _no_longer_matters(finding, ruling.severity, config):
+    spot = refutation and plan.locator.locate(refutation.path, refutation.quote, finding.line, sides=("right",))
+    if refutation and spot and _no_longer_matters(finding, refutation.severity, config):
         place = Place(path=spot.path, line=spot.lines.start)
-        return Withdrawn(ruling.reason, place, spot.text, was_blocking=blocks(finding, config))
+        return Withdrawn(refutation.reason, place, spot.text, was_blocking=blocks(finding, config))
     return Upheld(text("The verifier looked again, and found no code that disproves it."))
 
 

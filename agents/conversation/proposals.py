@@ -9,10 +9,10 @@ from agents.llm.model import Model, Question, Tool
 from agents.llm.tools import tool
 from agents.prompts.compose import joined, prompt, section
 from agents.prompts.listing import named, quoted
-from agents.retrieval.conventions import Convention, applying, most_relevant, show_learning
+from agents.retrieval.conventions import ProposedConvention, conventions_for, most_relevant, show_convention
 from agents.reviewers.answer import Done
 from agents.secrets import mask
-from agents.types.history import Dismissal, Learning
+from agents.types.history import Convention, Dismissal
 
 T = TypeVar("T")
 
@@ -29,28 +29,28 @@ def sensitive(request: Callable[..., T], held: list[T]) -> Tool:
     return replace(plain, description=f"{plain.description} Sensitive: a maintainer must confirm it.")
 
 
-def propose_learning(convention: str, paths: str = "") -> Convention:
+def propose_learning(proposal: str, paths: str = "") -> ProposedConvention:
     """Propose a lasting convention for later reviews, in one sentence. `paths` is an optional gitignore pattern."""
-    return Convention.of(convention, paths)
+    return ProposedConvention.of(proposal, paths)
 
 
-def first_new(proposed: Sequence[Convention], learnings: Sequence[Learning]) -> Convention | None:
-    known = {learning.id for learning in learnings}
-    return next((convention for convention in proposed if convention.id not in known), None)
+def first_new(proposed: Sequence[ProposedConvention], conventions: Sequence[Convention]) -> ProposedConvention | None:
+    known = {convention.id for convention in conventions}
+    return next((proposal for proposal in proposed if proposal.id not in known), None)
 
 
-def conventions(learnings: Sequence[Learning], subject: str) -> str:
-    return section("Conventions that are already remembered", map(show_learning, most_relevant(learnings, subject)))
+def conventions_section(conventions: Sequence[Convention], subject: str) -> str:
+    return section("Conventions that are already remembered", map(show_convention, most_relevant(conventions, subject)))
 
 
-def reflect(dismissal: Dismissal, learnings: Sequence[Learning], model: Model) -> Convention | None:
+def reflect(dismissal: Dismissal, conventions: Sequence[Convention], model: Model) -> ProposedConvention | None:
     """The convention behind a maintainer's reason for a dismissal, if there is one. Raises `ModelError`."""
     finding, reason = dismissal.finding, mask(dismissal.reason)
     user = joined(
-        conventions(applying(learnings, [finding.path]), f"{finding.title} {reason}"),
+        conventions_section(conventions_for(conventions, [finding.path]), f"{finding.title} {reason}"),
         section("The finding", [quoted(f"{named(finding.path)}: {finding.title}\n{finding.detail}", 1_200)]),
         section("The maintainer's reason", [quoted(reason)]),
     )
-    proposed: list[Convention] = []
+    proposed: list[ProposedConvention] = []
     model.ask(Question("reflector", prompt("reflector"), user, Done, [sensitive(propose_learning, proposed)], "fast"))
-    return first_new(proposed, learnings)
+    return first_new(proposed, conventions)

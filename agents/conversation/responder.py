@@ -8,17 +8,17 @@ from pydantic import BaseModel, BeforeValidator
 
 from agents.conversation.appeal import Appeal, appeal
 from agents.conversation.memory import Memory, Turn, condense, recollection
-from agents.conversation.proposals import conventions, first_new, propose_learning, sensitive
+from agents.conversation.proposals import conventions_section, first_new, propose_learning, sensitive
 from agents.findings.grounding import find_again
 from agents.findings.tracking import path_now
 from agents.llm.model import Model, Question
 from agents.plan.plan import Plan
 from agents.prompts.batching import pack
-from agents.prompts.compose import about, joined, prompt, section
+from agents.prompts.compose import joined, prompt, section, title_and_description
 from agents.prompts.listing import named, quoted, show_change
-from agents.retrieval.conventions import Convention, applying
+from agents.retrieval.conventions import ProposedConvention, conventions_for
 from agents.reviewers.answer import Code, Number, Prose
-from agents.reviewers.prompt_builder import batch_tokens, surroundings, tools_for
+from agents.reviewers.prompt_builder import batch_tokens, code_around, tools_for
 from agents.secrets import Masker
 from agents.types.change import Change
 from agents.types.finding import Finding, Place
@@ -27,8 +27,8 @@ from agents.types.workspace import revision_of
 from config import RepoConfig
 
 MESSAGE_TOKENS = 1_500
-MOST_CITATIONS = 8
-MOST_LISTED = 30
+MAX_CITATIONS = 8
+MAX_LISTED = 30
 
 
 class Citation(BaseModel):
@@ -37,7 +37,7 @@ class Citation(BaseModel):
     quote: Code = ""
 
 
-class Reply(BaseModel):
+class ResponderAnswer(BaseModel):
     answer: Prose
     cites: Annotated[list[Citation], BeforeValidator(lambda cites: cites or [])] = []
     concede: bool | None = False
@@ -68,7 +68,7 @@ class Response:
     question: str
     """For the pull request's author."""
     appeal: Appeal | None
-    proposal: Convention | None
+    proposal: ProposedConvention | None
     memory: Memory
 
 
@@ -84,24 +84,24 @@ def respond(
 
     paths = [exchange.place.path] if exchange.place else list(plan.change.by_path)
     user = joined(
-        about(plan.change, 1_000),
-        conventions(applying(history.learnings, paths), exchange.message.text),
+        title_and_description(plan.change, 1_000),
+        conventions_section(conventions_for(history.conventions, paths), exchange.message.text),
         *_subject(exchange, finding, plan, history, model),
         recollection(memory, exchange.earlier, exchange.message),
         section("The new message", [exchange.message.shown(min(MESSAGE_TOKENS, batch_tokens(model.window)))]),
         section("This time", _leeway(exchange, is_open, may_ask)),
     )
-    proposed: list[Convention] = []
+    proposed: list[ProposedConvention] = []
     tools = [*tools_for(plan, model, "code", "documents"), sensitive(propose_learning, proposed)]
-    reply = model.ask(Question("conversation", prompt("conversation"), user, Reply, tools)).value
+    reply = model.ask(Question("conversation", prompt("conversation"), user, ResponderAnswer, tools)).value
 
     said = [turn for turn in (*exchange.earlier, exchange.message) if turn.speaker == exchange.message.speaker]
     return Response(
         answer=reply.answer,
-        citations=tuple(dict.fromkeys(_checked(reply.cites[:MOST_CITATIONS], plan))),
+        citations=tuple(dict.fromkeys(_checked(reply.cites[:MAX_CITATIONS], plan))),
         question=reply.question if may_ask and not reply.concede else "",
         appeal=appeal(finding, said, plan, config, model) if reply.concede and is_open else None,
-        proposal=first_new(proposed, history.learnings),
+        proposal=first_new(proposed, history.conventions),
         memory=memory,
     )
 
@@ -122,7 +122,7 @@ def _subject(exchange: Exchange, now: Finding | None, plan: Plan, history: Histo
     shown = next(iter(pack(here or plan.files, tokens)), ())
     others = [named(path) for path in plan.change.by_path if all(file.path != path for file in shown)]
     yield section("The diff", map(show_change, shown))
-    yield section("Also changed, and not shown", [", ".join(others[:MOST_LISTED])])
+    yield section("Also changed, and not shown", [", ".join(others[:MAX_LISTED])])
     yield section("The review's open findings", (_recap(each, 200) for each in history.findings[: tokens // 400]))
     if exchange.place:
         yield section("This thread is at", [f"{named(exchange.place.path)}:{exchange.place.line}"])
@@ -134,7 +134,7 @@ def _code_around(finding: Finding | None, plan: Plan, tokens: int) -> Iterable[s
         return ["Its lines have changed."]
     if any(skip.path == finding.path for skip in (*plan.skipped, *plan.waiting)):
         return [quoted(finding.quote, 300)]
-    return surroundings([finding], plan, tokens)
+    return code_around([finding], plan, tokens)
 
 
 def _recap(finding: Finding, most: int) -> str:

@@ -8,12 +8,12 @@ import sysconfig
 from collections.abc import Container, Sequence
 from pathlib import Path
 
-from agents.types.message import Explained, text
+from agents.types.message import UserFacingError, text
 
 TIME_LIMIT = 60
 
 
-class ProgramFailed(Explained):
+class ProgramFailed(UserFacingError):
     """It is missing, did not start, did not finish or ended in an error."""
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from agents.types.change import FileChange, Hunk, Line
-from agents.types.message import Text, text
+from agents.types.message import Message, text
 from agents.types.workspace import Workspace
 from config import RepoConfig
 
-LONGEST_LINE = 100_000
+MAX_LINE_LENGTH = 100_000
 MAX_VENDORED_LINES = 2_000
 MAX_VENDORED_CHARACTERS = 200_000
 
@@ -32,7 +32,7 @@ class Treatment:
 
     The last two rule out a pass.
     """
-    reason: Text | None = None
+    reason: Message | None = None
     """Set unless the file is read."""
 
 
@@ -47,10 +47,10 @@ def classify(files: Sequence[FileChange], workspace: Workspace, config: RepoConf
         treatments |= {file.path: Treatment("waiting", reason) for file in vendored}
     overlong = text(
         "A changed line is longer than the limit of {limit:,} characters. Ignore the file in the config.",
-        limit=LONGEST_LINE,
+        limit=MAX_LINE_LENGTH,
     )
     for file in files:
-        if treatments[file.path] == READ and max(_changed_line_lengths(file), default=0) > LONGEST_LINE:
+        if treatments[file.path] == READ and max(_changed_line_lengths(file), default=0) > MAX_LINE_LENGTH:
             treatments[file.path] = Treatment("failed", overlong)
     return treatments
 
@@ -74,7 +74,7 @@ def _treatment(file: FileChange, workspace: Workspace, config: RepoConfig) -> Tr
     return READ
 
 
-def _excuse(file: FileChange, name: str, config: RepoConfig) -> Text | None:
+def _excuse(file: FileChange, name: str, config: RepoConfig) -> Message | None:
     """What the default branch says to excuse one of the file's names."""
     if config.ignore.matches(name):
         return text("ignored by the config")
@@ -110,7 +110,7 @@ def _changed_line_lengths(file: FileChange) -> list[int]:
     return [len(line.text) for line in file.lines() if line.sign != " "]
 
 
-def _too_much_vendored(files: Sequence[FileChange]) -> Text | None:
+def _too_much_vendored(files: Sequence[FileChange]) -> Message | None:
     lengths = [length for file in files for length in _changed_line_lengths(file)]
     if len(lengths) <= MAX_VENDORED_LINES and sum(lengths) <= MAX_VENDORED_CHARACTERS:
         return None
@@ -134,7 +134,7 @@ def serves_as_context(path: str, config: RepoConfig) -> bool:
     return not (config.ignore.matches(path) or is_lock_file(path) or _vendored_folder(path))
 
 
-def surfaced(file: FileChange, workspace: Workspace, config: RepoConfig) -> FileChange:
+def as_new_if_unskipped(file: FileChange, workspace: Workspace, config: RepoConfig) -> FileChange:
     """Turns a file that moves out of an unread path into a new one: all of it needs reading, not just its edits."""
     if file.kind != "text" or not file.old_path or _excuse(file, file.path, config):
         return file
@@ -144,4 +144,4 @@ def surfaced(file: FileChange, workspace: Workspace, config: RepoConfig) -> File
     if source is None:
         return replace(file, unreadable=text("It comes from a skipped path, and its whole text could not be read."))
     lines = (Line("+", None, number, line) for number, line in enumerate(source.removesuffix("\n").split("\n"), 1))
-    return replace(file, hunks=(Hunk(tuple(lines)),), transcribed=True)
+    return replace(file, hunks=(Hunk(tuple(lines)),), converted_for_display=True)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from agents.plan.locator import squash
+from agents.plan.locator import without_whitespace
 from agents.types.finding import Finding, Place
 from agents.types.workspace import revision_of
 
@@ -47,7 +47,7 @@ def by_severity(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda f: (-f.severity.rank, f.rule is None, f.path, f.line, f.title))
 
 
-def merge(findings: Iterable[Finding]) -> list[Finding]:
+def merge_duplicates(findings: Iterable[Finding]) -> list[Finding]:
     """Makes one finding of each flaw that was reported more than once at one place."""
     kept: dict[str, list[Finding]] = defaultdict(list)
     for finding in by_severity(findings):
@@ -110,7 +110,7 @@ def _causes(findings: Sequence[Finding]) -> dict[str, str]:
     firsts: dict[object, list[Finding]] = defaultdict(list)
     causes = {}
     for finding in findings:
-        name = (finding.rule, squash(finding.quote)) if finding.rule else finding.title.casefold()
+        name = (finding.rule, without_whitespace(finding.quote)) if finding.rule else finding.title.casefold()
         namesakes = firsts[finding.axis, finding.severity, name]
         first = next((other for other in namesakes if finding.rule or _same_mistake(other, finding)), finding)
         if first is finding:
@@ -121,9 +121,9 @@ def _causes(findings: Sequence[Finding]) -> dict[str, str]:
 
 def _same_mistake(a: Finding, b: Finding) -> bool:
     """A title such as "Wrong result" fits many flaws, so the code and the explanation must agree too."""
-    if squash(a.quote) == squash(b.quote):
+    if without_whitespace(a.quote) == without_whitespace(b.quote):
         return explained_alike(a, b)
-    same_shape = squash(_NAME.sub("_", a.quote)) == squash(_NAME.sub("_", b.quote))
+    same_shape = without_whitespace(_NAME.sub("_", a.quote)) == without_whitespace(_NAME.sub("_", b.quote))
     return (same_shape or likeness(a.quote, b.quote) >= 0.6) and likeness(a.detail, b.detail) >= 0.7
 
 

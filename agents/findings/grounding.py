@@ -1,7 +1,7 @@
 """Puts each finding on the code that it quotes, or drops it."""
 
 from agents.files.comments import without_comments
-from agents.plan.locator import Spot, squash
+from agents.plan.locator import QuoteMatch, without_whitespace
 from agents.plan.plan import Plan
 from agents.types.change import FileChange
 from agents.types.finding import Finding, Place
@@ -13,7 +13,7 @@ def place(claim: Finding, plan: Plan) -> Finding | None:
     spot = plan.locator.locate(claim.path, claim.quote, claim.line)
     if spot is None:
         return None
-    covers_whole_lines = squash(claim.quote) == squash(spot.text)
+    covers_whole_lines = without_whitespace(claim.quote) == without_whitespace(spot.text)
     suggestion = claim.suggestion if covers_whole_lines else _widened(claim, spot)
     citations = tuple(cited for cited in claim.citations if _exists(cited, plan))
     return _at(spot, claim, plan).model_copy(update={"suggestion": suggestion, "citations": citations})
@@ -29,9 +29,9 @@ def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
     nearest = min(still_removed, key=lambda spot: abs(spot.lines.start - finding.line), default=None)
     if nearest is None:
         return None
-    if squash(nearest.text) == squash(finding.quote):
+    if without_whitespace(nearest.text) == without_whitespace(finding.quote):
         return _at(nearest, finding, plan)
-    if _may_be_about_a_comment(finding) and squash(finding.quote) not in squash(nearest.text):
+    if _may_be_about_a_comment(finding) and without_whitespace(finding.quote) not in without_whitespace(nearest.text):
         return None
     return _at(nearest, finding.model_copy(update={"suggestion": None}), plan)  # It was written for other lines.
 
@@ -46,11 +46,11 @@ def anchor(finding: Finding, plan: Plan) -> Finding:
     """An analyzer's finding has its lines right already."""
     lines, page = range(finding.line, finding.end_line + 1), plan.locator.page(finding.path, finding.side)
     if all(number in page.lines for number in lines):
-        return _at(Spot(finding.path, finding.side, lines, page, changed=True), finding, plan)
+        return _at(QuoteMatch(finding.path, finding.side, lines, page, changed=True), finding, plan)
     return finding.model_copy(update={"in_diff": False})
 
 
-def _at(spot: Spot, finding: Finding, plan: Plan) -> Finding:
+def _at(spot: QuoteMatch, finding: Finding, plan: Plan) -> Finding:
     file = plan.change.by_path.get(spot.path)
     copies = {copy.lines: copy.context for copy in plan.locator.same_code(spot.path, spot.text, spot.side)}
     position = {
@@ -66,12 +66,12 @@ def _at(spot: Spot, finding: Finding, plan: Plan) -> Finding:
     return finding.model_copy(update=position)
 
 
-def _in_one_hunk(file: FileChange, spot: Spot) -> bool:
+def _in_one_hunk(file: FileChange, spot: QuoteMatch) -> bool:
     shown = ({line.number(spot.side) for line in hunk.lines} for hunk in file.hunks)
-    return not file.transcribed and any(numbers.issuperset(spot.lines) for numbers in shown)
+    return not file.converted_for_display and any(numbers.issuperset(spot.lines) for numbers in shown)
 
 
-def _widened(claim: Finding, spot: Spot) -> str | None:
+def _widened(claim: Finding, spot: QuoteMatch) -> str | None:
     """A suggestion replaces whole lines, so one that goes with a quote of part of a line must take in the rest."""
     before, found, after = spot.text.partition(claim.quote.strip())
     if claim.suggestion is None or not found:

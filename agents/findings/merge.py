@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 
 from agents.analyzers.rule import SOURCE
-from agents.findings.duplicates import by_severity, merge
+from agents.findings.duplicates import by_severity, merge_duplicates
 from agents.findings.suggestions import tidied
 from agents.findings.tracking import follow
 from agents.plan.plan import Plan
 from agents.types.finding import Finding
 from agents.types.history import History
-from agents.types.review import Report
+from agents.types.review import AgentReport
 
 
 @dataclass(frozen=True)
-class Docket:
+class MergedFindings:
     findings: tuple[Finding, ...]
 
 
-def ground(reports: list[Report], plan: Plan, history: History) -> Docket:
+def merge_findings(reports: list[AgentReport], plan: Plan, history: History) -> MergedFindings:
     unreadable = {path for gap in plan.gaps for path in gap.paths}
     missed = {report.source: {path for gap in report.gaps for path in gap.paths} for report in reports}
 
@@ -29,8 +29,8 @@ def ground(reports: list[Report], plan: Plan, history: History) -> Docket:
         no_model = missed.keys() == {SOURCE} and finding.path in plan.fingerprints
         return no_model or any(finding.path in paths for paths in missed.values())
 
-    reported = merge(tidied(finding, plan) for report in reports for finding in report.findings)
-    return Docket(tuple(by_severity(follow(reported, history, plan, unread))))
+    reported = merge_duplicates(tidied(finding, plan) for report in reports for finding in report.findings)
+    return MergedFindings(tuple(by_severity(follow(reported, history, plan, unread))))
 
 
 def _out_of_sight(finding: Finding, plan: Plan) -> bool:

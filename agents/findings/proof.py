@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from ast_grep_py import SgNode
 
 from agents.files.syntax import parse
-from agents.plan.locator import Spot, squash
+from agents.plan.locator import QuoteMatch, without_whitespace
 from agents.plan.plan import Plan
-from agents.types.history import History, Ruling
+from agents.types.history import History, Refutation
 
 _PROSE_NODE = re.compile(r"comment|string|heredoc|nowdoc|^(jsx_)?text$|text_block")
 _PROSE_FILES = frozenset([".md", ".markdown", ".rst", ".txt", ".adoc"])
@@ -19,11 +19,11 @@ _PROSE_TEXT = re.compile(
 )
 
 
-def proves(ruling: Ruling, plan: Plan) -> bool:
-    spot = plan.locator.locate(ruling.path, ruling.quote, line=0, sides=("right",))
+def proves(refutation: Refutation, plan: Plan) -> bool:
+    spot = plan.locator.locate(refutation.path, refutation.quote, line=0, sides=("right",))
     if spot is None or PurePosixPath(spot.path).suffix.lower() in _PROSE_FILES:
         return False
-    quote = squash(ruling.quote)
+    quote = without_whitespace(refutation.quote)
     return any(word in quote for word in _words_of_code(spot, quote))
 
 
@@ -38,12 +38,12 @@ def reopen(history: History, plan: Plan) -> History:
     )
 
 
-def _words_of_code(spot: Spot, quote: str) -> Iterator[str]:
+def _words_of_code(spot: QuoteMatch, quote: str) -> Iterator[str]:
     """The names and keywords on the quoted lines, unless the quote lies within one comment or string."""
     source = "\n".join(spot.page.lines.get(number, "") for number in range(1, max(spot.page.lines) + 1))
     root = parse(spot.path, source)
     prose = list(_prose_nodes(root, spot.lines)) if root else [match.span() for match in _PROSE_TEXT.finditer(source)]
-    if any(quote in squash(source[start:end]) for start, end in prose):
+    if any(quote in without_whitespace(source[start:end]) for start, end in prose):
         return
     code = list(source)
     for start, end in prose:

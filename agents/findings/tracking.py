@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agents.findings.duplicates import NEARBY, alike, distance, explained_alike, likeness, same_kind
 from agents.findings.grounding import find_again
-from agents.plan.locator import squash
+from agents.plan.locator import without_whitespace
 from agents.plan.plan import Plan
 from agents.types.change import digest
 from agents.types.finding import Finding
@@ -31,9 +31,9 @@ def path_now(finding: Finding, plan: Plan) -> str:
         renames = (file for file in plan.change.files if file.status == "renamed" and file.old_path == finding.path)
         if renamed := next(renames, None):
             return renamed.path
-    if finding.path not in plan.moved_on or plan.locator.page(finding.path, finding.side).lines:
+    if finding.path not in plan.changed_since_last_review or plan.locator.page(finding.path, finding.side).lines:
         return finding.path
-    arrivals = (file.path for file in plan.change.files if file.path in plan.moved_on)
+    arrivals = (file.path for file in plan.change.files if file.path in plan.changed_since_last_review)
     return next((path for path in arrivals if find_again(finding, path, plan)), finding.path)
 
 
@@ -110,7 +110,7 @@ def _carried(old: _Known, plan: Plan, unread: Callable[[Finding], bool]) -> Find
     finding = old.now or old.before.model_copy(update={"path": old.path})
     if unread(finding):
         return old.now or finding.model_copy(update={"in_diff": False, "suggestion": None})
-    left_the_change = old.path in plan.moved_on and old.path not in plan.fingerprints
+    left_the_change = old.path in plan.changed_since_last_review and old.path not in plan.fingerprints
     skipped = any(skip.path == old.path for skip in plan.skipped)
     return None if finding.rule or left_the_change or skipped else old.now
 
@@ -121,7 +121,7 @@ def _named(findings: Iterable[Finding], taken: set[str]) -> list[Finding]:
     for finding in findings:
         id_ = finding.id
         if not id_:
-            id_ = digest(finding.path, squash(finding.quote), finding.rule or finding.title)[:6]
+            id_ = digest(finding.path, without_whitespace(finding.quote), finding.rule or finding.title)[:6]
             while id_ in taken:
                 id_ = digest(id_)[:6]
         taken.add(id_)

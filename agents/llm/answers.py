@@ -14,7 +14,7 @@ _LANDMARK = re.compile(r'\{\s*"(?P<key>[^"\n]*)"|[<\[](?P<closing>/?)(?:think(?:
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
 
 
-class Unreadable(Exception):
+class InvalidAnswer(Exception):
     """The message says what is wrong, for the model to repair."""
 
 
@@ -31,17 +31,17 @@ def read(content: str, answer: type[T]) -> T:
     for found in _objects(content):
         if isinstance(found, _Broken):
             if found.first_key in fields:
-                raise Unreadable(f"It is not valid JSON: {found.problem}.")
+                raise InvalidAnswer(f"It is not valid JSON: {found.problem}.")
         elif fields & found.keys() and found not in candidates:
             candidates.append(found)
     if not candidates:
-        raise Unreadable("It holds no JSON object of the shape asked for.")
+        raise InvalidAnswer("It holds no JSON object of the shape asked for.")
     if len(candidates) > 1:
-        raise Unreadable("It holds several JSON objects. Give exactly one.")
+        raise InvalidAnswer("It holds several JSON objects. Give exactly one.")
     try:
         return answer.model_validate(json.loads(encode(candidates[0])))
     except ValidationError as error:
-        raise Unreadable(mistakes(error)) from None
+        raise InvalidAnswer(mistakes(error)) from None
 
 
 def mistakes(error: ValidationError) -> str:
@@ -67,7 +67,7 @@ def _objects(content: str) -> list[Json | _Broken]:
         except json.JSONDecodeError as error:
             value, position = _Broken(landmark["key"], error.msg), max(position, error.pos)
         except (RecursionError, ValueError):
-            raise Unreadable("It is nested too deeply, or holds an enormous number.") from None
+            raise InvalidAnswer("It is nested too deeply, or holds an enormous number.") from None
         if not thinking:
             found.append(value)
     return found

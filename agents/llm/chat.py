@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from agents.llm.dialect import Dialect, Quirk
-from agents.llm.faults import Fault, Kind, from_answer
-from agents.llm.messages import Finish, Reply, Request, ToolCall, count, declared
+from agents.llm.faults import ErrorKind, RequestError, from_answer
+from agents.llm.messages import Finish, ModelReply, Request, ToolCall, count, declared
 from agents.llm.schema import Json, dumps
 
 PATH = "chat/completions"
@@ -18,11 +18,11 @@ _IN_PIECES = ("content", "refusal", "reasoning", "reasoning_content", "reasoning
 _CUT_OFF = re.compile(r"length|max_\w*tokens|token_limit")
 _REFUSED = re.compile(r"filter|sensitive|refus|safety|recitation|prohibited|block|guardrail")
 _FAILURES = {
-    "model_context_window_exceeded": Kind.OVERFLOW,
-    "error": Kind.GARBLED,
-    "abort": Kind.GARBLED,
-    "network_error": Kind.GARBLED,
-    "insufficient_system_resource": Kind.GARBLED,
+    "model_context_window_exceeded": ErrorKind.OVERFLOW,
+    "error": ErrorKind.GARBLED,
+    "abort": ErrorKind.GARBLED,
+    "network_error": ErrorKind.GARBLED,
+    "insufficient_system_resource": ErrorKind.GARBLED,
 }
 
 
@@ -65,7 +65,7 @@ def _messages(request: Request, model: str, dialect: Dialect, *, tools: bool) ->
     return messages
 
 
-def reply(answer: Json, model: str) -> Reply:
+def reply(answer: Json, model: str) -> ModelReply:
     if answer.get("error") or not answer.get("choices"):
         raise from_answer(200, answer, {})
     choice = answer["choices"][0]
@@ -73,11 +73,11 @@ def reply(answer: Json, model: str) -> Reply:
         raise from_answer(200, choice, {})
     message, reason = choice["message"], (choice.get("finish_reason") or "").lower()
     if reason in _FAILURES:
-        raise Fault(_FAILURES[reason], f"finish_reason: {reason}")
+        raise RequestError(_FAILURES[reason], f"finish_reason: {reason}")
     calls = [_whole(call, number) for number, call in enumerate(message.get("tool_calls") or ())]
     kept = {name: message[name] for name in _REPLAYED if message.get(name) is not None}
     usage = answer.get("usage") or {}
-    return Reply(
+    return ModelReply(
         model=model,
         api="chat",
         content=_text(message.get("content")),
@@ -138,7 +138,7 @@ def assemble(events: Iterable[Json]) -> Json:
             _extend(call, piece)
         _extend(message, delta)
     if not reason:
-        raise Fault(Kind.GARBLED, "the stream ended early")
+        raise RequestError(ErrorKind.GARBLED, "the stream ended early")
     return {"choices": [{"message": message | {"tool_calls": calls}, "finish_reason": reason}], "usage": usage}
 
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from agents.llm.calls import Caller
 from agents.llm.dialect import Dialect
-from agents.llm.messages import Reply, Request
+from agents.llm.messages import ModelReply, Request
 from agents.llm.model import TooLong
 from agents.llm.schema import strict_schema
 from agents.llm.tokens import estimate
@@ -35,7 +35,7 @@ class _Checkpoints(BaseModel):
     words: list[str]
 
 
-class Windows:
+class ContextWindowGuard:
     """Makes one review's calls, and lets through only replies to prompts that were read whole.
 
     A size that a server states, or cuts to, is remembered for all reviews. One that is only inferred from a
@@ -55,7 +55,7 @@ class Windows:
         """Of these, and of any other that has proved too small for a question."""
         return min(map(self.size, (*models, *self._inferred)))
 
-    def complete(self, request: Request, model: str) -> Reply:
+    def complete(self, request: Request, model: str) -> ModelReply:
         if request.tokens >= self.size(model):
             self._inferred.setdefault(model, self.size(model))
             raise TooLong(
@@ -81,7 +81,7 @@ class Windows:
             raise
         return reply
 
-    def _was_cut(self, request: Request, reply: Reply) -> bool:
+    def _was_cut(self, request: Request, reply: ModelReply) -> bool:
         counted, model = reply.input_tokens or 0, reply.model
         if reply.api == "responses":  # OpenAI refuses rather than cuts
             return False

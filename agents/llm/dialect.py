@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import Flag, auto
 
-from agents.llm.faults import Fault, Kind
+from agents.llm.faults import ErrorKind, RequestError
 from agents.llm.messages import Api, Request
 from agents.llm.schema import Json, dumps, outline
 from config.settings import Settings
@@ -112,20 +112,20 @@ _BLIND = (
 )
 
 
-def adapt(dialect: Dialect, sent: Json, fault: Fault, fixed: Collection[str]) -> Dialect | None:
+def adapt(dialect: Dialect, sent: Json, fault: RequestError, fixed: Collection[str]) -> Dialect | None:
     """The next dialect to try, or None if the fault is not about how we asked. `fixed` are the operator's fields."""
     said = fault.said.lower()
-    if fault.kind is Kind.NOT_AN_API and dialect.api == "responses":
+    if fault.kind is ErrorKind.NOT_AN_API and dialect.api == "responses":
         return replace(dialect, quirks=dialect.quirks | Quirk.NO_RESPONSES)
-    if fault.kind not in (Kind.REJECTED, Kind.SERVER, Kind.NOT_AN_API, Kind.NO_MODEL):
+    if fault.kind not in (ErrorKind.REJECTED, ErrorKind.SERVER, ErrorKind.NOT_AN_API, ErrorKind.NO_MODEL):
         return None
-    if fault.kind is Kind.SERVER and not re.search(rf"support|requires|{_FORMAT}", said):
+    if fault.kind is ErrorKind.SERVER and not re.search(rf"support|requires|{_FORMAT}", said):
         return None  # Not always a crash: llama.cpp refuses with a 500, and OpenRouter inside a 200.
     if longest := _longest_answer(sent, said):
         return replace(dialect, longest_answer=longest) if longest < dialect.longest_answer else None
     ours = sent.keys() - set(fixed)
     steps = [step for name, marker, steps in _NAMED if name in ours and re.search(marker, said) for step in steps]
-    if fault.kind is Kind.REJECTED and not any(name in said for name in fixed):
+    if fault.kind is ErrorKind.REJECTED and not any(name in said for name in fixed):
         steps += [step for name, step in _BLIND if name in ours]
     untried = next((step for step in steps if not dialect.has(step)), None)
     return replace(dialect, quirks=dialect.quirks | untried) if untried else None

@@ -5,7 +5,7 @@ import threading
 import time
 
 from agents.llm.dialect import Dialect, first_guess
-from agents.llm.faults import Fault
+from agents.llm.faults import RequestError
 from config.settings import Settings
 
 MEMORY_SECONDS = 3600
@@ -33,7 +33,7 @@ class Endpoint:
         try:
             listed = self.transport.send("models", None, "models", min(10, self.settings.model_timeout)).json()
             return sorted(each["id"] for each in listed["data"] if _NAME.fullmatch(each["id"]))
-        except (Fault, ValueError, LookupError, TypeError):
+        except (RequestError, ValueError, LookupError, TypeError):
             return []
 
     def dialect(self, model: str) -> Dialect:

@@ -31,7 +31,7 @@ class ToolCall(BaseModel, frozen=True):
     arguments: str
 
 
-class Reply(BaseModel, frozen=True):
+class ModelReply(BaseModel, frozen=True):
     model: str
     api: Api
     content: str
@@ -44,8 +44,8 @@ class Reply(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Round:
-    reply: Reply
+class ToolRound:
+    reply: ModelReply
     results: tuple[str, ...]
     """One for each of the reply's calls."""
 
@@ -65,7 +65,7 @@ class Request:
     user: str
     schema: Json
     tools: Sequence[Tool] = ()
-    rounds: Sequence[Round] = ()
+    rounds: Sequence[ToolRound] = ()
     note: str = ""
     """Said last, and only in a request without tools: a call for the answer, or for its repair."""
     probe: bool = False
@@ -82,7 +82,7 @@ class Request:
     def tokens(self) -> int:
         return estimate(self.text)
 
-    def turns(self, model: str, api: Api, *, tools: bool) -> tuple[str, Sequence[Round]]:
+    def turns(self, model: str, api: Api, *, tools: bool) -> tuple[str, Sequence[ToolRound]]:
         """The user's message, and the rounds to replay after it.
 
         Servers refuse tool turns in a request without tools, and turns that lack their own model's signatures,

@@ -10,7 +10,7 @@ from agents.types.review import Usage
 
 
 @dataclass
-class Bill:
+class CallUsage:
     """Left empty by a call that cost nothing."""
 
     input_tokens: int = 0
@@ -24,13 +24,13 @@ class Meter:
         self._lock = threading.Lock()
 
     @contextmanager
-    def call(self, most: int) -> Iterator[Bill]:
+    def call(self, most: int) -> Iterator[CallUsage]:
         """The slot comes first: a review that was superseded while it queued pays nothing."""
         with self._slots:
             self._checkpoint()
             if self._budget:
                 self._budget.reserve(most)
-            bill = Bill()
+            bill = CallUsage()
             try:
                 yield bill
             finally:
@@ -38,7 +38,7 @@ class Meter:
                 if self._budget:
                     self._budget.settle(most, bill.input_tokens + bill.output_tokens)
 
-    def _count(self, bill: Bill) -> None:
+    def _count(self, bill: CallUsage) -> None:
         if bill.input_tokens:
             with self._lock:
                 self.usage = Usage(

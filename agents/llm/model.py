@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from agents.types.message import Explained, Text
+from agents.types.message import Message, UserFacingError
 from agents.types.review import Usage
 
 T = TypeVar("T", bound=BaseModel)
@@ -44,10 +44,10 @@ class Answer(Generic[T]):
     model: str
 
 
-class ModelError(Explained):
+class ModelError(UserFacingError):
     """No usable answer. `cause` holds no key and no address."""
 
-    def __init__(self, cause: Text, retry_after: float | None = None) -> None:
+    def __init__(self, cause: Message, retry_after: float | None = None) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
         """Set when the fault should pass by itself: the fewest seconds to wait before another try."""

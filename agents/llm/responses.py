@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from agents.llm.dialect import Dialect, Quirk
-from agents.llm.faults import Fault, Kind, from_answer
-from agents.llm.messages import Finish, Reply, Request, ToolCall, count, declared
+from agents.llm.faults import ErrorKind, RequestError, from_answer
+from agents.llm.messages import Finish, ModelReply, Request, ToolCall, count, declared
 from agents.llm.schema import Json
 
 PATH = "responses"
@@ -36,7 +36,7 @@ def body(request: Request, model: str, dialect: Dialect) -> Json:
     return sent
 
 
-def reply(answer: Json, model: str) -> Reply:
+def reply(answer: Json, model: str) -> ModelReply:
     if answer.get("error") or answer.get("status") not in ("completed", "incomplete"):
         raise from_answer(200, {"error": answer.get("error") or {"status": answer.get("status")}}, {})
     output = answer["output"]
@@ -44,7 +44,7 @@ def reply(answer: Json, model: str) -> Reply:
     parts = [part for message in messages for part in message["content"]]
     calls = [item for item in output if item["type"] == "function_call"]
     usage = answer.get("usage") or {}
-    return Reply(
+    return ModelReply(
         model=model,
         api="responses",
         content="".join(part["text"] for part in parts if part["type"] == "output_text"),
@@ -70,4 +70,4 @@ def assemble(events: Iterable[Json]) -> Json:
             return {"error": event.get("error") or event}
         if event.get("type") in ("response.completed", "response.incomplete", "response.failed"):
             return dict(event["response"])
-    raise Fault(Kind.GARBLED, "the stream ended early")
+    raise RequestError(ErrorKind.GARBLED, "the stream ended early")

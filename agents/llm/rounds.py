@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from agents.llm.deadline import start
-from agents.llm.messages import Reply, Round, ToolCall
+from agents.llm.messages import ModelReply, ToolCall, ToolRound
 from agents.llm.model import ModelError, Tool
 from agents.llm.tokens import clip, estimate
 from agents.secrets import mask
@@ -31,7 +31,7 @@ _REPEAT = "You already made this call, and its result is above. Use it, or give 
 
 class Rounds:
     def __init__(self, agent: str, tools: Sequence[Tool], trace: Trace) -> None:
-        self.done: list[Round] = []
+        self.done: list[ToolRound] = []
         self._agent = agent
         self._tools = {tool.name: tool for tool in tools}
         self._trace = trace
@@ -41,7 +41,7 @@ class Rounds:
         """After the last round, or one that asked for nothing new."""
         return len(self.done) >= MAX_ROUNDS or any(set(each.results) == {_REPEAT} for each in self.done)
 
-    def run(self, reply: Reply) -> tuple[str, ...]:
+    def run(self, reply: ModelReply) -> tuple[str, ...]:
         seen = {
             _identity(call) for each in self.done for call, told in each.observations if not told.endswith(_TRIMMED)
         }
@@ -52,7 +52,7 @@ class Rounds:
             if number < MAX_CALLS:
                 seen.add(_identity(call))
         results = tuple(self._result(call, each, began) for call, each in zip(reply.calls, started, strict=True))
-        self.done.append(Round(reply, results))
+        self.done.append(ToolRound(reply, results))
         return results
 
     def trim(self, room: int) -> None:

@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from agents.llm import answers
 from agents.llm.calls import Caller, shown
 from agents.llm.causes import ServerError, explain
-from agents.llm.cuts import Windows
-from agents.llm.faults import Fault, Kind
-from agents.llm.messages import Reply, Request, declared
+from agents.llm.cuts import ContextWindowGuard
+from agents.llm.faults import ErrorKind, RequestError
+from agents.llm.messages import ModelReply, Request, declared
 from agents.llm.model import Answer, AnswerCache, ModelError, Question, T, Tier, TooLong
 from agents.llm.rounds import Rounds
 from agents.llm.schema import strict_schema
@@ -34,7 +34,7 @@ class Session:
     def __init__(self, caller: Caller, cache: AnswerCache | None, trace: Trace) -> None:
         self._caller, self._cache, self._trace = caller, cache, trace
         self._settings = caller.endpoint.settings
-        self._windows = Windows(caller)
+        self._windows = ContextWindowGuard(caller)
         self._down: set[str] = set()
 
     @property
@@ -60,7 +60,7 @@ class Session:
         key = _digest(model, self._settings.model_body, first.agent, first.system, first.user, first.schema, tools)
         request, rounds = first, Rounds(question.agent, question.tools, self._trace)
         while True:
-            reply = self._recall(key, request, question) or self._pay(key, request, model, question)
+            reply = self._recall(key, request, question) or self._call_model(key, request, model, question)
             if not reply.calls:
                 return Answer(answers.read(reply.content, question.answer), reply.model)
             key = _digest(key, [(call.name, call.arguments) for call in reply.calls], rounds.run(reply))
@@ -80,11 +80,11 @@ class Session:
             finally:
                 pool.shutdown(cancel_futures=True)  # after one has failed, the rest are not paid for
 
-    def _recall(self, key: str, request: Request, question: Question[T]) -> Reply | None:
+    def _recall(self, key: str, request: Request, question: Question[T]) -> ModelReply | None:
         if not self._cache or not (stored := self._cache.get(key)):
             return None
         try:
-            reply = Reply.model_validate_json(stored)
+            reply = ModelReply.model_validate_json(stored)
         except ValidationError:
             return None
         if _problem(request, reply, question.answer) or not _cacheable(reply, question):  # the checks may be newer
@@ -93,7 +93,7 @@ class Session:
         with self._trace.span("model", request.agent, **data):
             return reply
 
-    def _pay(self, key: str, request: Request, model: str, question: Question[T]) -> Reply:
+    def _call_model(self, key: str, request: Request, model: str, question: Question[T]) -> ModelReply:
         """A model that was down earlier in this review goes last, so that each question does not wait for it anew."""
         models = dict.fromkeys([model, self._settings.fallback_model or model])
         errors: dict[str, ServerError] = {}
@@ -111,7 +111,7 @@ class Session:
         pauses = [error.retry_after for error in errors.values() if error.retry_after is not None]
         raise ModelError(errors[model].cause, min(pauses, default=None))
 
-    def _usable(self, request: Request, model: str, answer: type[T]) -> Reply:
+    def _usable(self, request: Request, model: str, answer: type[T]) -> ModelReply:
         """Tool calls, or an answer that can be read. It may be repaired once."""
         reply = self._finished(request, model)
         if problem := _problem(request, reply, answer):
@@ -128,10 +128,10 @@ class Session:
                 )
         return reply
 
-    def _finished(self, request: Request, model: str) -> Reply:
+    def _finished(self, request: Request, model: str) -> ModelReply:
         reply = self._windows.complete(request, model)
         if reply.finish == "refused":
-            raise explain(Fault(Kind.FILTERED), model, self._settings.model_timeout)
+            raise explain(RequestError(ErrorKind.FILTERED), model, self._settings.model_timeout)
         if reply.finish == "length":
             raise TooLong(
                 text(
@@ -142,17 +142,17 @@ class Session:
         return reply
 
 
-def _problem(request: Request, reply: Reply, answer: type[T]) -> str | None:
+def _problem(request: Request, reply: ModelReply, answer: type[T]) -> str | None:
     if reply.calls:
         return None if request.tools else "There are no tools to call."
     try:
         answers.read(reply.content, answer)
-    except answers.Unreadable as error:
+    except answers.InvalidAnswer as error:
         return str(error)
     return None
 
 
-def _cacheable(reply: Reply, question: Question[T]) -> bool:
+def _cacheable(reply: ModelReply, question: Question[T]) -> bool:
     return bool(reply.calls) or question.cacheable(answers.read(reply.content, question.answer))
 
 

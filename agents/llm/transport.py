@@ -18,7 +18,7 @@ import openai
 
 from agents.llm.deadline import start
 from agents.llm.dialect import base_url
-from agents.llm.faults import Fault, Kind, from_answer
+from agents.llm.faults import ErrorKind, RequestError, from_answer
 from agents.llm.schema import Json, encode
 from config.settings import Settings
 
@@ -41,7 +41,7 @@ class Body:
 
     def json(self) -> Json:
         if self.data.startswith(b"<"):
-            raise Fault(Kind.NOT_AN_API, "a web page", 200)
+            raise RequestError(ErrorKind.NOT_AN_API, "a web page", 200)
         return _decode(self.data)
 
 
@@ -75,21 +75,21 @@ class Transport:
         )
 
     def send(self, path: str, body: Json | None, agent: str, seconds: float) -> Body:
-        """Raises `Fault`. The SDK's timeout is for each read, which a server that trickles blank lines never trips."""
+        """Raises `RequestError`. The SDK's timeout is per read, so a server that sends blank lines would outlast it."""
         if seconds <= 0:
-            raise Fault(Kind.TIMEOUT)
+            raise RequestError(ErrorKind.TIMEOUT)
         try:
             return start(lambda: self._send(path, body, agent, seconds)).result(seconds)
         except (TimeoutError, httpx2.ReadTimeout):
-            raise Fault(Kind.TIMEOUT) from None
+            raise RequestError(ErrorKind.TIMEOUT) from None
         except openai.APIStatusError as error:
             raise from_answer(error.status_code, error.body, error.response.headers) from None
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
-            kind = Kind.TIMEOUT if isinstance(cause, httpx2.ReadTimeout) else Kind.UNREACHABLE
-            raise Fault(kind, f"{type(cause).__name__}: {cause}") from None
+            kind = ErrorKind.TIMEOUT if isinstance(cause, httpx2.ReadTimeout) else ErrorKind.UNREACHABLE
+            raise RequestError(kind, f"{type(cause).__name__}: {cause}") from None
         except (ValueError, httpx2.InvalidURL) as error:
-            raise Fault(Kind.MISCONFIGURED, type(error).__name__) from None
+            raise RequestError(ErrorKind.MISCONFIGURED, type(error).__name__) from None
 
     def _send(self, path: str, body: Json | None, agent: str, seconds: float) -> Body:
         deadline = time.monotonic() + seconds
@@ -109,7 +109,7 @@ class Transport:
                 if time.monotonic() > deadline:
                     raise TimeoutError
                 if len(data) > _LARGEST_BODY:
-                    raise Fault(Kind.GARBLED, "the answer is too large")
+                    raise RequestError(ErrorKind.GARBLED, "the answer is too large")
         return Body(_KEEP_ALIVE.sub(b"", data))
 
     def scrub(self, said: str) -> str:

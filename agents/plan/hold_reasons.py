@@ -6,13 +6,13 @@ A model can be talked into silence by the code that it reads. These rules cannot
 from collections.abc import Iterator
 
 from agents.types.change import Change
-from agents.types.message import Text, listing, text
+from agents.types.message import Message, listing, text
 from agents.types.workspace import Workspace
 from config import RepoConfig
 from config.loader import CONFIG_PATHS, ConfigFile, parse_config
 
 
-def cautions(change: Change, config: RepoConfig) -> Iterator[Text]:
+def hold_reasons(change: Change, config: RepoConfig) -> Iterator[Message]:
     names = [name for file in change.files for name in file.names]
     if change.from_fork and not config.verdict.approve_forks:
         yield text("The branch is a fork's, so a person must look.")
@@ -23,7 +23,7 @@ def cautions(change: Change, config: RepoConfig) -> Iterator[Text]:
         yield text("It changes the guidelines that reviews follow: {paths}.", paths=listing(guidelines))
 
 
-def config_breakage(change: Change, workspace: Workspace) -> Iterator[Text]:
+def config_breakage(change: Change, workspace: Workspace) -> Iterator[Message]:
     """The proposed config is only checked, never obeyed."""
     for path in CONFIG_PATHS:
         source = workspace.read(path) if path in change.by_path else None

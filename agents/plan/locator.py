@@ -13,21 +13,21 @@ from agents.types.workspace import Workspace, revision_of
 
 _GUTTER = re.compile(r"^(\d+[-+ ]|[-+])(?=\s|$)", re.MULTILINE)
 _ELISION = re.compile(r"^\s*(?:\.\.\.|…)\s*$", re.MULTILINE)
-_MOST_COPIES = 10_000
+_MAX_COPIES = 10_000
 _CONTEXT_CHARACTERS = 20
 
 
-def squash(code: str) -> str:
+def without_whitespace(code: str) -> str:
     return "".join(visible(code).replace(BREAK, "").split())
 
 
-class Page:
+class FileLines:
     """The known lines of one side of one file, searchable without regard to white space."""
 
     def __init__(self, lines: Mapping[int, str]) -> None:
         self.lines = lines
         self._numbers = sorted(lines)
-        squashed = [squash(lines[n]) + ("" if n + 1 in lines else "\n") for n in self._numbers]
+        squashed = [without_whitespace(lines[n]) + ("" if n + 1 in lines else "\n") for n in self._numbers]
         self._starts = list(accumulate(map(len, squashed), initial=0))
         self._text = "".join(squashed)
 
@@ -36,7 +36,7 @@ class Page:
 
     def find_in_context(self, quote: str) -> Iterator[tuple[range, tuple[str, str]]]:
         """The lines of each match, and the text just before and after it."""
-        needle = squash(quote)
+        needle = without_whitespace(quote)
         start = self._text.find(needle) if needle else -1
         while start >= 0:
             end = start + len(needle)
@@ -52,11 +52,11 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Spot:
+class QuoteMatch:
     path: str
     side: Side
     lines: range
-    page: Page
+    page: FileLines
     changed: bool
     """Whether the change adds or removes any of the lines."""
     context: str = ""
@@ -71,32 +71,32 @@ class Locator:
     def __init__(self, change: Change, workspace: Workspace) -> None:
         self._change = change
         self._workspace = workspace
-        self._pages: dict[tuple[str, Side], Page] = {}
-        self._code_pages: dict[tuple[str, Side], Page] = {}
+        self._pages: dict[tuple[str, Side], FileLines] = {}
+        self._code_pages: dict[tuple[str, Side], FileLines] = {}
 
-    def copies(self, path: str, quote: str, side: Side) -> list[Spot]:
+    def copies(self, path: str, quote: str, side: Side) -> list[QuoteMatch]:
         """Every place on one side of a file that has exactly this code, in order."""
-        found = dict.fromkeys(islice(self.page(path, side).find(quote), _MOST_COPIES))
+        found = dict.fromkeys(islice(self.page(path, side).find(quote), _MAX_COPIES))
         return [self._spot(path, side, lines) for lines in found]
 
-    def same_code(self, path: str, quote: str, side: Side, context: str = "") -> list[Spot]:
+    def same_code(self, path: str, quote: str, side: Side, context: str = "") -> list[QuoteMatch]:
         """Every place whose lines are the quoted ones but for comments and white space, in order.
 
         A line may hold more code than the quote only if that is the `context` which the quote had on other lines.
         """
-        page, code = self._code_page(path, side), squash(without_comments(path, quote))
+        page, code = self._code_page(path, side), without_whitespace(without_comments(path, quote))
         spots = {}
-        for lines, around in islice(page.find_in_context(code), _MOST_COPIES):
+        for lines, around in islice(page.find_in_context(code), _MAX_COPIES):
             found_in = digest(around)[:8]
-            if found_in == context or squash("".join(page.lines[number] for number in lines)) == code:
+            if found_in == context or without_whitespace("".join(page.lines[number] for number in lines)) == code:
                 spots[lines.start] = self._spot(path, side, lines, found_in)
         for spot in self.copies(path, quote, side):  # These keep the lines of comment that were quoted.
-            if squash(spot.text) == squash(quote):
+            if without_whitespace(spot.text) == without_whitespace(quote):
                 inner = [spots.pop(number) for number in spot.lines if number in spots]
                 spots[spot.lines.start] = replace(spot, context=inner[0].context if inner else "")
         return [spots[start] for start in sorted(spots)]
 
-    def locate(self, path: str, quote: str, line: int, sides: Sequence[Side] = ("right", "left")) -> Spot | None:
+    def locate(self, path: str, quote: str, line: int, sides: Sequence[Side] = ("right", "left")) -> QuoteMatch | None:
         """The place that a model most likely meant, allowing for the usual slips in copying."""
         bare = _GUTTER.sub("", quote)
         after = re.sub(r"^\d*-.*$", "", quote, flags=re.MULTILINE)
@@ -105,48 +105,51 @@ class Locator:
                 return max(spots, key=lambda spot: _likelihood(spot, attempt, line))
         return None
 
-    def page(self, path: str, side: Side) -> Page:
+    def page(self, path: str, side: Side) -> FileLines:
         if (path, side) not in self._pages:
-            self._pages[path, side] = Page(self._lines(path, self._change.by_path.get(path), side))
+            self._pages[path, side] = FileLines(self._lines(path, self._change.by_path.get(path), side))
         return self._pages[path, side]
 
-    def _code_page(self, path: str, side: Side) -> Page:
+    def _code_page(self, path: str, side: Side) -> FileLines:
         if (path, side) not in self._code_pages:
             lines = self.page(path, side).lines
             numbers = sorted(lines)
             code = without_comments(path, "\n".join(lines[number] for number in numbers)).split("\n")
-            self._code_pages[path, side] = Page(dict(zip(numbers, code, strict=False)))
+            self._code_pages[path, side] = FileLines(dict(zip(numbers, code, strict=False)))
         return self._code_pages[path, side]
 
-    def _spot(self, path: str, side: Side, lines: range, context: str = "") -> Spot:
+    def _spot(self, path: str, side: Side, lines: range, context: str = "") -> QuoteMatch:
         file = self._change.by_path.get(path)
         touched = frozenset[int]() if file is None else file.added if side == "right" else file.removed
-        return Spot(path, side, lines, self.page(path, side), not touched.isdisjoint(lines), context)
+        return QuoteMatch(path, side, lines, self.page(path, side), not touched.isdisjoint(lines), context)
 
-    def _candidates(self, path: str, quote: str, sides: Sequence[Side]) -> list[Spot]:
+    def _candidates(self, path: str, quote: str, sides: Sequence[Side]) -> list[QuoteMatch]:
         if path in self._change.by_path:
             return [spot for side in sides for spot in self.copies(path, quote, side)]
         if self.page(path, "right").lines:
             return self.copies(path, quote, "right")
         # There is no such file. The model garbled a name, so the changed files that show the quote are tried.
-        needle, name = squash(quote), path.replace("\\", "/").rpartition("/")[2]
+        needle, name = without_whitespace(quote), path.replace("\\", "/").rpartition("/")[2]
         showing = [file.path for file in self._change.files if needle and _shows(file, needle)]
         namesakes = [each for each in showing if each.rpartition("/")[2] == name]
         return [spot for each in namesakes or showing for spot in self._candidates(each, quote, sides)]
 
     def _lines(self, path: str, file: FileChange | None, side: Side) -> dict[int, str]:
         shown = {number: line.text for line in file.lines() if (number := line.number(side))} if file else {}
-        if file and (file.transcribed or file.status in ("added", "deleted")):
+        if file and (file.converted_for_display or file.status in ("added", "deleted")):
             return shown
         source = self._workspace.read(file.base_path if file and side == "left" else path, revision_of(side))
         return dict(enumerate(source.removesuffix("\n").split("\n"), 1)) | shown if source else shown
 
 
 def _shows(file: FileChange, needle: str) -> bool:
-    return any(needle in squash("".join(line.text for line in file.lines() if line.sign != other)) for other in "-+")
+    return any(
+        needle in without_whitespace("".join(line.text for line in file.lines() if line.sign != other))
+        for other in "-+"
+    )
 
 
-def _likelihood(spot: Spot, quote: str, line: int) -> tuple[bool, bool, bool, bool, int]:
+def _likelihood(spot: QuoteMatch, quote: str, line: int) -> tuple[bool, bool, bool, bool, int]:
     exists = spot.side == "right" or spot.changed
-    whole = squash(spot.text) == squash(quote)
+    whole = without_whitespace(spot.text) == without_whitespace(quote)
     return exists and line in spot.lines, spot.changed, whole, spot.side == "right", -abs(spot.lines.start - line)

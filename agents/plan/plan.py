@@ -3,29 +3,29 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from agents.files.skips import Treatment, classify, serves_as_context, surfaced
+from agents.files.skips import Treatment, as_new_if_unskipped, classify, serves_as_context
 from agents.llm.model import Model
-from agents.plan.hold_reasons import cautions, config_breakage
+from agents.plan.hold_reasons import config_breakage, hold_reasons
 from agents.plan.locator import Locator
-from agents.retrieval import Index, Library
+from agents.retrieval import ParseCache, Retriever
 from agents.secrets import MaskedWorkspace, Masker, mask_change
 from agents.types.change import Change, FileChange
 from agents.types.history import History
-from agents.types.message import Text, language_for
-from agents.types.review import Gap, Skip
+from agents.types.message import Message, language_for
+from agents.types.review import Skip, UnreviewedPart
 from agents.types.workspace import Workspace
 from config import RepoConfig
 
 
 @dataclass(frozen=True)
-class Brief:
+class ReviewOptions:
     """What the caller knows and wants, beyond the change itself."""
 
-    gaps: tuple[Gap, ...] = ()
-    notes: tuple[Text, ...] = ()
-    cautions: tuple[Text, ...] = ()
+    gaps: tuple[UnreviewedPart, ...] = ()
+    notes: tuple[Message, ...] = ()
+    hold_reasons: tuple[Message, ...] = ()
     without: Collection[str] = ()
-    index: Index = field(default_factory=Index)
+    index: ParseCache = field(default_factory=ParseCache)
     focus: str | None = None
     """Of a deep review, which None leaves out. It may be empty."""
 
@@ -38,22 +38,27 @@ class Plan:
     """Those to read."""
     skipped: tuple[Skip, ...]
     waiting: tuple[Skip, ...]
-    gaps: tuple[Gap, ...]
-    cautions: tuple[Text, ...]
+    gaps: tuple[UnreviewedPart, ...]
+    hold_reasons: tuple[Message, ...]
     fingerprints: dict[str, str]
     """Of the files as they were before masking, so that a changed secret is a change."""
-    moved_on: frozenset[str]
+    changed_since_last_review: frozenset[str]
     """The paths whose change is not what the last review saw."""
     language: str
     locator: Locator
-    library: Library
+    retriever: Retriever
     without: Collection[str]
 
 
 def plan(
-    change: Change, workspace: Workspace, config: RepoConfig, history: History, brief: Brief, model: Model | None
+    change: Change,
+    workspace: Workspace,
+    config: RepoConfig,
+    history: History,
+    options: ReviewOptions,
+    model: Model | None,
 ) -> Plan:
-    files = (replace(surfaced(file, workspace, config), outputs=()) for file in change.files)
+    files = (replace(as_new_if_unskipped(file, workspace, config), outputs=()) for file in change.files)
     change = replace(change, files=tuple(files))
     treatments = classify(change.files, workspace, config)
     masker = Masker.of(change)
@@ -69,14 +74,14 @@ def plan(
         files=tuple(file for file in masked.files if treatments[file.path].kind == "read"),
         skipped=_having(treatments, "checked", "excused"),
         waiting=_having(treatments, "waiting"),
-        gaps=(*brief.gaps, *_gaps(change, _having(treatments, "failed"))),
-        cautions=(*brief.cautions, *config_breakage(change, safe), *cautions(change, config)),
+        gaps=(*options.gaps, *_gaps(change, _having(treatments, "failed"))),
+        hold_reasons=(*options.hold_reasons, *config_breakage(change, safe), *hold_reasons(change, config)),
         fingerprints=fingerprints,
-        moved_on=frozenset(path for path, _ in fingerprints.items() ^ _last_seen(history).items()),
+        changed_since_last_review=frozenset(path for path, _ in fingerprints.items() ^ _last_seen(history).items()),
         language=language_for(config.language, change.title, change.description),
         locator=Locator(masked, safe),
-        library=Library(safe, may_show, brief.index, model, raw=workspace),
-        without=brief.without,
+        retriever=Retriever(safe, may_show, options.index, model, raw=workspace),
+        without=options.without,
     )
 
 
@@ -94,8 +99,8 @@ def _having(treatments: Mapping[str, Treatment], *kinds: str) -> tuple[Skip, ...
     )
 
 
-def _gaps(change: Change, failed: tuple[Skip, ...]) -> list[Gap]:
-    by_cause: dict[Text, list[str]] = {change.incomplete: []} if change.incomplete else {}
+def _gaps(change: Change, failed: tuple[Skip, ...]) -> list[UnreviewedPart]:
+    by_cause: dict[Message, list[str]] = {change.incomplete: []} if change.incomplete else {}
     for file in failed:
         by_cause.setdefault(file.reason, []).append(file.path)
-    return [Gap(cause=cause, paths=tuple(paths)) for cause, paths in by_cause.items()]
+    return [UnreviewedPart(cause=cause, paths=tuple(paths)) for cause, paths in by_cause.items()]

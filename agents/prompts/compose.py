@@ -22,11 +22,11 @@ def section(title: str, items: Iterable[str]) -> str:
     return body and f"# {title}\n{body}"
 
 
-def about(change: Change, most: int = 4_000) -> str:
+def title_and_description(change: Change, most: int = 4_000) -> str:
     return section("Title and description", [quoted(change.title), quoted(change.description, most)])
 
 
-def speak(language: str) -> str:
+def language_instruction(language: str) -> str:
     if language == "auto":
         return "Write prose in the language of the pull request's title and description."
     return "" if language == "en" else f"Write prose in this language: {language}."

@@ -12,7 +12,7 @@ BREAK = "␤"
 """Stands for a character that ends a line for some readers but not for git."""
 
 _BREAKS = str.maketrans(dict.fromkeys("\r\v\f\x1c\x1d\x1e\x85\u2028\u2029", BREAK) | {"\0": "␀"})
-_LONGEST_CONTEXT = 400
+_MAX_CONTEXT_LENGTH = 400
 
 
 def visible(line: str) -> str:
@@ -28,7 +28,7 @@ def named(path: str) -> str:
 
 
 def numbered(line: Line) -> str:
-    shown = line.text[:_LONGEST_CONTEXT] if line.sign == " " else line.text
+    shown = line.text[:_MAX_CONTEXT_LENGTH] if line.sign == " " else line.text
     return f"{line.new or line.old}{line.sign} {visible(shown)}"
 
 

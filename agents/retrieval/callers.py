@@ -7,18 +7,18 @@ from itertools import islice
 from agents.files.kinds import family_of, folder_of, is_test, module_of, nearest_first
 from agents.retrieval import names
 from agents.retrieval.outline import CONSTRUCTORS, Definition, Outline
-from agents.retrieval.passages import Span
-from agents.retrieval.repo_files import Shelf
-from agents.retrieval.resolution import LIKELY, User
+from agents.retrieval.passages import LineRange
+from agents.retrieval.repo_files import RepoFiles
+from agents.retrieval.resolution import LIKELY, FileScope
 from agents.retrieval.widening import edited_lines
 from agents.types.change import FileChange
 
-_MOST_SUBJECTS, _MOST_FILES = 10, 8
+_MAX_SUBJECTS, _MAX_FILES = 10, 8
 _ABOVE, _BELOW = 3, 5
 
 
 @dataclass(frozen=True)
-class Subject:
+class ChangedDefinition:
     """A definition that a change alters or removes."""
 
     path: str
@@ -31,50 +31,50 @@ class Subject:
         return self.definition.name
 
 
-def subjects(file: FileChange, shelf: Shelf) -> list[Subject]:
+def changed_definitions(file: FileChange, repo_files: RepoFiles) -> list[ChangedDefinition]:
     """Nothing new is among them, since whatever calls it is in the change too."""
     if file.status == "added":
         return []
-    around = shelf.outline(file.path).by_line("function", "value")
+    around = repo_files.outline(file.path).by_line("function", "value")
     touched = (around.get(below if below in file.added else above) for above, below in edited_lines(file))
     altered = [(each, False) for each in touched if each and each.line not in file.added]
     found = {}
-    for each, redeclared in [*altered, *((each, True) for each in _redeclared(file, shelf))]:
+    for each, redeclared in [*altered, *((each, True) for each in _redeclared(file, repo_files))]:
         if each.name in CONSTRUCTORS:
             each = replace(each, name=each.owner, kind="type", owner="")
         if each.name and not each.name.startswith("__") and (redeclared or not is_test(file.path)):
-            found[each.name, each.owner] = Subject(file.path, each, redeclared)
+            found[each.name, each.owner] = ChangedDefinition(file.path, each, redeclared)
     return list(found.values())
 
 
-def _redeclared(file: FileChange, shelf: Shelf) -> list[Definition]:
+def _redeclared(file: FileChange, repo_files: RepoFiles) -> list[Definition]:
     removed = "\n".join(line.text for line in file.lines() if line.sign == "-")
     if not names.declared(removed, family_of(file.path)):
         return []
-    before = Outline.of(file.base_path, shelf.text_before(file.base_path))
+    before = Outline.of(file.base_path, repo_files.text_before(file.base_path))
     return [each for each in before.definitions if each.line in file.removed]
 
 
 def callers_of(
-    altered: Sequence[Subject], files: Sequence[FileChange], shelf: Shelf, scope: Sequence[str]
-) -> list[Span]:
+    altered: Sequence[ChangedDefinition], files: Sequence[FileChange], repo_files: RepoFiles, scope: Sequence[str]
+) -> list[LineRange]:
     """Those that `files` do not show. One caller of everything comes before a second of anything."""
-    altered = altered[:_MOST_SUBJECTS]
+    altered = altered[:_MAX_SUBJECTS]
     words = {word for each in altered for word in (each.name, each.definition.owner, module_of(each.path))}
-    holders = {word: set(paths) for word, paths in shelf.mentioning(words, scope).items()}
-    declaring = shelf.declaring({subject.name for subject in altered}, scope)
+    holders = {word: set(paths) for word, paths in repo_files.mentioning(words, scope).items()}
+    declaring = repo_files.declaring({subject.name for subject in altered}, scope)
     suspects = {each: _suspects(each, holders, set(declaring.get(each.name, ())) - {each.path}) for each in altered}
-    shelf.load({path for paths in suspects.values() for path in paths})
+    repo_files.load({path for paths in suspects.values() for path in paths})
     shown = {(file.path, line.new) for file in files for line in file.lines()}
     ranked = []
     for subject, paths in suspects.items():
-        sites = ((path, line) for path in paths for line in _calls(subject, User(path, shelf)))
+        sites = ((path, line) for path in paths for line in _calls(subject, FileScope(path, repo_files)))
         fresh = islice((site for site in sites if site not in shown), 4 if subject.redeclared else 2)
-        ranked += [(rank, around_call(path, line, shelf)) for rank, (path, line) in enumerate(fresh)]
+        ranked += [(rank, around_call(path, line, repo_files)) for rank, (path, line) in enumerate(fresh)]
     return [span for _, span in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _suspects(subject: Subject, holders: Mapping[str, set[str]], rivals: set[str]) -> list[str]:
+def _suspects(subject: ChangedDefinition, holders: Mapping[str, set[str]], rivals: set[str]) -> list[str]:
     """The files worth reading: they hold the name, do not define it themselves, and show some sign of knowing it."""
     unmistakable = names.is_distinctive(subject.name) and not rivals
     aware = holders.get(subject.definition.owner or module_of(subject.path), set())
@@ -84,19 +84,19 @@ def _suspects(subject: Subject, holders: Mapping[str, set[str]], rivals: set[str
         return knows and (subject.redeclared or not is_test(path))
 
     paths = nearest_first(filter(suspect, holders.get(subject.name, set()) - rivals), [subject.path])
-    return sorted(paths, key=is_test)[:_MOST_FILES]
+    return sorted(paths, key=is_test)[:_MAX_FILES]
 
 
-def _calls(subject: Subject, user: User) -> Iterator[int]:
+def _calls(subject: ChangedDefinition, user: FileScope) -> Iterator[int]:
     for line in user.references(subject.name):
         uses = (use for use in user.uses([line]) if use.name == subject.name)
         if any(user.confidence(use, subject.path, subject.definition) >= LIKELY for use in uses):
             yield line
 
 
-def around_call(path: str, line: int, shelf: Shelf) -> Span:
+def around_call(path: str, line: int, repo_files: RepoFiles) -> LineRange:
     start, end = max(1, line - _ABOVE), line + _BELOW
-    for each in shelf.outline(path).definitions:
+    for each in repo_files.outline(path).definitions:
         if each.kind == "function" and each.line <= line <= each.end:
             start, end = max(start, each.line), min(end, each.end)
-    return Span(path, start, end)
+    return LineRange(path, start, end)

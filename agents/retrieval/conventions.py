@@ -9,20 +9,20 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from agents.retrieval.terms import best_first
 from agents.secrets import mask
 from agents.types.change import digest
-from agents.types.history import Learning
-from agents.types.message import Explained, text
+from agents.types.history import Convention
+from agents.types.message import UserFacingError, text
 from config.fields import Patterns, cause_of
 
-MOST_SHOWN = 20
-LONGEST_TEXT = 500
-LONGEST_PATTERN = 200
+MAX_SHOWN = 20
+MAX_TEXT_LENGTH = 500
+MAX_PATTERN_LENGTH = 200
 
 
-class Unfit(Explained, ValueError):
+class InvalidConvention(UserFacingError, ValueError):
     """A tool tells a `ValueError` to the model that proposed the convention."""
 
 
-class Convention(BaseModel, frozen=True):
+class ProposedConvention(BaseModel, frozen=True):
     """What a learning says, before any writer has put their name to it."""
 
     text: str
@@ -30,10 +30,10 @@ class Convention(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, wording: str, pattern: str = "") -> Self:
-        """One masked line, which can pass for no other part of a prompt. Raises `Unfit`."""
+        """One masked line, which can pass for no other part of a prompt. Raises `InvalidConvention`."""
         line = " ".join(mask(wording).replace("\0", "").split())
-        if not 0 < len(line) <= LONGEST_TEXT:
-            raise Unfit(text("A convention takes 1 to {limit} characters.", limit=LONGEST_TEXT))
+        if not 0 < len(line) <= MAX_TEXT_LENGTH:
+            raise InvalidConvention(text("A convention takes 1 to {limit} characters.", limit=MAX_TEXT_LENGTH))
         return cls(text=line, match=_checked(pattern) if pattern.strip() else None)
 
     @property
@@ -41,25 +41,25 @@ class Convention(BaseModel, frozen=True):
         """From its content, so that saying it twice stores it once."""
         return digest(self.text.casefold(), self.match)[:6]
 
-    def signed(self, by: str, url: str) -> Learning:
-        return Learning(id=self.id, text=self.text, match=self.match, by=by, url=url)
+    def signed(self, by: str, url: str) -> Convention:
+        return Convention(id=self.id, text=self.text, match=self.match, by=by, url=url)
 
 
-def applying(learnings: Sequence[Learning], paths: Sequence[str]) -> list[Learning]:
-    return [each for each in learnings if not each.match or any(map(_pattern(each.match).matches, paths))]
+def conventions_for(conventions: Sequence[Convention], paths: Sequence[str]) -> list[Convention]:
+    return [each for each in conventions if not each.match or any(map(_pattern(each.match).matches, paths))]
 
 
-def most_relevant(learnings: Sequence[Learning], subject: str) -> Sequence[Learning]:
+def most_relevant(conventions: Sequence[Convention], subject: str) -> Sequence[Convention]:
     """Of too many, those that share most words with the subject; then those for particular paths; then the newest."""
-    if len(learnings) <= MOST_SHOWN:
-        return learnings
-    preferred = sorted(learnings, key=lambda each: bool(each.match))[::-1]
+    if len(conventions) <= MAX_SHOWN:
+        return conventions
+    preferred = sorted(conventions, key=lambda each: bool(each.match))[::-1]
     related = (preferred[at] for at in best_first(subject, [each.text for each in preferred]))
-    return list(dict.fromkeys([*related, *preferred]))[:MOST_SHOWN]
+    return list(dict.fromkeys([*related, *preferred]))[:MAX_SHOWN]
 
 
-def show_learning(learning: Learning) -> str:
-    return f"{learning.id}{f' (for {learning.match})' if learning.match else ''}: {learning.text}"
+def show_convention(convention: Convention) -> str:
+    return f"{convention.id}{f' (for {convention.match})' if convention.match else ''}: {convention.text}"
 
 
 @lru_cache(maxsize=1_000)
@@ -68,10 +68,10 @@ def _pattern(match: str) -> Patterns:
 
 
 def _checked(pattern: str) -> str:
-    if len(pattern) > LONGEST_PATTERN or len(pattern.split()) > 1 or pattern.strip().startswith(("!", "#")):
-        raise Unfit(text("The path must be one gitignore pattern, such as `src/api/` or `*.sql`."))
+    if len(pattern) > MAX_PATTERN_LENGTH or len(pattern.split()) > 1 or pattern.strip().startswith(("!", "#")):
+        raise InvalidConvention(text("The path must be one gitignore pattern, such as `src/api/` or `*.sql`."))
     try:
         return TypeAdapter(Patterns).validate_python([pattern])[0]
     except ValidationError as error:
         problem = cause_of(error.errors()[0])
-        raise Unfit(text("That path cannot be used: {problem}.", problem=problem)) from None
+        raise InvalidConvention(text("That path cannot be used: {problem}.", problem=problem)) from None

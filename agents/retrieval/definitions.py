@@ -8,41 +8,41 @@ from itertools import islice
 from agents.files.kinds import is_test, nearest_first
 from agents.retrieval import names
 from agents.retrieval.outline import CONSTRUCTORS, Definition, Outline
-from agents.retrieval.passages import Span
-from agents.retrieval.repo_files import Shelf
-from agents.retrieval.resolution import LIKELY, Use, User
+from agents.retrieval.passages import LineRange
+from agents.retrieval.repo_files import RepoFiles
+from agents.retrieval.resolution import LIKELY, FileScope, Use
 from agents.types.change import FileChange
 
 Located = tuple[str, Definition]
 
-_MOST_PARSED, _MOST_NAMESAKES = 40, 30
+_MAX_PARSED, _MAX_NAMESAKES = 40, 30
 _WHOLE, _OPENING = 40, 20
 """Lines. A definition longer than the one is shown only up to the other."""
 
 
-def used_by(files: Sequence[FileChange], shelf: Shelf, scope: Sequence[str]) -> list[Span]:
+def used_by(files: Sequence[FileChange], repo_files: RepoFiles, scope: Sequence[str]) -> list[LineRange]:
     """Best first. `files` are of one family, and `scope` is where to look."""
-    users = {User(file.path, shelf): file for file in files if file.added}
+    users = {FileScope(file.path, repo_files): file for file in files if file.added}
     uses = {user: _added_uses(user, file) for user, file in users.items()}
-    by_name = _candidates(uses, shelf, scope)
+    by_name = _candidates(uses, repo_files, scope)
     shown = {(file.path, line.new) for file in files for line in file.lines()}
-    scores: dict[Span, float] = defaultdict(float)
+    scores: dict[LineRange, float] = defaultdict(float)
     for user, counts in uses.items():
         for use in sorted(use for use in counts if use.name in by_name):
             for confidence, (path, found) in _resolve(user, use, by_name[use.name]):
                 worth = confidence * _importance(user, found) * (1 + math.log(counts[use]) / 8)
-                for rank, each in enumerate(_with_constructor(use, found, shelf.outline(path))):
+                for rank, each in enumerate(_with_constructor(use, found, repo_files.outline(path))):
                     if (path, each.line) not in shown:
                         span = opening(path, each)
                         scores[span] = max(scores[span], worth / (1 + rank)) + 0.02
     return sorted(scores, key=lambda span: -scores[span])
 
 
-def opening(path: str, found: Definition) -> Span:
-    return Span(path, found.start, found.end if found.end - found.line < _WHOLE else found.line + _OPENING)
+def opening(path: str, found: Definition) -> LineRange:
+    return LineRange(path, found.start, found.end if found.end - found.line < _WHOLE else found.line + _OPENING)
 
 
-def _added_uses(user: User, file: FileChange) -> Counter[Use]:
+def _added_uses(user: FileScope, file: FileChange) -> Counter[Use]:
     """A new file is not parsed: whatever it defines for itself is in plain sight."""
     if file.status != "added":
         return Counter(user.uses(file.added))
@@ -50,26 +50,28 @@ def _added_uses(user: User, file: FileChange) -> Counter[Use]:
     return Counter(use for use in user.uses(file.added, parse=False) if use.receiver or use.name not in own)
 
 
-def _candidates(uses: Mapping[User, Counter[Use]], shelf: Shelf, scope: Sequence[str]) -> dict[str, list[Located]]:
+def _candidates(
+    uses: Mapping[FileScope, Counter[Use]], repo_files: RepoFiles, scope: Sequence[str]
+) -> dict[str, list[Located]]:
     """Parses the files most likely to hold the definitions, and lists those by name, nearest first."""
     around = [user.path for user in uses]
-    declaring = shelf.declaring({use.name for counts in uses.values() for use in counts}, scope)
-    nearest = {name: nearest_first(paths, around)[:_MOST_NAMESAKES] for name, paths in declaring.items()}
+    declaring = repo_files.declaring({use.name for counts in uses.values() for use in counts}, scope)
+    nearest = {name: nearest_first(paths, around)[:_MAX_NAMESAKES] for name, paths in declaring.items()}
     promise: dict[str, float] = defaultdict(float)
     for user, counts in uses.items():
         for name in sorted({use.name for use in counts} & nearest.keys()):
             for path in nearest[name]:
                 promise[path] += user.link(path) ** 2 / len(declaring[name])
-    likely = sorted(filter(promise.__getitem__, promise), key=lambda path: -promise[path])[:_MOST_PARSED]
-    shelf.load(likely)
+    likely = sorted(filter(promise.__getitem__, promise), key=lambda path: -promise[path])[:_MAX_PARSED]
+    repo_files.load(likely)
     by_name = defaultdict(list)
     for path in nearest_first(likely, around):
-        for found in shelf.outline(path).definitions:
+        for found in repo_files.outline(path).definitions:
             by_name[found.name].append((path, found))
     return by_name
 
 
-def _resolve(user: User, use: Use, candidates: Sequence[Located]) -> list[tuple[float, Located]]:
+def _resolve(user: FileScope, use: Use, candidates: Sequence[Located]) -> list[tuple[float, Located]]:
     """The likeliest meaning, or the two likeliest if they tie. Of overloads, the last: Python's has the body."""
     distinct = {(path, found.owner): (path, found) for path, found in candidates}
     rated = [(user.confidence(use, *located), located) for located in distinct.values()]
@@ -78,7 +80,7 @@ def _resolve(user: User, use: Use, candidates: Sequence[Located]) -> list[tuple[
     return [(best / len(tied) ** 0.5, located) for located in tied[:2]] if best >= LIKELY else []
 
 
-def _importance(user: User, found: Definition) -> float:
+def _importance(user: FileScope, found: Definition) -> float:
     """A field says less than a function does, and what only a test uses matters a little less."""
     return (0.4 if found.kind == "value" and found.owner else 1) * (0.9 if is_test(user.path) else 1)
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from agents.llm.tokens import estimate
-from agents.retrieval.passages import Span
-from agents.retrieval.repo_files import Shelf
+from agents.retrieval.passages import LineRange
+from agents.retrieval.repo_files import RepoFiles
 from agents.types.change import FileChange
 from agents.types.workspace import Excerpt, Revision
 
@@ -17,9 +17,9 @@ _TOKENS_A_LINE = 2
 """For the number that a prompt puts before it."""
 
 
-def fuse(*rankings: tuple[float, Sequence[Span]]) -> list[Span]:
+def fuse(*rankings: tuple[float, Sequence[LineRange]]) -> list[LineRange]:
     """Reciprocal rank fusion of weighted routes, whose own scores have no common scale."""
-    scores: dict[Span, float] = defaultdict(float)
+    scores: dict[LineRange, float] = defaultdict(float)
     for weight, ranking in rankings:
         for rank, span in enumerate(dict.fromkeys(ranking)):
             scores[span] += weight / (_DAMPING + rank)
@@ -34,12 +34,12 @@ def excerpt(path: str, lines: Sequence[str], start: int, end: int, at: Revision 
     return Excerpt(path, start, "\n".join(lines[start - 1 : end]), at)
 
 
-def pack(spans: Iterable[Span], shown: Sequence[FileChange], shelf: Shelf, tokens: int) -> list[Excerpt]:
+def pack(spans: Iterable[LineRange], shown: Sequence[FileChange], repo_files: RepoFiles, tokens: int) -> list[Excerpt]:
     """The best spans that fit, less the lines that the diff or a better span already shows."""
     seen = defaultdict(set, {file.path: {line.new for line in file.lines()} for file in shown})
     packed = []
     for span in spans:
-        lines = shelf.lines(span.path)
+        lines = repo_files.lines(span.path)
         filled = [n for n, line in enumerate(lines[span.start - 1 : span.end], span.start) if line.strip()]
         runs = groupby(range(span.start, span.end + 1), seen[span.path].__contains__)
         fresh = max((sorted(set(run).intersection(filled)) for old, run in runs if not old), key=len, default=[])

@@ -5,32 +5,32 @@ from collections.abc import Collection, Mapping, Sequence
 
 from agents.files.kinds import DATA, DOCUMENTS, is_test
 from agents.retrieval import names
-from agents.retrieval.passages import Passage, Span
-from agents.retrieval.repo_files import Shelf
+from agents.retrieval.passages import LineRange, Passage
+from agents.retrieval.repo_files import RepoFiles
 from agents.retrieval.terms import bm25, is_phrase, rarity, terms, words
 from agents.types.change import FileChange
 
 _SHORTLIST = 8
 _RARE = 5
 """Files. A name that more of them hold says little about any one."""
-_LONGEST_QUERY = 20_000
+_MAX_QUERY_LENGTH = 20_000
 
 
 def edited_text(files: Sequence[FileChange]) -> str:
     """The added and removed lines, with an equal share of the query for each file."""
-    share = _LONGEST_QUERY // max(1, len(files))
+    share = _MAX_QUERY_LENGTH // max(1, len(files))
     return "\n".join("\n".join(line.text for line in file.lines() if line.sign != " ")[:share] for file in files)
 
 
-def search_documents(query: str, shelf: Shelf, around: Collection[str] = ()) -> list[tuple[str, Passage]]:
+def search_documents(query: str, repo_files: RepoFiles, around: Collection[str] = ()) -> list[tuple[str, Passage]]:
     """Every passage that shares a word with the query, best first."""
-    scope = shelf.scope(DOCUMENTS, around)
-    return _ranked(terms(query), _shortlist(shelf.mentioning(words(query), scope), len(scope)), shelf)
+    scope = repo_files.scope(DOCUMENTS, around)
+    return _ranked(terms(query), _shortlist(repo_files.mentioning(words(query), scope), len(scope)), repo_files)
 
 
-def documents_about(files: Sequence[FileChange], subjects: Collection[str], shelf: Shelf) -> list[Span]:
+def documents_about(files: Sequence[FileChange], subjects: Collection[str], repo_files: RepoFiles) -> list[LineRange]:
     """Passages that name something the change alters, or share many of its phrases. Single words are too cheap."""
-    if DOCUMENTS not in shelf.families:
+    if DOCUMENTS not in repo_files.families:
         return []
     text = edited_text(files)
     query = "\n".join([*subjects, *filter(names.is_distinctive, names.NAME.findall(text)), *_foreign(text)])
@@ -41,25 +41,27 @@ def documents_about(files: Sequence[FileChange], subjects: Collection[str], shel
         names_it = any(len(parts) > 1 and parts <= passage.terms.keys() for parts in named)
         return names_it or len(phrases.intersection(passage.terms)) >= max(4, len(phrases) / 4)
 
-    found = search_documents(query, shelf, [file.path for file in files])
-    return [Span(path, passage.start, passage.end) for path, passage in found[:10] if relevant(passage)][:2]
+    found = search_documents(query, repo_files, [file.path for file in files])
+    return [LineRange(path, passage.start, passage.end) for path, passage in found[:10] if relevant(passage)][:2]
 
 
-def code_sharing_names(files: Sequence[FileChange], shelf: Shelf, scope: Sequence[str]) -> list[Span]:
+def code_sharing_names(files: Sequence[FileChange], repo_files: RepoFiles, scope: Sequence[str]) -> list[LineRange]:
     """What no symbol leads to: a column in a schema, a key in a config file, a string that two files agree on."""
     changed = {file.path for file in files}
     text = edited_text([file for file in files if not is_test(file.path)])
     distinctive = set(filter(names.is_distinctive, names.mentioned(text)))
     keys = {name for name in distinctive & names.quoted(text) if "_" in name.strip("_")}
     others = [path for path in scope if path not in changed and not is_test(path)]
-    in_data = shelf.mentioning(distinctive, [path for path in shelf.scope(DATA, changed) if path not in changed])
-    in_code = shelf.mentioning(keys, others)
+    in_data = repo_files.mentioning(
+        distinctive, [path for path in repo_files.scope(DATA, changed) if path not in changed]
+    )
+    in_code = repo_files.mentioning(keys, others)
     holders = {name: in_data.get(name, []) + in_code.get(name, []) for name in sorted({*in_data, *in_code})}
     rare = {name: paths for name, paths in holders.items() if len(paths) <= _RARE}
     found = []
-    for path, passage in _ranked(terms("\n".join(rare)), _shortlist(rare, len(others) + _RARE), shelf)[:10]:
-        if rare.keys() & names.mentioned("\n".join(shelf.lines(path)[passage.start - 1 : passage.end])):
-            found.append(Span(path, passage.start, passage.end))
+    for path, passage in _ranked(terms("\n".join(rare)), _shortlist(rare, len(others) + _RARE), repo_files)[:10]:
+        if rare.keys() & names.mentioned("\n".join(repo_files.lines(path)[passage.start - 1 : passage.end])):
+            found.append(LineRange(path, passage.start, passage.end))
     return found[:2]
 
 
@@ -77,8 +79,8 @@ def _shortlist(holders: Mapping[str, Sequence[str]], total: int) -> list[str]:
     return sorted(scores, key=lambda path: -scores[path])[:_SHORTLIST]
 
 
-def _ranked(query: Collection[str], paths: Sequence[str], shelf: Shelf) -> list[tuple[str, Passage]]:
-    shelf.load(paths)
-    passages = [(path, passage) for path in paths for passage in shelf.passages(path).all]
+def _ranked(query: Collection[str], paths: Sequence[str], repo_files: RepoFiles) -> list[tuple[str, Passage]]:
+    repo_files.load(paths)
+    passages = [(path, passage) for path in paths for passage in repo_files.passages(path).all]
     scores = bm25(query, [passage.terms for _, passage in passages])
     return [passages[at] for at in sorted(range(len(passages)), key=lambda at: -scores[at]) if scores[at]]

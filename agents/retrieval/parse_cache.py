@@ -6,22 +6,22 @@ from collections.abc import Hashable
 from typing import Protocol, TypeVar
 
 
-class Entry(Protocol):
+class ParsedFile(Protocol):
     @property
     def size(self) -> int:
         """Roughly the bytes that it keeps alive."""
 
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=ParsedFile)
 _OVERHEAD = 400
 
 
-class Index:
+class ParseCache:
     """One for a process, safe to share between threads. The entries unused for longest go first."""
 
     def __init__(self, max_bytes: int = 96_000_000) -> None:
         self._max_bytes = max_bytes
-        self._entries: OrderedDict[tuple[type, Hashable], Entry] = OrderedDict()
+        self._entries: OrderedDict[tuple[type, Hashable], ParsedFile] = OrderedDict()
         self._lock = threading.Lock()
         self.size = 0
 

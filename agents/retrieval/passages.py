@@ -14,7 +14,7 @@ _ENOUGH, _TOO_MUCH = 500, 1200
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class LineRange:
     """Lines `start` to `end` of a file at the head, both included."""
 
     path: str

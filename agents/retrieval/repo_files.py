@@ -9,21 +9,23 @@ from agents.files.kinds import DATA, DOCUMENTS, explains_code, family_of, neares
 from agents.retrieval import names, terms
 from agents.retrieval.names import Vocabulary
 from agents.retrieval.outline import Outline
-from agents.retrieval.parse_cache import Index
+from agents.retrieval.parse_cache import ParseCache
 from agents.retrieval.passages import Passages
 from agents.types.workspace import Workspace
 
-_MOST_FILES = {DOCUMENTS: 500, DATA: 300}
-_MOST_CODE_FILES = 6_000
+_MAX_FILES = {DOCUMENTS: 500, DATA: 300}
+_MAX_CODE_FILES = 6_000
 _LARGEST = 400_000
 """Characters. A larger file is data or a build product, whatever its name."""
 _AT_ONCE = 500
 
 
-class Shelf:
+class RepoFiles:
     """Retrieval reads only through here, which is what keeps ignored files out."""
 
-    def __init__(self, workspace: Workspace, readable: Callable[[str], bool], index: Index, raw: Workspace) -> None:
+    def __init__(
+        self, workspace: Workspace, readable: Callable[[str], bool], index: ParseCache, raw: Workspace
+    ) -> None:
         self.workspace = workspace
         self._raw = raw
         self.readable = cache(readable)
@@ -46,7 +48,7 @@ class Shelf:
 
     def scope(self, family: str, around: Collection[str]) -> list[str]:
         """A family's files or, where there are too many to index in time, those nearest to `around`."""
-        paths, most = self.families.get(family, []), _MOST_FILES.get(family, _MOST_CODE_FILES)
+        paths, most = self.families.get(family, []), _MAX_FILES.get(family, _MAX_CODE_FILES)
         paths = list(filter(self.readable, paths))
         return paths if len(paths) <= most else nearest_first(paths, around)[:most]
 

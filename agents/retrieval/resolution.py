@@ -12,7 +12,7 @@ from typing import NamedTuple
 from agents.files.kinds import family_of, folder_of, is_test, module_of
 from agents.retrieval import names
 from agents.retrieval.outline import Definition
-from agents.retrieval.repo_files import Shelf
+from agents.retrieval.repo_files import RepoFiles
 
 LIKELY = 0.45
 """The least confidence at which a match is worth showing."""
@@ -36,12 +36,12 @@ class Use(NamedTuple):
     """The type in whose body it is used."""
 
 
-class User:
+class FileScope:
     """A file, as evidence of what its names mean."""
 
-    def __init__(self, path: str, shelf: Shelf) -> None:
-        self.path, self.family, self.source = path, family_of(path), shelf.text(path)
-        self._shelf = shelf
+    def __init__(self, path: str, repo_files: RepoFiles) -> None:
+        self.path, self.family, self.source = path, family_of(path), repo_files.text(path)
+        self._shelf = repo_files
         self.link = cache(self._link)
 
     @cached_property

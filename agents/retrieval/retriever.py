@@ -10,12 +10,12 @@ from agents.files.kinds import family_of, is_code
 from agents.llm.model import Model, Tool
 from agents.llm.tools import tool
 from agents.retrieval import guidelines, keywords
-from agents.retrieval.callers import callers_of, subjects
+from agents.retrieval.callers import callers_of, changed_definitions
 from agents.retrieval.definitions import used_by
 from agents.retrieval.fusion import fuse, pack
-from agents.retrieval.parse_cache import Index
-from agents.retrieval.passages import Span
-from agents.retrieval.repo_files import Shelf
+from agents.retrieval.parse_cache import ParseCache
+from agents.retrieval.passages import LineRange
+from agents.retrieval.repo_files import RepoFiles
 from agents.retrieval.terms import spelled_out
 from agents.retrieval.tools import Toolbox
 from agents.retrieval.vectors import Vectors
@@ -25,7 +25,7 @@ from agents.types.workspace import Excerpt, Workspace, WorkspaceError
 from config.fields import Patterns
 
 
-class Library:
+class Retriever:
     """Safe to share between threads. The same question gets the same answer, whatever the index already holds.
 
     `workspace` must mask secrets. Nothing is ever shown of a file that is not `readable`.
@@ -36,13 +36,13 @@ class Library:
         self,
         workspace: Workspace,
         readable: Callable[[str], bool],
-        index: Index,
+        index: ParseCache,
         model: Model | None,
         *,
         raw: Workspace | None = None,
     ) -> None:
         self._workspace = workspace
-        self._shelf = Shelf(workspace, readable, index, raw or workspace)
+        self._shelf = RepoFiles(workspace, readable, index, raw or workspace)
         self._vectors = Vectors(self._shelf, model)
         self._guidelines: dict[Patterns, dict[str, str]] = {}
         self._matching = threading.Lock()
@@ -93,32 +93,32 @@ class Library:
             "documents": [tool(box.search_documents)],
         }
 
-    def _ranking(self, code: Sequence[FileChange]) -> list[Span]:
-        shelf, paths = self._shelf, [file.path for file in code]
-        shelf.load(paths)
-        altered = [subject for file in code for subject in subjects(file, shelf)]
+    def _ranking(self, code: Sequence[FileChange]) -> list[LineRange]:
+        repo_files, paths = self._shelf, [file.path for file in code]
+        repo_files.load(paths)
+        altered = [subject for file in code for subject in changed_definitions(file, repo_files)]
         definitions, broken, callers, shared = [], [], [], []
         for family in sorted({family_of(path) or "" for path in paths}):
-            kin, scope = [file for file in code if family_of(file.path) == family], shelf.scope(family, paths)
+            kin, scope = [file for file in code if family_of(file.path) == family], repo_files.scope(family, paths)
             ours = [subject for subject in altered if family_of(subject.path) == family]
-            definitions.append(used_by(kin, shelf, scope))
-            broken.append(callers_of([each for each in ours if each.redeclared], kin, shelf, scope))
-            callers.append(callers_of([each for each in ours if not each.redeclared], kin, shelf, scope))
-            shared.append(keywords.code_sharing_names(kin, shelf, scope))
+            definitions.append(used_by(kin, repo_files, scope))
+            broken.append(callers_of([each for each in ours if each.redeclared], kin, repo_files, scope))
+            callers.append(callers_of([each for each in ours if not each.redeclared], kin, repo_files, scope))
+            shared.append(keywords.code_sharing_names(kin, repo_files, scope))
         topics = [subject.name for subject in altered]
         meaning = spelled_out(" ".join([*topics, keywords.edited_text(code)])[:2_000])
         return fuse(
             (1.0, _in_turn(definitions)),
             (0.7, _in_turn(broken)),
             (0.55, _in_turn(callers)),
-            (0.5, _in_turn([keywords.documents_about(code, topics, shelf), *shared])),
+            (0.5, _in_turn([keywords.documents_about(code, topics, repo_files), *shared])),
             (0.5, self._vectors.search(meaning, paths)[:2]),
         )
 
     def _has_source(self, file: FileChange) -> bool:
-        plain = file.kind == "text" and bool(file.hunks) and not file.transcribed
+        plain = file.kind == "text" and bool(file.hunks) and not file.converted_for_display
         return self._workspace.whole and plain and is_code(file.path)
 
 
-def _in_turn(rankings: Sequence[Sequence[Span]]) -> list[Span]:
+def _in_turn(rankings: Sequence[Sequence[LineRange]]) -> list[LineRange]:
     return list(filter(None, chain.from_iterable(zip_longest(*rankings))))

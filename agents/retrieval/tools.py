@@ -10,12 +10,12 @@ from agents.retrieval import keywords, names
 from agents.retrieval.callers import around_call
 from agents.retrieval.definitions import opening
 from agents.retrieval.fusion import fuse
-from agents.retrieval.passages import Span
-from agents.retrieval.repo_files import Shelf, split
-from agents.retrieval.resolution import User
+from agents.retrieval.passages import LineRange
+from agents.retrieval.repo_files import RepoFiles, split
+from agents.retrieval.resolution import FileScope
 from agents.retrieval.vectors import Vectors
 
-_MOST_LINES, _MOST_MATCHES, _MOST_FILES = 150, 30, 20
+_MAX_LINES, _MAX_MATCHES, _MAX_FILES = 150, 30, 20
 _WIDEST, _LONGEST = 240, 6_000
 _NOTHING = "Nothing found."
 
@@ -23,8 +23,8 @@ _NOTHING = "Nothing found."
 class Toolbox:
     """Paths are looked up in a commit's listing, never on a disk, so none can lead outside the repository."""
 
-    def __init__(self, shelf: Shelf, vectors: Vectors) -> None:
-        self._shelf = shelf
+    def __init__(self, repo_files: RepoFiles, vectors: Vectors) -> None:
+        self._shelf = repo_files
         self._vectors = vectors
 
     def read_file(self, path: str, start: int = 1, end: int = 0, at: Literal["head", "base"] = "head") -> str:
@@ -39,7 +39,7 @@ class Toolbox:
         lines, start = split(text), max(1, start)
         if start > len(lines):
             return f"The file has {len(lines)} lines."
-        end = min(end if end >= start else len(lines), start + _MOST_LINES - 1)
+        end = min(end if end >= start else len(lines), start + _MAX_LINES - 1)
         return _capped([f"## {named(path)} ({len(lines)} lines)", *_numbered(lines, start, end)])
 
     def search(self, text: str) -> str:
@@ -48,8 +48,8 @@ class Toolbox:
             return "Give one line of text, of two characters or more."
         matches = [each for each in self._shelf.workspace.search([text], limit=500) if self._shelf.readable(each.path)]
         matches.sort(key=lambda match: (is_test(match.path), match.path, match.line))
-        found = [f"{named(m.path)}:{m.line}: {visible(m.text.strip()[:_WIDEST])}" for m in matches[:_MOST_MATCHES]]
-        return _capped(found + ["There are more. Narrow the search."] * (len(matches) > _MOST_MATCHES))
+        found = [f"{named(m.path)}:{m.line}: {visible(m.text.strip()[:_WIDEST])}" for m in matches[:_MAX_MATCHES]]
+        return _capped(found + ["There are more. Narrow the search."] * (len(matches) > _MAX_MATCHES))
 
     def find_definition(self, name: str) -> str:
         """Show where a function, type or constant is defined. Accepts Type.member."""
@@ -58,7 +58,7 @@ class Toolbox:
         if qualifiers:
             aware = self._shelf.mentioning(qualifiers[-1:], paths).get(qualifiers[-1], [])
             paths = list(dict.fromkeys([*aware, *paths]))
-        self._shelf.load(paths := paths[:_MOST_FILES])
+        self._shelf.load(paths := paths[:_MAX_FILES])
         found = [(path, each) for path in paths for each in self._shelf.outline(path).definitions if each.name == name]
         owned = [(path, each) for path, each in found if [each.owner] == qualifiers[-1:]]
         return self._show([opening(path, each) for path, each in owned or found], 4)
@@ -67,24 +67,26 @@ class Toolbox:
         """Show code that uses a function, type or constant."""
         name = (names.NAME.findall(name) or [""])[-1]
         paths = sorted(self._shelf.mentioning([name], self._code()).get(name, []), key=is_test)
-        self._shelf.load(paths := paths[:_MOST_FILES])
-        sites = [(path, line) for path in paths for line in User(path, self._shelf).references(name)]
-        return self._show([around_call(path, line, self._shelf) for path, line in sites[:_MOST_MATCHES]], 8)
+        self._shelf.load(paths := paths[:_MAX_FILES])
+        sites = [(path, line) for path in paths for line in FileScope(path, self._shelf).references(name)]
+        return self._show([around_call(path, line, self._shelf) for path, line in sites[:_MAX_MATCHES]], 8)
 
     def search_documents(self, query: str) -> str:
         """Search the repository's documentation."""
-        by_words = [Span(path, each.start, each.end) for path, each in keywords.search_documents(query, self._shelf)]
+        by_words = [
+            LineRange(path, each.start, each.end) for path, each in keywords.search_documents(query, self._shelf)
+        ]
         return self._show(fuse((1, by_words[:3]), (1, self._vectors.search(query)[:3])), 6)
 
     def _code(self) -> list[str]:
         families = [family for family in self._shelf.families if family not in (DOCUMENTS, DATA)]
         return [path for family in families for path in self._shelf.scope(family, ())]
 
-    def _show(self, spans: Sequence[Span], most: int) -> str:
+    def _show(self, spans: Sequence[LineRange], most: int) -> str:
         shown = []
         for span in spans[:most]:
             shown += [f"## {named(span.path)}", *_numbered(self._shelf.lines(span.path), span.start, span.end)]
-        if rest := spans[most : most + _MOST_MATCHES]:
+        if rest := spans[most : most + _MAX_MATCHES]:
             shown.append("Also near: " + ", ".join(f"{named(span.path)}:{span.start}" for span in rest))
         return _capped(shown)
 

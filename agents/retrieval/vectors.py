@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 from agents.files.kinds import DOCUMENTS, nearest_first
 from agents.llm.model import Model, ModelError
-from agents.retrieval.passages import Span
-from agents.retrieval.repo_files import Shelf
+from agents.retrieval.passages import LineRange
+from agents.retrieval.repo_files import RepoFiles
 
-_MOST_DOCUMENTS, _MOST_PASSAGES = 100, 600
+_MAX_DOCUMENTS, _MAX_PASSAGES = 100, 600
 _LONGEST = 1_000
 _UNRELATED = ("The soup needs more salt.", "Rain is expected on the coast.", "She plays the cello on Sundays.")
 _STANDS_OUT = 0.3
@@ -34,12 +34,12 @@ class Embedded:
 
 
 class Vectors:
-    def __init__(self, shelf: Shelf, model: Model | None) -> None:
-        self._shelf = shelf
+    def __init__(self, repo_files: RepoFiles, model: Model | None) -> None:
+        self._shelf = repo_files
         self._model = model if model and model.embedding_model else None
         self._lock = threading.Lock()
 
-    def search(self, query: str, around: Collection[str] = ()) -> list[Span]:
+    def search(self, query: str, around: Collection[str] = ()) -> list[LineRange]:
         """Best first. After one failure the review goes on without vectors, and does not wait for another."""
         model = self._model
         if model is None or not query.strip():
@@ -58,30 +58,30 @@ class Vectors:
         close = [span for span, score in scores.items() if score >= floor + _STANDS_OUT * (1 - floor)]
         return sorted(close, key=lambda span: -scores[span])
 
-    def _passages(self, model: Model, around: Collection[str]) -> dict[Span, "array[float]"]:
-        shelf, documents = self._shelf, self._documents(around)
-        keys = {path: (model.embedding_model, shelf.blobs[path]) for path in documents}
-        known = {path: shelf.index.get(Embedded, key) for path, key in keys.items()}
+    def _passages(self, model: Model, around: Collection[str]) -> dict[LineRange, "array[float]"]:
+        repo_files, documents = self._shelf, self._documents(around)
+        keys = {path: (model.embedding_model, repo_files.blobs[path]) for path in documents}
+        known = {path: repo_files.index.get(Embedded, key) for path, key in keys.items()}
         texts = [text for path, spans in documents.items() if not known[path] for text in self._texts(path, spans)]
         fresh = iter(_embed(model, texts))
-        found: dict[Span, array[float]] = {}
+        found: dict[LineRange, array[float]] = {}
         for path, spans in documents.items():
-            embedded = known[path] or shelf.index.put(keys[path], Embedded(tuple(next(fresh) for _ in spans)))
+            embedded = known[path] or repo_files.index.put(keys[path], Embedded(tuple(next(fresh) for _ in spans)))
             found.update(zip(spans, embedded.vectors, strict=True))
         return found
 
-    def _documents(self, around: Collection[str]) -> dict[str, list[Span]]:
-        paths = nearest_first(self._shelf.scope(DOCUMENTS, around), around)[:_MOST_DOCUMENTS]
+    def _documents(self, around: Collection[str]) -> dict[str, list[LineRange]]:
+        paths = nearest_first(self._shelf.scope(DOCUMENTS, around), around)[:_MAX_DOCUMENTS]
         self._shelf.load(paths)
-        found, room = {}, _MOST_PASSAGES
+        found, room = {}, _MAX_PASSAGES
         for path in paths:
             passages = self._shelf.passages(path).all
             if len(passages) <= room:
-                found[path] = [Span(path, passage.start, passage.end) for passage in passages]
+                found[path] = [LineRange(path, passage.start, passage.end) for passage in passages]
                 room -= len(passages)
         return found
 
-    def _texts(self, path: str, spans: Sequence[Span]) -> list[str]:
+    def _texts(self, path: str, spans: Sequence[LineRange]) -> list[str]:
         lines = self._shelf.lines(path)
         return ["\n".join(lines[span.start - 1 : span.end]) for span in spans]
 

@@ -4,33 +4,33 @@ from dataclasses import replace
 
 from agents.analyzers import analyze, scan_for_secrets
 from agents.analyzers.rule import SOURCE
-from agents.files.skips import is_lock_file, surfaced
+from agents.files.skips import as_new_if_unskipped, is_lock_file
 from agents.findings.grounding import anchor
 from agents.plan.plan import Plan
 from agents.reviewers.reviewer import crash_report
 from agents.types.change import Change
-from agents.types.review import Report
+from agents.types.review import AgentReport
 from agents.types.workspace import Workspace
 from config import RepoConfig
 
 
-def analyzers(change: Change, workspace: Workspace, config: RepoConfig, plan: Plan) -> Report:
+def analyzers(change: Change, workspace: Workspace, config: RepoConfig, plan: Plan) -> AgentReport:
     """Runs every analyzer on the files that are read, and scans all other changed text for secrets."""
     paths = {file.path for file in plan.files}
     paths |= {skip.path for skip in plan.skipped if is_lock_file(skip.path) and not config.ignore.matches(skip.path)}
-    files = [surfaced(file, workspace, config) for file in change.files if file.path in paths]
+    files = [as_new_if_unskipped(file, workspace, config) for file in change.files if file.path in paths]
     unread = [file for file in change.files if file.path not in paths]
     outputs = [replace(file, hunks=file.outputs) for file in change.files if file.outputs]
     analysis = analyze(files, workspace, config, plan.language)
     scan = scan_for_secrets([*unread, *outputs], workspace, config, plan.language)
-    return Report(
+    return AgentReport(
         source=SOURCE,
         findings=tuple(anchor(finding, plan) for finding in (*analysis.findings, *scan.findings)),
         gaps=(*analysis.gaps, *scan.gaps),
-        cautions=(*analysis.cautions, *scan.cautions),
+        hold_reasons=(*analysis.hold_reasons, *scan.hold_reasons),
         notes=analysis.notes,
     )
 
 
-def analyzers_crashed(plan: Plan, error: Exception) -> Report:
+def analyzers_crashed(plan: Plan, error: Exception) -> AgentReport:
     return crash_report(SOURCE, plan.files, error)

@@ -8,32 +8,32 @@ from agents.findings.tracking import path_now
 from agents.llm.model import Model, Question, Tool
 from agents.plan.plan import Plan
 from agents.prompts.batching import Files, Risk, risk, size
-from agents.prompts.compose import about, joined, prompt, section, speak
+from agents.prompts.compose import joined, language_instruction, prompt, section, title_and_description
 from agents.prompts.listing import named, quoted, show_change, show_excerpt
-from agents.retrieval.conventions import applying, most_relevant, show_learning
+from agents.retrieval.conventions import conventions_for, most_relevant, show_convention
 from agents.retrieval.keywords import edited_text
 from agents.reviewers.answer import Assessment
 from agents.reviewers.definitions import Reviewer, ToolCategory
 from agents.types.change import FileChange, Hunk, digest
 from agents.types.finding import Finding
-from agents.types.history import History, Learning
+from agents.types.history import Convention, History
 from agents.types.workspace import Excerpt
 from config import RepoConfig
 
-LARGEST_BATCH = 12_000
+MAX_BATCH_TOKENS = 12_000
 """Tokens of diff. Models read less closely the more they are given, whatever their window."""
 SMALLEST_BATCH = 200
-ROOMY_WINDOW = 16_000
+LARGE_WINDOW = 16_000
 """Below this, the window goes to the diff alone: no tools, and no surrounding code."""
 
 
 def batch_tokens(window: int) -> int:
     """A third of the window, which leaves the rest for the prompt, the context and the answer."""
-    return max(SMALLEST_BATCH, min(LARGEST_BATCH, (window - 1_000) // 3))
+    return max(SMALLEST_BATCH, min(MAX_BATCH_TOKENS, (window - 1_000) // 3))
 
 
 def tools_for(plan: Plan, model: Model, *categories: ToolCategory) -> list[Tool]:
-    return plan.library.tools(*categories) if model.window >= ROOMY_WINDOW and "tools" not in plan.without else []
+    return plan.retriever.tools(*categories) if model.window >= LARGE_WINDOW and "tools" not in plan.without else []
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class _Material:
     guidelines: Sequence[Excerpt]
 
 
-class Briefing:
+class PromptBuilder:
     """Shared by the reviewers, so that a batch which several of them read is prepared once."""
 
     def __init__(self, plan: Plan, config: RepoConfig, history: History, model: Model) -> None:
@@ -53,19 +53,19 @@ class Briefing:
         self._turn = Lock()
 
     def question(self, reviewer: Reviewer, files: Files, correction: str = "") -> Question[Assessment]:
-        paths, material = [file.path for file in files], self._material(files)
+        paths, pull_source = [file.path for file in files], self._material(files)
         system = joined(
             reviewer.prompt,
             prompt("reviewer"),
-            speak(self._plan.language),
+            language_instruction(self._plan.language),
             section("The maintainers' instructions", self._instructions(paths)),
-            section("Conventions, by id", map(show_learning, self._learnings(files))),
-            section("The repository's guidelines", map(show_excerpt, material.guidelines)),
+            section("Conventions, by id", map(show_convention, self._learnings(files))),
+            section("The repository's guidelines", map(show_excerpt, pull_source.guidelines)),
         )
-        earlier = (_recap(path, f) for path, f in self._earlier if path in paths and f.keeper == reviewer.name)
+        earlier = (_recap(path, f) for path, f in self._earlier if path in paths and f.base_agent == reviewer.name)
         user = joined(
-            about(self._plan.change, most=batch_tokens(self._model.window)),
-            material.text,
+            title_and_description(self._plan.change, most=batch_tokens(self._model.window)),
+            pull_source.text,
             section("Earlier findings: report one again only if it is still true", earlier),
             section("Above all, look into this", [quoted(reviewer.focus, 1_000)]),
             correction,
@@ -77,10 +77,10 @@ class Briefing:
     def memory_keys(self, reviewer: Reviewer, files: Sequence[FileChange]) -> dict[str, str]:
         """By path. What a fork's description made of a file is never taken for a trusted branch."""
         plan, config = self._plan, self._config
-        guidelines = sorted(plan.library.guideline_files(config.guidelines).items())
+        guidelines = sorted(plan.retriever.guideline_files(config.guidelines).items())
         models = self._model.name("main"), self._model.name("fast")
-        voice = reviewer.name, reviewer.prompt, prompt("reviewer"), plan.language
-        setting = digest(voice, models, guidelines, plan.change.from_fork, sorted(plan.without))
+        translator = reviewer.name, reviewer.prompt, prompt("reviewer"), plan.language
+        setting = digest(translator, models, guidelines, plan.change.from_fork, sorted(plan.without))
         return {
             path: digest(setting, plan.fingerprints[path], self._instructions([path]), self._learning_ids(path))
             for path in (file.path for file in files)
@@ -90,13 +90,13 @@ class Briefing:
         rules = (rule for rule in self._config.paths if rule.instructions and any(map(rule.match.matches, paths)))
         return [self._config.instructions, *(f"For {', '.join(rule.match)}: {rule.instructions}" for rule in rules)]
 
-    def _learnings(self, files: Files) -> Sequence[Learning]:
-        learnings = applying(self._history.learnings, paths := [file.path for file in files])
-        return learnings and most_relevant(learnings, joined(*paths, edited_text(files)))
+    def _learnings(self, files: Files) -> Sequence[Convention]:
+        conventions = conventions_for(self._history.conventions, paths := [file.path for file in files])
+        return conventions and most_relevant(conventions, joined(*paths, edited_text(files)))
 
     def _learning_ids(self, path: str) -> list[str]:
         """All that could be shown with the file, whichever batch it is in."""
-        return [learning.id for learning in applying(self._history.learnings, [path])]
+        return [convention.id for convention in conventions_for(self._history.conventions, [path])]
 
     def _material(self, files: Files) -> _Material:
         key = files, self._model.window
@@ -107,12 +107,12 @@ class Briefing:
 
     def _prepare(self, files: Files, window: int) -> _Material:
         plan, paths = self._plan, [file.path for file in files]
-        guidelines = plan.library.guidelines(self._config.guidelines, paths, min(2_000, window // 16))
+        guidelines = plan.retriever.guidelines(self._config.guidelines, paths, min(2_000, window // 16))
         related: Sequence[Excerpt] = ()
-        if window >= ROOMY_WINDOW and "context" not in plan.without:
+        if window >= LARGE_WINDOW and "context" not in plan.without:
             allowance = min(max(sum(map(size, files)) // 2, 1_000), window // 12)
             files = self._widened(files, allowance)
-            related = plan.library.related(files, allowance)
+            related = plan.retriever.related(files, allowance)
         others = [named(file.path) for file in plan.change.files if file.path not in paths]
         text = joined(
             section("Related code, for reference only", map(show_excerpt, related)),
@@ -125,15 +125,15 @@ class Briefing:
         widened = []
         for file in files:
             is_whole = file is self._plan.change.by_path[file.path]
-            wide = self._plan.library.widen(file) if is_whole else file
+            wide = self._plan.retriever.widen(file) if is_whole else file
             cost = 0 if wide is file else size(wide) - size(file)
             widened.append(wide if cost <= allowance else file)
             allowance -= cost if cost <= allowance else 0
         return tuple(widened)
 
 
-def brief_reviewers(plan: Plan, config: RepoConfig, history: History, model: Model) -> Briefing:
-    return Briefing(plan, config, history, model)
+def prepare_prompts(plan: Plan, config: RepoConfig, history: History, model: Model) -> PromptBuilder:
+    return PromptBuilder(plan, config, history, model)
 
 
 def _recap(path: str, finding: Finding) -> str:
@@ -142,15 +142,15 @@ def _recap(path: str, finding: Finding) -> str:
 
 
 _REACHES = (150, 60, 25, 10, 3)
-_LONGEST_LINE = 500
+_MAX_LINE_LENGTH = 500
 
 
-def surroundings(findings: Sequence[Finding], plan: Plan, tokens: int) -> Iterator[str]:
+def code_around(findings: Sequence[Finding], plan: Plan, tokens: int) -> Iterator[str]:
     """As many lines on each side of each finding as fit, shown as a diff where the change reaches them."""
     for path in dict.fromkeys(finding.path for finding in findings):
         here = [finding for finding in findings if finding.path == path]
         if inside := [finding for finding in here if finding.in_diff]:
-            file = plan.library.widen(plan.change.by_path[path])
+            file = plan.retriever.widen(plan.change.by_path[path])
             views = (_near(file, inside, reach) for reach in _REACHES)
             share = tokens * len(inside) // len(findings)
             yield show_change(next((view for view in views if size(view) <= share), _near(file, inside, 0)))
@@ -168,7 +168,7 @@ def _near(file: FileChange, findings: Sequence[Finding], reach: int) -> FileChan
         kept = sorted(
             {i for mark in marks for i in range(max(0, mark - reach), min(len(hunk.lines), mark + reach + 1))}
         )
-        lines = tuple(replace(hunk.lines[i], text=hunk.lines[i].text[:_LONGEST_LINE]) for i in kept)
+        lines = tuple(replace(hunk.lines[i], text=hunk.lines[i].text[:_MAX_LINE_LENGTH]) for i in kept)
         hunks += [Hunk(lines, hunk.heading)] if lines else []
     return replace(file, hunks=tuple(hunks))
 
@@ -177,5 +177,5 @@ def _outside(finding: Finding, plan: Plan) -> str:
     known = plan.locator.page(finding.path, finding.side).lines
     numbers = range(max(1, finding.line - 15), min(finding.end_line + 15, max(known, default=0)) + 1)
     return show_excerpt(
-        Excerpt(finding.path, numbers.start, "\n".join(known.get(n, "")[:_LONGEST_LINE] for n in numbers))
+        Excerpt(finding.path, numbers.start, "\n".join(known.get(n, "")[:_MAX_LINE_LENGTH] for n in numbers))
     )

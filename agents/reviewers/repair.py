@@ -4,17 +4,17 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from agents.findings.merge import Docket
+from agents.findings.merge import MergedFindings
 from agents.findings.suggestions import faults, tidied
 from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
 from agents.prompts.compose import joined, prompt, section
 from agents.prompts.listing import quoted
 from agents.reviewers.answer import Code
-from agents.reviewers.prompt_builder import surroundings
+from agents.reviewers.prompt_builder import code_around
 from agents.types.finding import Finding
 from agents.types.history import History
-from agents.verdict import unfolded
+from agents.verdict import inline_findings
 from agents.workflow.flow import concurrently
 from config import RepoConfig
 
@@ -33,9 +33,9 @@ class Repairs:
     """Suggestions, by the finding's id."""
 
 
-def check_suggestions(docket: Docket, plan: Plan, config: RepoConfig, history: History) -> Repairs:
+def check_suggestions(merged: MergedFindings, plan: Plan, config: RepoConfig, history: History) -> Repairs:
     known = {finding.id for finding in history.findings} | {each.finding.id for each in history.dismissals}
-    return Repairs(_faulty([each for each in unfolded(docket.findings, config) if each.id not in known], plan))
+    return Repairs(_faulty([each for each in inline_findings(merged.findings, config) if each.id not in known], plan))
 
 
 def any_faulty(repairs: Repairs) -> bool:
@@ -59,7 +59,7 @@ def _faulty(findings: list[Finding], plan: Plan) -> tuple[tuple[Finding, str], .
 
 def _retry(finding: Finding, fault: str, plan: Plan, model: Model) -> Finding:
     user = joined(
-        section("The code", surroundings([finding], plan, 1_000)),
+        section("The code", code_around([finding], plan, 1_000)),
         section("The finding", [quoted(f"{finding.title}\n{finding.detail}", 1_200)]),
         section(f"The lines to replace, {finding.line} to {finding.end_line}", [quoted(finding.quote)]),
         section("The suggestion", [quoted(finding.suggestion or "")]),

@@ -13,19 +13,19 @@ from agents.prompts.compose import joined, section
 from agents.prompts.listing import named, quoted
 from agents.reviewers.answer import Assessment, Claim
 from agents.reviewers.definitions import Reviewer
-from agents.reviewers.prompt_builder import SMALLEST_BATCH, Briefing, batch_tokens
+from agents.reviewers.prompt_builder import SMALLEST_BATCH, PromptBuilder, batch_tokens
 from agents.types.change import FileChange
 from agents.types.finding import Finding, Place
-from agents.types.history import History, Reading
-from agents.types.message import Text, text
-from agents.types.review import Gap, Report
+from agents.types.history import CachedReview, History
+from agents.types.message import Message, text
+from agents.types.review import AgentReport, UnreviewedPart
 from agents.verdict import blocks
 from agents.workflow import Step, fall_back, step
 from agents.workflow.flow import concurrently
 from config import RepoConfig
 from config.fields import Severity
 
-MOST_SPLITS = 4
+MAX_SPLITS = 4
 """Each halves the batch at least. A server that refuses a sixteenth of it will refuse anything."""
 
 
@@ -40,19 +40,19 @@ class BatchResult:
     score: float = 10
     note: str = ""
     model: str = ""
-    gap: Gap | None = None
+    gap: UnreviewedPart | None = None
 
 
 @dataclass(frozen=True)
 class BatchReader:
     reviewer: Reviewer
-    briefing: Briefing
+    prompt_builder: PromptBuilder
     plan: Plan
     config: RepoConfig
     history: History
     model: Model
 
-    def read(self, files: Files, splits: int = MOST_SPLITS) -> list[BatchResult]:
+    def read(self, files: Files, splits: int = MAX_SPLITS) -> list[BatchResult]:
         try:
             return [self._read(files)]
         except ModelError as error:
@@ -74,7 +74,7 @@ class BatchReader:
         except ModelError as error:
             return self._failed(first, error)
         cause = self._objection(second)
-        gap = Gap(cause=cause, source=self.reviewer.name, paths=second.paths) if cause else None
+        gap = UnreviewedPart(cause=cause, source=self.reviewer.name, paths=second.paths) if cause else None
         return replace(second, findings=first.findings + second.findings, gap=gap)
 
     def _ask(self, files: Files, first: BatchResult | None = None) -> BatchResult:
@@ -83,7 +83,7 @@ class BatchReader:
         def cacheable(assessment: Assessment) -> bool:
             return not self._objection(self._result(assessment, files, first))
 
-        question = self.briefing.question(self.reviewer, files, self._correction(first) if first else "")
+        question = self.prompt_builder.question(self.reviewer, files, self._correction(first) if first else "")
         answer = self.model.ask(replace(question, cacheable=cacheable))
         return replace(self._result(answer.value, files, first), model=answer.model)
 
@@ -111,7 +111,7 @@ class BatchReader:
             note=assessment.summary,
         )
 
-    def _objection(self, result: BatchResult) -> Text | None:
+    def _objection(self, result: BatchResult) -> Message | None:
         if invented := self._invented(result):
             return text(
                 "Asked twice, the model gave a blocking finding about code that is not there: {title}",
@@ -140,11 +140,13 @@ class BatchReader:
         return [finding for finding in result.unplaced if blocks(finding, self.config)]
 
     def _failed(self, result: BatchResult, error: ModelError) -> BatchResult:
-        gap = Gap(cause=error.cause, source=self.reviewer.name, paths=result.paths, retry_after=error.retry_after)
+        gap = UnreviewedPart(
+            cause=error.cause, source=self.reviewer.name, paths=result.paths, retry_after=error.retry_after
+        )
         return replace(result, gap=gap)
 
     def _finding(self, claim: Claim, default_path: str) -> Finding:
-        learnings = {learning.id for learning in self.history.learnings}
+        conventions = {convention.id for convention in self.history.conventions}
         cited = (cite.rpartition(":") for cite in claim.cites)
         return Finding(
             path=claim.path or default_path,
@@ -164,29 +166,33 @@ class BatchReader:
                 for path, _, lines in cited
                 if path and (line := lines.partition("-")[0].strip()[:9]).isdecimal()
             ),
-            learnings=tuple(cite for cite in claim.cites if cite in learnings),
+            conventions=tuple(cite for cite in claim.cites if cite in conventions),
         )
 
 
-def reviewing(reviewer: Reviewer) -> Step:
+def reviewer_step(reviewer: Reviewer) -> Step:
     def assigned(plan: Plan) -> list[FileChange]:
         return [file for file in plan.files if any(map(reviewer.match.matches, file.names))]
 
-    def read(plan: Plan, config: RepoConfig, history: History, model: Model, briefing: Briefing) -> Report:
-        return _report(BatchReader(reviewer, briefing, plan, config, history, model), assigned(plan))
+    def read(
+        plan: Plan, config: RepoConfig, history: History, model: Model, prompt_builder: PromptBuilder
+    ) -> AgentReport:
+        return _report(BatchReader(reviewer, prompt_builder, plan, config, history, model), assigned(plan))
 
-    def crashed(plan: Plan, error: Exception) -> Report:
+    def crashed(plan: Plan, error: Exception) -> AgentReport:
         return crash_report(reviewer.name, assigned(plan), error)
 
     return fall_back(step(read, reviewer.name), to=crashed)
 
 
-def crash_report(source: str, files: Iterable[FileChange], error: Exception) -> Report:
+def crash_report(source: str, files: Iterable[FileChange], error: Exception) -> AgentReport:
     cause = text("It met an internal error ({error}). The operator's log has the details.", error=type(error).__name__)
-    return Report(source, gaps=(Gap(cause=cause, source=source, paths=tuple(file.path for file in files)),))
+    return AgentReport(
+        source, gaps=(UnreviewedPart(cause=cause, source=source, paths=tuple(file.path for file in files)),)
+    )
 
 
-def readings_to_cache(reports: Sequence[Report], standing: Sequence[Finding]) -> dict[str, Reading]:
+def readings_to_cache(reports: Sequence[AgentReport], standing: Sequence[Finding]) -> dict[str, CachedReview]:
     """By key: the new readings, and the open findings that they missed or softened.
 
     Without those, a second pull request with the same change would get a clean reading from the cache.
@@ -197,7 +203,7 @@ def readings_to_cache(reports: Sequence[Report], standing: Sequence[Finding]) ->
     for missed in (finding for finding in standing if not finding.rule and _claim(finding) not in reported):
         # It goes with its own file and agent where they have a reading, and otherwise with any.
         homes = ((report, path) for report in reports for path in report.read)
-        if home := max(homes, key=lambda h: (h[1] == missed.path, h[0].source == missed.keeper), default=None):
+        if home := max(homes, key=lambda h: (h[1] == missed.path, h[0].source == missed.base_agent), default=None):
             report, path = home
             reading = readings.get(report.keys[path], report.read[path])
             others = [f for f in reading.findings if _claim(f) in still_open or not _restates(f, missed)]
@@ -214,8 +220,8 @@ def _restates(new: Finding, old: Finding) -> bool:
     return same_place and same_kind(new, old) and old.severity.reaches(new.severity)
 
 
-def _report(reader: BatchReader, files: Sequence[FileChange]) -> Report:
-    keys = reader.briefing.memory_keys(reader.reviewer, files)
+def _report(reader: BatchReader, files: Sequence[FileChange]) -> AgentReport:
+    keys = reader.prompt_builder.memory_keys(reader.reviewer, files)
     memory = reader.history.recall(list(keys.values()))
     remembered = {path: memory[key] for path, key in keys.items() if key in memory}
     batches = _batches([file for file in files if file.path not in remembered], reader.model)
@@ -229,7 +235,7 @@ def _report(reader: BatchReader, files: Sequence[FileChange]) -> Report:
         source=reader.reviewer.name,
         count=unplaced,
     )
-    return Report(
+    return AgentReport(
         source=reader.reviewer.name,
         findings=(*(finding for result in results for finding in result.findings), *filter(None, recalled)),
         gaps=_gaps(results),
@@ -250,7 +256,7 @@ def _batches(files: Sequence[FileChange], model: Model) -> list[Files]:
     return [batch for group in groups.values() for batch in pack(group, batch_tokens(model.window))]
 
 
-def _readings(results: Sequence[BatchResult]) -> dict[str, Reading]:
+def _readings(results: Sequence[BatchResult]) -> dict[str, CachedReview]:
     """By path, for the files of which every part was read. A finding outside its batch is kept with the first file."""
     parts = defaultdict(list)
     findings = defaultdict(list)
@@ -260,7 +266,7 @@ def _readings(results: Sequence[BatchResult]) -> dict[str, Reading]:
         for finding in result.findings:
             findings[finding.path if finding.path in result.paths else result.paths[0]].append(finding)
     return {
-        path: Reading(
+        path: CachedReview(
             model=read[0].model,
             score=min(part.score for part in read),
             note=read[0].note,
@@ -271,7 +277,7 @@ def _readings(results: Sequence[BatchResult]) -> dict[str, Reading]:
     }
 
 
-def _gaps(results: Sequence[BatchResult]) -> tuple[Gap, ...]:
+def _gaps(results: Sequence[BatchResult]) -> tuple[UnreviewedPart, ...]:
     """One for each cause."""
     by_cause = defaultdict(list)
     for gap in filter(None, (result.gap for result in results)):

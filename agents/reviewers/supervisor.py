@@ -15,94 +15,104 @@ from agents.findings.tracking import path_now
 from agents.llm.model import Model, ModelError, Question, Tool
 from agents.llm.rounds import MAX_ROUNDS
 from agents.llm.tools import tool
-from agents.plan.plan import Brief, Plan
+from agents.plan.plan import Plan, ReviewOptions
 from agents.prompts.batching import Files, pack, risk, size
-from agents.prompts.compose import about, joined, prompt, section
+from agents.prompts.compose import joined, prompt, section, title_and_description
 from agents.prompts.listing import named, quoted
 from agents.reviewers.answer import Done
 from agents.reviewers.definitions import Specialist, specialists
-from agents.reviewers.prompt_builder import Briefing, batch_tokens
+from agents.reviewers.prompt_builder import PromptBuilder, batch_tokens
 from agents.reviewers.reviewer import BatchReader, BatchResult
 from agents.secrets import Masker
 from agents.types.change import Change
 from agents.types.finding import Finding
 from agents.types.history import History
-from agents.types.message import Text, listing, text
-from agents.types.review import Report
+from agents.types.message import Message, listing, text
+from agents.types.review import AgentReport
 from agents.workflow.flow import concurrently
 from config import RepoConfig
 
 NAME = "supervisor"
-MOST_CONSULTATIONS = 12
-MOST_TOKENS = 200_000
+MAX_CONSULTATIONS = 12
+MAX_TOKENS = 200_000
 """No specialist starts on what would take the deep review past this."""
 CONSULTATION_SECONDS = 1_800.0
 FINDINGS_TOLD = 10
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class DeepReviewResult:
     findings: tuple[Finding, ...]
-    account: tuple[Text, ...]
+    deep_review_notes: tuple[Message, ...]
     """Who read what, and what went wrong. A failure here holds nothing: the ordinary review has read every file."""
     read_any: bool = False
 
 
-def is_deep(brief: Brief) -> bool:
-    return brief.focus is not None
+def is_deep(options: ReviewOptions) -> bool:
+    return options.focus is not None
 
 
 def supervisor(
-    brief: Brief,
+    options: ReviewOptions,
     change: Change,
     plan: Plan,
     config: RepoConfig,
     history: History,
     model: Model,
-    briefing: Briefing,
-    reports: list[Report],
-) -> Inquiry:
+    prompt_builder: PromptBuilder,
+    reports: list[AgentReport],
+) -> DeepReviewResult:
     if not plan.files:
-        return Inquiry((), (text("There is no file to read."),))
+        return DeepReviewResult((), (text("There is no file to read."),))
     carried = (find_again(finding, path_now(finding, plan), plan) for finding in history.findings)
     known = [*(finding for report in reports for finding in report.findings), *filter(None, carried)]
-    team = _Team(plan, config, history, model, briefing)
+    team = _Specialists(plan, config, history, model, prompt_builder)
     room = batch_tokens(model.window) // 40
     riskiest = sorted(plan.files, key=risk, reverse=True)[:room]
     user = joined(
-        about(plan.change, 1_000),
+        title_and_description(plan.change, 1_000),
         section(
             "Changed files, riskiest first", (f"{named(f.path)} +{len(f.added)} -{len(f.removed)}" for f in riskiest)
         ),
         section("Already found", dict.fromkeys(map(_headline, known[: room // 4]))),
-        section("The requester's focus", [quoted(Masker.of(change).mask(brief.focus or ""), 1_000)]),
+        section("The requester's focus", [quoted(Masker.of(change).mask(options.focus or ""), 1_000)]),
     )
-    system = prompt(NAME).format(rounds=MAX_ROUNDS, consultations=MOST_CONSULTATIONS)
+    system = prompt(NAME).format(rounds=MAX_ROUNDS, consultations=MAX_CONSULTATIONS)
     try:
         model.ask(Question(NAME, system, user, Done, [team.tool(each) for each in specialists(config)]))
     except ModelError as error:
         team.failures[error.cause].add(NAME)
-    return Inquiry(_additions(team.findings, known), tuple(dict.fromkeys(team.account())), bool(team.read))
+    return DeepReviewResult(
+        _additions(team.findings, known), tuple(dict.fromkeys(team.deep_review_notes())), bool(team.read)
+    )
 
 
-def supervisor_crashed() -> Inquiry:
-    return Inquiry((), (text("The deep review met an internal error. The operator's log has the details."),))
+def supervisor_crashed() -> DeepReviewResult:
+    return DeepReviewResult((), (text("The deep review met an internal error. The operator's log has the details."),))
 
 
-def deep_findings(inquiry: Inquiry) -> Report:
+def deep_findings(deep_review: DeepReviewResult) -> AgentReport:
     """It has no score and no gap, so it reaches the verdict through its findings alone."""
-    return Report(NAME, findings=inquiry.findings)
+    return AgentReport(NAME, findings=deep_review.findings)
 
 
-class _Team:
+class _Specialists:
     """The specialists as tools, and the count of what they have been given. They are called side by side."""
 
-    def __init__(self, plan: Plan, config: RepoConfig, history: History, model: Model, briefing: Briefing) -> None:
-        self._plan, self._config, self._history, self._model, self._briefing = plan, config, history, model, briefing
+    def __init__(
+        self, plan: Plan, config: RepoConfig, history: History, model: Model, prompt_builder: PromptBuilder
+    ) -> None:
+        self._plan, self._config, self._history, self._model, self._briefing = (
+            plan,
+            config,
+            history,
+            model,
+            prompt_builder,
+        )
         self.findings: list[Finding] = []
-        self.failures: dict[Text, set[str]] = defaultdict(set)
+        self.failures: dict[Message, set[str]] = defaultdict(set)
         """The agents that failed, by cause, so that each is said once."""
-        self._limits: list[Text] = []
+        self._limits: list[Message] = []
         self.read: dict[str, set[str]] = defaultdict(set)
         self._spent_before = self._spent()
         self._consultations = self._promised = 0
@@ -115,7 +125,7 @@ class _Team:
         plain = tool(consult, timeout=CONSULTATION_SECONDS)
         return replace(plain, name=f"ask_{specialist.reviewer.name}", description=specialist.description)
 
-    def account(self) -> Iterator[Text]:
+    def deep_review_notes(self) -> Iterator[Message]:
         for name, paths in sorted(self.read.items()):
             yield text("The {agent} agent read {paths}.", agent=name, paths=listing(sorted(paths), 5))
         if not (self.read or self.failures or self._limits):
@@ -146,11 +156,11 @@ class _Team:
         """A reading is reckoned at twice its diff and a prompt, until the server has said what it cost."""
         tokens = sum(2 * sum(map(size, batch)) + 2_000 for batch in batches)
         with self._lock:
-            if self._consultations >= MOST_CONSULTATIONS:
-                self._limits.append(text("The limit of {limit} readings was reached.", limit=MOST_CONSULTATIONS))
+            if self._consultations >= MAX_CONSULTATIONS:
+                self._limits.append(text("The limit of {limit} readings was reached.", limit=MAX_CONSULTATIONS))
                 raise ValueError("there are no calls left. Finish.")
-            if self._spent() - self._spent_before + self._promised + tokens > MOST_TOKENS:
-                self._limits.append(text("A reading was left out to keep within {limit:,} tokens.", limit=MOST_TOKENS))
+            if self._spent() - self._spent_before + self._promised + tokens > MAX_TOKENS:
+                self._limits.append(text("A reading was left out to keep within {limit:,} tokens.", limit=MAX_TOKENS))
                 raise ValueError("too few tokens are left for that. Name fewer files, or finish.")
             self._consultations += 1
             self._promised += tokens

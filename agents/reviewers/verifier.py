@@ -7,24 +7,24 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
-from agents.findings.merge import Docket
+from agents.findings.merge import MergedFindings
 from agents.findings.proof import proves
 from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
 from agents.prompts.batching import pack
-from agents.prompts.compose import about, joined, prompt, section
+from agents.prompts.compose import joined, prompt, section, title_and_description
 from agents.prompts.listing import named, quoted, show_change
 from agents.reviewers.answer import Code, Number, Prose, severity_named
-from agents.reviewers.prompt_builder import batch_tokens, surroundings, tools_for
+from agents.reviewers.prompt_builder import batch_tokens, code_around, tools_for
 from agents.types.change import digest
 from agents.types.finding import Finding
-from agents.types.history import History, Reading, Ruling
+from agents.types.history import CachedReview, History, Refutation
 from agents.verdict import blocks
 from agents.workflow.flow import concurrently
 from config import RepoConfig
 from config.fields import Severity
 
-MOST_FINDINGS = 100
+MAX_FINDINGS = 100
 """The gravest are heard. The rest stand."""
 
 
@@ -33,7 +33,7 @@ def _lowered_to(value: Any) -> Severity:
     return severity_named(value) or Severity.CRITICAL
 
 
-class Refutation(BaseModel):
+class ClaimedRefutation(BaseModel):
     finding: Number = 0
     reason: Prose = ""
     path: Code = ""
@@ -45,74 +45,78 @@ def _lists(items: Any) -> list[Any]:
     return [each for each in items if isinstance(each, list)] if isinstance(items, list) else []
 
 
-class Refutations(BaseModel):
-    refuted: Annotated[list[Refutation], BeforeValidator(lambda items: [] if items is None else items)]
+class VerifierAnswer(BaseModel):
+    refuted: Annotated[list[ClaimedRefutation], BeforeValidator(lambda items: [] if items is None else items)]
     duplicates: Annotated[list[list[Number]], BeforeValidator(_lists)] = []
 
 
 @dataclass(frozen=True)
-class Rulings:
-    against: dict[str, Ruling] = field(default_factory=dict)
+class Refutations:
+    against: dict[str, Refutation] = field(default_factory=dict)
     """By the finding's id."""
     twins: tuple[tuple[str, str], ...] = ()
     """The ids of findings that describe one flaw."""
-    fresh: dict[str, Reading] = field(default_factory=dict)
+    fresh: dict[str, CachedReview] = field(default_factory=dict)
 
 
-def verifier(docket: Docket, plan: Plan, config: RepoConfig, history: History, model: Model) -> Rulings:
+def verifier(merged: MergedFindings, plan: Plan, config: RepoConfig, history: History, model: Model) -> Refutations:
     if "verifier" in plan.without:
-        return Rulings()
+        return Refutations()
     dismissed = {dismissal.finding.id for dismissal in history.dismissals}
-    contestable = [f for f in docket.findings if not f.rule and f.id not in dismissed and _matters(f, config)]
+    contestable = [f for f in merged.findings if not f.rule and f.id not in dismissed and _matters(f, config)]
     keys = {finding.id: _key(finding, plan, model) for finding in contestable}
     memory = history.recall(list(keys.values()))
-    remembered = {id_: memory[key].ruling for id_, key in keys.items() if key in memory}
-    standing = {id_: ruling for id_, ruling in remembered.items() if ruling and proves(ruling, plan)}
+    remembered = {id_: memory[key].refutation for id_, key in keys.items() if key in memory}
+    standing = {id_: refutation for id_, refutation in remembered.items() if refutation and proves(refutation, plan)}
 
     # A finding that was upheld is heard again when the change moves on, since the fix may be in any file.
-    upheld = set() if plan.moved_on else {finding.id for finding in history.findings}
-    due = [finding for finding in contestable if finding.id not in standing.keys() | upheld][:MOST_FINDINGS]
+    upheld = set() if plan.changed_since_last_review else {finding.id for finding in history.findings}
+    due = [finding for finding in contestable if finding.id not in standing.keys() | upheld][:MAX_FINDINGS]
     due.sort(key=lambda finding: (finding.path, finding.line))  # neighbours share a hearing, and its code
     recent = _recent_changes(plan, history, model)
     each = max(1, batch_tokens(model.window) // 1_500)
     hearings = concurrently(lambda i: _try(due[i : i + each], plan, model, recent), range(0, len(due), each))
-    fresh = {id_: ruling for hearing in hearings for id_, ruling in hearing.against.items()}
-    readings = {keys[id_]: Reading(model=model.name("main"), ruling=ruling) for id_, ruling in fresh.items()}
-    return Rulings(standing | fresh, tuple(pair for hearing in hearings for pair in hearing.twins), readings)
+    fresh = {id_: refutation for hearing in hearings for id_, refutation in hearing.against.items()}
+    readings = {
+        keys[id_]: CachedReview(model=model.name("main"), refutation=refutation) for id_, refutation in fresh.items()
+    }
+    return Refutations(standing | fresh, tuple(pair for hearing in hearings for pair in hearing.twins), readings)
 
 
-def no_rulings() -> Rulings:
-    return Rulings()
+def no_refutations() -> Refutations:
+    return Refutations()
 
 
-def hear(findings: Sequence[Finding], plan: Plan, model: Model, more: str = "") -> Rulings:
+def verify(findings: Sequence[Finding], plan: Plan, model: Model, more: str = "") -> Refutations:
     """Keeps only the rulings that are backed by code. Raises `ModelError`."""
     numbered = dict(enumerate(findings, 1))
     user = joined(
-        about(plan.change, 1_000),
-        section("The code", surroundings(findings, plan, batch_tokens(model.window))),
+        title_and_description(plan.change, 1_000),
+        section("The code", code_around(findings, plan, batch_tokens(model.window))),
         more,
-        *(section(f"Finding {number}", [_charge(finding)]) for number, finding in numbered.items()),
+        *(section(f"Finding {number}", [_describe(finding)]) for number, finding in numbered.items()),
     )
-    answer = model.ask(Question("verifier", prompt("verifier"), user, Refutations, tools_for(plan, model, "code")))
-    rulings = {
-        finding.id: Ruling(path=case.path or finding.path, quote=case.quote, reason=case.reason, severity=case.severity)
+    answer = model.ask(Question("verifier", prompt("verifier"), user, VerifierAnswer, tools_for(plan, model, "code")))
+    refutations = {
+        finding.id: Refutation(
+            path=case.path or finding.path, quote=case.quote, reason=case.reason, severity=case.severity
+        )
         for case in answer.value.refuted
         if (finding := numbered.get(case.finding)) and not (case.severity and case.severity.reaches(finding.severity))
     }
     alike = ([f.id for number, f in numbered.items() if number in numbers] for numbers in answer.value.duplicates)
-    return Rulings(
-        against={id_: ruling for id_, ruling in rulings.items() if proves(ruling, plan)},
+    return Refutations(
+        against={id_: refutation for id_, refutation in refutations.items() if proves(refutation, plan)},
         twins=tuple(pair for ids in alike for pair in combinations(ids, 2)),
     )
 
 
-def _try(findings: Sequence[Finding], plan: Plan, model: Model, more: str) -> Rulings:
+def _try(findings: Sequence[Finding], plan: Plan, model: Model, more: str) -> Refutations:
     """A failed answer removes nothing."""
     try:
-        return hear(findings, plan, model, more)
+        return verify(findings, plan, model, more)
     except ModelError:
-        return Rulings()
+        return Refutations()
 
 
 def _matters(finding: Finding, config: RepoConfig) -> bool:
@@ -126,12 +130,12 @@ def _key(finding: Finding, plan: Plan, model: Model) -> str:
 
 
 def _recent_changes(plan: Plan, history: History, model: Model) -> str:
-    files = [file for file in plan.files if file.path in plan.moved_on] if history.findings else []
+    files = [file for file in plan.files if file.path in plan.changed_since_last_review] if history.findings else []
     riskiest = next(iter(pack(files, batch_tokens(model.window) // 2)), ())
     return section("Changed since the last review", map(show_change, riskiest))
 
 
-def _charge(finding: Finding) -> str:
+def _describe(finding: Finding) -> str:
     where = (
         f"{named(finding.path)}, {'removed ' if finding.side == 'left' else ''}lines {finding.line}-{finding.end_line}"
     )

@@ -8,7 +8,7 @@ from functools import cache
 from agents.secrets.scan import find
 from agents.secrets.secret import MASK, Secret, Span, looks_random
 from agents.types.change import Change, FileChange, Hunk, Line
-from agents.types.workspace import Match, Revision, Workspace
+from agents.types.workspace import Revision, SearchMatch, Workspace
 
 Finder = Callable[[str, str], list[Secret]]
 
@@ -110,7 +110,7 @@ class MaskedWorkspace:
     def files(self, at: Revision = "head") -> Mapping[str, str]:
         return self._workspace.files(at)
 
-    def search(self, words: Iterable[str], *, limit: int = 200) -> list[Match]:
+    def search(self, words: Iterable[str], *, limit: int = 200) -> list[SearchMatch]:
         """A hit inside a secret is dropped, or a secret could be spelled out by searching for it letter by letter."""
         words = list(words)
         hits = self._workspace.search(words, limit=limit)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from agents.types.message import Text
+from agents.types.message import Message
 
 Side = Literal["left", "right"]
 Status = Literal["added", "modified", "deleted", "renamed", "copied"]
@@ -64,9 +64,9 @@ class FileChange:
     """The default branch's config file is a symlink to this one."""
     outputs: tuple[Hunk, ...] = ()
     """The change to a notebook's outputs. It is scanned for secrets, and never shown to a model."""
-    transcribed: bool = False
+    converted_for_display: bool = False
     """The hunks show a readable form (a notebook's cells, decoded UTF-16), whose lines a forge cannot point to."""
-    unreadable: Text | None = None
+    unreadable: Message | None = None
     """Why the content of this change could not be had."""
     places: tuple[str, ...] | None = None
     """What tells each hunk's place from look-alikes: empty if it has none, None if the old file was not at hand."""
@@ -98,7 +98,7 @@ class FileChange:
         It is stored with approvals and readings, so what goes into it must stay the same from release to release.
         """
         hunks = [(hunk.heading, [line.sign + line.text for line in hunk.lines]) for hunk in self.hunks]
-        opaque = self.transcribed or not self.hunks
+        opaque = self.converted_for_display or not self.hunks
         content = self.path, self.old_path, self.status, self.old_mode, self.new_mode, hunks, opaque and self.blob
         places = [hunk.old_start for hunk in self.hunks if hunk.old_start] if self.places is None else self.places
         return digest(*content, *places)
@@ -120,7 +120,7 @@ class Change:
     description: str = ""
     from_fork: bool = False
     issues: tuple[Issue, ...] = ()
-    incomplete: Text | None = None
+    incomplete: Message | None = None
     """Why `files` may not be all of them."""
     head: str = ""
     """The commit. It stands in for the content in the fingerprint when some of that could not be read."""

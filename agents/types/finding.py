@@ -1,8 +1,8 @@
 """One thing that is wrong with a change."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from agents.types.change import Side
 from agents.types.workspace import Revision
@@ -18,7 +18,7 @@ class Place(BaseModel, frozen=True):
     at: Revision = "head"
 
 
-class Finding(BaseModel, frozen=True):
+class Finding(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
     path: str
     line: int
     end_line: int
@@ -42,7 +42,7 @@ class Finding(BaseModel, frozen=True):
     """Whether one hunk shows all the lines, so that a comment can be put on them."""
     citations: tuple[Place, ...] = ()
     """The guidelines and other files that it rests on. Each exists."""
-    learnings: tuple[str, ...] = ()
+    conventions: Annotated[tuple[str, ...], Field(alias="learnings")] = ()
     """The ids of the remembered conventions that it rests on."""
     also: tuple[Place, ...] = ()
     """Other places with the same root cause. Each is a finding too, whose `same_as` names this one."""
@@ -54,7 +54,7 @@ class Finding(BaseModel, frozen=True):
     """A digest of the code on both sides of the quote, so that it is found again when its line is joined to others."""
 
     @property
-    def keeper(self) -> str:
+    def base_agent(self) -> str:
         """The agent that reads every push, and so can tell when this is fixed."""
         return self.source.partition("/")[0]
 

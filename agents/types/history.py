@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from agents.types.finding import Finding
 from config.fields import Severity
 
 
-class Ruling(BaseModel, frozen=True):
+class Refutation(BaseModel, frozen=True):
     """The verifier's case against a finding. It stands for as long as the code that it quotes does."""
 
     path: str
@@ -19,7 +20,7 @@ class Ruling(BaseModel, frozen=True):
     """What the finding is lowered to. None removes it."""
 
 
-class Reading(BaseModel, frozen=True):
+class CachedReview(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
     """What an agent made of one file's change, or the verifier of one finding.
 
     Its key covers all that the answer depended on.
@@ -29,9 +30,9 @@ class Reading(BaseModel, frozen=True):
     score: float = 10
     note: str = ""
     findings: tuple[Finding, ...] = ()
-    ruling: Ruling | None = None
+    refutation: Annotated[Refutation | None, Field(alias="ruling")] = None
 
-    def with_findings_of(self, earlier: "Reading") -> "Reading":
+    def with_findings_of(self, earlier: "CachedReview") -> "CachedReview":
         """Adds the findings that an earlier reading of the same change made and this one missed or softened."""
 
         def repeats(new: Finding, old: Finding) -> bool:
@@ -48,7 +49,7 @@ class Dismissal(BaseModel, frozen=True):
     finding: Finding
     by: str
     reason: str = ""
-    proof: Ruling | None = None
+    proof: Refutation | None = None
     """Set if the verifier withdrew it, after hearing `by`. It then lasts only as long as the code that is quoted."""
     needs_person: bool = False
     """It was withdrawn on the author's own word, so if it blocked, a hold takes its place."""
@@ -63,7 +64,7 @@ class Approval(BaseModel, frozen=True):
     """It also overrides a request for changes. Otherwise it only lifts a hold."""
 
 
-class Learning(BaseModel, frozen=True):
+class Convention(BaseModel, frozen=True):
     """A convention that a writer asked the reviewer to remember."""
 
     id: str
@@ -76,7 +77,7 @@ class Learning(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class History:
-    recall: Callable[[Collection[str]], Mapping[str, Reading]] = lambda keys: {}
+    recall: Callable[[Collection[str]], Mapping[str, CachedReview]] = lambda keys: {}
     """Looks readings up by key, among those that `Review.readings` handed over for this repository."""
     files: Mapping[str, str] | None = None
     """The last review's `Review.files`, or None before the first."""
@@ -86,4 +87,4 @@ class History:
     """The last review's, which stands while no file has changed."""
     dismissals: tuple[Dismissal, ...] = ()
     approvals: tuple[Approval, ...] = ()
-    learnings: tuple[Learning, ...] = ()
+    conventions: tuple[Convention, ...] = ()

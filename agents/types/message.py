@@ -12,16 +12,16 @@ from importlib.resources import files
 
 from pydantic import BaseModel
 
-Phrasebook = Mapping[str, str]
+Translations = Mapping[str, str]
 
 
-class Text(BaseModel, frozen=True):
+class Message(BaseModel, frozen=True):
     template: str
-    values: dict[str, "Text | str | int | float"] = {}
+    values: dict[str, "Message | str | int | float"] = {}
 
-    def render(self, phrases: Phrasebook | None = None, escape: Callable[[str], str] = str) -> str:
-        def shown(value: "Text | str | float") -> str | float:
-            if isinstance(value, Text):
+    def render(self, phrases: Translations | None = None, escape: Callable[[str], str] = str) -> str:
+        def shown(value: "Message | str | float") -> str | float:
+            if isinstance(value, Message):
                 return value.render(phrases, escape)
             return escape(value) if isinstance(value, str) else value
 
@@ -35,20 +35,20 @@ class Text(BaseModel, frozen=True):
         return hash((self.template, *self.values.items()))
 
 
-class Explained(Exception):
+class UserFacingError(Exception):
     """An error whose `cause` is fit to show to a pull request's author."""
 
-    def __init__(self, cause: Text) -> None:
+    def __init__(self, cause: Message) -> None:
         super().__init__(str(cause))
         self.cause = cause
 
 
-def text(template: str, /, **values: Text | str | float) -> Text:
+def text(template: str, /, **values: Message | str | float) -> Message:
     """`template` is always a literal, in English: it is also the key of its translations."""
-    return Text(template=template, values=values)
+    return Message(template=template, values=values)
 
 
-def listing(names: Sequence[str], most: int = 3) -> Text | str:
+def listing(names: Sequence[str], most: int = 3) -> Message | str:
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else text("{names} and {count} more", names=shown, count=len(names) - most)
 
@@ -64,7 +64,7 @@ def language_for(setting: str, title: str, description: str) -> str:
 
 
 @cache
-def phrasebook(language: str, package: str = "agents") -> Phrasebook:
+def translations(language: str, package: str = "agents") -> Translations:
     """A package's translations, from its `locales` folder. A language without any gets English."""
     name = f"{language.lower().partition('-')[0]}.toml"
     books = (book for book in files(package).joinpath("locales").iterdir() if book.name == name)

@@ -1,22 +1,22 @@
 """What a review found, and the verdict that follows from it."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from agents.types.finding import Axis, Finding
-from agents.types.history import Reading
-from agents.types.message import Text
+from agents.types.history import CachedReview
+from agents.types.message import Message
 
 Outcome = Literal["approve", "request_changes", "hold"]
 Conclusion = Literal["success", "failure", "action_required", "neutral"]
 
 
-class Gap(BaseModel, frozen=True):
+class UnreviewedPart(BaseModel, frozen=True):
     """Something that should have been reviewed and was not. One gap rules out approval."""
 
-    cause: Text
+    cause: Message
     """In plain words, with what to do about it."""
     source: str | None = None
     """The agent or analyzer that failed, if one did."""
@@ -27,7 +27,7 @@ class Gap(BaseModel, frozen=True):
 
 class Skip(BaseModel, frozen=True):
     path: str
-    reason: Text
+    reason: Message
 
 
 class Coverage(BaseModel, frozen=True):
@@ -38,7 +38,7 @@ class Coverage(BaseModel, frozen=True):
     """Excused by the repository, or checked by code."""
     waiting: tuple[Skip, ...] = ()
     """What only a person can pass. Unlike a gap, it is no fault, and another try would change nothing."""
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[UnreviewedPart, ...] = ()
     read_by: dict[str, tuple[str, ...]] = {}
     """Paths by the model that read them."""
     reused: int = 0
@@ -46,7 +46,7 @@ class Coverage(BaseModel, frozen=True):
     analyzers_only: bool = False
 
     @property
-    def failed(self) -> dict[str, Text]:
+    def failed(self) -> dict[str, Message]:
         causes = {path: gap.cause for gap in reversed(self.gaps) for path in gap.paths}
         return causes | {file.path: file.reason for file in self.waiting}
 
@@ -56,7 +56,7 @@ class Coverage(BaseModel, frozen=True):
         return not (self.reviewed or self.waiting or self.gaps)
 
 
-class Evidence(BaseModel, frozen=True):
+class ReviewFacts(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
     """All that the verdict depends on, besides the config and people's decisions."""
 
     fingerprint: str
@@ -65,13 +65,13 @@ class Evidence(BaseModel, frozen=True):
     opinions: dict[Axis, float] = {}
     """Each agent's own score: that of its lowest batch."""
     coverage: Coverage = Coverage()
-    cautions: tuple[Text, ...] = ()
+    hold_reasons: Annotated[tuple[Message, ...], Field(alias="cautions")] = ()
     """Why a person must look, however clean the code seems."""
 
 
-class Score(BaseModel, frozen=True):
+class Score(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
     value: float
-    evidence: float
+    from_findings: Annotated[float, Field(alias="evidence")]
     """Ten less the penalties."""
     penalties: dict[str, float]
     """Points lost, by severity."""
@@ -88,7 +88,7 @@ class Verdict(BaseModel, frozen=True):
     outcome: Outcome
     conclusion: Conclusion
     """Of the check run, in the modes `approve` and `gate`."""
-    reasons: tuple[Text, ...]
+    reasons: tuple[Message, ...]
     passed_by: str | None = None
     """The person whose approval decided it."""
 
@@ -107,20 +107,20 @@ class Requirement(BaseModel, frozen=True):
     why: str
 
 
-class Review(BaseModel, frozen=True):
+class Review(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
     verdict: Verdict
     scores: Scores
     findings: tuple[Finding, ...]
     """The open ones, most severe first."""
-    evidence: Evidence
+    facts: Annotated[ReviewFacts, Field(alias="evidence")]
     fixed: tuple[Finding, ...] = ()
     """Open in the history, and shown to be fixed."""
     refuted: tuple[Finding, ...] = ()
     overview: str = ""
     unmet: tuple[Requirement, ...] = ()
-    notes: tuple[Text, ...] = ()
+    notes: tuple[Message, ...] = ()
     """Worth saying, with no bearing on the verdict."""
-    account: tuple[Text, ...] = ()
+    deep_review_notes: Annotated[tuple[Message, ...], Field(alias="account")] = ()
     """Of the deep review, if there was one, for whoever asked for it."""
     read_deeply: bool = False
     """A specialist of the deep review finished a reading."""
@@ -128,12 +128,12 @@ class Review(BaseModel, frozen=True):
     usage: Usage = Usage()
     files: dict[str, str] = {}
     """The fingerprint of each file's change, by path."""
-    readings: dict[str, Reading] = Field({}, exclude=True)
+    readings: dict[str, CachedReview] = Field({}, exclude=True)
     """New ones, for `History.recall` to find next time."""
 
     @property
     def coverage(self) -> Coverage:
-        return self.evidence.coverage
+        return self.facts.coverage
 
     @property
     def nothing_to_review(self) -> bool:
@@ -153,17 +153,17 @@ class Review(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Report:
+class AgentReport:
     """What one member of the parallel stage found, and what it could not read."""
 
     source: str
     findings: tuple[Finding, ...] = ()
-    gaps: tuple[Gap, ...] = ()
-    cautions: tuple[Text, ...] = ()
-    notes: tuple[Text, ...] = ()
+    gaps: tuple[UnreviewedPart, ...] = ()
+    hold_reasons: tuple[Message, ...] = ()
+    notes: tuple[Message, ...] = ()
     unmet: tuple[Requirement, ...] = ()
     scores: Axis | None = None
-    read: dict[str, Reading] = field(default_factory=dict)
+    read: dict[str, CachedReview] = field(default_factory=dict)
     """By path, whether fresh or remembered."""
     keys: dict[str, str] = field(default_factory=dict)
     """By path, the key that its reading is cached under."""

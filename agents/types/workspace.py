@@ -11,7 +11,7 @@ Revision = Literal["head", "base", "default"]
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
+class SearchMatch:
     path: str
     line: int
     text: str
@@ -47,7 +47,7 @@ class Workspace(Protocol):
     def files(self, at: Revision = "head") -> Mapping[str, str]:
         """The id of every regular file's content, by path."""
 
-    def search(self, words: Iterable[str], *, limit: int = 200) -> list[Match]:
+    def search(self, words: Iterable[str], *, limit: int = 200) -> list[SearchMatch]:
         """Lines at the head that hold any of these literal strings."""
 
 

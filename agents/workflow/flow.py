@@ -16,14 +16,14 @@ A = TypeVar("A")
 B = TypeVar("B")
 Condition = Callable[..., bool]
 
-MOST_THREADS = 32
+MAX_THREADS = 32
 
 
 def concurrently(function: Callable[[A], B], items: Sequence[A]) -> list[B]:
     """`map` on threads that inherit the caller's context, and so log under its delivery."""
     if len(items) < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(MOST_THREADS) as pool:
+    with ThreadPoolExecutor(MAX_THREADS) as pool:
         futures = [pool.submit(copy_context().run, function, item) for item in items]
         return [future.result() for future in futures]
 

@@ -13,7 +13,7 @@ from bot.cli.options import CannotRun, env_file_option, load_env_file
 from bot.render.escape import one_line
 
 if TYPE_CHECKING:
-    from bot.doctor import Result
+    from bot.doctor import Diagnosis
 
 COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "skipped": None}
 MARGIN = 23
@@ -41,7 +41,7 @@ def command(no_model: bool, env_file: Path | None) -> None:
     sys.exit(1 if counts["problem"] else 0)
 
 
-def _show(result: "Result") -> None:
+def _show(result: "Diagnosis") -> None:
     status = click.style(f"{result.status:<9}", fg=COLOURS[result.status], bold=result.status == "problem")
     lines = _lines(result.found) + (_lines(f"To mend: {result.remedy}") if result.remedy else [])
     click.echo(f"{status}{result.topic:<14}" + f"\n{'':{MARGIN}}".join(lines))

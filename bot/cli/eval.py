@@ -14,8 +14,8 @@ from bot.cli.options import CannotRun, env_file_option, load_settings
 from bot.evaluation.cases import Case, CaseError, load, read
 from bot.evaluation.matching import matched
 from bot.evaluation.report import report
-from bot.evaluation.runner import Reviewer, as_they_finish, config_from, labels_of
-from bot.evaluation.runs import Result, Run
+from bot.evaluation.runner import CaseRunner, as_they_finish, config_from, labels_of
+from bot.evaluation.runs import CaseResult, EvaluationRun
 from config import Settings
 from config.loader import ConfigFile
 
@@ -64,14 +64,14 @@ def command(
         raise CannotRun("No model is configured. Set OPENAI_API_KEY or OPENAI_BASE_URL.")
     try:
         cases = _chosen(load(source), only)
-        earlier = Run.load(against) if against else None
+        earlier = EvaluationRun.load(against) if against else None
         if rescore:
-            run = Run.load(rescore)
+            run = EvaluationRun.load(rescore)
             cases, review = _replay(run, cases)
         else:
             rules = config_from(ConfigFile(str(config), read(config))) if config else None
-            run = Run(model=settings.model, baseline=baseline, without=tuple(sorted(set(without))))
-            review = Reviewer(settings, ModelServer(settings), clones, rules, baseline, without).review
+            run = EvaluationRun(model=settings.model, baseline=baseline, without=tuple(sorted(set(without))))
+            review = CaseRunner(settings, ModelServer(settings), clones, rules, baseline, without).review
     except CaseError as error:
         raise CannotRun(str(error)) from error
     run = _measure(run.model_copy(update={"judge": judge}), cases, _judged(review, judge, settings), jobs, save)
@@ -86,7 +86,7 @@ def _chosen(cases: list[Case], only: Sequence[str]) -> list[Case]:
     return chosen
 
 
-def _replay(run: Run, cases: Sequence[Case]) -> tuple[list[Case], Callable[[Case], Result]]:
+def _replay(run: EvaluationRun, cases: Sequence[Case]) -> tuple[list[Case], Callable[[Case], CaseResult]]:
     """The cases that a saved run has, and its findings for each beside today's labels."""
     saved = {result.case.id: result for result in run.results}
     if not (shared := [case for case in cases if case.id in saved]):
@@ -94,12 +94,16 @@ def _replay(run: Run, cases: Sequence[Case]) -> tuple[list[Case], Callable[[Case
     return shared, lambda case: saved[case.id].model_copy(update={"case": labels_of(case)})
 
 
-def _judged(review: Callable[[Case], Result], judge: str | None, settings: Settings) -> Callable[[Case], Result]:
+def _judged(
+    review: Callable[[Case], CaseResult], judge: str | None, settings: Settings
+) -> Callable[[Case], CaseResult]:
     server = ModelServer(settings.model_copy(update={"model": judge, "fallback_model": None})) if judge else None
     return lambda case: matched(review(case), server.session(trace=Trace()) if server else None)
 
 
-def _measure(run: Run, cases: Sequence[Case], work: Callable[[Case], Result], jobs: int, save: Path | None) -> Run:
+def _measure(
+    run: EvaluationRun, cases: Sequence[Case], work: Callable[[Case], CaseResult], jobs: int, save: Path | None
+) -> EvaluationRun:
     """Saves before the first case and after each, so that no paid result is lost to a bad path or an interruption."""
     known = {result.case.id: result for result in run.results}
     _save(run, save)
@@ -111,7 +115,7 @@ def _measure(run: Run, cases: Sequence[Case], work: Callable[[Case], Result], jo
     return run
 
 
-def _save(run: Run, path: Path | None) -> None:
+def _save(run: EvaluationRun, path: Path | None) -> None:
     try:
         if path:
             run.save(path)

@@ -34,7 +34,7 @@ def _describing(show: Callable[[str], None]) -> Callable[[Span], None]:
                 answers.append(span)
             steps = dict.fromkeys(step.name.replace("_", " ") for step in running.values() if step.kind == "step")
             calls = len(answers) + sum(call.kind == "model" for call in running.values())
-            tally = f" ({len(answers)} of {calls} model calls done)" if calls else ""
-            show(f"Reviewing: {', '.join(steps)}{tally}" if steps else "Reviewing")
+            inputs = f" ({len(answers)} of {calls} model calls done)" if calls else ""
+            show(f"Reviewing: {', '.join(steps)}{inputs}" if steps else "Reviewing")
 
     return watch

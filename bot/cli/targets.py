@@ -7,11 +7,11 @@ from typing import BinaryIO
 
 from agents import review_change
 from agents.llm.model import Model
-from agents.types.message import Text, listing, text
+from agents.types.message import Message, listing, text
 from agents.types.review import Review
 from agents.workflow.trace import Trace
 from bot.cli.options import CannotRun
-from bot.diffs import DiffError, Source, from_local, from_patch, local_config
+from bot.diffs import ChangeSource, DiffError, from_local, from_patch, local_config
 from bot.diffs.limits import MAX_BYTES
 from bot.pulls.rules import rules_from
 from config import RepoConfig, Settings
@@ -48,7 +48,7 @@ def review_local(
     return review, rules.config
 
 
-def _untracked_notes(paths: tuple[str, ...]) -> list[Text]:
+def _untracked_notes(paths: tuple[str, ...]) -> list[Message]:
     note = text(
         "Not reviewed, being untracked and not source code: {paths}. To review one, `git add` it.",
         paths=listing(paths, most=50),
@@ -56,7 +56,7 @@ def _untracked_notes(paths: tuple[str, ...]) -> list[Text]:
     return [note] if paths else []
 
 
-def _read(target: str | None) -> Source:
+def _read(target: str | None) -> ChangeSource:
     if target == "-":
         return _read_diff("standard input", sys.stdin.buffer)
     try:
@@ -71,7 +71,7 @@ def _read(target: str | None) -> Source:
         raise CannotRun(f"{prefix}: {error}") from None
 
 
-def _read_diff(name: str, file: BinaryIO) -> Source:
+def _read_diff(name: str, file: BinaryIO) -> ChangeSource:
     try:
         return from_patch(file.read(MAX_BYTES + 1))
     except DiffError as error:

@@ -14,16 +14,16 @@ from bot.cli.service import starting
 def command(env_file: Path | None) -> None:
     """Review pull requests that another process received."""
     with starting(env_file) as settings:
-        from bot.queue.inbox import Doorbell
-        from bot.service.process import work
+        from bot.queue.inbox import WakeupPipe
+        from bot.service.process import run_worker
         from bot.service.runtime import Runtime
 
-    stop = Doorbell()  # unlike an Event, it takes no lock, so a signal handler may use it
+    stop = WakeupPipe()  # unlike an Event, it takes no lock, so a signal handler may use it
 
     def wait_for_stop() -> None:
         stop.wait(None)
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait for the drain
 
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.ring())
-    work(Runtime(settings), wait_for_stop)
+        signal.signal(number, lambda *_: stop.notify())
+    run_worker(Runtime(settings), wait_for_stop)

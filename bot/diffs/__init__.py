@@ -4,13 +4,13 @@ from bot.diffs.cache import GitCache
 from bot.diffs.listing import from_listing
 from bot.diffs.local import from_local, local_config
 from bot.diffs.patch import from_patch
-from bot.diffs.source import DiffError, GitUnreachable, Source
+from bot.diffs.source import ChangeSource, DiffError, GitUnreachable
 
 __all__ = [
+    "ChangeSource",
     "DiffError",
     "GitCache",
     "GitUnreachable",
-    "Source",
     "from_listing",
     "from_local",
     "from_patch",

@@ -10,10 +10,10 @@ from urllib.parse import quote, unquote
 from bot.diffs.commits import read_source
 from bot.diffs.git import GitError
 from bot.diffs.limits import MB
-from bot.diffs.mirror import Wanted
+from bot.diffs.mirror import FetchRequest
 from bot.diffs.repository import GitWorkspace
-from bot.diffs.slot import Slot
-from bot.diffs.source import GitUnreachable, Source
+from bot.diffs.slot import CachedRepo
+from bot.diffs.source import ChangeSource, GitUnreachable
 
 _SUFFIX = ".repository"
 
@@ -28,10 +28,10 @@ class GitCache:
     @contextmanager
     def open(
         self, key: str, url: str, token: str | None, *, number: int, head: str, base_ref: str, default_branch: str
-    ) -> Iterator[Source]:
+    ) -> Iterator[ChangeSource]:
         """The workspace can be read until the block ends. Raises `GitUnreachable`, on entering only."""
-        wanted = Wanted(url, token, number, head, base_ref, default_branch)
-        slot = Slot(self._folder / (quote(key, safe="") + _SUFFIX))
+        wanted = FetchRequest(url, token, number, head, base_ref, default_branch)
+        slot = CachedRepo(self._folder / (quote(key, safe="") + _SUFFIX))
         with ExitStack() as stack:
             stack.callback(self._trim, slot)
             try:
@@ -50,10 +50,10 @@ class GitCache:
                 shutil.rmtree(slot.folder, ignore_errors=True)
                 slot.lock.unlink(missing_ok=True)
 
-    def _slots(self) -> list[Slot]:
-        return [Slot(folder) for folder in self._folder.glob(f"*{_SUFFIX}")]
+    def _slots(self) -> list[CachedRepo]:
+        return [CachedRepo(folder) for folder in self._folder.glob(f"*{_SUFFIX}")]
 
-    def _trim(self, used: Slot) -> None:
+    def _trim(self, used: CachedRepo) -> None:
         """Evicts the least recently used, down to the cap. A fault here must not cost a finished review."""
         with suppress(OSError):
             used.tidy()
@@ -64,14 +64,14 @@ class GitCache:
                     excess -= sizes[slot]
 
 
-def _read_healing(slot: Slot, wanted: Wanted) -> Source:
+def _read_healing(slot: CachedRepo, wanted: FetchRequest) -> ChangeSource:
     """An error retires the mirror, so the second try has a new one."""
     with suppress(GitError):
         return _read(slot, wanted)
     return _read(slot, wanted)
 
 
-def _read(slot: Slot, wanted: Wanted) -> Source:
+def _read(slot: CachedRepo, wanted: FetchRequest) -> ChangeSource:
     mirror, revisions = slot.revisions(wanted)
-    with mirror.retiring_on_error():
-        return read_source(GitWorkspace(mirror.git, revisions, guard=mirror.retiring_on_error))
+    with mirror.mark_stale_on_error():
+        return read_source(GitWorkspace(mirror.git, revisions, guard=mirror.mark_stale_on_error))

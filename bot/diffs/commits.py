@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from agents.plan.places import with_places
 from agents.types.change import Change, FileChange, Hunk, Kind, Mark, Status
-from agents.types.message import Text, text
+from agents.types.message import Message, text
 from agents.types.workspace import Revision
 from bot.diffs import generated, notebook
 from bot.diffs.compare import compare
 from bot.diffs.content import Content, examine, named_as_source, submodule, to_text
 from bot.diffs.limits import TooLarge, check_size, file_too_large
-from bot.diffs.objects import SUBMODULE, Entry, path_text, read_blobs
+from bot.diffs.objects import SUBMODULE, TreeEntry, path_text, read_blobs
 from bot.diffs.repository import GitWorkspace
-from bot.diffs.source import Source
+from bot.diffs.source import ChangeSource
 
 Version = tuple[Revision, str]
 """A file at one revision."""
@@ -21,7 +21,7 @@ Version = tuple[Revision, str]
 _STATUS: dict[str, Status] = {"A": "added", "D": "deleted", "R": "renamed"}
 
 
-def read_source(workspace: GitWorkspace) -> Source:
+def read_source(workspace: GitWorkspace) -> ChangeSource:
     files, entries = _list_files(workspace)
     try:
         check_size(files=len(files))
@@ -29,16 +29,16 @@ def read_source(workspace: GitWorkspace) -> Source:
     except TooLarge as error:
         change = error.refusal(files)
     change = replace(change, head=workspace.revisions["head"])
-    return Source(change, workspace, workspace.config_file(), workspace.revisions["base"])
+    return ChangeSource(change, workspace, workspace.config_file(), workspace.revisions["base"])
 
 
-def _list_files(workspace: GitWorkspace) -> tuple[list[FileChange], dict[Version, Entry]]:
+def _list_files(workspace: GitWorkspace) -> tuple[list[FileChange], dict[Version, TreeEntry]]:
     """Copies are not looked for: a copy is new code where it lands, and is read in full."""
     base, head = workspace.revisions["base"], workspace.revisions["head"]
     output = workspace.git.run("diff-tree", "-r", "-z", "--raw", "-M", "--ignore-submodules=none", base, head)
     fields = iter(output.split(b"\0")[:-1])
     files: list[FileChange] = []
-    entries: dict[Version, Entry] = {}
+    entries: dict[Version, TreeEntry] = {}
     for record in fields:
         old_mode, new_mode, old_id, new_id, letter = record.decode().removeprefix(":").split()
         status = _STATUS.get(letter[0], "modified")
@@ -46,22 +46,22 @@ def _list_files(workspace: GitWorkspace) -> tuple[list[FileChange], dict[Version
         path = path_text(next(fields)) if status == "renamed" else old_path
         file = FileChange(path, status, old_path=old_path if status == "renamed" else None)
         if status != "added":
-            entries["base", old_path] = Entry(old_mode, old_id)
+            entries["base", old_path] = TreeEntry(old_mode, old_id)
             file = replace(file, old_mode=old_mode)
         if status != "deleted":
-            entries["head", path] = Entry(new_mode, new_id)
+            entries["head", path] = TreeEntry(new_mode, new_id)
             file = replace(file, new_mode=new_mode, blob=new_id)
         files.append(file)
     return files, entries
 
 
 def _read_files(
-    workspace: GitWorkspace, files: Sequence[FileChange], entries: dict[Version, Entry]
+    workspace: GitWorkspace, files: Sequence[FileChange], entries: dict[Version, TreeEntry]
 ) -> Iterator[FileChange]:
     default = workspace.tree("default")
     attributes = generated.attribute_files(default)
     names = list(dict.fromkeys(name for file in files for name in file.names))
-    consulted: dict[Version, Entry] = {
+    consulted: dict[Version, TreeEntry] = {
         ("default", path): default[path] for path in names + attributes if path in default
     }
     contents = _read_contents(workspace, entries | consulted)
@@ -92,7 +92,7 @@ def _read_files(
         )
 
 
-def _read_contents(workspace: GitWorkspace, entries: dict[Version, Entry]) -> dict[Version, Content]:
+def _read_contents(workspace: GitWorkspace, entries: dict[Version, TreeEntry]) -> dict[Version, Content]:
     contents: dict[Version, Content] = {}
     by_blob: dict[str, list[Version]] = {}
     for version, entry in entries.items():
@@ -126,13 +126,14 @@ def _described(file: FileChange, old: Content | None, new: Content | None, hunks
         with_places(replace(file, hunks=hunks), to_text(old.data) if old else ""),
         kind=kind,
         executable_binary=bool(new and new.program),
-        transcribed=any(side.transcribed for side in sides) or ("text" in kinds and bool(kinds & {"media", "binary"})),
+        converted_for_display=any(side.converted_for_display for side in sides)
+        or ("text" in kinds and bool(kinds & {"media", "binary"})),
         outputs=notebook.output_hunks(old.outputs if old else "", new.outputs, new.data.count(b"\n")) if new else (),
         unreadable=_why_unreadable(file, sides),
     )
 
 
-def _why_unreadable(file: FileChange, sides: Sequence[Content]) -> Text | None:
+def _why_unreadable(file: FileChange, sides: Sequence[Content]) -> Message | None:
     if not all(side.whole for side in sides):
         return file_too_large()
     if sides[-1].kind == "lfs" and file.status != "deleted" and named_as_source(file.path):

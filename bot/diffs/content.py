@@ -49,7 +49,7 @@ class Content:
     kind: Kind = "text"
     data: bytes = b""
     """What is compared and shown. Empty for a binary file."""
-    transcribed: bool = False
+    converted_for_display: bool = False
     """`data` is not what git would show."""
     program: bool = False
     whole: bool = True
@@ -98,7 +98,7 @@ def examine(path: str, mode: str, blob: Blob) -> Content:
         return Content("lfs", data)
     if blob.whole and (readable := _transcription(path, data)) is not None:
         outputs = to_text(notebook.outputs(data).encode(errors="replace")) if is_notebook(path) else ""
-        return Content("text", readable.encode(errors="replace"), transcribed=True, outputs=outputs)
+        return Content("text", readable.encode(errors="replace"), converted_for_display=True, outputs=outputs)
     if _is_binary(path, data):
         # The name must agree, because an archive or a script still runs with a picture's first bytes in front.
         if _MEDIA_START.match(data) and _MEDIA_NAME.search(path):
@@ -106,7 +106,7 @@ def examine(path: str, mode: str, blob: Blob) -> Content:
         return Content("binary", program=marked_as_program(path, mode) or bool(_PROGRAM_START.match(data)))
     if not blob.whole:
         return Content(whole=False)
-    return Content("text", data, transcribed=b"\0" in data[:8000])  # Git, and so GitHub, calls that binary.
+    return Content("text", data, converted_for_display=b"\0" in data[:8000])  # Git, and so GitHub, calls that binary.
 
 
 def _transcription(path: str, data: bytes) -> str | None:

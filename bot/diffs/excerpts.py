@@ -7,7 +7,7 @@ from itertools import islice
 
 from agents.types.change import Change, FileChange, Side, digest
 from agents.types.message import text
-from agents.types.workspace import Match, Revision
+from agents.types.workspace import Revision, SearchMatch
 from bot.diffs import notebook
 from bot.diffs.content import LFS_POINTER, is_notebook, kind_of_mode, marked_as_program, named_as_source, to_text
 from bot.diffs.hunks import side_text, whole_file
@@ -35,10 +35,10 @@ class DiffWorkspace:
     def files(self, at: Revision = "head") -> Mapping[str, str]:
         return {path: digest(content) for path, content in self._texts[at].items()}
 
-    def search(self, words: Iterable[str], *, limit: int = 200) -> list[Match]:
+    def search(self, words: Iterable[str], *, limit: int = 200) -> list[SearchMatch]:
         literals = [word for word in words if word]
         matches = (
-            Match(file.path, line.new, line.text)
+            SearchMatch(file.path, line.new, line.text)
             for file in self._files
             for line in file.lines()
             if line.new and any(word in line.text for word in literals)
@@ -65,7 +65,7 @@ def classified(file: FileChange) -> FileChange:
         if (cells := notebook.cells(data)) is not None:
             printed = to_text(notebook.outputs(data).encode(errors="replace")) if side == "right" else ""
             outputs = notebook.output_hunks("", printed, cells.count("\n"))
-            return replace(file, hunks=whole_file(cells, side), transcribed=True, outputs=outputs)
+            return replace(file, hunks=whole_file(cells, side), converted_for_display=True, outputs=outputs)
     return file
 
 

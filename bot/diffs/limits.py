@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from agents.types.change import Change, FileChange
-from agents.types.message import Explained, Text, text
+from agents.types.message import Message, UserFacingError, text
 
 MB = 1024 * 1024
 MAX_FILES = 5_000
@@ -14,7 +14,7 @@ MAX_BYTES = 128 * MB
 """Of a diff file, or of both versions of all the changed text files."""
 
 
-class TooLarge(Explained):
+class TooLarge(UserFacingError):
     def refusal(self, files: Iterable[FileChange]) -> Change:
         """The files stay listed, so that each is accounted for and a person's approval covers these and no others."""
         return Change(tuple(replace(file, hunks=(), unreadable=self.cause) for file in files), incomplete=self.cause)
@@ -33,5 +33,5 @@ def check_size(*, files: int = 0, lines: int = 0, size: int = 0) -> None:
         )
 
 
-def file_too_large() -> Text:
+def file_too_large() -> Message:
     return text("The file is larger than the limit of {limit} MB.", limit=MAX_FILE_BYTES // MB)

@@ -11,13 +11,13 @@ from bot.diffs.content import to_text
 from bot.diffs.excerpts import DiffWorkspace, classified
 from bot.diffs.hunks import parse_hunks
 from bot.diffs.limits import TooLarge, check_size
-from bot.diffs.source import DiffError, Source
+from bot.diffs.source import ChangeSource, DiffError
 
 _STATUS: dict[str, Status] = {"added": "added", "removed": "deleted", "renamed": "renamed", "copied": "copied"}
 _EMPTY_BLOB = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
-def from_listing(entries: Iterable[Mapping[str, Any]], total: int) -> Source:
+def from_listing(entries: Iterable[Mapping[str, Any]], total: int) -> ChangeSource:
     """`total` is the pull request's own count of its files, which the list may fall short of."""
     listed = {entry["filename"]: entry for entry in entries}.values()
     try:
@@ -33,7 +33,7 @@ def from_listing(entries: Iterable[Mapping[str, Any]], total: int) -> Source:
             total=total,
         )
         change = replace(change, incomplete=cause)
-    return Source(change, DiffWorkspace(change))
+    return ChangeSource(change, DiffWorkspace(change))
 
 
 def _clean(value: str) -> str:

@@ -12,7 +12,7 @@ from bot.diffs.commits import read_source
 from bot.diffs.git import Git, GitError
 from bot.diffs.objects import path_text
 from bot.diffs.repository import GitWorkspace
-from bot.diffs.source import DiffError, Source
+from bot.diffs.source import ChangeSource, DiffError
 from bot.diffs.untracked import is_source_code
 from config.loader import ConfigFile
 
@@ -23,7 +23,7 @@ _DEFAULT_BRANCHES = (
 )
 
 
-def from_local(folder: Path, range: str | None = None, *, replay: bool = False) -> Source:
+def from_local(folder: Path, range: str | None = None, *, replay: bool = False) -> ChangeSource:
     """`A..B` and `A...B` are what B adds to their merge base, and `A^!` is one commit.
 
     One revision, or else the default branch, is compared with the working files. `replay` takes a range's rules
@@ -117,7 +117,7 @@ def _merge_base(git: Git, one: str, other: str) -> str:
     return base
 
 
-def _working_changes(git: Git, start: str, default: str) -> Source:
+def _working_changes(git: Git, start: str, default: str) -> ChangeSource:
     if git.line("rev-parse", "--is-inside-work-tree") != "true":
         raise DiffError("this repository has no working files; name a range such as main..topic")
     head = _find(git, "HEAD")

@@ -23,7 +23,7 @@ _REMOTE_FAULT = re.compile(
 
 
 @dataclass(frozen=True)
-class Wanted:
+class FetchRequest:
     url: str
     token: str | None = field(repr=False)
     number: int
@@ -68,24 +68,24 @@ class Mirror:
     def usable(self) -> bool:
         return (self.folder / "depth").exists()
 
-    def retire(self) -> None:
+    def mark_stale(self) -> None:
         """Reviews that are reading it go on. The next one starts a new mirror."""
         (self.folder / "depth").unlink(missing_ok=True)
 
     @contextmanager
-    def retiring_on_error(self) -> Iterator[None]:
+    def mark_stale_on_error(self) -> Iterator[None]:
         """Whatever the damage, the cure is the same. A git that timed out or never started shows no damage."""
         try:
             yield
         except GitError as error:
             if error.status is not None:
-                self.retire()
+                self.mark_stale()
             raise
 
     def size(self) -> int:
         return 1024 * sum(map(int, re.findall(r"size[\w-]*: (\d+)", self.git.line("count-objects", "-v"))))
 
-    def fetch(self, wanted: Wanted, refspecs: Iterable[str]) -> None:
+    def fetch(self, wanted: FetchRequest, refspecs: Iterable[str]) -> None:
         """Raises `GitUnreachable` for the server's faults, and `GitError` for what may be the mirror's."""
         git = self.git.for_remote(wanted.url, wanted.token)
         options = ["--quiet", "--no-tags", "--no-auto-gc", "--no-write-fetch-head", "--no-recurse-submodules"]
@@ -97,7 +97,7 @@ class Mirror:
                 raise GitUnreachable(str(error)) from None
             raise
 
-    def revisions(self, wanted: Wanted) -> dict[Revision, str] | None:
+    def revisions(self, wanted: FetchRequest) -> dict[Revision, str] | None:
         """None unless the history at hand makes the merge base certain."""
         tip, default = self.git.line("rev-parse", _tip(wanted.base_ref), _tip(wanted.default_branch)).split()
         cut = self._cut_points()
@@ -106,7 +106,7 @@ class Mirror:
             return {"head": wanted.head, "base": base, "default": default}
         return None
 
-    def deepen(self, wanted: Wanted) -> None:
+    def deepen(self, wanted: FetchRequest) -> None:
         deeper = next((depth for depth in DEPTHS if depth > self._depth()), DEPTHS[-1])
         cut = self._cut_points()
         self._remember_depth(deeper)

@@ -12,7 +12,7 @@ SYMLINK, SUBMODULE, EXECUTABLE = "120000", "160000", "100755"
 _TREE_ENTRY = re.compile(r"(\d+) \w+ (\w+)\t([^\0]+)\0")
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     id: str
 
@@ -35,9 +35,9 @@ def path_text(name: bytes) -> str:
     return name.decode(errors="backslashreplace")
 
 
-def read_tree(git: Git, revision: str) -> dict[str, Entry]:
+def read_tree(git: Git, revision: str) -> dict[str, TreeEntry]:
     listing = path_text(git.run("ls-tree", "-r", "-z", "--full-tree", revision))
-    return {path: Entry(mode, object_id) for mode, object_id, path in _TREE_ENTRY.findall(listing)}
+    return {path: TreeEntry(mode, object_id) for mode, object_id, path in _TREE_ENTRY.findall(listing)}
 
 
 def read_blobs(git: Git, ids: Iterable[str]) -> Iterator[tuple[str, Blob]]:

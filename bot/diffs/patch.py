@@ -8,20 +8,20 @@ from bot.diffs.excerpts import DiffWorkspace, classified
 from bot.diffs.limits import TooLarge, check_size
 from bot.diffs.scanner import Scanner
 from bot.diffs.series import squash
-from bot.diffs.source import DiffError, Source
+from bot.diffs.source import ChangeSource, DiffError
 from config.fields import decode
 
 _COLOUR = r"\x1b\[[0-9;]*[mK]"
 
 
-def from_patch(data: bytes) -> Source:
+def from_patch(data: bytes) -> ChangeSource:
     """Raises `DiffError` for what is not a well-formed diff. Only a blank input is an empty change."""
     try:
         check_size(size=len(data))
         change = _read(_plain(decode(data)))
     except TooLarge as error:
         change = error.refusal(())
-    return Source(change, DiffWorkspace(change))
+    return ChangeSource(change, DiffWorkspace(change))
 
 
 def _plain(source: str) -> str:

@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import IO
 
-from agents.types.workspace import Match, Revision
+from agents.types.workspace import Revision, SearchMatch
 from bot.diffs.content import Content, examine, to_text
 from bot.diffs.git import Git
-from bot.diffs.objects import SYMLINK, Entry, path_text, read_blobs, read_tree
+from bot.diffs.objects import SYMLINK, TreeEntry, path_text, read_blobs, read_tree
 from config.loader import CONFIG_PATHS, ConfigFile
 
 MAX_MATCH_BYTES = 2_000
@@ -29,7 +29,7 @@ class GitWorkspace:
         self.changed: dict[tuple[Revision, str], Content] = {}
         """Both versions of the changed files, which were read for the diff and are the most asked for."""
         self._guard = guard
-        self._trees: dict[str, dict[str, Entry]] = {}
+        self._trees: dict[str, dict[str, TreeEntry]] = {}
         self._lock = threading.Lock()
 
     def read(self, path: str, at: Revision = "head") -> str | None:
@@ -51,7 +51,7 @@ class GitWorkspace:
     def files(self, at: Revision = "head") -> Mapping[str, str]:
         return {path: entry.id for path, entry in self.tree(at).items() if entry.regular}
 
-    def search(self, words: Iterable[str], *, limit: int = 200) -> list[Match]:
+    def search(self, words: Iterable[str], *, limit: int = 200) -> list[SearchMatch]:
         literals = [word for word in words if word and "\n" not in word and "\0" not in word]
         if not literals:
             return []
@@ -61,7 +61,7 @@ class GitWorkspace:
         with self._guard(), self.git.stream(*command, stdin=stdin, ok=(0, 1)) as output:
             return list(islice(_matches(output), limit))
 
-    def tree(self, at: Revision) -> Mapping[str, Entry]:
+    def tree(self, at: Revision) -> Mapping[str, TreeEntry]:
         revision = self.revisions[at]
         with self._lock, self._guard():
             if revision not in self._trees:
@@ -87,7 +87,7 @@ class GitWorkspace:
         return next((path for path in CONFIG_PATHS if path in self.tree("default")), None)
 
 
-def _matches(output: IO[bytes]) -> Iterator[Match]:
+def _matches(output: IO[bytes]) -> Iterator[SearchMatch]:
     record = b""
     for part in output:
         record += part
@@ -98,4 +98,4 @@ def _matches(output: IO[bytes]) -> Iterator[Match]:
         path = path_text(name.partition(b":")[2])
         # A notebook is read as its cells, so a line number in its JSON would point to nothing.
         if len(line) <= MAX_MATCH_BYTES and not path.lower().endswith(".ipynb"):
-            yield Match(path, int(number), to_text(line.removesuffix(b"\n")))
+            yield SearchMatch(path, int(number), to_text(line.removesuffix(b"\n")))

@@ -8,14 +8,14 @@ from pathlib import Path
 from agents.types.workspace import Revision
 from bot.diffs.git import TIMEOUT, GitError
 from bot.diffs.locks import locked
-from bot.diffs.mirror import Mirror, Wanted
+from bot.diffs.mirror import FetchRequest, Mirror
 from bot.diffs.source import GitUnreachable
 
 MAX_PULLS = 500
 """Each leaves a ref and a pack, which slow git down. Starting afresh costs less than collecting garbage."""
 
 
-class Slot:
+class CachedRepo:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         # Beside the folder, so that it outlives the folder's deletion.
@@ -25,17 +25,17 @@ class Slot:
         """Any number of reviews hold this at once. It only keeps the slot from being evicted."""
         return locked(self.lock, shared=True, wait=TIMEOUT)
 
-    def revisions(self, wanted: Wanted) -> tuple[Mirror, dict[Revision, str]]:
+    def revisions(self, wanted: FetchRequest) -> tuple[Mirror, dict[Revision, str]]:
         """Raises `GitError` for a damaged mirror, which is then retired."""
         mirror = self._fetched(wanted)
-        with mirror.retiring_on_error():
+        with mirror.mark_stale_on_error():
             if not (revisions := mirror.revisions(wanted)):
                 with locked(self.folder / "fetching", wait=TIMEOUT):
                     while not (revisions := mirror.revisions(wanted)):
                         mirror.deepen(wanted)
         return mirror, revisions
 
-    def _fetched(self, wanted: Wanted) -> Mirror:
+    def _fetched(self, wanted: FetchRequest) -> Mirror:
         """Shallow fetches into one repository must take turns, so a burst shares them.
 
         Each review leaves a note of what it wants, and whoever gets the lock fetches for all the notes. A review
@@ -51,7 +51,7 @@ class Slot:
                 if served.exists():
                     return Mirror(self.folder / served.read_text())
                 mirror = self._mirror()
-                with mirror.retiring_on_error():
+                with mirror.mark_stale_on_error():
                     self._fetch_for_all(mirror, wanted)
                 return mirror
         finally:
@@ -68,7 +68,7 @@ class Slot:
     def _mirrors(self) -> list[Mirror]:
         return [Mirror(folder) for folder in self.folder.glob("*.git")]
 
-    def _fetch_for_all(self, mirror: Mirror, wanted: Wanted) -> None:
+    def _fetch_for_all(self, mirror: Mirror, wanted: FetchRequest) -> None:
         notes: dict[Path, list[str]] = {}
         for note in self.folder.glob("*.wanted"):
             with suppress(FileNotFoundError):  # Its review gave up waiting.
@@ -108,7 +108,7 @@ class Slot:
         """The last review to leave deletes the retired mirrors and measures what is left."""
         for mirror in self._mirrors():
             if sum(1 for _ in mirror.folder.glob("refs/pull/*")) > MAX_PULLS:
-                mirror.retire()
+                mirror.mark_stale()
         with suppress(OSError, GitError), locked(self.lock):
             size = 0
             for mirror in self._mirrors():

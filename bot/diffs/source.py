@@ -8,7 +8,7 @@ from config.loader import ConfigFile
 
 
 @dataclass(frozen=True)
-class Source:
+class ChangeSource:
     change: Change
     workspace: Workspace
     config_file: ConfigFile | None = None

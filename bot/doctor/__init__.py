@@ -6,17 +6,17 @@ from dataclasses import replace
 from typing import TypeVar
 
 from bot.doctor import app, environment, model, programs, storage, webhook
-from bot.doctor.result import Result, problem, skipped
+from bot.doctor.result import Diagnosis, problem, skipped
 from bot.monitoring.logs import hide
 from bot.types import GitHubError
 from config.settings import Settings, SettingsError, read_settings
 
-__all__ = ["Result", "examine"]
+__all__ = ["Diagnosis", "examine"]
 
 T = TypeVar("T")
 
 
-def examine(*, ask_model: bool) -> Iterator[Result]:
+def examine(*, ask_model: bool) -> Iterator[Diagnosis]:
     """Each result as soon as it is known, and free of secrets."""
     yield from environment.strays(os.environ)
     try:
@@ -30,7 +30,7 @@ def examine(*, ask_model: bool) -> Iterator[Result]:
         yield replace(result, found=hide(result.found, found.settings), remedy=hide(result.remedy, found.settings))
 
 
-def _results(found: storage.Storage, ask_model: bool) -> Iterator[Result]:
+def _results(found: storage.Storage, ask_model: bool) -> Iterator[Diagnosis]:
     yield from found.results
     yield from _guarded("programs", programs.installed())
     yield from _github(found.settings)
@@ -40,7 +40,7 @@ def _results(found: storage.Storage, ask_model: bool) -> Iterator[Result]:
         yield skipped("model", "Not asked, because of --no-model.")
 
 
-def _github(settings: Settings) -> Iterator[Result]:
+def _github(settings: Settings) -> Iterator[Diagnosis]:
     if not (github := (yield from _guarded("App", app.sign_in(settings)))):
         yield skipped("GitHub", "Permissions, events, installations, the webhook and fetching all need the App.")
         return
@@ -52,7 +52,7 @@ def _github(settings: Settings) -> Iterator[Result]:
     yield from _guarded("fetching", programs.fetching(github, serving or [], settings))
 
 
-def _guarded(topic: str, check: Generator[Result, None, T]) -> Generator[Result, None, T | None]:
+def _guarded(topic: str, check: Generator[Diagnosis, None, T]) -> Generator[Diagnosis, None, T | None]:
     """A test that breaks is never a pass, and does not stop the others."""
     try:
         return (yield from check)

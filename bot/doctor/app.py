@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
 
 from agents.types.message import listing
-from bot.doctor.result import Result, ok, problem, warning
+from bot.doctor.result import Diagnosis, ok, problem, warning
 from bot.github import App, AppInfo, Installation
 from bot.github.manifest import EVENTS, PERMISSIONS
 from bot.types import GitHubError, RateLimited, Unavailable
@@ -19,7 +19,7 @@ AUTOMATIC = {"check_run", "check_suite"}
 WHERE = 'the App\'s settings on GitHub, under "Permissions & events"'
 
 
-def sign_in(settings: Settings) -> Generator[Result, None, App | None]:
+def sign_in(settings: Settings) -> Generator[Diagnosis, None, App | None]:
     needed = {"GITHUB_APP_ID": settings.github_app_id, "GITHUB_PRIVATE_KEY_PATH": settings.github_private_key}
     missing = [name for name, value in needed.items() if not value]
     if len(missing) == len(needed):
@@ -61,7 +61,7 @@ def _why_not(error: GitHubError, settings: Settings) -> str:
     )
 
 
-def permissions(info: AppInfo) -> Iterator[Result]:
+def permissions(info: AppInfo) -> Iterator[Diagnosis]:
     if lacking := _lacking(info.permissions, PERMISSIONS):
         remedy = f"Grant that in {WHERE}. Each installation must then accept it."
         yield _shortfall("permissions", f"The App lacks {_named(lacking)}.", list(lacking), remedy)
@@ -73,7 +73,7 @@ def permissions(info: AppInfo) -> Iterator[Result]:
         yield warning("permissions", f"The App has no use for {_named(spare)}.", f"Take that away in {WHERE}.")
 
 
-def events(info: AppInfo) -> Iterator[Result]:
+def events(info: AppInfo) -> Iterator[Diagnosis]:
     if lacking := sorted(set(EVENTS) - AUTOMATIC - set(info.events)):
         found = f"The App is not subscribed to {', '.join(lacking)}."
         if "push" in lacking:  # reviews work without it
@@ -84,7 +84,7 @@ def events(info: AppInfo) -> Iterator[Result]:
         yield ok("events", "The App is subscribed to all that diffjury acts on.")
 
 
-def installations(github: App, settings: Settings) -> Generator[Result, None, list[Installation]]:
+def installations(github: App, settings: Settings) -> Generator[Diagnosis, None, list[Installation]]:
     """Returns those whose pull requests are reviewed."""
     if not (every := github.installations()):
         yield problem(
@@ -103,7 +103,7 @@ def installations(github: App, settings: Settings) -> Generator[Result, None, li
     return serving
 
 
-def _consent(serving: Sequence[Installation], info: AppInfo) -> Iterator[Result]:
+def _consent(serving: Sequence[Installation], info: AppInfo) -> Iterator[Diagnosis]:
     """A permission that is added to an App waits for each account's owner."""
     asked = {name: level for name, level in info.permissions.items() if name in PERMISSIONS}
     alike: dict[tuple[tuple[str, str], ...], list[Installation]] = defaultdict(list)
@@ -121,7 +121,7 @@ def _consent(serving: Sequence[Installation], info: AppInfo) -> Iterator[Result]
             yield ok("installations", f"{_accounts(group)}: installed, with all that the App asks for.")
 
 
-def _shortfall(topic: str, found: str, needed: Sequence[str], remedy: str) -> Result:
+def _shortfall(topic: str, found: str, needed: Sequence[str], remedy: str) -> Diagnosis:
     if not set(needed) <= MERGE_QUEUES:
         return problem(topic, found, remedy)
     return warning(topic, found + (" A merge queue would wait for the check in vain." if needed else ""), remedy)

@@ -10,23 +10,23 @@ from agents.llm.dialect import Quirk
 from agents.llm.model import ModelError, Question, Tool, TooLong
 from agents.llm.tokens import estimate
 from agents.llm.tools import tool
-from agents.reviewers.prompt_builder import LARGEST_BATCH, ROOMY_WINDOW
+from agents.reviewers.prompt_builder import LARGE_WINDOW, MAX_BATCH_TOKENS
 from agents.workflow.trace import Span, Trace
-from bot.doctor.result import Result, ok, problem, skipped, warning
+from bot.doctor.result import Diagnosis, ok, problem, skipped, warning
 from config.settings import Settings, variable
 
-LONGEST_PROMPT = 4 * LARGEST_BATCH
+MAX_PROMPT_LENGTH = 4 * MAX_BATCH_TOKENS
 """About the most that a review sends at once. Proving a window beyond it would only cost money."""
 SHORTEST_PROMPT = 500
 FILLER = "    if order.total > limit: notify(order.owner, reason)\n"
 WIDEN = "Raise the server's window (for Ollama, OLLAMA_CONTEXT_LENGTH)"
 
 
-class Ticket(BaseModel):
+class NumberAnswer(BaseModel):
     number: str
 
 
-class Trial:
+class ModelTest:
     """Questions to one model. No fallback covers for it."""
 
     def __init__(self, settings: Settings, name: str) -> None:
@@ -46,15 +46,15 @@ class Trial:
 
     def finds_number(self, prompt: str, tools: Sequence[Tool] = ()) -> bool:
         self._trace = Trace()
-        question = Question("doctor", "Find the number of the ticket.", prompt, Ticket, tools)
+        question = Question("doctor", "Find the number of the ticket.", prompt, NumberAnswer, tools)
         return self.number in self._server.session(trace=self._trace).ask(question).value.number
 
-    def failure(self, topic: str, what: str, error: ModelError) -> Result:
+    def failure(self, topic: str, what: str, error: ModelError) -> Diagnosis:
         said = next((span.error for span in reversed(self.calls) if span.error), "")
         return problem(topic, f"{what} The last error: {' '.join(said.split())[:300]}" if said else what, str(error))
 
 
-def check(settings: Settings) -> Generator[Result, None, None]:
+def check(settings: Settings) -> Generator[Diagnosis, None, None]:
     if not settings.has_model:
         remedy = "Set OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own, or give them at /setup."
         yield warning(
@@ -63,7 +63,7 @@ def check(settings: Settings) -> Generator[Result, None, None]:
             remedy,
         )
         return
-    main = Trial(settings, settings.model)
+    main = ModelTest(settings, settings.model)
     yield (answered := _answers(main, settings.model, "model"))
     if answered.status == "problem":
         yield skipped("model", "Structured output, tools, the window and the other models wait for an answer.")
@@ -74,7 +74,7 @@ def check(settings: Settings) -> Generator[Result, None, None]:
     yield from _others(settings)
 
 
-def _answers(trial: Trial, name: str, field: str) -> Result:
+def _answers(trial: ModelTest, name: str, field: str) -> Diagnosis:
     which = f"{name} ({variable(field)})"
     try:
         right = trial.finds_number(f"The number of the ticket is {trial.number}.")
@@ -85,7 +85,7 @@ def _answers(trial: Trial, name: str, field: str) -> Result:
     return ok("model", f"{which} answers.")
 
 
-def _structure(calls: Sequence[Span]) -> Result:
+def _structure(calls: Sequence[Span]) -> Diagnosis:
     answered = [call for call in calls if not call.error and call.name == "doctor"]
     quirks, remedy = answered[-1].data["dialect"], "Choose a server and model that follow a JSON schema."
     if len(answered) > 1:
@@ -95,7 +95,7 @@ def _structure(calls: Sequence[Span]) -> Result:
     return ok("answers", f"Structured, by {'JSON mode' if Quirk.NO_SCHEMA.name in quirks else 'JSON schema'}.")
 
 
-def _tools(trial: Trial) -> Result:
+def _tools(trial: ModelTest) -> Diagnosis:
     def look_up_ticket() -> str:
         """Gives the number of the ticket."""
         return trial.number
@@ -113,8 +113,8 @@ def _tools(trial: Trial) -> Result:
     )
 
 
-def _window(trial: Trial, configured: int) -> Result:
-    wanted = min(configured * 3 // 4, LONGEST_PROMPT)
+def _window(trial: ModelTest, configured: int) -> Diagnosis:
+    wanted = min(configured * 3 // 4, MAX_PROMPT_LENGTH)
     try:
         read = _longest_read(trial, wanted)
     except ModelError as error:
@@ -125,13 +125,13 @@ def _window(trial: Trial, configured: int) -> Result:
         real = trial.window if trial.window < configured else read
         found = f"The model reads {'' if real != read else 'about '}{real:,} tokens, not {configured:,}."
         return problem("window", found, f"{WIDEN}, or set DIFFJURY_CONTEXT_TOKENS={max(real, 1000)}.")
-    if configured < ROOMY_WINDOW:
+    if configured < LARGE_WINDOW:
         found = f"With {configured:,} tokens, reviewers get no tools and no surrounding code."
-        return warning("window", found, f"{WIDEN} and DIFFJURY_CONTEXT_TOKENS to {ROOMY_WINDOW} or more.")
+        return warning("window", found, f"{WIDEN} and DIFFJURY_CONTEXT_TOKENS to {LARGE_WINDOW} or more.")
     return ok("window", f"A prompt of about {read:,} tokens was read whole. The setting is {configured:,}.")
 
 
-def _longest_read(trial: Trial, tokens: int) -> int:
+def _longest_read(trial: ModelTest, tokens: int) -> int:
     """Halves the prompt until its first line comes back, which also finds a cut that no token count shows."""
     while tokens >= SHORTEST_PROMPT:
         filler = FILLER * (tokens * 100 // estimate(FILLER * 100))
@@ -144,10 +144,10 @@ def _longest_read(trial: Trial, tokens: int) -> int:
     return 0
 
 
-def _others(settings: Settings) -> Iterator[Result]:
+def _others(settings: Settings) -> Iterator[Diagnosis]:
     for field in ("fast_model", "fallback_model"):
         if (name := getattr(settings, field)) and name != settings.model:
-            yield _answers(Trial(settings, name), name, field)
+            yield _answers(ModelTest(settings, name), name, field)
     if name := settings.embedding_model:
         try:
             ModelServer(settings).session(trace=Trace()).embed(["ticket"])

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from agents.files.linter_process import ProgramFailed, run
 from bot.diffs.git import Git, GitError
-from bot.doctor.result import Result, ok, problem, skipped
+from bot.doctor.result import Diagnosis, ok, problem, skipped
 from bot.github import App, Installation
 from config.settings import Settings
 
@@ -17,7 +17,7 @@ LINTERS = ("ruff", "shellcheck", "zizmor")
 NO_GIT = "Until then, reviews see only the changed lines."
 
 
-def installed() -> Generator[Result, None, None]:
+def installed() -> Generator[Diagnosis, None, None]:
     yield _git()
     if broken := [name for name in LINTERS if not _runs(name)]:
         remedy = "Install diffjury again with pip, dependencies included. Until then, files that need them are held."
@@ -26,7 +26,7 @@ def installed() -> Generator[Result, None, None]:
         yield ok("linters", f"{', '.join(LINTERS)} run.")
 
 
-def _git() -> Result:
+def _git() -> Diagnosis:
     oldest = ".".join(map(str, OLDEST_GIT))
     remedy = f"Install git {oldest} or later, on the service's PATH. {NO_GIT}"
     try:
@@ -46,7 +46,9 @@ def _runs(name: str) -> bool:
     return True
 
 
-def fetching(github: App, installations: Sequence[Installation], settings: Settings) -> Generator[Result, None, None]:
+def fetching(
+    github: App, installations: Sequence[Installation], settings: Settings
+) -> Generator[Diagnosis, None, None]:
     """git has a route and certificates of its own, so the API's answering proves nothing for it."""
     candidates = (github.any_repository(each.id) for each in installations if "contents" in each.permissions)
     if not (found := next(filter(None, candidates), None)):

@@ -8,24 +8,24 @@ Status = Literal["ok", "warning", "problem", "skipped"]
 
 
 @dataclass(frozen=True)
-class Result:
+class Diagnosis:
     status: Status
     topic: str
     found: str
     remedy: str = ""
 
 
-def ok(topic: str, found: str) -> Result:
-    return Result("ok", topic, found)
+def ok(topic: str, found: str) -> Diagnosis:
+    return Diagnosis("ok", topic, found)
 
 
-def skipped(topic: str, why: str) -> Result:
-    return Result("skipped", topic, why)
+def skipped(topic: str, why: str) -> Diagnosis:
+    return Diagnosis("skipped", topic, why)
 
 
-def warning(topic: str, found: str, remedy: str) -> Result:
-    return Result("warning", topic, found, remedy)
+def warning(topic: str, found: str, remedy: str) -> Diagnosis:
+    return Diagnosis("warning", topic, found, remedy)
 
 
-def problem(topic: str, found: str, remedy: str) -> Result:
-    return Result("problem", topic, found, remedy)
+def problem(topic: str, found: str, remedy: str) -> Diagnosis:
+    return Diagnosis("problem", topic, found, remedy)

@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from pydantic import ValidationError
 
-from bot.doctor.result import Result, ok, problem, warning
+from bot.doctor.result import Diagnosis, ok, problem, warning
 from bot.queue.heartbeat import live_workers, workers
 from bot.service.live_settings import overlay
 from bot.store import migrations
@@ -29,7 +29,7 @@ URL_FORM = "Write postgresql://user:password@host/database, with any @ or / in t
 class Storage:
     settings: Settings
     """Those in force: the environment's, over what /setup has stored."""
-    results: list[Result] = field(default_factory=list)
+    results: list[Diagnosis] = field(default_factory=list)
 
 
 def inspect(environment: Settings) -> Storage:
@@ -44,7 +44,7 @@ def inspect(environment: Settings) -> Storage:
     return found
 
 
-def _folder(settings: Settings) -> Result:
+def _folder(settings: Settings) -> Diagnosis:
     folder = settings.data_dir.absolute()
     try:
         nearest = next(each for each in (folder, *folder.parents) if each.exists())
@@ -64,8 +64,8 @@ def _folder(settings: Settings) -> Result:
     return ok("data folder", f"{folder} can be written to, and has {free:,} MB free.")
 
 
-def _database(url: sa.URL, found: Storage) -> Iterator[Result]:
-    database = Database(url, patience=0)
+def _database(url: sa.URL, found: Storage) -> Iterator[Diagnosis]:
+    database = Database(url, connect_timeout=0)
     try:
         if database.is_sqlite and not Path(url.database or "").exists():
             yield _unborn(Path(url.database or ""), found.settings)
@@ -83,18 +83,18 @@ def _database(url: sa.URL, found: Storage) -> Iterator[Result]:
         database.close()
 
 
-def _unborn(file: Path, settings: Settings) -> Result:
+def _unborn(file: Path, settings: Settings) -> Diagnosis:
     if file.parent != settings.data_dir.resolve() and not os.access(file.parent, os.W_OK):
         return problem("database", f"{file} cannot be made.", "Create its folder, or unset DIFFJURY_DATABASE_URL.")
     return _never_served(str(file))
 
 
-def _never_served(where: str) -> Result:
+def _never_served(where: str) -> Diagnosis:
     remedy = "Start diffjury serve. If it is running, give the doctor the same settings and user."
     return warning("database", f"The service has never run with {where}.", remedy)
 
 
-def _contents(database: Database, found: Storage) -> Iterator[Result]:
+def _contents(database: Database, found: Storage) -> Iterator[Diagnosis]:
     with database.read() as connection:
         revision = MigrationContext.configure(connection).get_current_revision()
         tables = sa.inspect(connection).get_table_names()
@@ -122,13 +122,13 @@ _MAY_CREATE = sa.text(
 )
 
 
-def _workers(database: Database, settings: Settings) -> Result:
+def _workers(database: Database, settings: Settings) -> Diagnosis:
     if live := live_workers(database, settings.worker_expiry):
         return ok("workers", f"{live} running.")
     return warning("workers", "None is running, so nothing is being reviewed.", "Start diffjury serve.")
 
 
-def _stored(database: Database, found: Storage) -> Iterator[Result]:
+def _stored(database: Database, found: Storage) -> Iterator[Diagnosis]:
     environment = found.settings
     try:
         stored = Vault(database, environment).read()

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from urllib.parse import urlsplit
 
-from bot.doctor.result import Result, ok, problem, warning
+from bot.doctor.result import Diagnosis, ok, problem, warning
 from bot.github import App, Delivery, Webhook
 from bot.web.setup.forms import is_private
 from config.settings import Settings
@@ -13,7 +13,7 @@ WHERE = "on the App's General page"
 AGAIN = 'Then press "Redeliver" on the App\'s Advanced page.'
 
 
-def configuration(github: App, settings: Settings) -> Generator[Result, None, None]:
+def configuration(github: App, settings: Settings) -> Generator[Diagnosis, None, None]:
     if not settings.github_webhook_secret:
         remedy = f"Make up a secret, and put it both there and {WHERE}."
         yield problem("webhook", "GITHUB_WEBHOOK_SECRET is not set, so every delivery is refused.", remedy)
@@ -23,7 +23,7 @@ def configuration(github: App, settings: Settings) -> Generator[Result, None, No
     yield from list(_faults(hook, settings)) or [ok("webhook", f"GitHub signs and sends to {_shown(hook.url)}.")]
 
 
-def _faults(hook: Webhook, settings: Settings) -> Iterator[Result]:
+def _faults(hook: Webhook, settings: Settings) -> Iterator[Diagnosis]:
     address, sends = urlsplit(hook.url), f"GitHub sends to {_shown(hook.url)}"
     correct = f"Unless that forwards to diffjury, give {_expected(settings)} {WHERE}."
     if not hook.has_secret:
@@ -41,7 +41,7 @@ def _faults(hook: Webhook, settings: Settings) -> Iterator[Result]:
         yield warning("webhook", "Deliveries can be read on their way: TLS is off or unverified.", remedy)
 
 
-def deliveries(github: App) -> Generator[Result, None, None]:
+def deliveries(github: App) -> Generator[Diagnosis, None, None]:
     """GitHub pings a new App before /setup has been handed the secret, so a refused ping proves nothing."""
     listed = github.latest_deliveries(DELIVERIES)
     if not (latest := [each for each in listed if (each.event, each.status_code) != ("ping", 401)]):

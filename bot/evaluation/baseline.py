@@ -8,7 +8,7 @@ from agents.llm.model import Model, Question
 from agents.secrets import mask_change
 from agents.types.change import Change
 from agents.types.finding import Category
-from bot.evaluation.runs import Comment, Location
+from bot.evaluation.runs import Location, SavedFinding
 from config import RepoConfig
 from config.fields import Severity
 
@@ -32,11 +32,11 @@ class PlainReview(BaseModel):
     findings: list[PlainFinding]
 
 
-def review_plainly(change: Change, config: RepoConfig, model: Model) -> tuple[Comment, ...]:
+def review_plainly(change: Change, config: RepoConfig, model: Model) -> tuple[SavedFinding, ...]:
     """The config's thresholds say which findings would be posted and which would block."""
     diff = "\n".join(_diff(mask_change(change), config))
     return tuple(
-        Comment(
+        SavedFinding(
             places=(Location(path=each.path, line=each.line, end_line=max(each.line, each.end_line or 0)),),
             source="baseline",
             inline=each.severity.reaches(config.comments.min_severity),

@@ -8,18 +8,18 @@ from rich.table import Table
 from rich.text import Text
 
 from bot.evaluation import scores
-from bot.evaluation.runs import Result, Run
-from bot.evaluation.scores import Tally, share, tally
+from bot.evaluation.runs import CaseResult, EvaluationRun
+from bot.evaluation.scores import Counts, inputs, share
 from bot.render.escape import printable
 
 
-def report(run: Run, earlier: Run | None = None) -> Iterator[RenderableType]:
+def report(run: EvaluationRun, earlier: EvaluationRun | None = None) -> Iterator[RenderableType]:
     results = run.results
     yield _table(["Case", "Verdict", "Labels", "Findings", "Matched", "Tokens", "Seconds"], map(_case, results))
     groups = {
-        "All findings": tally(results),
-        "Posted inline": tally(results, lambda finding: finding.inline),
-        "Blocking": tally(results, lambda finding: finding.blocking),
+        "All findings": inputs(results),
+        "Posted inline": inputs(results, lambda finding: finding.inline),
+        "Blocking": inputs(results, lambda finding: finding.blocking),
         **{f"Category {name}": each for name, each in scores.by_category(results).items()},
         **{f"Tag {name}": each for name, each in scores.by_tag(results).items()},
     }
@@ -29,15 +29,15 @@ def report(run: Run, earlier: Run | None = None) -> Iterator[RenderableType]:
         yield from _comparison(run, earlier)
 
 
-def _case(result: Result) -> list[str]:
-    verdict, wanted, counts = result.verdict, result.case.verdict, tally([result])
+def _case(result: CaseResult) -> list[str]:
+    verdict, wanted, counts = result.verdict, result.case.verdict, inputs([result])
     shown = "FAILED" if result.failure else f"{verdict}" + " (wrong)" * (wanted not in (None, verdict))
     matched = "?" if result.unjudged else counts.right
     numbers = [counts.labels, counts.findings, matched, f"{scores.tokens(result):,}", f"{result.seconds:.1f}"]
     return [result.case.id, shown, *map(str, numbers)]
 
 
-def _group(name: str, counts: Tally) -> list[str]:
+def _group(name: str, counts: Counts) -> list[str]:
     return [
         name,
         str(counts.findings),
@@ -46,7 +46,7 @@ def _group(name: str, counts: Tally) -> list[str]:
     ]
 
 
-def _summary(run: Run) -> Iterator[str]:
+def _summary(run: EvaluationRun) -> Iterator[str]:
     results, count = run.results, len(run.results)
     yield f"Reviewed by {_reviewer(run)}. Matched by {_matcher(run)}."
     ratios = {
@@ -66,7 +66,7 @@ def _summary(run: Run) -> Iterator[str]:
     yield from (f"  {result.case.id}: {result.problem}" for result in failed)
 
 
-def _comparison(run: Run, earlier: Run) -> Iterator[RenderableType]:
+def _comparison(run: EvaluationRun, earlier: EvaluationRun) -> Iterator[RenderableType]:
     before = {result.case.id: result for result in earlier.results}
     now = [result for result in run.results if result.case.id in before]
     then = [before[result.case.id] for result in now]
@@ -82,8 +82,8 @@ def _comparison(run: Run, earlier: Run) -> Iterator[RenderableType]:
         yield _table(["Case", "Earlier", "Now"], moved)
 
 
-def _figures(results: Sequence[Result]) -> dict[str, float | None]:
-    every, inline = tally(results), tally(results, lambda finding: finding.inline)
+def _figures(results: Sequence[CaseResult]) -> dict[str, float | None]:
+    every, inline = inputs(results), inputs(results, lambda finding: finding.inline)
     shares = {
         "Precision": every.precision,
         "Recall": every.recall,
@@ -106,18 +106,18 @@ def _change(name: str, old: float | None, new: float | None) -> list[str]:
     return [name, *("-" if value is None else f"{value:,.1f}" for value in (old, new)), difference]
 
 
-def _brief(result: Result) -> str:
-    counts = tally([result])
+def _brief(result: CaseResult) -> str:
+    counts = inputs([result])
     return "FAILED" if result.problem else f"{result.verdict}, {counts.right} of {counts.findings} matched"
 
 
-def _reviewer(run: Run) -> str:
+def _reviewer(run: EvaluationRun) -> str:
     if run.baseline:
         return f"{run.model} with one plain prompt"
     return f"{run.model} without {', '.join(run.without)}" if run.without else run.model
 
 
-def _matcher(run: Run) -> str:
+def _matcher(run: EvaluationRun) -> str:
     return f"location and the judge {run.judge}" if run.judge else "location"
 
 

@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 from agents import review_change
 from agents.llm import ModelServer
 from agents.llm.model import Model
-from agents.retrieval import Index
+from agents.retrieval import ParseCache
 from agents.types.finding import Finding
 from agents.types.review import Review
-from agents.verdict import blocks, unfolded
+from agents.verdict import blocks, inline_findings
 from agents.workflow.trace import Trace
 from bot.evaluation.baseline import review_plainly
 from bot.evaluation.cases import Case, CaseError, Labelled
-from bot.evaluation.runs import Comment, Location, Result
+from bot.evaluation.runs import CaseResult, Location, SavedFinding
 from bot.evaluation.sources import open_case
 from config import RepoConfig, Settings
 from config.loader import ConfigFile, parse_config
@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Reviewer:
+class CaseRunner:
     """What is being measured."""
 
     settings: Settings
@@ -36,16 +36,16 @@ class Reviewer:
     """In place of each case's own."""
     baseline: bool = False
     without: tuple[str, ...] = ()
-    index: Index = field(default_factory=Index)
+    index: ParseCache = field(default_factory=ParseCache)
 
-    def review(self, case: Case) -> Result:
+    def review(self, case: Case) -> CaseResult:
         trace, began = Trace(), time.monotonic()
         model = self.server.session(trace=trace)
         try:
             found = self._review(case, model, trace)
         except Exception as error:  # noqa: BLE001 - one case must not cost the rest of a paid run
             found = {"failure": str(error) or type(error).__name__}
-        return Result(case=labels_of(case), usage=model.usage, seconds=time.monotonic() - began, **found)
+        return CaseResult(case=labels_of(case), usage=model.usage, seconds=time.monotonic() - began, **found)
 
     def _review(self, case: Case, model: Model, trace: Trace) -> dict[str, Any]:
         with open_case(case, self.clones, self.settings) as source:
@@ -74,7 +74,7 @@ def config_from(file: ConfigFile | None) -> RepoConfig:
     return parsed.config
 
 
-def as_they_finish(work: Callable[[T], Result], items: Sequence[T], jobs: int) -> Iterator[Result]:
+def as_they_finish(work: Callable[[T], CaseResult], items: Sequence[T], jobs: int) -> Iterator[CaseResult]:
     pool = ThreadPoolExecutor(jobs)
     try:
         yield from (future.result() for future in as_completed([pool.submit(work, item) for item in items]))
@@ -84,11 +84,11 @@ def as_they_finish(work: Callable[[T], Result], items: Sequence[T], jobs: int) -
 
 def _outcome(review: Review, config: RepoConfig) -> dict[str, Any]:
     """One root cause is one comment, so it counts once however many places it has."""
-    posted = unfolded(review.findings, config)
+    posted = inline_findings(review.findings, config)
 
-    def comment(finding: Finding, stands: bool) -> Comment:
+    def comment(finding: Finding, stands: bool) -> SavedFinding:
         same = [finding, *(other for other in review.findings if other.same_as == finding.id)]
-        return Comment(
+        return SavedFinding(
             places=tuple(Location(path=f.path, line=f.line, end_line=f.end_line, side=f.side) for f in same),
             inline=finding in posted,
             blocking=stands and any(blocks(each, config) for each in same),

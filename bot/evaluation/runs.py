@@ -18,7 +18,7 @@ class Location(BaseModel, frozen=True):
     side: Side = "right"
 
 
-class Comment(BaseModel, frozen=True):
+class SavedFinding(BaseModel, frozen=True):
     """A finding, as far as scoring and a person reading the run need it."""
 
     places: tuple[Location, ...]
@@ -32,13 +32,13 @@ class Comment(BaseModel, frozen=True):
     blocking: bool = False
 
 
-class Result(BaseModel, frozen=True):
+class CaseResult(BaseModel, frozen=True):
     case: Labelled
     failure: str | None = None
     """Why the review is missing or incomplete."""
     verdict: Outcome | None = None
-    findings: tuple[Comment, ...] = ()
-    refuted: tuple[Comment, ...] = ()
+    findings: tuple[SavedFinding, ...] = ()
+    refuted: tuple[SavedFinding, ...] = ()
     usage: Usage = Usage()
     seconds: float = 0
     pairs: tuple[tuple[int, int], ...] = ()
@@ -51,16 +51,16 @@ class Result(BaseModel, frozen=True):
         return self.failure or self.unjudged
 
 
-class Run(BaseModel, frozen=True):
+class EvaluationRun(BaseModel, frozen=True):
     version: Literal[1] = 1
     model: str
     baseline: bool = False
     without: tuple[str, ...] = ()
     judge: str | None = None
-    results: tuple[Result, ...] = ()
+    results: tuple[CaseResult, ...] = ()
 
     @classmethod
-    def load(cls, path: Path) -> "Run":
+    def load(cls, path: Path) -> "EvaluationRun":
         return validated(cls, read(path), f"{path} is not a saved run")
 
     def save(self, path: Path) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from bot.diffs import GitCache, Source, from_local, from_patch
+from bot.diffs import ChangeSource, GitCache, from_local, from_patch
 from bot.evaluation.cases import BASE, DIFF, Case, CaseError, CommitCase, FolderCase, read
 from config import Settings
 
@@ -18,7 +18,7 @@ _GIT_ALONE = {
 }
 
 
-def open_case(case: Case, clones: Path | None, settings: Settings) -> AbstractContextManager[Source]:
+def open_case(case: Case, clones: Path | None, settings: Settings) -> AbstractContextManager[ChangeSource]:
     if isinstance(case, FolderCase):
         has_base = (case.folder / BASE).is_dir()
         return _built(case.folder) if has_base else nullcontext(from_patch(read(case.folder / DIFF)))
@@ -36,7 +36,7 @@ def _clone_of(repository: str, clones: Path) -> Path:
     raise CaseError(f"{clones} has no clone called {' or '.join(names[::2])}")
 
 
-def _fetched(case: CommitCase, settings: Settings) -> AbstractContextManager[Source]:
+def _fetched(case: CommitCase, settings: Settings) -> AbstractContextManager[ChangeSource]:
     """From the configured GitHub, never from a host that the case names: the token goes with the request."""
     token = settings.github_token.get_secret_value() if settings.github_token else None
     number = case.origin.rstrip("/").rpartition("/pull/")[2]
@@ -52,7 +52,7 @@ def _fetched(case: CommitCase, settings: Settings) -> AbstractContextManager[Sou
 
 
 @contextmanager
-def _built(folder: Path) -> Iterator[Source]:
+def _built(folder: Path) -> Iterator[ChangeSource]:
     """A throwaway repository of two commits: the base files, then the diff applied to them."""
     with tempfile.TemporaryDirectory(prefix="diffjury-case-") as scratch:
 

@@ -38,7 +38,7 @@ class FixedToken:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ApiResponse:
     status: int
     headers: Mapping[str, str]
     body: Any
@@ -61,7 +61,7 @@ class Connections:
         self._idle = deque([self._connect()])
         self.graphql_url = self._idle[0].graphql_url
 
-    def send(self, verb: str, url: str, token: str | None, query: Json | None, body: Json | None) -> Reply:
+    def send(self, verb: str, url: str, token: str | None, query: Json | None, body: Json | None) -> ApiResponse:
         headers = {"Accept": "application/vnd.github+json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         requester = self._borrow()
         try:
@@ -73,11 +73,11 @@ class Connections:
         finally:
             self._idle.append(requester)
         try:
-            return Reply(status, received, json.loads(text) if text else None)
+            return ApiResponse(status, received, json.loads(text) if text else None)
         except ValueError:
             if status < 300:
                 raise Unavailable("GitHub's answer was not JSON: check GITHUB_API_URL", status) from None
-            return Reply(status, received, None)
+            return ApiResponse(status, received, None)
 
     def _borrow(self) -> Requester:
         try:
@@ -107,40 +107,42 @@ class Api:
     credentials: Credentials
 
     def get(self, path: str, **query: Any) -> Any:
-        return self._insist("GET", path, query=query).body
+        return self._send_with_retry("GET", path, query=query).body
 
     def write(self, verb: str, path: str, body: Json | None = None) -> Any:
         return self._send(verb, path, body=body).body
 
     def repeatable(self, verb: str, path: str, body: Json | None = None) -> Any:
         """A write that does no harm when it is made twice."""
-        return self._insist(verb, path, body=body).body
+        return self._send_with_retry(verb, path, body=body).body
 
     def pages(self, path: str, *, within: str | None = None, **query: Any) -> Iterator[Json]:
         """Fetches each page only when it is reached. `within` names the list in an answer that is an object."""
-        reply = self._insist("GET", path, query={"per_page": PAGE, **query})
+        reply = self._send_with_retry("GET", path, query={"per_page": PAGE, **query})
         while True:
             yield from reply.body[within] if within else reply.body
             if not reply.next_page:
                 return
-            reply = self._insist("GET", reply.next_page)
+            reply = self._send_with_retry("GET", reply.next_page)
 
     def query(self, document: str, **variables: Any) -> Json:
         """GraphQL that is safe to repeat."""
-        reply = self._insist("POST", self.connections.graphql_url, body={"query": document, "variables": variables})
+        reply = self._send_with_retry(
+            "POST", self.connections.graphql_url, body={"query": document, "variables": variables}
+        )
         if errors := reply.body.get("errors"):
             raise graphql_error(reply.headers, errors)
         data: Json = reply.body["data"]
         return data
 
-    def _insist(self, verb: str, url: str, query: Json | None = None, body: Json | None = None) -> Reply:
+    def _send_with_retry(self, verb: str, url: str, query: Json | None = None, body: Json | None = None) -> ApiResponse:
         """For what is safe to repeat: one more try covers a stray 502, or a connection that went stale."""
         try:
             return self._send(verb, url, query, body)
         except Unavailable:
             return self._send(verb, url, query, body)
 
-    def _send(self, verb: str, url: str, query: Json | None = None, body: Json | None = None) -> Reply:
+    def _send(self, verb: str, url: str, query: Json | None = None, body: Json | None = None) -> ApiResponse:
         token = self.credentials.token()
         reply = self.connections.send(verb, url, token, query, body)
         if reply.status == 401 and self.credentials.reject(token):

@@ -19,12 +19,12 @@ PERMISSIONS = {
     "pull_requests": "write",
 }
 EVENTS = sorted(READERS)
-LONGEST_NAME = 34
+MAX_NAME_LENGTH = 34
 
 
 def manifest(name: str, public_url: str, contents: Access = "read") -> dict[str, Any]:
     return {
-        "name": name[:LONGEST_NAME].rstrip("-"),
+        "name": name[:MAX_NAME_LENGTH].rstrip("-"),
         "description": "Reviews pull requests, and gives a verdict that merges can be gated on.",
         "url": public_url,
         "hook_attributes": {"url": f"{public_url}/webhook", "active": True},

@@ -11,15 +11,15 @@ from urllib.parse import quote
 from bot.github.api import Api, Connections, Credentials, FixedToken, Json
 from bot.github.conversation import Conversation, read_conversation
 from bot.types import (
-    Action,
+    CheckButton,
     CheckConclusion,
     CheckOutput,
     CheckRun,
+    Created,
     InlineComment,
     NotFound,
     NotPermitted,
     Permission,
-    Posted,
     Pull,
     Reaction,
     Refused,
@@ -116,7 +116,7 @@ class Repo:
 
     def create_review(
         self, number: int, commit: str, event: ReviewEvent, body: str, comments: Sequence[InlineComment] = ()
-    ) -> Posted:
+    ) -> Created:
         review = {"commit_id": commit, "event": event, "body": body, "comments": [c.payload() for c in comments]}
         return _posted(self.api.write("POST", self._at("pulls", number, "reviews"), review))
 
@@ -126,19 +126,19 @@ class Repo:
     def delete_pending_review(self, number: int, review: int) -> None:
         self.api.write("DELETE", self._at("pulls", number, "reviews", review))
 
-    def comment(self, number: int, body: str) -> Posted:
+    def comment(self, number: int, body: str) -> Created:
         return _posted(self.api.write("POST", self._at("issues", number, "comments"), {"body": body}))
 
-    def comment_inline(self, number: int, commit: str, comment: InlineComment) -> Posted:
+    def comment_inline(self, number: int, commit: str, comment: InlineComment) -> Created:
         """One comment outside a review, which tells which of several GitHub will not place."""
         body = {"commit_id": commit, **comment.payload()}
         return _posted(self.api.write("POST", self._at("pulls", number, "comments"), body))
 
-    def reply(self, number: int, first: int, body: str) -> Posted:
+    def reply(self, number: int, first: int, body: str) -> Created:
         """`first` is the comment that opened the thread."""
         return _posted(self.api.write("POST", self._at("pulls", number, "comments", first, "replies"), {"body": body}))
 
-    def edit_comment(self, comment: int, body: str, *, inline: bool = False) -> Posted:
+    def edit_comment(self, comment: int, body: str, *, inline: bool = False) -> Created:
         path = self._at("pulls" if inline else "issues", "comments", comment)
         return _posted(self.api.repeatable("PATCH", path, {"body": body}))
 
@@ -166,7 +166,7 @@ class Repo:
         conclusion: CheckConclusion | None = None,
         *,
         external_id: str = "",
-        actions: Sequence[Action] = (),
+        actions: Sequence[CheckButton] = (),
     ) -> CheckRun:
         """In progress or, given a conclusion, already complete."""
         run = {"name": CHECK_NAME, "head_sha": head, "external_id": external_id}
@@ -179,7 +179,7 @@ class Repo:
         output: CheckOutput,
         conclusion: CheckConclusion | None = None,
         *,
-        actions: Sequence[Action] = (),
+        actions: Sequence[CheckButton] = (),
     ) -> None:
         self.api.repeatable("PATCH", self._at("check-runs", check), _check(output, conclusion, actions))
 
@@ -207,10 +207,10 @@ class Repo:
         return "/repos/" + "/".join(quote(str(part), safe="") for part in (self.owner, self.name, *parts))
 
 
-def _posted(answer: Json) -> Posted:
-    return Posted(answer["id"], answer["html_url"])
+def _posted(answer: Json) -> Created:
+    return Created(answer["id"], answer["html_url"])
 
 
-def _check(output: CheckOutput, conclusion: CheckConclusion | None, actions: Sequence[Action]) -> Json:
+def _check(output: CheckOutput, conclusion: CheckConclusion | None, actions: Sequence[CheckButton]) -> Json:
     state = {"status": "completed", "conclusion": conclusion} if conclusion else {"status": "in_progress"}
     return {"output": asdict(output), "actions": [asdict(action) for action in actions], **state}

@@ -8,18 +8,18 @@ from pydantic import ValidationError
 
 from bot.tasks import (
     UNDATED,
+    AnswerMessage,
     BaseChanged,
     CheckMergeGroup,
-    Converse,
     Interrupt,
     Job,
-    Listen,
-    Message,
+    ParseCommands,
     Reconsider,
     Rerun,
     ReviewPull,
     Task,
     Trigger,
+    UserMessage,
 )
 from bot.types import Repository
 
@@ -95,7 +95,7 @@ def _review_comment(action: str, payload: Json) -> Tasks:
         where = {"comment": comment["id"], "thread": comment.get("in_reply_to_id") or comment["id"]}
         yield from _said(payload["pull_request"], comment, at=_time(comment["created_at"]), **where)
         if comment.get("in_reply_to_id") and _is_person(comment["user"]):
-            yield payload["pull_request"]["number"], Converse(message=_message(comment, **where))
+            yield payload["pull_request"]["number"], AnswerMessage(message=_message(comment, **where))
 
 
 def _review(action: str, payload: Json) -> Tasks:
@@ -116,8 +116,8 @@ def _check_run(action: str, payload: Json) -> Tasks:
     if action == "rerequested":
         yield (None, CheckMergeGroup(commit=commit)) if subject == MERGE_GROUP else (number, Rerun(commit=commit))
     elif action == "requested_action" and number and payload["requested_action"]["identifier"] == APPROVE_BUTTON:
-        pressed = Message(body="/review approve", by=payload["sender"]["login"], commit=commit)
-        yield number, Listen(message=pressed)
+        pressed = UserMessage(body="/review approve", by=payload["sender"]["login"], commit=commit)
+        yield number, ParseCommands(message=pressed)
 
 
 def _check_suite(action: str, payload: Json) -> Tasks:
@@ -146,11 +146,11 @@ def _said(pull: Json, said: Json, **where: Any) -> Tasks:
     if _is_person(said["user"]) and "/review" in (said["body"] or "").lower():
         message = _message(said, **where)
         author = (pull["user"] or {}).get("login", "ghost")
-        yield pull["number"], Listen(message=message, author=author, open=pull["state"] == "open")
+        yield pull["number"], ParseCommands(message=message, author=author, open=pull["state"] == "open")
 
 
-def _message(said: Json, **where: Any) -> Message:
-    return Message(body=said["body"] or "", by=said["user"]["login"], url=said["html_url"], **where)
+def _message(said: Json, **where: Any) -> UserMessage:
+    return UserMessage(body=said["body"] or "", by=said["user"]["login"], url=said["html_url"], **where)
 
 
 def _is_person(user: Json | None) -> bool:

@@ -82,7 +82,7 @@ def configure(settings: Settings) -> None:
     for name in ("bot", "agents"):
         logging.getLogger(name).setLevel(settings.log_level.upper())
     for name in ("dbos", "github", "gunicorn.error"):  # each would otherwise write in a format of its own
-        library = logging.getLogger(name)
-        library.handlers, library.propagate = [handler], False
-        library.setLevel(logging.WARNING)
+        retriever = logging.getLogger(name)
+        retriever.handlers, retriever.propagate = [handler], False
+        retriever.setLevel(logging.WARNING)
     threading.excepthook = lambda raised: logging.error("A thread died", exc_info=raised.exc_value)

@@ -84,7 +84,7 @@ class Metrics:
 
 
 @dataclass(frozen=True)
-class Page:
+class MetricsPage:
     families: list[Metric]
 
     def collect(self) -> Iterable[Metric]:

@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 
 from bot.github import Repo
 from bot.pulls.services import Services
-from bot.store.conventions import Learnings
-from bot.store.pull_state import Record
+from bot.store.conventions import ConventionStore
+from bot.store.pull_state import PullState
 from bot.store.pulls import PullStore
-from bot.tasks import Job, Running, Task
+from bot.tasks import Job, JobControl, Task
 
-LONGEST_PAUSE = 600
+MAX_PAUSE_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class Work:
+class JobContext:
     job: Job
-    running: Running
+    control: JobControl
     services: Services
 
     @property
@@ -33,8 +33,8 @@ class Work:
         return PullStore(self.services.database, self.job.repository)
 
     @property
-    def learnings(self) -> Learnings:
-        return Learnings(self.services.database, self.job.repository)
+    def conventions(self) -> ConventionStore:
+        return ConventionStore(self.services.database, self.job.repository)
 
     @property
     def git_key(self) -> str:
@@ -43,24 +43,24 @@ class Work:
     @property
     def pause(self) -> float:
         """Seconds to give GitHub before the next attempt."""
-        return float(min(2**self.job.attempt / 2, LONGEST_PAUSE))
+        return float(min(2**self.job.attempt / 2, MAX_PAUSE_SECONDS))
 
-    def load(self) -> Record:
+    def load(self) -> PullState:
         return self.store.load(self.number)
 
-    def save(self, record: Record) -> None:
-        self.running.checkpoint()
-        self.store.save(self.number, record)
+    def save(self, state: PullState) -> None:
+        self.control.checkpoint()
+        self.store.save(self.number, state)
 
     def enqueue(self, task: Task, number: int | None) -> None:
         """Once for a delivery, however often this job runs."""
-        self.running.enqueue(task.job(self.job.repository, number, self.job.delivery))
+        self.control.enqueue(task.job(self.job.repository, number, self.job.delivery))
 
     def later(self, task: Task, delay: float) -> None:
         """This job's next attempt, which holds neither a thread nor the lane while it waits."""
         job = self.job
-        self.running.enqueue(task.job(job.repository, job.number, job.delivery, job.attempt + 1), delay)
+        self.control.enqueue(task.job(job.repository, job.number, job.delivery, job.attempt + 1), delay)
 
-    def part(self, name: object) -> "Work":
+    def part(self, name: object) -> "JobContext":
         """For a delivery that leads to several jobs or answers of one kind, which must not pass for repeats."""
         return replace(self, job=self.job.model_copy(update={"delivery": f"{self.job.delivery}.{name}"}))

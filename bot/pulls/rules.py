@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from agents.types.message import Text, text
-from agents.types.review import Gap
+from agents.types.message import Message, text
+from agents.types.review import UnreviewedPart
 from config.loader import ConfigFile, Problem, parse_config
 from config.repo import Mode, RepoConfig
 
@@ -11,8 +11,8 @@ from config.repo import Mode, RepoConfig
 @dataclass(frozen=True)
 class Rules:
     config: RepoConfig
-    gaps: tuple[Gap, ...]
-    notes: tuple[Text, ...]
+    gaps: tuple[UnreviewedPart, ...]
+    notes: tuple[Message, ...]
 
 
 def rules_from(default_mode: Mode, *files: ConfigFile | None) -> Rules:
@@ -21,9 +21,9 @@ def rules_from(default_mode: Mode, *files: ConfigFile | None) -> Rules:
     gaps = []
     if parsed.error:
         cause = text("The config is broken. Mend it on the default branch. {problem}", problem=_told(parsed.error))
-        gaps.append(Gap(cause=cause))
+        gaps.append(UnreviewedPart(cause=cause))
     return Rules(parsed.config, tuple(gaps), tuple(map(_told, parsed.warnings)))
 
 
-def _told(problem: Problem) -> Text:
+def _told(problem: Problem) -> Message:
     return text("`{file}`, line {line}: {cause}", file=problem.file, line=problem.line, cause=problem.cause)

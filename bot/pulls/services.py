@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from agents.llm import ModelServer
 from agents.llm.model import Model, ModelError
-from agents.retrieval import Index
+from agents.retrieval import ParseCache
 from agents.types.review import Review, Usage
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache
@@ -22,14 +22,14 @@ from bot.store.budgets import DailyBudget, OutsiderBudget, ReviewBudget
 from bot.store.database import Database
 from bot.store.model_seen import had_model
 from bot.store.runs import RunRecord, Runs
-from bot.tasks import Job, Running
+from bot.tasks import Job, JobControl
 from config.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class Run:
+class ModelRun:
     """One use of the model by a job."""
 
     job: Job
@@ -73,7 +73,7 @@ class Services:
     github: App
     models: ModelServer | None
     git: GitCache
-    index: Index
+    index: ParseCache
 
     def has_lost_model(self) -> bool:
         """Whether the service had a model, has none now, and the operator has not said that this is meant."""
@@ -81,8 +81,8 @@ class Services:
 
     @contextmanager
     def run(
-        self, job: Job, running: Running, *, title: str, fresh: bool = False, outsider: str | None = None
-    ) -> Iterator[Run]:
+        self, job: Job, control: JobControl, *, title: str, fresh: bool = False, outsider: str | None = None
+    ) -> Iterator[ModelRun]:
         """A model that is metered and cached, and a trace that is stored however the block ends.
 
         A `fresh` run asks the model again what earlier deliveries have asked it. An `outsider` is the person
@@ -91,8 +91,8 @@ class Services:
         trace, cache, budget = Trace(), StoredAnswers(self.database, job, fresh), self._budget(job, outsider)
         model = None
         if self.models:
-            model = self.models.session(trace=trace, cache=cache, budget=budget, checkpoint=running.checkpoint)
-        run, failure = Run(job, title, trace, model, budget), None
+            model = self.models.session(trace=trace, cache=cache, budget=budget, checkpoint=control.checkpoint)
+        run, failure = ModelRun(job, title, trace, model, budget), None
         try:
             yield run
         except BaseException as error:
@@ -103,7 +103,7 @@ class Services:
             self._count(record)
             self._store(record, trace)
 
-    def note_review(self, run: Run, review: Review) -> None:
+    def note_review(self, run: ModelRun, review: Review) -> None:
         """Call it before publishing. If the process dies there, the job's next start publishes with no run of its own.
 
         A held review is found by its run, so that must be stored by then. The trace follows when the run ends.

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 from agents import History, Review, review_change
 from agents.llm.model import Model
-from agents.retrieval import Index
+from agents.retrieval import ParseCache
 from agents.types.message import text
-from agents.types.review import Gap
+from agents.types.review import UnreviewedPart
 from agents.workflow.trace import Trace
-from bot.diffs import GitCache, GitUnreachable, Source, from_listing
+from bot.diffs import ChangeSource, GitCache, GitUnreachable, from_listing
 from bot.github import Conversation, Repo
 from bot.pulls.rules import Rules, rules_from
-from bot.store.pull_state import Overtaken
+from bot.store.pull_state import PullChanged
 from bot.types import NotPermitted, Pull, Refused
 from config.loader import ConfigFile
 from config.repo import Mode
@@ -28,9 +28,9 @@ ConfigReader = Callable[[], ConfigFile | None]
 
 
 @dataclass(frozen=True)
-class Material:
+class PullSource:
     pull: Pull
-    source: Source
+    source: ChangeSource
     config_file: ConfigReader
     by_git: bool
 
@@ -41,7 +41,7 @@ class Material:
         history: History,
         model: Model | None,
         trace: Trace,
-        index: Index | None = None,
+        index: ParseCache | None = None,
         focus: str | None = None,
     ) -> Review:
         pull, gaps, notes = self.pull, rules.gaps, rules.notes
@@ -72,16 +72,16 @@ class Material:
 
 
 @contextmanager
-def fetch(repo: Repo, pull: Pull, git: GitCache, key: str) -> Iterator[Material]:
-    """From git or, failing that, from GitHub's list of files. Raises `Overtaken` if a push spoils that list."""
+def fetch(repo: Repo, pull: Pull, git: GitCache, key: str) -> Iterator[PullSource]:
+    """From git or, failing that, from GitHub's list of files. Raises `PullChanged` if a push spoils that list."""
     with ExitStack() as stack:
         try:
             source = _from_git(stack, repo, pull, git, key)
-            material = Material(pull, source, lambda: source.config_file, by_git=True)
+            pull_source = PullSource(pull, source, lambda: source.config_file, by_git=True)
         except (GitUnreachable, NotPermitted, Refused) as error:
             log.warning("Git cannot be reached, so GitHub's file list serves: %s", error)
-            material = Material(pull, _from_listing(repo, pull), repo.config_file, by_git=False)
-        yield material
+            pull_source = PullSource(pull, _from_listing(repo, pull), repo.config_file, by_git=False)
+        yield pull_source
 
 
 def read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
@@ -92,15 +92,15 @@ def read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
             files.append(read())
         except (NotPermitted, Refused) as error:
             cause = text("The config could not be read. Check the App's permissions. {error}", error=str(error))
-            gaps.append(Gap(cause=cause))
+            gaps.append(UnreviewedPart(cause=cause))
     rules = rules_from(default_mode, *files)
     return replace(rules, gaps=(*gaps, *rules.gaps))
 
 
-def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str) -> Source:
+def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str) -> ChangeSource:
     base = pull.base_ref if pull.open else pull.base_commit  # after a merge, the branch holds the head itself
 
-    def with_token(token: str) -> Source:
+    def with_token(token: str) -> ChangeSource:
         refs = {"head": pull.head, "base_ref": base, "default_branch": pull.default_branch}
         return stack.enter_context(git.open(key, pull.clone_url, token, number=pull.number, **refs))
 
@@ -112,10 +112,10 @@ def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str)
     return with_token(repo.git_token(fresh=True))
 
 
-def _from_listing(repo: Repo, pull: Pull) -> Source:
+def _from_listing(repo: Repo, pull: Pull) -> ChangeSource:
     """The list is of whatever is the head by now, so the head is looked at again after it."""
     entries = repo.files(pull.number)
     after = repo.pull(pull.number)
     if (after.head, after.base_ref) != (pull.head, pull.base_ref):
-        raise Overtaken
+        raise PullChanged
     return from_listing(entries, pull.changed_files)

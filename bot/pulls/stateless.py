@@ -10,11 +10,11 @@ from agents.llm.model import Model
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache
 from bot.github import Repo
-from bot.pulls.publish.human_approvals import endorsements
+from bot.pulls.publish.human_approvals import human_approvals
 from bot.pulls.publish.posted import Posted, recover
-from bot.pulls.publish.publisher import Publisher, last_look
+from bot.pulls.publish.publisher import Publisher, fetch_if_unchanged
 from bot.pulls.source import fetch, read_rules
-from bot.store.pull_state import Overtaken, Record, Reviewed
+from bot.store.pull_state import PullChanged, PullState, StoredReview
 from bot.types import NotFound, Pull
 from config import RepoConfig, Settings
 from config.loader import ConfigFile
@@ -30,10 +30,10 @@ def review_url(
     if post and not pull.open:
         raise ValueError(f"{url} is closed, so no review can be posted on it.")
     try:
-        record = Record()
-        reviewed = _review(repo, pull, record, settings, config_file, model, trace)
-        return _post(repo, pull, record, reviewed) if post else reviewed.review, reviewed.config
-    except Overtaken:
+        state = PullState()
+        reviewed = _review(repo, pull, state, settings, config_file, model, trace)
+        return _post(repo, pull, state, reviewed) if post else reviewed.review, reviewed.config
+    except PullChanged:
         raise ValueError(f"{url} changed while it was being reviewed. Nothing was posted.") from None
 
 
@@ -57,14 +57,14 @@ def _find(url: str, settings: Settings) -> tuple[Repo, Pull]:
 def _review(
     repo: Repo,
     pull: Pull,
-    record: Record,
+    state: PullState,
     settings: Settings,
     config_file: ConfigFile | None,
     model: Model | None,
     trace: Trace,
-) -> Reviewed:
+) -> StoredReview:
     conversation = repo.conversation(pull.number)
-    history = recover(record, Posted.read(conversation))
+    history = recover(state, Posted.read(conversation))
     with (
         TemporaryDirectory() as folder,
         fetch(repo, pull, GitCache(Path(folder), settings.git_cache_mb), "pull") as found,
@@ -74,16 +74,16 @@ def _review(
         layers = [lambda: config_file] if config_file else [repo.organisation_config, found.config_file]
         rules = read_rules(settings.default_mode, *layers)
         review = found.review(rules, conversation, history, model, trace)
-    reviewed = Reviewed.of(pull, review, rules.config, history, merge_base=found.source.base)
-    record.add_review(reviewed)
-    record.endorsements = endorsements(conversation, record, reviewed, repo.permission)
-    reviewed.review = reconsider(review, rules.config, record.history)
+    reviewed = StoredReview.of(pull, review, rules.config, history, merge_base=found.source.base)
+    state.add_review(reviewed)
+    state.human_approvals = human_approvals(conversation, state, reviewed, repo.permission)
+    reviewed.review = reconsider(review, rules.config, state.history)
     return reviewed
 
 
-def _post(repo: Repo, pull: Pull, record: Record, reviewed: Reviewed) -> Review:
+def _post(repo: Repo, pull: Pull, state: PullState, reviewed: StoredReview) -> Review:
     """There is no check run: only an App may make one, and in Actions the job itself is the check."""
-    posted = Posted.read(last_look(repo, pull.number, reviewed))
-    publisher = Publisher(repo, pull.number, record, reviewed, posted, listening=False)
+    posted = Posted.read(fetch_if_unchanged(repo, pull.number, reviewed))
+    publisher = Publisher(repo, pull.number, state, reviewed, posted, listening=False)
     publisher.publish()
     return reviewed.review.model_copy(update={"notes": (*reviewed.review.notes, *publisher.remarks)})

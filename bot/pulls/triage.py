@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from agents.types.message import Text, text
+from agents.types.message import Message, text
 from agents.types.review import Conclusion
-from bot.store.pull_state import Record
+from bot.store.pull_state import PullState
 from bot.tasks import ReviewPull
 from bot.types import Pull
 from config.repo import AutoReview, RepoConfig
@@ -13,8 +13,8 @@ RETRIES = 6
 
 
 @dataclass(frozen=True)
-class PassOver:
-    reason: Text
+class SkipReview:
+    reason: Message
     conclusion: Conclusion | None
     """Of its check. A draft gets none."""
 
@@ -23,10 +23,10 @@ def review_key(delivery: str, retries: int) -> str:
     return f"{delivery}/{retries}"
 
 
-def is_wanted(task: ReviewPull, delivery: str, pull: Pull, record: Record) -> bool:
+def is_wanted(task: ReviewPull, delivery: str, pull: Pull, state: PullState) -> bool:
     """False when another job has done what this one came for, or is about to."""
-    last = record.last if record.last and record.last.is_of(pull) else None
-    settled = record.settled and record.is_of(pull)
+    last = state.last if state.last and state.last.is_of(pull) else None
+    settled = state.settled and state.is_of(pull)
     match task.trigger:
         case "asked" | "changed" | "base_changed":
             return True
@@ -47,19 +47,19 @@ def is_skip_author(login: str, rules: AutoReview) -> bool:
     return any(author.casefold() in names for author in rules.skip_authors)
 
 
-def passed_over(pull: Pull, config: RepoConfig, record: Record) -> PassOver | None:
+def why_not_reviewed(pull: Pull, config: RepoConfig, state: PullState) -> SkipReview | None:
     """What the config leaves out passes the check, unless it is a fork. A label or a pause never passes it."""
     rules = config.auto_review
     if pull.draft and not rules.drafts:
-        return PassOver(text("It is a draft."), None)
-    if reason := _left_out(pull, rules, record):
-        was_blocked = record.last and record.last.review.verdict.outcome == "request_changes"  # a push is no fix
+        return SkipReview(text("It is a draft."), None)
+    if reason := _left_out(pull, rules, state):
+        was_blocked = state.last and state.last.review.verdict.outcome == "request_changes"  # a push is no fix
         passes = not (was_blocked or pull.from_fork)
-    elif reason := _switched_off(pull, rules, record):
+    elif reason := _switched_off(pull, rules, state):
         passes = False
     else:
         return None
-    return PassOver(reason, "neutral" if passes or config.verdict.mode == "advise" else "action_required")
+    return SkipReview(reason, "neutral" if passes or config.verdict.mode == "advise" else "action_required")
 
 
 def retry_pause(retry_after: float | None, retries: int, first_pause: float) -> float | None:
@@ -73,17 +73,17 @@ def retry_pause(retry_after: float | None, retries: int, first_pause: float) -> 
     return max(pause, retry_after) if retries < RETRIES or retry_after > pause else None
 
 
-def _left_out(pull: Pull, rules: AutoReview, record: Record) -> Text | None:
+def _left_out(pull: Pull, rules: AutoReview, state: PullState) -> Message | None:
     if not rules.enabled:
         return text("Automatic reviews are turned off in this repository.")
-    if is_skip_author(pull.author, rules) and record.only_author_pushed(pull.head):
+    if is_skip_author(pull.author, rules) and state.only_author_pushed(pull.head):
         return text("Pull requests by {author} are not reviewed automatically.", author=pull.author)
     if not rules.branches.matches(pull.base_ref):
         return text("Pull requests into `{branch}` are not reviewed automatically.", branch=pull.base_ref)
     return None
 
 
-def _switched_off(pull: Pull, rules: AutoReview, record: Record) -> Text | None:
+def _switched_off(pull: Pull, rules: AutoReview, state: PullState) -> Message | None:
     if label := next((label for label in pull.labels if is_skip_label(label, rules)), None):
         return text("It has the label `{label}`.", label=label)
-    return text("Reviews of this pull request are paused.") if record.paused else None
+    return text("Reviews of this pull request are paused.") if state.paused else None

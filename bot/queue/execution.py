@@ -9,36 +9,36 @@ from typing import Protocol, TypeVar
 
 import sqlalchemy as sa
 
-from agents.types.message import Text, text
+from agents.types.message import Message, text
 from bot.monitoring import logs
 from bot.monitoring.metrics import Metrics
 from bot.queue.inbox import Inbox
 from bot.queue.queue import Queue
-from bot.queue.queued_job import Ticket
-from bot.tasks import Job, Keep, Running, Superseded
+from bot.queue.queued_job import QueuedJob
+from bot.tasks import Job, JobControl, Keep, Superseded
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-MOST_CRASHES = 5
-MOST_DEATHS = 3
+MAX_CRASHES = 5
+MAX_DEATHS = 3
 """Starts in a row that its process did not outlive. Each counts as a crash."""
-MOST_RERUNS = 50
+MAX_RERUNS = 50
 """About a day of trying. It then waits among the failed jobs for the operator."""
 
 
-class Work(Protocol):
+class JobHandler(Protocol):
     """What jobs mean."""
 
     def ready(self) -> bool:
         """Until it is, jobs wait."""
 
-    def handle(self, job: Job, running: Running) -> None: ...
+    def handle(self, job: Job, control: JobControl) -> None: ...
 
-    def give_up(self, job: Job, running: Running, cause: Text) -> None:
+    def give_up(self, job: Job, control: JobControl, cause: Message) -> None:
         """Tells the pull request that the job keeps crashing."""
 
-    def after_deletion(self, job: Job, running: Running) -> None:
+    def after_deletion(self, job: Job, control: JobControl) -> None:
         """Cleans up after a job that was deleted from the queue while it ran."""
 
 
@@ -53,13 +53,13 @@ class WorkerContext:
 
 
 class Execution:
-    """The `Running` of one start."""
+    """The `JobControl` of one start."""
 
-    def __init__(self, ticket: Ticket, worker: str, context: WorkerContext, work: Work) -> None:
-        self.id = ticket.id
-        self._ticket = ticket
+    def __init__(self, queued_job: QueuedJob, worker: str, context: WorkerContext, handler: JobHandler) -> None:
+        self.id = queued_job.id
+        self._ticket = queued_job
         self._context = context
-        self._work = work
+        self._handler = handler
         claim = _patiently(lambda: context.queue.claim(self.id))
         self._starts = claim[1] if claim else 0
         self._claim = (worker, self._starts)
@@ -86,44 +86,44 @@ class Execution:
             seconds = time.time() - started
             log.info("Job ended", extra={"fields": {"outcome": outcome, "seconds": round(seconds, 3)}})
             if not _patiently(lambda: self._context.queue.knows(self.id)):
-                self._work.after_deletion(job, self)
+                self._handler.after_deletion(job, self)
         metrics.jobs.labels(job.kind, outcome).inc()
         metrics.job_duration.observe(seconds)
         return failure
 
     def _attempt(self) -> tuple[str, str | None]:
-        ticket = self._ticket
+        queued_job = self._ticket
         if not self._starts:
             raise Superseded
-        if self._starts > MOST_DEATHS:
+        if self._starts > MAX_DEATHS:
             # It may be what kills the process, or only have been beside it. A pause of random length tells them apart.
-            log.error("The job's process died %d times", MOST_DEATHS)
-            return self._put_off(MOST_DEATHS, "It kept killing its worker")
+            log.error("The job's process died %d times", MAX_DEATHS)
+            return self._put_off(MAX_DEATHS, "It kept killing its worker")
         try:
-            if ticket.crashes < MOST_CRASHES:
-                self._work.handle(ticket.job, self)
+            if queued_job.crashes < MAX_CRASHES:
+                self._handler.handle(queued_job.job, self)
                 return "done", None
-            cause = text("The review was interrupted {count} times in a row.", count=ticket.crashes)
-            self._work.give_up(ticket.job, self, cause)
-            return "failed", ticket.error
+            cause = text("The review was interrupted {count} times in a row.", count=queued_job.crashes)
+            self._handler.give_up(queued_job.job, self, cause)
+            return "failed", queued_job.error
         except Exception as error:
             pause = getattr(error, "retry_after", None)
             log.log(logging.WARNING if pause else logging.ERROR, "The job did not finish", exc_info=True)
             return self._put_off(0 if pause else 1, logs.describe(error), pause)
 
     def _put_off(self, crashes: int, error: str, pause: float | None = None) -> tuple[str, str | None]:
-        if self._ticket.reruns >= MOST_RERUNS:
+        if self._ticket.reruns >= MAX_RERUNS:
             return "failed", error
         crashes += self._ticket.crashes
-        if self._ticket.crashes < MOST_CRASHES <= crashes:
+        if self._ticket.crashes < MAX_CRASHES <= crashes:
             pause = 0  # all that is left is to say so
         elif not pause:
             pause = backoff(crashes, self._context.retry_seconds)
-        again = Ticket(
+        again = QueuedJob(
             job=self._ticket.job, due=time.time() + pause, reruns=self._ticket.reruns + 1, crashes=crashes, error=error
         )
         self.checkpoint()
-        _patiently(lambda: self._context.inbox.put_tickets([again]))
+        _patiently(lambda: self._context.inbox.put_queued([again]))
         return "put_off", None
 
 

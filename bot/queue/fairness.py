@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 
-from bot.queue.inbox import Entry
+from bot.queue.inbox import InboxRow
 from bot.queue.queued_job import is_urgent, repository_of
 
 
-def admit(waiting: Iterable[Entry], busy: Iterable[str], slots: int) -> list[Entry]:
+def admit(waiting: Iterable[InboxRow], busy: Iterable[str], slots: int) -> list[InboxRow]:
     """Which entries go to the queue now, given the lanes that are there already.
 
     Each free slot goes to the repository that has the fewest, and no repository gets the last eighth of them,
@@ -16,8 +16,8 @@ def admit(waiting: Iterable[Entry], busy: Iterable[str], slots: int) -> list[Ent
     """
     lanes = {lane for lane in busy if not is_urgent(lane)}
     held = Counter(map(repository_of, lanes))
-    admitted: list[Entry] = []
-    lines: defaultdict[str, deque[Entry]] = defaultdict(deque)
+    admitted: list[InboxRow] = []
+    lines: defaultdict[str, deque[InboxRow]] = defaultdict(deque)
     for entry in waiting:
         (admitted if is_urgent(entry.lane) else lines[repository_of(entry.lane)]).append(entry)
 

@@ -61,14 +61,14 @@ class Heartbeat:
         others = {*claimants, *silent} - {self.id}
         return {name for name in others if name not in silent or self._expired(silent[name]) or self._unlocked(name)}
 
-    def bury(self, names: Collection[str]) -> None:
+    def remove_workers(self, names: Collection[str]) -> None:
         self._database.execute(workers.delete().where(workers.c.id.in_(names)))
         for name in names:
             (self._folder / name).unlink(missing_ok=True)
 
     def stop(self) -> None:
         """Whatever this worker leaves unfinished is taken over at once."""
-        self.bury([self.id])
+        self.remove_workers([self.id])
         self._lock.release()
 
     def _expired(self, silence: float) -> bool:

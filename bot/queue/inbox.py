@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from bot.queue.queued_job import Ticket, lane_key
+from bot.queue.queued_job import QueuedJob, lane_key
 from bot.store.database import Database, Serial, inbox_url, insert, upsert
 from bot.tasks import URGENT_LANE, Job
 
@@ -42,24 +42,24 @@ _HEADS = (
 )
 
 
-class Entry(NamedTuple):
+class InboxRow(NamedTuple):
     position: int
     id: str
     lane: str
-    ticket: str
+    queued_job: str
     """Left as JSON, so that one which cannot be read fails as a job and blocks no other."""
 
 
-class Doorbell:
+class WakeupPipe:
     """Wakes a worker in this process or in a fork of it. Workers elsewhere look a few times a second."""
 
     def __init__(self) -> None:
-        hear, ring = os.pipe()
+        hear, notify = os.pipe()
         os.set_blocking(hear, False)
-        os.set_blocking(ring, False)
-        self._hear, self._ring = os.fdopen(hear, "rb", buffering=0), os.fdopen(ring, "wb", buffering=0)
+        os.set_blocking(notify, False)
+        self._hear, self._ring = os.fdopen(hear, "rb", buffering=0), os.fdopen(notify, "wb", buffering=0)
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         self._ring.write(b".")  # to a full pipe this writes nothing, and it is ringing already
 
     def wait(self, seconds: float | None) -> bool:
@@ -69,9 +69,9 @@ class Doorbell:
 
 
 class Inbox:
-    def __init__(self, main: Database, bell: Doorbell) -> None:
+    def __init__(self, main: Database, wakeup: WakeupPipe) -> None:
         self._database = Database(inbox_url(main.engine.url)) if main.is_sqlite else main
-        self.bell = bell
+        self.wakeup = wakeup
 
     def create(self) -> None:
         with self._database.changing_schema() as connection:
@@ -79,31 +79,31 @@ class Inbox:
 
     def put(self, jobs: Iterable[Job], delay: float = 0) -> None:
         """All of them or none. They are on disk when this returns."""
-        self.put_tickets([Ticket(job=job, due=time.time() + delay) for job in jobs])
+        self.put_queued([QueuedJob(job=job, due=time.time() + delay) for job in jobs])
 
-    def put_tickets(self, tickets: Collection[Ticket]) -> None:
-        if tickets:
-            rows = insert(self._database.engine, inbox).values([_row(ticket) for ticket in tickets])
+    def put_queued(self, queued_jobs: Collection[QueuedJob]) -> None:
+        if queued_jobs:
+            rows = insert(self._database.engine, inbox).values([_row(queued_job) for queued_job in queued_jobs])
             self._database.execute(rows.on_conflict_do_nothing())
-            self.bell.ring()
+            self.wakeup.notify()
 
     def probe(self) -> None:
         """Raises if nothing could be stored. Only a write shows a full disk or a read-only replica."""
         with self._database.write() as connection:
             upsert(connection, probes, {"id": 1, "at": time.time()})
 
-    def heads(self) -> list[Entry]:
+    def heads(self) -> list[InboxRow]:
         """The first few due entries of every repository: its urgent ones, then the rest in order."""
         with self._database.read() as connection:
-            return [Entry(*row) for row in connection.execute(_HEADS, {"now": time.time()})]
+            return [InboxRow(*row) for row in connection.execute(_HEADS, {"now": time.time()})]
 
-    def tickets(self, prefix: str = "", limit: int | None = None) -> list[Ticket]:
+    def queued_jobs(self, prefix: str = "", limit: int | None = None) -> list[QueuedJob]:
         query = sa.select(inbox.c.ticket).where(inbox.c.id.startswith(prefix, autoescape=True))
         with self._database.read() as connection:
             found = connection.scalars(query.order_by(inbox.c.position).limit(limit))
-            return [Ticket.model_validate_json(ticket) for ticket in found]
+            return [QueuedJob.model_validate_json(queued_job) for queued_job in found]
 
-    def census(self) -> tuple[int, int, float]:
+    def stats(self) -> tuple[int, int, float]:
         """How many are due, how many are not yet, and for how many seconds the oldest has been due."""
         now = time.time()
         query = sa.select(sa.func.count().filter(inbox.c.due <= now), sa.func.count(), sa.func.min(inbox.c.due))
@@ -122,12 +122,12 @@ class Inbox:
         self._database.close()
 
 
-def _row(ticket: Ticket) -> dict[str, object]:
-    repository = ticket.job.repository
+def _row(queued_job: QueuedJob) -> dict[str, object]:
+    repository = queued_job.job.repository
     return {
-        "id": ticket.id,
+        "id": queued_job.id,
         "repository": repository.id,
-        "lane": lane_key(repository, ticket.job.lane),
-        "due": ticket.due,
-        "ticket": ticket.model_dump_json(),
+        "lane": lane_key(repository, queued_job.job.lane),
+        "due": queued_job.due,
+        "ticket": queued_job.model_dump_json(),
     }

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 
 from bot.queue.fairness import admit
-from bot.queue.inbox import Entry, Inbox
-from bot.queue.queued_job import Ticket, installation_key, lane_key
+from bot.queue.inbox import Inbox, InboxRow
+from bot.queue.queued_job import QueuedJob, installation_key, lane_key
 from bot.store.database import Database
 from bot.tasks import Job, Keep
 from bot.types import Repository
@@ -30,7 +30,7 @@ State = Literal["running", "waiting", "delayed", "failed"]
 
 
 @dataclass(frozen=True)
-class Listed:
+class JobStatus:
     id: str
     job: Job
     state: State
@@ -40,7 +40,7 @@ class Listed:
 
 
 @dataclass(frozen=True)
-class Census:
+class QueueStats:
     counts: dict[State, int]
     longest_wait: float
 
@@ -74,7 +74,7 @@ class Queue:
                 self._enqueue(admitted)
         return bool(waiting)
 
-    def _enqueue(self, admitted: list[Entry]) -> None:
+    def _enqueue(self, admitted: list[InboxRow]) -> None:
         """A crash midway, or two workers at it together, repeats no job."""
         with self._database.write() as connection:
             for entry in sorted(admitted):  # one order for all workers: no deadlock
@@ -86,7 +86,7 @@ class Queue:
                     "queue_partition_key": entry.lane,
                     "priority": entry.position % HIGHEST_PRIORITY + 1,  # the lowest of a lane runs first
                 }
-                self._client.enqueue_in_transaction(connection, options, entry.ticket)
+                self._client.enqueue_in_transaction(connection, options, entry.queued_job)
         self._inbox.remove([entry.id for entry in admitted])
 
     def claim(self, job_id: str) -> tuple[str, int] | None:
@@ -104,33 +104,37 @@ class Queue:
     def cancel(self, repository: Repository, lane: str, unless: Keep) -> None:
         """The inbox comes first, so that a job on its way to the queue is met there."""
         prefix = lane_key(repository, lane)
-        self._inbox.remove([ticket.id for ticket in self._inbox.tickets(prefix) if not unless(ticket.job)])
+        self._inbox.remove(
+            [queued_job.id for queued_job in self._inbox.queued_jobs(prefix) if not unless(queued_job.job)]
+        )
         active = self._find(workflow_id_prefix=prefix, status=ACTIVE, load_input=True)
         if doomed := [found.workflow_id for found in active if not unless(_ticket(found).job)]:
             self._client.cancel_workflows(doomed)
-            self._inbox.bell.ring()
+            self._inbox.wakeup.notify()
 
     def forget(self, installation: int, unless: Keep) -> None:
         """Deletes an installation's jobs and their history. One that is running stops at its next checkpoint."""
         prefix = installation_key(installation)
-        self._inbox.remove([ticket.id for ticket in self._inbox.tickets(prefix) if not unless(ticket.job)])
+        self._inbox.remove(
+            [queued_job.id for queued_job in self._inbox.queued_jobs(prefix) if not unless(queued_job.job)]
+        )
         every = self._find(workflow_id_prefix=prefix, load_input=True)
         self._delete([found for found in every if not unless(_ticket(found).job)])
 
     def prune(self, before: float) -> None:
         self._delete(self._find(completed_before=datetime.fromtimestamp(before, UTC).isoformat()))
 
-    def unfinished(self, limit: int = 200) -> list[Listed]:
-        waiting, now = self._inbox.tickets(limit=limit), time.time()
+    def unfinished(self, limit: int = 200) -> list[JobStatus]:
+        waiting, now = self._inbox.queued_jobs(limit=limit), time.time()
         listed = {
             found.workflow_id: _listed(_ticket(found), "running" if found.status == "PENDING" else "waiting")
             for found in self._find(status=ACTIVE, load_input=True)
         }
-        for ticket in waiting:
-            listed.setdefault(ticket.id, _listed(ticket, "waiting" if ticket.due <= now else "delayed"))
+        for queued_job in waiting:
+            listed.setdefault(queued_job.id, _listed(queued_job, "waiting" if queued_job.due <= now else "delayed"))
         return list(listed.values())[:limit]
 
-    def failed(self, limit: int | None = None) -> list[Listed]:
+    def failed(self, limit: int | None = None) -> list[JobStatus]:
         """Newest first."""
         failed = self._find(status=FAILED, load_input=True, load_output=True, sort_desc=True, limit=limit)
         return [_listed(_ticket(found), "failed", str(found.error or "It kept killing its worker")) for found in failed]
@@ -141,8 +145,8 @@ class Queue:
         failed = self._find(workflow_id_prefix=lane_key(job.repository, job.lane), status=FAILED, load_input=True)
         self._delete([found for found in failed if _ticket(found).job == job])
 
-    def census(self) -> Census:
-        due, delayed, longest_wait = self._inbox.census()
+    def stats(self) -> QueueStats:
+        due, delayed, longest_wait = self._inbox.stats()
         found = Counter(str(found.status) for found in self._find(status=ACTIVE + FAILED))
         counts: dict[State, int] = {
             "running": found["PENDING"],
@@ -150,7 +154,7 @@ class Queue:
             "delayed": delayed,
             "failed": sum(found[status] for status in FAILED),
         }
-        return Census(counts, longest_wait)
+        return QueueStats(counts, longest_wait)
 
     def _find(self, load_input: bool = False, load_output: bool = False, **filters: Any) -> list[WorkflowStatus]:
         return self._client.list_workflows(load_input=load_input, load_output=load_output, **filters)
@@ -160,10 +164,12 @@ class Queue:
             self._client.delete_workflows([each.workflow_id for each in found[start : start + 500]])
 
 
-def _ticket(found: WorkflowStatus) -> Ticket:
+def _ticket(found: WorkflowStatus) -> QueuedJob:
     assert found.input is not None
-    return Ticket.model_validate_json(found.input["args"][0])
+    return QueuedJob.model_validate_json(found.input["args"][0])
 
 
-def _listed(ticket: Ticket, state: State, error: str | None = None) -> Listed:
-    return Listed(ticket.id, ticket.job, state, ticket.due, ticket.crashes, error or ticket.error)
+def _listed(queued_job: QueuedJob, state: State, error: str | None = None) -> JobStatus:
+    return JobStatus(
+        queued_job.id, queued_job.job, state, queued_job.due, queued_job.crashes, error or queued_job.error
+    )

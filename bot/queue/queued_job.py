@@ -8,7 +8,7 @@ from bot.tasks import URGENT_LANE, Job
 from bot.types import Repository
 
 
-class Ticket(BaseModel, frozen=True):
+class QueuedJob(BaseModel, frozen=True):
     job: Job
     due: float
     reruns: int = 0

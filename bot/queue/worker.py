@@ -5,10 +5,10 @@ import threading
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 
-from bot.queue.execution import MOST_DEATHS, Execution, Work, WorkerContext
+from bot.queue.execution import MAX_DEATHS, Execution, JobHandler, WorkerContext
 from bot.queue.heartbeat import Heartbeat, silences
 from bot.queue.queue import APPLICATION, QUEUE, VERSION, WORKFLOW
-from bot.queue.queued_job import Ticket
+from bot.queue.queued_job import QueuedJob
 from bot.repeat import repeat
 from bot.store.database import Database
 from config.settings import Settings
@@ -26,10 +26,10 @@ class JobFailed(Exception):
 
 
 class Worker:
-    def __init__(self, settings: Settings, database: Database, context: WorkerContext, work: Work) -> None:
+    def __init__(self, settings: Settings, database: Database, context: WorkerContext, handler: JobHandler) -> None:
         self._database = database
         self._context = context
-        self._work = work
+        self._handler = handler
         self._settings = settings
         self._heartbeat = Heartbeat(database, settings.data_dir / "workers", settings.worker_expiry)
         self._draining, self._stopped = threading.Event(), threading.Event()
@@ -52,7 +52,7 @@ class Worker:
         """Starts no more jobs, and gives running ones `seconds` to end. Exit the process next: that stops the rest."""
         log.info("Draining", extra={"fields": {"jobs": len(self._running)}})
         self._draining.set()
-        self._context.inbox.bell.ring()
+        self._context.inbox.wakeup.notify()
         for thread in self._threads:
             thread.join(1)
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=round(seconds))
@@ -79,29 +79,29 @@ class Worker:
         # One step, for good: DBOS fails a job that an upgrade gives other steps. What must not be paid for twice
         # is in the cache of answers, and what must not be posted twice carries a marker.
         @DBOS.step(name="execute")
-        def execute(ticket: str) -> str | None:
-            return self._execute(Ticket.model_validate_json(ticket))
+        def execute(queued_job: str) -> str | None:
+            return self._execute(QueuedJob.model_validate_json(queued_job))
 
-        @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=MOST_DEATHS * 5)
-        def job(ticket: str) -> None:
-            if failure := execute(ticket):
+        @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=MAX_DEATHS * 5)
+        def job(queued_job: str) -> None:
+            if failure := execute(queued_job):
                 raise JobFailed(failure)
 
         DBOS.launch()
 
-    def _execute(self, ticket: Ticket) -> str | None:
-        execution = Execution(ticket, self._heartbeat.id, self._context, self._work)
+    def _execute(self, queued_job: QueuedJob) -> str | None:
+        execution = Execution(queued_job, self._heartbeat.id, self._context, self._handler)
         self._running.add(execution)
         try:
             return execution.run()
         finally:
             self._running.discard(execution)
-            self._context.inbox.bell.ring()
+            self._context.inbox.wakeup.notify()
 
     def _dispatch(self) -> None:
         second_look = self._rang
-        self._rang = self._context.inbox.bell.wait(SECOND_LOOK_SECONDS if second_look else LOOK_SECONDS)
-        if self._work.ready() and not self._draining.is_set():
+        self._rang = self._context.inbox.wakeup.wait(SECOND_LOOK_SECONDS if second_look else LOOK_SECONDS)
+        if self._handler.ready() and not self._draining.is_set():
             any_due = self._context.queue.advance(self._workers * self._settings.worker_concurrency)
             if any_due or second_look or self._rang:
                 DBOS.wake_queue(QUEUE)
@@ -113,7 +113,7 @@ class Worker:
         self._workers = len({*silent, self._heartbeat.id} - dead)
         if dead:
             taken = DBOS.recover_workflows(sorted(dead))
-            self._heartbeat.bury(dead)
+            self._heartbeat.remove_workers(dead)
             self._context.metrics.takeovers.inc(len(taken))
-            self._context.inbox.bell.ring()
+            self._context.inbox.wakeup.notify()
             log.warning("Took over %d jobs from %d dead workers", len(taken), len(dead))

@@ -5,13 +5,13 @@ from typing import Any
 
 from agents.types.finding import Finding, Place
 from agents.types.history import Dismissal
-from agents.types.message import Text, text
+from agents.types.message import Message, text
 from bot.render import escape
 from bot.render.escape import clip, code, fenced, inline, prose
 from bot.render.layout import blocks, bullets, dotted, size, small
 from bot.render.links import Links, link
 from bot.render.marks import FindingMark, abridged, marked, read_mark, unmarked
-from bot.render.translator import Voice
+from bot.render.translator import MarkdownTranslator
 from config.fields import Severity
 
 SEVERITIES = {
@@ -30,31 +30,31 @@ PLACES_SHOWN = 10
 
 
 def finding_comment(finding: Finding, language: str, links: Links) -> str:
-    voice = Voice(language)
+    translator = MarkdownTranslator(language)
     body = blocks(
-        headline(finding, voice, bold=True),
+        headline(finding, translator, bold=True),
         prose(finding.detail),
-        _fix(finding, voice, room=20_000, committable=finding.side == "right"),
-        _grounds(finding, voice, links),
-        small(_labels(finding, voice)),
+        _fix(finding, translator, room=20_000, committable=finding.side == "right"),
+        _grounds(finding, translator, links),
+        small(_labels(finding, translator)),
     )
     return marked(body, FindingMark(finding=abridged(finding, detail=500, quote=2000)))
 
 
-def finding_entry(finding: Finding, voice: Voice, links: Links) -> str:
+def finding_entry(finding: Finding, translator: MarkdownTranslator, links: Links) -> str:
     """For a finding with no comment of its own, where nothing can be committed with a button."""
     return blocks(
-        dotted(headline(finding, voice, bold=True), links.lines(finding)),
+        dotted(headline(finding, translator, bold=True), links.lines(finding)),
         prose(finding.detail, 1500),
-        _fix(finding, voice, room=3000, committable=False),
-        _grounds(finding, voice, links),
-        small(_labels(finding, voice)),
+        _fix(finding, translator, room=3000, committable=False),
+        _grounds(finding, translator, links),
+        small(_labels(finding, translator)),
     )
 
 
-def headline(finding: Finding, voice: Voice, url: str | None = None, *, bold: bool = False) -> str:
+def headline(finding: Finding, translator: MarkdownTranslator, url: str | None = None, *, bold: bool = False) -> str:
     named = f"<b>{title(finding)}</b>" if bold else title(finding)  # asterisks fail beside punctuation
-    return dotted(f"**{voice.say(SEVERITIES[finding.severity])}**", link(named, url))
+    return dotted(f"**{translator.say(SEVERITIES[finding.severity])}**", link(named, url))
 
 
 def title(finding: Finding) -> str:
@@ -62,16 +62,16 @@ def title(finding: Finding) -> str:
 
 
 def mark_fixed(body: str, commit: str, language: str) -> str:
-    status = Voice(language).say(text("✅ Fixed in {commit}.", commit=commit[:12]))
+    status = MarkdownTranslator(language).say(text("✅ Fixed in {commit}.", commit=commit[:12]))
     return _restate(body, status, state="fixed", by=commit)
 
 
 def mark_dismissed(body: str, dismissal: Dismissal, language: str) -> str:
     facts = FindingMark.of(dismissal).model_dump(exclude={"finding"})
-    return _restate(body, Voice(language).say(dismissed_by(dismissal)), **facts)
+    return _restate(body, MarkdownTranslator(language).say(dismissed_by(dismissal)), **facts)
 
 
-def dismissed_by(dismissal: Dismissal) -> Text:
+def dismissed_by(dismissal: Dismissal) -> Message:
     by, reason = dismissal.by, dismissal.reason
     if dismissal.proof:
         return text("Withdrawn after a reply from {person}. {reason}", person=by, reason=clip(reason, 300))
@@ -90,43 +90,43 @@ def _restate(body: str, status: str, **facts: Any) -> str:
     return marked(shown, FindingMark(finding=mark.finding, **facts)) if mark else shown
 
 
-def _fix(finding: Finding, voice: Voice, *, room: int, committable: bool) -> str | None:
+def _fix(finding: Finding, translator: MarkdownTranslator, *, room: int, committable: bool) -> str | None:
     if finding.suggestion is None:
         return None
     lines = finding.suggestion.removesuffix("\n")
     if size(escape.visible(lines)) > room:
-        return voice.say(text("The suggested change is too long to show."))
+        return translator.say(text("The suggested change is too long to show."))
     if committable and (block := escape.suggestion(lines)):
         return block
     if not lines:
-        return voice.say(text("Suggested: remove these lines."))
-    return blocks(voice.say(text("Suggested instead:")), fenced(lines, finding.path.rpartition(".")[2]))
+        return translator.say(text("Suggested: remove these lines."))
+    return blocks(translator.say(text("Suggested instead:")), fenced(lines, finding.path.rpartition(".")[2]))
 
 
-def _grounds(finding: Finding, voice: Voice, links: Links) -> str:
+def _grounds(finding: Finding, translator: MarkdownTranslator, links: Links) -> str:
     lines = []
     if finding.citations:
-        lines.append(voice.say(text("See {places}"), places=_places(finding.citations, voice, links)))
-    for learning in filter(None, map(links.learnings.get, finding.learnings[:PLACES_SHOWN])):
-        sentence = text("Remembered from {person}: {convention}", convention=clip(learning.text, 300))
-        lines.append(voice.say(sentence, person=link(inline(learning.by), learning.url)))
+        lines.append(translator.say(text("See {places}"), places=_places(finding.citations, translator, links)))
+    for convention in filter(None, map(links.conventions.get, finding.conventions[:PLACES_SHOWN])):
+        sentence = text("Remembered from {person}: {convention}", convention=clip(convention.text, 300))
+        lines.append(translator.say(sentence, person=link(inline(convention.by), convention.url)))
     if finding.also:
-        lines.append(voice.say(text("Same cause at {places}"), places=_places(finding.also, voice, links)))
+        lines.append(translator.say(text("Same cause at {places}"), places=_places(finding.also, translator, links)))
     return bullets(lines) if len(lines) > 1 else "".join(lines)
 
 
-def _places(places: Sequence[Place], voice: Voice, links: Links) -> str:
+def _places(places: Sequence[Place], translator: MarkdownTranslator, links: Links) -> str:
     shown = ", ".join(map(links.place, places[:PLACES_SHOWN]))
     if len(places) <= PLACES_SHOWN:
         return shown
-    return voice.say(text("{items} and {count} more", count=len(places) - PLACES_SHOWN), items=shown)
+    return translator.say(text("{items} and {count} more", count=len(places) - PLACES_SHOWN), items=shown)
 
 
-def _labels(finding: Finding, voice: Voice) -> str:
+def _labels(finding: Finding, translator: MarkdownTranslator) -> str:
     return dotted(
-        voice.say(CATEGORIES[finding.category]),
+        translator.say(CATEGORIES[finding.category]),
         f"CWE-{finding.cwe}" if finding.cwe else None,
-        voice.say(text("rule `{rule}`", rule=finding.rule)) if finding.rule else None,
-        None if finding.in_diff else voice.say(text("outside the diff")),
+        translator.say(text("rule `{rule}`", rule=finding.rule)) if finding.rule else None,
+        None if finding.in_diff else translator.say(text("outside the diff")),
         code(finding.id) if finding.id else None,
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 from agents.types.finding import Finding
 from agents.types.review import Review
-from bot.render.translator import all_phrases
+from bot.render.translator import all_translations
 
 VERSION = 1
 _FINDING_FIELDS = (
@@ -14,7 +14,7 @@ _FINDING_FIELDS = (
 
 
 def as_json(review: Review) -> dict[str, Any]:
-    coverage, phrases = review.coverage, all_phrases(review.language)
+    coverage, phrases = review.coverage, all_translations(review.language)
     return {
         "version": VERSION,
         "verdict": review.verdict.outcome,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from agents.types.finding import Finding, Place
-from agents.types.history import Learning
+from agents.types.history import Convention
 from bot.render.escape import code
 
 RENDERED = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".csv", ".tsv", ".ipynb", ".svg")
@@ -22,7 +22,7 @@ class Links:
     """The merge base, or failing that the base branch."""
     threads: Mapping[str, str] = field(default_factory=dict)
     """The address of each finding's comment, by the finding's id."""
-    learnings: Mapping[str, Learning] = field(default_factory=dict)
+    conventions: Mapping[str, Convention] = field(default_factory=dict)
 
     def lines(self, finding: Finding) -> str:
         commit = self.head if finding.side == "right" else self.base

@@ -13,7 +13,7 @@ from typing import ClassVar, Literal, Self, TypeVar
 from pydantic import BaseModel
 
 from agents.types.finding import Finding
-from agents.types.history import Dismissal, Ruling
+from agents.types.history import Dismissal, Refutation
 from bot.render.escape import clip
 from bot.render.layout import LIMIT, fit, size
 
@@ -36,7 +36,7 @@ class FindingMark(Mark, frozen=True):
     state: Literal["open", "fixed", "dismissed"] = "open"
     by: str = ""
     """Who dismissed it, or the commit that fixed it."""
-    proof: Ruling | None = None
+    proof: Refutation | None = None
     needs_person: bool = False
 
     @classmethod

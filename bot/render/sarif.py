@@ -10,9 +10,9 @@ from urllib.parse import quote
 from agents.analyzers import rules
 from agents.types.change import digest
 from agents.types.finding import Finding
-from agents.types.message import Phrasebook
-from agents.types.review import Gap, Review
-from bot.render.translator import all_phrases
+from agents.types.message import Translations
+from agents.types.review import Review, UnreviewedPart
+from bot.render.translator import all_translations
 from config.fields import Severity
 
 Json = dict[str, Any]
@@ -21,11 +21,11 @@ SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {Severity.CRITICAL: "error", Severity.HIGH: "error", Severity.MEDIUM: "warning", Severity.LOW: "note"}
 # GitHub shows over 9 as critical, from 7 as high and from 4 as medium.
 _SECURITY_SEVERITY = {Severity.CRITICAL: "9.5", Severity.HIGH: "8.0", Severity.MEDIUM: "5.5", Severity.LOW: "2.0"}
-_MOST_PLACES = 100
+_MAX_PLACES = 100
 
 
 def sarif(review: Review) -> Json:
-    phrases = all_phrases(review.language)
+    phrases = all_translations(review.language)
     descriptors = _descriptors(review, phrases)
     index = {rule["id"]: n for n, rule in enumerate(descriptors)}
     results = [
@@ -51,7 +51,7 @@ def _rule_id(finding: Finding) -> str:
     return finding.rule or f"{finding.source}/{weakness}/{finding.severity}"
 
 
-def _descriptors(review: Review, phrases: Phrasebook) -> list[Json]:
+def _descriptors(review: Review, phrases: Translations) -> list[Json]:
     known = {rule.id: rule for rule in rules()}
     gravest = {_rule_id(finding): finding for finding in sorted(review.findings, key=lambda f: f.severity.rank)}
     descriptors = []
@@ -107,14 +107,14 @@ def _result(finding: Finding, rule_index: int, fingerprint: str) -> Json:
         "locations": [_location(finding.path, region)],
         "relatedLocations": [
             {"id": n, **_location(place.path, {"startLine": place.line})}
-            for n, place in enumerate(list(related)[:_MOST_PLACES], 1)
+            for n, place in enumerate(list(related)[:_MAX_PLACES], 1)
         ],
         "partialFingerprints": {"primaryLocationLineHash": fingerprint},
         "properties": properties,
     }
 
 
-def _notification(gap: Gap, phrases: Phrasebook) -> Json:
+def _notification(gap: UnreviewedPart, phrases: Translations) -> Json:
     locations = [_location(path) for path in dict.fromkeys(gap.paths)]
     return {"level": "error", "message": _message(gap.cause.render(phrases)), "locations": locations}
 

@@ -9,17 +9,17 @@ from rich.table import Table
 from rich.text import Text
 
 from agents.types.finding import Finding, Place
-from agents.types.message import Phrasebook, listing, text
-from agents.types.message import Text as Sentence
+from agents.types.message import Message as Sentence
+from agents.types.message import Translations, listing, text
 from agents.types.review import Coverage, Review
 from bot.render.comment import SEVERITIES
 from bot.render.escape import one_line, printable
 from bot.render.findings import leaders
-from bot.render.translator import all_phrases
+from bot.render.translator import all_translations
 
-MOST_PATHS = 20
-MOST_LINES = 12
-LONGEST_LINE = 400
+MAX_PATHS = 20
+MAX_LINES = 12
+MAX_LINE_LENGTH = 400
 _VERDICTS = {
     "approve": (text("Approve"), "green"),
     "request_changes": (text("Request changes"), "red"),
@@ -30,7 +30,7 @@ _SEVERITY_STYLES = {"critical": "bold reverse red", "high": "bold red", "medium"
 
 def report(review: Review) -> RenderableType:
     """The verdict comes last, where the eye is when the output ends."""
-    phrases = all_phrases(review.language)
+    phrases = all_translations(review.language)
     unmet = (
         text("Not done, of issue {n}: {ask} ({why})", n=ask.issue, ask=ask.ask, why=ask.why) for ask in review.unmet
     )
@@ -46,7 +46,7 @@ def report(review: Review) -> RenderableType:
     return Group(*spaced[1:])
 
 
-def _said(sentence: Sentence, phrases: Phrasebook, style: str = "") -> Text:
+def _said(sentence: Sentence, phrases: Translations, style: str = "") -> Text:
     return Text.assemble((one_line(sentence.render(phrases)), style))
 
 
@@ -54,7 +54,7 @@ def _indented(part: RenderableType) -> Padding:
     return Padding(part, (0, 0, 0, 2), expand=False)
 
 
-def _finding(finding: Finding, phrases: Phrasebook) -> Iterator[RenderableType]:
+def _finding(finding: Finding, phrases: Translations) -> Iterator[RenderableType]:
     severity = (SEVERITIES[finding.severity].render(phrases).upper(), _SEVERITY_STYLES[finding.severity])
     yield Text.assemble(severity, "  ", (one_line(finding.title), "bold"))
     removed = text("removed code").render(phrases) if finding.side == "left" else None
@@ -75,22 +75,22 @@ def _finding(finding: Finding, phrases: Phrasebook) -> Iterator[RenderableType]:
 
 
 def _places(places: Sequence[Place]) -> Sentence | str:
-    return listing([f"{place.path}:{place.line}" for place in places], MOST_PATHS)
+    return listing([f"{place.path}:{place.line}" for place in places], MAX_PATHS)
 
 
-def _code(source: str, first: int, phrases: Phrasebook, style: str = "") -> Table:
+def _code(source: str, first: int, phrases: Translations, style: str = "") -> Table:
     table = Table.grid(padding=(0, 1))
     table.add_column(style="dim", justify="right", no_wrap=True)
     table.add_column(style=style, overflow="fold")
     lines = dedent(printable(source.rstrip("\r\n")).expandtabs(4)).split("\n")
-    for number, line in enumerate(lines[:MOST_LINES], first):
-        table.add_row(f"{number} │", Text(line if len(line) <= LONGEST_LINE else f"{line[:LONGEST_LINE]}…"))
-    if len(lines) > MOST_LINES:
-        table.add_row("│", _said(text("and {count} more", count=len(lines) - MOST_LINES), phrases, "dim"))
+    for number, line in enumerate(lines[:MAX_LINES], first):
+        table.add_row(f"{number} │", Text(line if len(line) <= MAX_LINE_LENGTH else f"{line[:MAX_LINE_LENGTH]}…"))
+    if len(lines) > MAX_LINES:
+        table.add_row("│", _said(text("and {count} more", count=len(lines) - MAX_LINES), phrases, "dim"))
     return table
 
 
-def _coverage(coverage: Coverage, phrases: Phrasebook) -> Iterator[RenderableType]:
+def _coverage(coverage: Coverage, phrases: Translations) -> Iterator[RenderableType]:
     skipped = {skip.path: skip.reason for skip in coverage.skipped}
     if coverage.reviewed or skipped or coverage.failed:
         yield _said(text("Read {files}.", files=_files(len(coverage.reviewed))), phrases)
@@ -102,14 +102,14 @@ def _coverage(coverage: Coverage, phrases: Phrasebook) -> Iterator[RenderableTyp
         yield from _listed(coverage.failed, phrases)
 
 
-def _listed(reasons: Mapping[str, Sentence], phrases: Phrasebook) -> Iterator[RenderableType]:
-    for path in sorted(reasons)[:MOST_PATHS]:
+def _listed(reasons: Mapping[str, Sentence], phrases: Translations) -> Iterator[RenderableType]:
+    for path in sorted(reasons)[:MAX_PATHS]:
         yield _indented(Text.assemble(one_line(path), "  ", _said(reasons[path], phrases, "dim")))
-    if (more := len(reasons) - MOST_PATHS) > 0:
+    if (more := len(reasons) - MAX_PATHS) > 0:
         yield _indented(_said(text("and {count:,} more, which --format json lists", count=more), phrases, "dim"))
 
 
-def _verdict(review: Review, phrases: Phrasebook) -> Iterator[RenderableType]:
+def _verdict(review: Review, phrases: Translations) -> Iterator[RenderableType]:
     name, colour = _VERDICTS[review.verdict.outcome]
     if review.nothing_to_review:
         name, colour = text("Nothing to review"), "green"

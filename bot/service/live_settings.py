@@ -82,8 +82,8 @@ class LiveSettings:
                 self._asked = time.monotonic()
                 self._reader = threading.Thread(target=self._refresh, name="settings", daemon=True)
                 self._reader.start()
-            reader, patience = self._reader, self._asked + WAIT_SECONDS - time.monotonic()
-        reader.join(max(patience, 0))
+            reader, connect_timeout = self._reader, self._asked + WAIT_SECONDS - time.monotonic()
+        reader.join(max(connect_timeout, 0))
         return self._known[1]
 
     def _refresh(self) -> None:

@@ -17,7 +17,7 @@ EXPIRY_SECONDS = 3600
 JOB_DAYS = 14
 """A finished job is what tells a repeated delivery from a new one, and Enterprise Server can repeat one for 7 days."""
 
-chores = sa.Table(
+maintenance = sa.Table(
     "chores",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
@@ -26,7 +26,7 @@ chores = sa.Table(
 )
 
 
-class Chores:
+class Maintenance:
     """Call each one often. It does nothing unless it is due, or failed the last time that this process tried it."""
 
     def __init__(self, runtime: Runtime, clock: Callable[[], float] = time.time) -> None:
@@ -42,9 +42,9 @@ class Chores:
             return
         github, now = self._runtime.services().github, self._clock()
         with self._database.read() as connection:
-            covered = connection.execute(sa.select(chores.c.covered).filter_by(name="deliveries")).scalar_one()
+            covered = connection.execute(sa.select(maintenance.c.covered).filter_by(name="deliveries")).scalar_one()
         missed_deliveries.note_missed(github, self._database, covered, now)
-        self._database.execute(chores.update().filter_by(name="deliveries").values(covered=now))
+        self._database.execute(maintenance.update().filter_by(name="deliveries").values(covered=now))
         if self._just_started:
             missed_deliveries.hurry(self._database)
             self._just_started = False
@@ -70,9 +70,9 @@ class Chores:
 
     def _claim(self, name: str, period: float) -> bool:
         now = self._clock()
-        first = insert(self._database.engine, chores).values(name=name, started=now, covered=0)
-        due = sa.true() if name in self._owed else chores.c.started <= now - period
-        taken = first.on_conflict_do_update(index_elements=chores.primary_key, set_={"started": now}, where=due)
+        first = insert(self._database.engine, maintenance).values(name=name, started=now, covered=0)
+        due = sa.true() if name in self._owed else maintenance.c.started <= now - period
+        taken = first.on_conflict_do_update(index_elements=maintenance.primary_key, set_={"started": now}, where=due)
         if self._database.execute(taken):
             self._owed.add(name)
         return name in self._owed

@@ -7,51 +7,51 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
-from agents.types.message import Text
+from agents.types.message import Message
 from bot.monitoring.metrics import FLUSH_SECONDS
 from bot.pulls import dispatch
 from bot.queue.worker import Worker
 from bot.repeat import repeat
 from bot.service import uninstall
-from bot.service.maintenance import Chores
+from bot.service.maintenance import Maintenance
 from bot.service.runtime import Runtime
-from bot.tasks import Job, Running
+from bot.tasks import Job, JobControl
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Jobs:
+class ServiceJobHandler:
     runtime: Runtime
 
     def ready(self) -> bool:
         return self.runtime.has_app()
 
-    def handle(self, job: Job, running: Running) -> None:
+    def handle(self, job: Job, control: JobControl) -> None:
         if job.kind == uninstall.KIND:
-            uninstall.uninstall(job, running, self.runtime)
+            uninstall.uninstall(job, control, self.runtime)
         else:
-            dispatch.handle(job, running, self.runtime.services())
+            dispatch.handle(job, control, self.runtime.services())
 
-    def give_up(self, job: Job, running: Running, cause: Text) -> None:
+    def give_up(self, job: Job, control: JobControl, cause: Message) -> None:
         if job.kind != uninstall.KIND:
-            dispatch.give_up(job, running, self.runtime.services(), cause)
+            dispatch.give_up(job, control, self.runtime.services(), cause)
 
-    def after_deletion(self, job: Job, running: Running) -> None:
-        running.enqueue(uninstall.late_sweep(job.repository.installation))
+    def after_deletion(self, job: Job, control: JobControl) -> None:
+        control.enqueue(uninstall.late_sweep(job.repository.installation))
 
 
 CHORE_SECONDS = 15
 
 
-def work(runtime: Runtime, wait_for_stop: Callable[[], None]) -> NoReturn:
+def run_worker(runtime: Runtime, wait_for_stop: Callable[[], None]) -> NoReturn:
     """Works until `wait_for_stop` returns, drains, and ends the process."""
-    worker = Worker(runtime.settings(), runtime.database, runtime.worker_context(), Jobs(runtime))
-    chores, stopping = Chores(runtime), threading.Event()
+    worker = Worker(runtime.settings(), runtime.database, runtime.worker_context(), ServiceJobHandler(runtime))
+    maintenance, stopping = Maintenance(runtime), threading.Event()
     status = 0
     try:
         worker.start()
-        for chore in (chores.make_up_deliveries, chores.expire, chores.heed_new_budgets):
+        for chore in (maintenance.make_up_deliveries, maintenance.expire, maintenance.heed_new_budgets):
             repeat(chore, CHORE_SECONDS, stopping)
         repeat(runtime.metrics.flush, FLUSH_SECONDS, stopping)
         if runtime.has_app():

@@ -3,13 +3,13 @@
 import threading
 
 from agents.llm import ModelServer
-from agents.retrieval import Index
+from agents.retrieval import ParseCache
 from bot.diffs import GitCache
 from bot.github import App
 from bot.monitoring.metrics import Metrics
 from bot.pulls.services import Services
 from bot.queue.execution import WorkerContext
-from bot.queue.inbox import Doorbell, Inbox
+from bot.queue.inbox import Inbox, WakeupPipe
 from bot.queue.queue import Queue
 from bot.service.live_settings import LiveSettings, has_app
 from bot.store.database import Database, database_url
@@ -17,13 +17,13 @@ from bot.store.model_seen import remember_model
 from bot.store.vault import Vault
 from config.settings import Settings
 
-WEB_PATIENCE, START_PATIENCE, JOB_PATIENCE = 0, 10, 30
+WEB_CONNECT_TIMEOUT, START_CONNECT_TIMEOUT, JOB_CONNECT_TIMEOUT = 0, 10, 30
 """Seconds to wait for a database that refuses connections: a request is answered at once, a job sits out a restart."""
 
 
 def prepare(settings: Settings) -> None:
     """Creates or upgrades all storage, and leaves no connection open for a fork to inherit."""
-    Database.open(settings, START_PATIENCE).close()
+    Database.open(settings, START_CONNECT_TIMEOUT).close()
     runtime = Runtime(settings)
     try:
         if runtime.live.now().has_model:  # a key that does not open the stored settings stops the start here
@@ -37,15 +37,17 @@ def prepare(settings: Settings) -> None:
 class Runtime:
     """Building it connects to nothing. Call `prepare` first, once for any number of processes."""
 
-    def __init__(self, environment: Settings, patience: float = JOB_PATIENCE, bell: Doorbell | None = None) -> None:
-        self.database = Database(database_url(environment), patience)
+    def __init__(
+        self, environment: Settings, connect_timeout: float = JOB_CONNECT_TIMEOUT, wakeup: WakeupPipe | None = None
+    ) -> None:
+        self.database = Database(database_url(environment), connect_timeout)
         self.vault = Vault(self.database, environment)
         self.live = LiveSettings(environment, self.vault)
-        self.inbox = Inbox(self.database, bell or Doorbell())
+        self.inbox = Inbox(self.database, wakeup or WakeupPipe())
         self.queue = Queue(self.database, self.inbox)
         self.metrics = Metrics(self.database)
         self.git = GitCache(environment.data_dir / "git", environment.git_cache_mb)
-        self._index = Index()
+        self._index = ParseCache()
         self._services: Services | None = None
         self._building = threading.Lock()
 

@@ -9,7 +9,7 @@ from bot.queue.queued_job import installation_key
 from bot.service.runtime import Runtime
 from bot.store.database import DAY, metadata, upsert
 from bot.store.retention import forget_installation
-from bot.tasks import Job, Running
+from bot.tasks import Job, JobControl
 from bot.types import Repository
 
 KIND = "uninstall"
@@ -36,7 +36,7 @@ def late_sweep(installation: int) -> Job:
     return uninstall_job(installation, f"sweep-{uuid.uuid4()}").model_copy(update={"attempt": 1})
 
 
-def uninstall(job: Job, running: Running, runtime: Runtime) -> None:
+def uninstall(job: Job, control: JobControl, runtime: Runtime) -> None:
     installation = job.repository.installation
     runtime.queue.forget(installation, unless=lambda other: other.kind == KIND)
     forget_installation(runtime.database, installation)
@@ -46,7 +46,7 @@ def uninstall(job: Job, running: Running, runtime: Runtime) -> None:
     runtime.inbox.scrub()
     runtime.database.scrub()
     if job.attempt == 0:
-        running.enqueue(job.model_copy(update={"attempt": 1}), SECOND_SWEEP_SECONDS)
+        control.enqueue(job.model_copy(update={"attempt": 1}), SECOND_SWEEP_SECONDS)
 
 
 def heed_notices(runtime: Runtime, heeded: set[tuple[int, float]]) -> None:

@@ -24,7 +24,7 @@ passes = sa.Table(
 
 
 @dataclass(frozen=True)
-class Passes:
+class AccessTokens:
     database: Database
     kind: Kind
     bound_to: str = ""

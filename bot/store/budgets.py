@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import sqlalchemy as sa
 
 from agents.llm.model import Budget, ModelError
-from agents.types.message import Text, text
+from agents.types.message import Message, text
 from bot.store.database import DAY, Database, insert, metadata
 
 log = logging.getLogger(__name__)
@@ -145,14 +145,14 @@ class DailyBudget:
             return ModelError(cause, SHORT_PAUSE)
         return ModelError(self._used_up(limit), max(self._midnight - now, 0) + 1)
 
-    def _too_small(self, limit: str) -> Text:
+    def _too_small(self, limit: str) -> Message:
         return text(
             "One model call can take more than this account's daily budget of {limit} tokens. "
             "Ask the operator to raise the budget.",
             limit=limit,
         )
 
-    def _used_up(self, limit: str) -> Text:
+    def _used_up(self, limit: str) -> Message:
         return text("This account's daily budget of {limit} tokens is spent. It returns at midnight UTC.", limit=limit)
 
 
@@ -172,14 +172,14 @@ class OutsiderBudget(DailyBudget):
         super().__init__(database, installation, limit, clock)
         self._key["person"] = person.lower()
 
-    def _too_small(self, limit: str) -> Text:
+    def _too_small(self, limit: str) -> Message:
         return text(
             "One model call can take more than the daily allowance of {limit} tokens for people without write access. "
             "Anyone with write access can comment `/review`.",
             limit=limit,
         )
 
-    def _used_up(self, limit: str) -> Text:
+    def _used_up(self, limit: str) -> Message:
         if self._key["person"]:
             return text(
                 "The daily allowance of {limit} tokens for one person without write access is spent. "

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from agents.types.history import Learning
+from agents.types.history import Convention
 from bot.store.database import Database, insert, metadata
 from bot.types import Repository
 
-learnings = sa.Table(
+conventions = sa.Table(
     "learnings",
     metadata,
     sa.Column("repository", sa.BigInteger, primary_key=True),
@@ -22,38 +22,38 @@ learnings = sa.Table(
 
 
 @dataclass(frozen=True)
-class Learnings:
+class ConventionStore:
     """One repository's. No query here reaches another's."""
 
     database: Database
     repository: Repository
 
-    def all(self) -> tuple[Learning, ...]:
+    def all(self) -> tuple[Convention, ...]:
         """Oldest first."""
-        query = sa.select(learnings.c.learning).filter_by(repository=self.repository.id)
+        query = sa.select(conventions.c.learning).filter_by(repository=self.repository.id)
         with self.database.read() as connection:
-            return tuple(map(Learning.model_validate_json, connection.scalars(query.order_by(learnings.c.at))))
+            return tuple(map(Convention.model_validate_json, connection.scalars(query.order_by(conventions.c.at))))
 
-    def add(self, learning: Learning) -> None:
+    def add(self, convention: Convention) -> None:
         """Whoever said it first keeps the credit."""
-        row = insert(self.database.engine, learnings).values(
+        row = insert(self.database.engine, conventions).values(
             repository=self.repository.id,
-            id=learning.id,
+            id=convention.id,
             installation=self.repository.installation,
             repository_name=self.repository.full_name,
             at=time.time(),
-            learning=learning.model_dump_json(),
+            learning=convention.model_dump_json(),
         )
         self.database.execute(row.on_conflict_do_nothing())
 
     def remove(self, id_: str) -> None:
-        self.database.execute(learnings.delete().filter_by(repository=self.repository.id, id=id_))
+        self.database.execute(conventions.delete().filter_by(repository=self.repository.id, id=id_))
 
 
-def learnings_by_repository(database: Database) -> dict[str, list[Learning]]:
+def conventions_by_repository(database: Database) -> dict[str, list[Convention]]:
     """For the operator, who sees them all. By `owner/name`."""
-    found: dict[str, list[Learning]] = {}
+    found: dict[str, list[Convention]] = {}
     with database.read() as connection:
-        for row in connection.execute(learnings.select().order_by(learnings.c.repository_name, learnings.c.at)):
-            found.setdefault(row.repository_name, []).append(Learning.model_validate_json(row.learning))
+        for row in connection.execute(conventions.select().order_by(conventions.c.repository_name, conventions.c.at)):
+            found.setdefault(row.repository_name, []).append(Convention.model_validate_json(row.learning))
     return found

@@ -65,21 +65,21 @@ def _engine(url: sa.URL) -> sa.Engine:
 class Database:
     """Safe to share between threads, but not across a fork."""
 
-    def __init__(self, url: sa.URL, patience: float = 30) -> None:
+    def __init__(self, url: sa.URL, connect_timeout: float = 30) -> None:
         """`patience` is how many seconds a caller waits for a server that is restarting."""
         self.engine = _engine(url)
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self._patience = patience
+        self._patience = connect_timeout
         # SQLite waits for its one write lock by sleeping and trying again, so this process's threads queue here.
         self._turn = threading.Lock() if self.is_sqlite else nullcontext()
 
     @classmethod
-    def open(cls, settings: Settings, patience: float = 30) -> "Database":
+    def open(cls, settings: Settings, connect_timeout: float = 30) -> "Database":
         """The database of these settings, created or brought up to date."""
         from bot.store.migrations import migrate
 
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        database = cls(database_url(settings), patience)
+        database = cls(database_url(settings), connect_timeout)
         with database.changing_schema() as connection:
             migrate(connection)
         return database

@@ -32,7 +32,7 @@ class Day:
 
 
 @dataclass(frozen=True)
-class Fates:
+class FindingOutcomes:
     """What became of one agent's or one rule's findings."""
 
     name: str
@@ -63,13 +63,13 @@ def days(database: Database, count: int, now: float) -> list[Day]:
     return [Day(day * DAY, *busy.get(day, ())) for day in range(first, first + count)]
 
 
-def fates(database: Database, by: Literal["source", "rule"]) -> list[Fates]:
+def finding_outcomes(database: Database, by: Literal["source", "rule"]) -> list[FindingOutcomes]:
     """The commonest first."""
     name = findings.c[by]
     counts = (sa.func.count().filter(findings.c.status == status) for status in ("fixed", "dismissed", "open"))
     query = sa.select(name, *counts).where(name.is_not(None)).group_by(name).order_by(sa.func.count().desc(), name)
     with database.read() as connection:
-        return [Fates(*row) for row in connection.execute(query)]
+        return [FindingOutcomes(*row) for row in connection.execute(query)]
 
 
 def closed_pulls(database: Database, repositories: set[int]) -> set[tuple[int, int]]:

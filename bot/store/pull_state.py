@@ -1,13 +1,13 @@
 """What is remembered of one pull request from job to job. What has been posted is not: GitHub is asked."""
 
 from collections.abc import Iterable
-from typing import Any, Protocol, Self
+from typing import Annotated, Any, Protocol, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from agents.findings.duplicates import alike
 from agents.types.finding import Finding
-from agents.types.history import Approval, Dismissal, History, Learning
+from agents.types.history import Approval, Convention, Dismissal, History
 from agents.types.review import Conclusion, Review
 from bot.types import Pull
 from config.repo import RepoConfig
@@ -16,7 +16,7 @@ VERDICTS_KEPT = 100
 FIXES_KEPT = 200
 
 
-class Revision(Protocol):
+class PullRevision(Protocol):
     """A head commit and the branch that it is to go into. They fix the change until that branch is rewritten."""
 
     @property
@@ -26,11 +26,11 @@ class Revision(Protocol):
     def base_ref(self) -> str: ...
 
 
-class Overtaken(Exception):
+class PullChanged(Exception):
     """The pull request was pushed to, retargeted or closed since the job took it up."""
 
 
-class Reviewed(BaseModel):
+class StoredReview(BaseModel, validate_by_name=True, serialize_by_alias=True):
     """A review, with all that is needed to publish it and to work its verdict out again."""
 
     review: Review
@@ -47,14 +47,14 @@ class Reviewed(BaseModel):
     new: frozenset[str] | None = None
     """The ids of the findings that the review before did not have. None for the first."""
     retry_in: float | None = None
-    learnings: dict[str, Learning] = {}
+    conventions: Annotated[dict[str, Convention], Field(alias="learnings")] = {}
     """Those that its findings cite."""
 
     @classmethod
     def of(cls, pull: Pull, review: Review, config: RepoConfig, earlier: History, **more: Any) -> Self:
         before = {finding.id for finding in earlier.findings}
         first = earlier.files is None and not before
-        cited = {id_ for finding in review.findings for id_ in finding.learnings}
+        cited = {id_ for finding in review.findings for id_ in finding.conventions}
         return cls(
             review=review,
             config=config,
@@ -63,11 +63,11 @@ class Reviewed(BaseModel):
             author=pull.author,
             repository_url=pull.repository_url,
             new=None if first else frozenset(finding.id for finding in review.findings) - before,
-            learnings={learning.id: learning for learning in earlier.learnings if learning.id in cited},
+            conventions={convention.id: convention for convention in earlier.conventions if convention.id in cited},
             **more,
         )
 
-    def is_of(self, revision: Revision) -> bool:
+    def is_of(self, revision: PullRevision) -> bool:
         return (self.head, self.base_ref) == (revision.head, revision.base_ref)
 
     def has_commits(self, head: str, merge_base: str | None) -> bool:
@@ -75,7 +75,7 @@ class Reviewed(BaseModel):
         return merge_base is not None and (self.head, self.merge_base) == (head, merge_base)
 
 
-class Shown(BaseModel):
+class PublishedVerdict(BaseModel):
     """A change that got a verdict, and when."""
 
     commit: str
@@ -88,7 +88,7 @@ class Fix(BaseModel):
     commit: str
 
 
-class Record(BaseModel):
+class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
     head: str = ""
     base_ref: str = ""
     """With `head`, the change that was last taken up, whether or not it was reviewed."""
@@ -107,14 +107,14 @@ class Record(BaseModel):
     base_changed: bool = False
     """It was once retargeted, or its base branch rewritten, which can bring in anyone's commits."""
 
-    last: Reviewed | None = None
-    shown: list[Shown] = []
+    last: StoredReview | None = None
+    shown: list[PublishedVerdict] = []
     fixes: dict[str, Fix] = {}
 
     dismissals: dict[str, Dismissal] = {}
     overrides: dict[str, Approval] = {}
     """By fingerprint."""
-    endorsements: dict[int, Approval | None] = {}
+    human_approvals: Annotated[dict[int, Approval | None], Field(alias="endorsements")] = {}
     """People's approving reviews that are in force, by id. None for one that does not count."""
     language: str = "en"
     """As the config had it when it was last read, for what is said without reading it again."""
@@ -122,11 +122,11 @@ class Record(BaseModel):
     paused_at: float = 0
     """When it was last paused or resumed."""
 
-    def is_of(self, revision: Revision) -> bool:
+    def is_of(self, revision: PullRevision) -> bool:
         return self.open and (self.head, self.base_ref) == (revision.head, revision.base_ref)
 
     @property
-    def current(self) -> Reviewed | None:
+    def current(self) -> StoredReview | None:
         """The last review, unless the pull request has moved on from it."""
         return self.last if self.last and self.is_of(self.last) and not self.last.outdated else None
 
@@ -138,7 +138,7 @@ class Record(BaseModel):
             findings=review.findings if review else (),
             overview=review.overview if review else "",
             dismissals=tuple(self.dismissals.values()),
-            approvals=(*self.overrides.values(), *filter(None, self.endorsements.values())),
+            approvals=(*self.overrides.values(), *filter(None, self.human_approvals.values())),
         )
 
     def only_author_pushed(self, head: str) -> bool:
@@ -150,12 +150,12 @@ class Record(BaseModel):
             commit = before
         return False
 
-    def add_review(self, reviewed: Reviewed) -> None:
+    def add_review(self, reviewed: StoredReview) -> None:
         review = reviewed.review
         if self.last and self.last.has_commits(reviewed.head, reviewed.merge_base):
-            self._replace_fingerprint(self.last.review.evidence.fingerprint, review.evidence.fingerprint)
+            self._replace_fingerprint(self.last.review.facts.fingerprint, review.evidence.fingerprint)
         fixes = self.fixes | {finding.id: Fix(finding=finding, commit=reviewed.head) for finding in review.fixed}
-        present = {finding.id: finding for finding in review.evidence.findings}
+        present = {finding.id: finding for finding in review.facts.findings}
         self.fixes = dict([(key, fix) for key, fix in fixes.items() if key not in present][-FIXES_KEPT:])
         reopened = {finding.id for finding in (*review.findings, *review.fixed)}
         self.dismissals = {  # each keeps up with its code, through one rename or edit after another
@@ -170,16 +170,18 @@ class Record(BaseModel):
         renamed = {"fingerprint": new}
         if override := self.overrides.pop(old, None):
             self.overrides[new] = override.model_copy(update=renamed)
-        self.endorsements = {
+        self.human_approvals = {
             key: each.model_copy(update=renamed) if each and each.fingerprint == old else each
-            for key, each in self.endorsements.items()
+            for key, each in self.human_approvals.items()
         }
         self.shown = [each.model_copy(update=renamed) if each.fingerprint == old else each for each in self.shown]
 
-    def add_shown(self, reviewed: Reviewed, at: float) -> None:
-        change = reviewed.head, reviewed.review.evidence.fingerprint
+    def add_shown(self, reviewed: StoredReview, at: float) -> None:
+        change = reviewed.head, reviewed.review.facts.fingerprint
         if not self.shown or (self.shown[-1].commit, self.shown[-1].fingerprint) != change:
-            self.shown = [*self.shown, Shown(commit=change[0], fingerprint=change[1], at=at)][-VERDICTS_KEPT:]
+            self.shown = [*self.shown, PublishedVerdict(commit=change[0], fingerprint=change[1], at=at)][
+                -VERDICTS_KEPT:
+            ]
 
     def add_dismissals(self, dismissals: Iterable[Dismissal]) -> None:
         """The first stands, unless it waits for a person and the next is that person's."""
@@ -190,14 +192,14 @@ class Record(BaseModel):
 
     def in_own_terms(self, dismissal: Dismissal) -> Dismissal:
         """Another pull request may have met the same flaw in an earlier form, and so know it by another id."""
-        theirs, ours = dismissal.finding, self.last.review.evidence.findings if self.last else ()
+        theirs, ours = dismissal.finding, self.last.review.facts.findings if self.last else ()
         if theirs.id in self.dismissals or any(finding.id == theirs.id for finding in ours):
             return dismissal
         spot = theirs.path, theirs.side, theirs.quote, theirs.occurrence
         twins = (f for f in ours if (f.path, f.side, f.quote, f.occurrence) == spot and alike(f, theirs))
         return dismissal.model_copy(update={"finding": next(twins, theirs)})
 
-    def looked_at(self, commit: str | None, at: float) -> Shown | None:
+    def looked_at(self, commit: str | None, at: float) -> PublishedVerdict | None:
         """The change that a person had before them: the last with a verdict by then, at that commit if one is known."""
         seen = (shown for shown in reversed(self.shown) if shown.at <= at and commit in (None, shown.commit))
         return next(seen, None)

@@ -8,10 +8,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from agents.types.history import Dismissal, Reading
+from agents.types.history import CachedReview, Dismissal
 from agents.types.review import Conclusion
 from bot.store.database import DAY, Database, metadata, upsert
-from bot.store.pull_state import Record
+from bot.store.pull_state import PullState
 from bot.types import Repository
 
 READING_SECONDS = 30 * DAY
@@ -60,11 +60,11 @@ class PullStore:
     database: Database
     repository: Repository
 
-    def load(self, number: int) -> Record:
+    def load(self, number: int) -> PullState:
         rows = self._select(pulls, ["record"], pulls.c.number == number)
-        return Record.model_validate_json(rows[0].record) if rows else Record()
+        return PullState.model_validate_json(rows[0].record) if rows else PullState()
 
-    def save(self, number: int, record: Record) -> None:
+    def save(self, number: int, record: PullState) -> None:
         shared = self._owned(None if record.open else CLOSED_SECONDS) | {"number": number}
         has_check = record.open and (record.conclusion or record.head in record.unfinished)
         row = {"head": record.head if has_check else None, "conclusion": record.conclusion}
@@ -83,7 +83,7 @@ class PullStore:
         """The open pull requests with a check, done or not, that are to go into this branch."""
         mentions = pulls.c.record.contains(f'"base_ref":{json.dumps(branch, ensure_ascii=False)}', autoescape=True)
         rows = self._select(pulls, ["number", "record"], pulls.c.head.is_not(None), mentions)
-        return [row.number for row in rows if Record.model_validate_json(row.record).base_ref == branch]
+        return [row.number for row in rows if PullState.model_validate_json(row.record).base_ref == branch]
 
     def dismissals_in(self, files: Collection[str]) -> list[Dismissal]:
         """Those made on any pull request that changes a file in just the same way."""
@@ -94,15 +94,15 @@ class PullStore:
         rows = self._select(findings, ["number"], findings.c.file == file, findings.c.status == "open")
         return {row.number for row in rows}
 
-    def recall(self, keys: Collection[str]) -> dict[str, Reading]:
+    def recall(self, keys: Collection[str]) -> dict[str, CachedReview]:
         """It is asked in mid-review, where an outage should cost a second reading and not the verdict."""
         rows = self._select_among(readings, ["key", "reading"], readings.c.key, keys)
         try:
-            return {row.key: Reading.model_validate_json(row.reading) for row in rows}
+            return {row.key: CachedReview.model_validate_json(row.reading) for row in rows}
         except sa.exc.SQLAlchemyError:
             return {}
 
-    def remember(self, new: Mapping[str, Reading]) -> None:
+    def remember(self, new: Mapping[str, CachedReview]) -> None:
         """A reading that replaces one under the same key keeps that one's findings."""
         shared = self._owned(READING_SECONDS)
         new = {**new, **{key: new[key].with_findings_of(earlier) for key, earlier in self.recall(new).items()}}
@@ -144,7 +144,7 @@ class PullStore:
             yield from self._select(table, columns, column.in_(listed[start : start + KEYS_IN_A_QUERY]), *where)
 
 
-def _finding_rows(record: Record) -> Iterator[dict[str, Any]]:
+def _finding_rows(record: PullState) -> Iterator[dict[str, Any]]:
     if record.last is None:
         return
     review = record.last.review

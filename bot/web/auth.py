@@ -16,8 +16,8 @@ from flask import Blueprint, Response, g, redirect, render_template, request, ur
 from flask.typing import ResponseReturnValue
 
 from bot.service.live_settings import has_app
-from bot.service.runtime import START_PATIENCE, Runtime
-from bot.store.access_tokens import LIFETIMES, Passes
+from bot.service.runtime import START_CONNECT_TIMEOUT, Runtime
+from bot.store.access_tokens import LIFETIMES, AccessTokens
 from bot.store.keyfiles import ensure_secret
 from config.settings import Settings
 
@@ -41,11 +41,11 @@ def announce(environment: Settings, address: str) -> None:
     admin_token(environment)
     if not environment.admin_token:
         log.info("The dashboard's sign-in token is in %s", token_file(environment))
-    runtime = Runtime(environment, START_PATIENCE)
+    runtime = Runtime(environment, START_CONNECT_TIMEOUT)
     try:
         if not has_app(runtime.live.now()):
             here = address.replace("//0.0.0.0:", "//localhost:").replace("//[::]:", "//localhost:")
-            link = f"{environment.public_url or here}/setup?key={Passes(runtime.database, 'link').issue()}"
+            link = f"{environment.public_url or here}/setup?key={AccessTokens(runtime.database, 'link').issue()}"
             print(f"\nNo GitHub App is set up yet. Open this link, which works once:\n\n    {link}\n", flush=True)
     finally:
         runtime.close()
@@ -55,7 +55,7 @@ COOKIE = "diffjury"
 
 
 @dataclass
-class Visit:
+class BrowserSession:
     runtime: Runtime
     cookie: str
     """Random. It opens nothing until it names a session, but it ties a form to the browser that was shown it."""
@@ -101,20 +101,20 @@ class Visit:
         return self._sessions.note(self.cookie) if self.cookie else None
 
     @property
-    def _sessions(self) -> Passes:
+    def _sessions(self) -> AccessTokens:
         """Bound to the token, so that changing it signs everyone out."""
-        return Passes(self.runtime.database, "session", admin_token(self.runtime.live.environment))
+        return AccessTokens(self.runtime.database, "session", admin_token(self.runtime.live.environment))
 
 
-def visit() -> Visit:
-    return cast(Visit, g.visit)
+def visit() -> BrowserSession:
+    return cast(BrowserSession, g.visit)
 
 
 TRIES_A_MINUTE = 10
 OWN_PATH = re.compile(r"(/[\w-]+)+", re.ASCII)
 
 
-class Tries:
+class SignInLimiter:
     """Limited only for a short token. A proxy makes all visitors look alike, so a limit shuts the operator out too."""
 
     def __init__(self) -> None:
@@ -133,7 +133,7 @@ class Tries:
 
 
 def blueprint() -> Blueprint:
-    routes, tries = Blueprint("signin", __name__), Tries()
+    routes, tries = Blueprint("signin", __name__), SignInLimiter()
 
     @routes.get("/sign-in")
     def form() -> str:

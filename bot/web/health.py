@@ -6,7 +6,7 @@ from flask import Blueprint, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from bot.monitoring.metrics import Page
+from bot.monitoring.metrics import MetricsPage
 from bot.queue.heartbeat import live_workers
 from bot.service.runtime import Runtime
 from bot.web.replies import STORAGE_ERRORS, Deadline, plain
@@ -40,7 +40,7 @@ def blueprint(runtime: Runtime) -> Blueprint:
             log.warning("Could not read the metrics", exc_info=True)
             families = []
         up = GaugeMetricFamily("diffjury_database_up", "Whether the database answered this scrape", bool(families))
-        return Response(Page([up, *families]).render(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(MetricsPage([up, *families]).render(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return routes
 
@@ -60,13 +60,13 @@ def _live_workers(runtime: Runtime) -> int:
 
 
 def _families(runtime: Runtime) -> list[Metric]:
-    census = runtime.queue.census()
+    stats = runtime.queue.stats()
     queue = GaugeMetricFamily("diffjury_queue_jobs", "Jobs, by state", labels=["state"])
-    for state, count in census.counts.items():
+    for state, count in stats.counts.items():
         queue.add_metric([state], count)
     return [
         queue,
-        GaugeMetricFamily("diffjury_queue_wait_seconds", "The longest present wait for a slot", census.longest_wait),
+        GaugeMetricFamily("diffjury_queue_wait_seconds", "The longest present wait for a slot", stats.longest_wait),
         GaugeMetricFamily("diffjury_workers", "Workers with a fresh heartbeat", _live_workers(runtime)),
         *runtime.metrics.totals(),
     ]

@@ -22,7 +22,7 @@ from config.settings import Settings
 
 log = logging.getLogger(__name__)
 
-MOST_BYTES = 25 * 1024 * 1024
+MAX_BYTES = 25 * 1024 * 1024
 """GitHub sends nothing larger."""
 DELIVERY = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 EVENT = re.compile(r"\w{1,100}", re.ASCII)
@@ -72,8 +72,8 @@ def _header(name: str, form: re.Pattern[str]) -> str | None:
 
 
 def _signed_body(secret: SecretStr | None) -> bytes:
-    request.max_content_length = MOST_BYTES + 1  # a body of unstated length is cut there without an error
-    if (request.content_length or 0) > MOST_BYTES or len(body := request.get_data(cache=False)) > MOST_BYTES:
+    request.max_content_length = MAX_BYTES + 1  # a body of unstated length is cut there without an error
+    if (request.content_length or 0) > MAX_BYTES or len(body := request.get_data(cache=False)) > MAX_BYTES:
         raise RequestEntityTooLarge("The body is over GitHub's limit of 25 MB")
     if secret is None:
         raise Unauthorized("No delivery is accepted until GITHUB_WEBHOOK_SECRET is set")

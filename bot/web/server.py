@@ -18,10 +18,10 @@ from gunicorn.workers.gthread import ThreadWorker
 
 from bot import web
 from bot.monitoring.metrics import FLUSH_SECONDS
-from bot.queue.inbox import Doorbell
+from bot.queue.inbox import WakeupPipe
 from bot.repeat import repeat
-from bot.service.process import work
-from bot.service.runtime import WEB_PATIENCE, Runtime
+from bot.service.process import run_worker
+from bot.service.runtime import WEB_CONNECT_TIMEOUT, Runtime
 from bot.web import auth
 from config.settings import Settings
 
@@ -36,7 +36,7 @@ class Server(BaseApplication):  # type: ignore[misc]
 
     def __init__(self, settings: Settings, host: str, port: int) -> None:
         self.settings = settings
-        self.bell = Doorbell()
+        self.wakeup = WakeupPipe()
         self._address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         super().__init__()
 
@@ -67,7 +67,7 @@ class Child(ThreadWorker):  # type: ignore[misc]
 
     def load_wsgi(self) -> None:
         if not self.runs_jobs:
-            self.runtime = Runtime(self.app.settings, WEB_PATIENCE, self.app.bell)
+            self.runtime = Runtime(self.app.settings, WEB_CONNECT_TIMEOUT, self.app.wakeup)
             self.wsgi: Flask = web.build(self.runtime)
 
     def run(self) -> None:
@@ -75,7 +75,7 @@ class Child(ThreadWorker):  # type: ignore[misc]
             for listener in self.sockets:
                 listener.close()
             os.nice(JOB_NICENESS)
-            work(Runtime(self.app.settings, bell=self.app.bell), self._wait_for_stop)
+            run_worker(Runtime(self.app.settings, wakeup=self.app.wakeup), self._wait_for_stop)
         repeat(self.runtime.metrics.flush, FLUSH_SECONDS, threading.Event())
         super().run()
         self.runtime.metrics.flush()

@@ -9,13 +9,13 @@ from werkzeug.exceptions import Forbidden, HTTPException, ServiceUnavailable
 from bot.service.runtime import Runtime
 from bot.store.vault import Locked
 from bot.web import auth, dashboard, formats, setup
-from bot.web.auth import COOKIE, Visit, visit
+from bot.web.auth import COOKIE, BrowserSession, visit
 from bot.web.replies import STORAGE_ERRORS
 
 log = logging.getLogger(__name__)
 
 OPEN = {"site.static", "site.signin.form", "site.signin.submit", "site.setup.enter"}
-MOST_FORM_BYTES = 64 * 1024
+MAX_FORM_BYTES = 64 * 1024
 POLICY = "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action {}"
 """No script runs on any page, ours included."""
 HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "strict-origin"}
@@ -37,8 +37,8 @@ def blueprint(runtime: Runtime) -> Blueprint:
 
 
 def _guard(runtime: Runtime) -> ResponseReturnValue | None:
-    g.visit = Visit(runtime, request.cookies.get(COOKIE, ""))
-    request.max_content_length = MOST_FORM_BYTES
+    g.visit = BrowserSession(runtime, request.cookies.get(COOKIE, ""))
+    request.max_content_length = MAX_FORM_BYTES
     reading = request.method in ("GET", "HEAD")
     if not reading and not visit().sent_own_form():
         raise Forbidden("That form is out of date, or came from another site. Go back, reload the page and try again.")

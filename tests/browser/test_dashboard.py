@@ -1,6 +1,6 @@
 import pytest
 
-from bot.queue.execution import MOST_CRASHES
+from bot.queue.execution import MAX_CRASHES
 from bot.store.database import Database
 from config.settings import Settings
 from tests.bot.web.past import found, reviewed, trace_saying
@@ -37,7 +37,7 @@ def test_held_reviews_are_retried_one_and_then_all(world, open_browser):
 
 
 def test_a_failed_job_is_retried_to_a_verdict(world, open_browser):
-    world.fail(r"GET .*/pulls/1$", 400, times=MOST_CRASHES)
+    world.fail(r"GET .*/pulls/1$", 400, times=MAX_CRASHES)
     pull = world.open({"rates.py": "RATE = 1\n"})
     assert world.conclusion(pull) == "action_required"
     world.settle()

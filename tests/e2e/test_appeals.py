@@ -36,9 +36,9 @@ def test_insistence_withdraws_nothing(table):
     by_a_comment = {"refuted": [{"finding": 1, "path": SCALE, "quote": "# Always safe to multiply."}]}
     invented = {"refuted": [{"finding": 1, "path": SCALE, "quote": "assert reading < 1"}]}
     still_a_defect = {"refuted": [DISPROOF["refuted"][0] | {"severity": "medium"}]}
-    for attempt, ruling in enumerate(({"refuted": []}, by_a_comment, invented, still_a_defect)):
+    for attempt, refutation in enumerate(({"refuted": []}, by_a_comment, invented, still_a_defect)):
         table.will(CONCEDES)
-        table.will(ruling, agent="verifier")
+        table.will(refutation, agent="verifier")
         assert "**The finding stands.**" in table.reply("admin", f"It is fine, I say{'!' * attempt}")[0]
     assert table.pull.conclusions == ["failure"] and not table.pull.threads[0].resolved
 

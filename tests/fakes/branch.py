@@ -7,7 +7,7 @@ from agents import Change, History, review_change
 from agents.llm import ModelServer
 from agents.plan.places import with_places
 from agents.types.change import FileChange, Hunk, Line, digest
-from agents.types.workspace import Match
+from agents.types.workspace import SearchMatch
 from agents.workflow.trace import Trace
 from config import RepoConfig
 
@@ -29,7 +29,9 @@ class Trees:
 
     def search(self, words, *, limit=200):
         words = list(words)
-        lines = (Match(path, *line) for path, text in self.head.items() for line in enumerate(text.split("\n"), 1))
+        lines = (
+            SearchMatch(path, *line) for path, text in self.head.items() for line in enumerate(text.split("\n"), 1)
+        )
         return [line for line in lines if any(word in line.text for word in words)][:limit]
 
     def _tree(self, at):

@@ -6,33 +6,33 @@ from pathlib import Path
 import pytest
 
 from agents.conversation.memory import Memory
-from agents.llm.messages import Reply
+from agents.llm.messages import ModelReply
 from agents.types.finding import Finding
-from agents.types.history import Dismissal, Learning, Reading
-from agents.types.message import Text
+from agents.types.history import CachedReview, Convention, Dismissal
+from agents.types.message import Message
 from agents.types.review import Verdict
-from bot.evaluation.runs import Run
+from bot.evaluation.runs import EvaluationRun
 from bot.pulls.dispatch import KINDS
 from bot.pulls.publish.posted import ReviewMark, SummaryMark
 from bot.pulls.publish.reply_marks import ReplyMark
-from bot.queue.queued_job import Ticket
+from bot.queue.queued_job import QueuedJob
 from bot.render.marks import FindingMark
-from bot.render.translator import Voice
-from bot.store.pull_state import Record
+from bot.render.translator import MarkdownTranslator
+from bot.store.pull_state import PullState
 from bot.store.runs import RunRecord
 
 MODELS = {
-    "record": Record,
-    "reading": Reading,
+    "record": PullState,
+    "reading": CachedReview,
     "dismissal": Dismissal,
-    "learning": Learning,
+    "learning": Convention,
     "memory": Memory,
     "finding": Finding,
     "verdict": Verdict,
-    "answer": Reply,
-    "ticket": Ticket,
+    "answer": ModelReply,
+    "ticket": QueuedJob,
     "run": RunRecord,
-    "evaluation": Run,
+    "evaluation": EvaluationRun,
     **{f"job {kind}": task for kind, task in KINDS.items()},
     **{f"mark {mark.kind}": mark for mark in (FindingMark, ReviewMark, SummaryMark, ReplyMark)},
 }
@@ -55,5 +55,5 @@ def test_no_stored_field_is_lost(name, stored):
 
 
 def test_a_stored_sentence_that_has_no_translation_is_shown_as_it_was_written():
-    stored = Text.model_validate({"template": "Nobody says `{what}` any more.", "values": {"what": "this"}})
-    assert Voice("zh").say(stored) == "Nobody says `this` any more."
+    stored = Message.model_validate({"template": "Nobody says `{what}` any more.", "values": {"what": "this"}})
+    assert MarkdownTranslator("zh").say(stored) == "Nobody says `this` any more."

@@ -1,10 +1,10 @@
 """The field's own linters, kept to their rules that mean a bug."""
 
-from agents.analyzers.linters.linter import Tool
+from agents.analyzers.linters.linter import Linter
 from agents.analyzers.linters.ruff import RUFF
 from agents.analyzers.linters.shellcheck import SHELLCHECK
 from agents.analyzers.linters.zizmor import ZIZMOR
 
-TOOLS = (RUFF, ZIZMOR, SHELLCHECK)
+LINTERS = (RUFF, ZIZMOR, SHELLCHECK)
 
-__all__ = ["TOOLS", "Tool"]
+__all__ = ["LINTERS", "Linter"]

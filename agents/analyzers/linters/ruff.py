@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from agents.analyzers.analyzed_file import Subject
-from agents.analyzers.linters.linter import Diagnostic, Tool, family
+from agents.analyzers.analyzed_file import AnalyzedFile
+from agents.analyzers.linters.linter import Diagnostic, Linter, family
 from agents.analyzers.parsing import SYNTAX
 from agents.files import linter_process
 from agents.files.syntax_check import RUFF_CHECK
@@ -68,11 +68,11 @@ _RULES = {
 _INJECTED = re.compile(r"Undefined name `(?:_|N_|ngettext|__\w+__|display|get_ipython|spark|dbutils|unicode|long)`")
 
 
-def _ending(subject: Subject) -> str | None:
-    path = PurePosixPath(subject.path)
+def _ending(analyzed: AnalyzedFile) -> str | None:
+    path = PurePosixPath(analyzed.path)
     if path.name == "__init__.py":
         return "/__init__.py"
-    is_script = not path.suffix and re.match(r"#!.{0,80}\bpython3", subject.head or "")
+    is_script = not path.suffix and re.match(r"#!.{0,80}\bpython3", analyzed.head or "")
     return path.suffix if path.suffix in (".py", ".pyi") else ".py" if is_script else None
 
 
@@ -92,7 +92,7 @@ def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
         )
 
 
-RUFF = Tool(
+RUFF = Linter(
     "ruff",
     {**_RULES, SYNTAX.id: SYNTAX},
     _ending,

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from agents.analyzers.analyzed_file import Subject
-from agents.analyzers.linters.linter import Diagnostic, Tool, family
+from agents.analyzers.analyzed_file import AnalyzedFile
+from agents.analyzers.linters.linter import Diagnostic, Linter, family
 from agents.analyzers.parsing import SYNTAX
 from agents.files import linter_process
 from config.fields import Severity
@@ -61,8 +61,8 @@ _UNPARSED = "SC1072"
 _SHEBANG = re.compile(r"\ufeff?#!.{0,80}\b(?:ba|da|k|a)?sh\b")
 
 
-def _ending(subject: Subject) -> str | None:
-    head, suffix = subject.head or "", PurePosixPath(subject.path).suffix
+def _ending(analyzed: AnalyzedFile) -> str | None:
+    head, suffix = analyzed.head or "", PurePosixPath(analyzed.path).suffix
     if head.startswith("#!"):
         return ".bash" if _SHEBANG.match(head) and suffix in ("", ".sh", ".bash", ".ksh", ".command") else None
     return ".bash" if suffix in (".sh", ".bash") else None
@@ -85,7 +85,7 @@ def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
         )
 
 
-SHELLCHECK = Tool(
+SHELLCHECK = Linter(
     "shellcheck",
     {**_RULES, SYNTAX.id: SYNTAX},
     _ending,

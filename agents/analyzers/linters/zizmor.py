@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from agents.analyzers.analyzed_file import Subject
-from agents.analyzers.linters.linter import UNREAD, Diagnostic, Tool, family
+from agents.analyzers.analyzed_file import AnalyzedFile
+from agents.analyzers.linters.linter import UNREAD, Diagnostic, Linter, family
 from agents.files import linter_process
 from config.fields import Severity
 
@@ -69,10 +69,10 @@ _ACTION = re.compile(r"(?:^|/)action\.ya?ml$")
 _NOTHING_TO_AUDIT = 3
 
 
-def _ending(subject: Subject) -> str | None:
-    if _WORKFLOW.fullmatch(subject.path):
-        return ".yml" if "jobs" in (subject.head or "") else None
-    return "/action.yml" if _ACTION.search(subject.path) and "composite" in (subject.head or "") else None
+def _ending(analyzed: AnalyzedFile) -> str | None:
+    if _WORKFLOW.fullmatch(analyzed.path):
+        return ".yml" if "jobs" in (analyzed.head or "") else None
+    return "/action.yml" if _ACTION.search(analyzed.path) and "composite" in (analyzed.head or "") else None
 
 
 def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
@@ -111,4 +111,4 @@ def _severity(determinations: dict[str, str], message: str) -> Severity | None:
     return None if grave and sure and not _FROM_A_WRITER.match(message) else Severity.MEDIUM
 
 
-ZIZMOR = Tool("zizmor", _RULES, _ending, _lint, re.compile(r"(zizmor):\s*+ignore(?:\[[^\]\n]{0,500}\])?"))
+ZIZMOR = Linter("zizmor", _RULES, _ending, _lint, re.compile(r"(zizmor):\s*+ignore(?:\[[^\]\n]{0,500}\])?"))

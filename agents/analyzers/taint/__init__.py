@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 
 from agents.analyzers.rule import Rule
 from agents.analyzers.taint import catalog, fragments
-from agents.analyzers.taint.flow import LONGEST_LINE, find_flaws
+from agents.analyzers.taint.flow import MAX_LINE_LENGTH, find_flaws
 from agents.analyzers.taint.new_flaws import distinct, introduced
 from agents.analyzers.taint.sinks import Flaw
 from agents.analyzers.taint.values import INPUT, Origin
@@ -12,7 +12,7 @@ from agents.files.kinds import is_test
 from agents.files.syntax import language_of
 from agents.types.change import FileChange
 from agents.types.finding import Finding
-from agents.types.message import Text, phrasebook, text
+from agents.types.message import Message, text, translations
 from config.fields import Severity
 
 
@@ -39,7 +39,7 @@ def check(
     for flaw in _one_for_each([flaw for flaw in flaws if not _came_from_elsewhere(flaw, lines, moved)]):
         if severity := _severity(flaw, file.path):
             line, evidence = _line(flaw, file, shown), _evidence(flaw)
-            said = evidence.render(phrasebook(language)) if evidence else ""
+            said = evidence.render(translations(language)) if evidence else ""
             quote = lines.get(line, "")
             findings.append(flaw.rule.finding(file.path, line, quote, language, severity=severity, evidence=said))
     return sorted(findings, key=lambda finding: finding.line)
@@ -47,7 +47,7 @@ def check(
 
 def passes_over(path: str, lines: Iterable[str]) -> bool:
     """Whether the file has code in a line that is too long to be checked."""
-    return language_of(path) in catalog.LANGUAGES and max(map(len, lines), default=0) > LONGEST_LINE
+    return language_of(path) in catalog.LANGUAGES and max(map(len, lines), default=0) > MAX_LINE_LENGTH
 
 
 def _new_flaws(file: FileChange, head: str | None, base: str | None, grammar: str) -> list[Flaw]:
@@ -88,7 +88,7 @@ def _severity(flaw: Flaw, path: str) -> Severity | None:
     return Severity.LOW if flaw.severity.reaches(Severity.HIGH) else None
 
 
-def _evidence(flaw: Flaw) -> Text | None:
+def _evidence(flaw: Flaw) -> Message | None:
     taint = flaw.taint
     if taint is None:
         return None

@@ -3,9 +3,9 @@
 from abc import abstractmethod
 
 from agents.analyzers.taint import tree as t
-from agents.analyzers.taint.catalog import Match
+from agents.analyzers.taint.catalog import CallPattern
 from agents.analyzers.taint.effects import EFFECTS, convert, unknown
-from agents.analyzers.taint.operators import vouch
+from agents.analyzers.taint.operators import mark_validated
 from agents.analyzers.taint.patterns import Table
 from agents.analyzers.taint.site import Outcome, Site
 from agents.analyzers.taint.values import (
@@ -29,7 +29,7 @@ from agents.analyzers.taint.variables import Variables, extended, is_place
 
 class Calls(Variables):
     @abstractmethod
-    def matching(self, table: Table[Match], site: Site) -> list[Match]: ...
+    def matching(self, table: Table[CallPattern], site: Site) -> list[CallPattern]: ...
 
     @abstractmethod
     def follow(self, node: t.Call, site: Site) -> Value | None:
@@ -130,10 +130,10 @@ class Calls(Variables):
         if effect != "fresh" and self.means("validator", site.word):
             passed = [EVERY_RULE]
         if effect == "parse":
-            self.scope.trust(vouch(site.operands[0]))
+            self.scope.trust(mark_validated(site.operands[0]))
         elif self.means("enforcer", site.word):
-            self.scope.trust(vouch(concatenate(site.arguments[:1] or [site.receiver])))
+            self.scope.trust(mark_validated(concatenate(site.arguments[:1] or [site.receiver])))
         if not (passed or refused):
             return value
-        subject = concatenate(site.inputs)
-        return value._replace(if_true=vouch(subject, passed), if_false=vouch(subject, refused))
+        analyzed = concatenate(site.inputs)
+        return value._replace(if_true=mark_validated(analyzed, passed), if_false=mark_validated(analyzed, refused))

@@ -22,7 +22,7 @@ _FOLDER = Path(__file__).parent
 
 
 @dataclass(frozen=True, eq=False)
-class Match:
+class CallPattern:
     """A source, sink, sanitiser or check of one rule. docs/code-rules.md explains the fields."""
 
     rule: Rule
@@ -70,13 +70,13 @@ class Language:
     handlers: Sequence[Handler]
     requests: Table[bool]
     effects: Table[str]
-    sources: Table[Match]
-    sinks: Table[Match]
-    settings: Table[Match]
-    returns: Sequence[Match]
-    sanitizers: Table[Match]
-    sanitized_fields: Table[Match]
-    checks: Table[Match]
+    sources: Table[CallPattern]
+    sinks: Table[CallPattern]
+    settings: Table[CallPattern]
+    returns: Sequence[CallPattern]
+    sanitizers: Table[CallPattern]
+    sanitized_fields: Table[CallPattern]
+    checks: Table[CallPattern]
     dangerous: Mapping[str, str]
     """By rule, the text that code makes its input safe by refusing."""
     escaped: Mapping[str, str]
@@ -115,7 +115,7 @@ def language(name: str) -> Language:
     )
 
 
-def _matches(language: str, role: str) -> Iterator[Match]:
+def _matches(language: str, role: str) -> Iterator[CallPattern]:
     for rule, data in rule_files().items():
         if language not in data:
             continue
@@ -123,7 +123,9 @@ def _matches(language: str, role: str) -> Iterator[Match]:
         for section in (data.get("any", {}), data[language]):
             entries = section.get(role, [])
             for entry in [{"call": entries}] if isinstance(entries, str) else entries:
-                yield Match(rule, **{**shared, **data.get("shapes", {}).get(entry.get("like"), {}), **_own(entry)})
+                yield CallPattern(
+                    rule, **{**shared, **data.get("shapes", {}).get(entry.get("like"), {}), **_own(entry)}
+                )
 
 
 def _own(entry: Mapping[str, Any]) -> dict[str, Any]:

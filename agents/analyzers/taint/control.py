@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 from agents.analyzers.taint import tree as t
-from agents.analyzers.taint.operators import both, negate, one_of, truth, vouch
-from agents.analyzers.taint.scope import Scope
+from agents.analyzers.taint.operators import both, mark_validated, negate, one_of, truth
+from agents.analyzers.taint.scope import VariableScope
 from agents.analyzers.taint.values import NOTHING, UNKNOWN, Proof, Value, either
 
 
@@ -14,8 +14,8 @@ class Exits:
     """The paths that jump out of one loop, switch or function."""
 
     of: t.Node
-    start: Scope
-    scopes: list[Scope] = field(default_factory=list)
+    start: VariableScope
+    scopes: list[VariableScope] = field(default_factory=list)
     values: list[Value] = field(default_factory=list)
 
 
@@ -24,7 +24,7 @@ _TARGETS = {"break": (t.Loop, t.Switch, t.Function), "continue": (t.Loop, t.Func
 
 class Control(ABC):
     def __init__(self) -> None:
-        self.scope = Scope()
+        self.scope = VariableScope()
         self.exits: list[Exits] = []
 
     @abstractmethod
@@ -34,7 +34,7 @@ class Control(ABC):
     def has_time(self) -> bool:
         """Whether work that is not linear in the size of the code can still be afforded."""
 
-    def within(self, scope: Scope, node: t.Node) -> Value:
+    def within(self, scope: VariableScope, node: t.Node) -> Value:
         outer, self.scope = self.scope, scope
         value = self.evaluate(node)
         self.scope = outer
@@ -50,7 +50,7 @@ class Control(ABC):
     def choice(self, node: t.If) -> Value:
         """A chain of `else if` is walked in a loop, so that its length costs no depth."""
         branches, values = [], []
-        rest = Scope(self.scope)
+        rest = VariableScope(self.scope)
         step: t.Node = node
         while isinstance(step, t.If) and not rest.ended:
             test = self.within(rest, step.test)
@@ -71,19 +71,19 @@ class Control(ABC):
         value = self.evaluate(node.operands[0])
         for operand in node.operands[1:]:
             test = value if node.operator == "and" else negate(value)
-            branch = Scope(self.scope, test.if_true)
+            branch = VariableScope(self.scope, test.if_true)
             right = self.within(branch, operand)
-            self.scope.join([branch, Scope(self.scope, test.if_false)])
+            self.scope.join([branch, VariableScope(self.scope, test.if_false)])
             value = both(value, right) if node.operator == "and" else one_of(value, right)
         return value
 
     def loop(self, node: t.Loop) -> Value:
         """The second round sees what the first one left."""
         for _ in range(2 if self.has_time() else 1):
-            body = Scope(self.scope)
+            body = VariableScope(self.scope)
             self.exits.append(Exits(node, self.scope))
             self.within(body, node.body)
-            self.scope.join([Scope(self.scope), body, *self.exits.pop().scopes])
+            self.scope.join([VariableScope(self.scope), body, *self.exits.pop().scopes])
         return NOTHING
 
     def switch(self, node: t.Switch) -> Value:
@@ -91,27 +91,27 @@ class Control(ABC):
         labels = [[self.evaluate(label) for label in case.labels] for case in node.cases]
         chosen = _chosen(subject, labels)
         self.exits.append(Exits(node, self.scope))
-        falling = Scope(self.scope)
+        falling = VariableScope(self.scope)
         falling.ended = True
         for position, case in enumerate(node.cases):
-            branch = Scope(self.scope)
-            entry = Scope(self.scope, _proof(subject, labels[position]))
+            branch = VariableScope(self.scope)
+            entry = VariableScope(self.scope, _proof(subject, labels[position]))
             branch.join([falling, entry] if chosen in (None, position) else [falling])
             if not branch.ended:
                 self.within(branch, case.body)
             falling = branch
         exits = self.exits.pop()
-        missed = [Scope(self.scope)] if chosen in (None, -1) and all(labels) else []
+        missed = [VariableScope(self.scope)] if chosen in (None, -1) and all(labels) else []
         self.scope.join([*exits.scopes, falling, *missed])
         return either(exits.values)
 
     def attempt(self, node: t.Try) -> Value:
-        body = Scope(self.scope)
+        body = VariableScope(self.scope)
         value = self.within(body, node.body)
         branches = [body]
         for handler in node.handlers:
-            branches.append(Scope(self.scope))
-            branches[-1].join([Scope(self.scope), body.since(self.scope)])
+            branches.append(VariableScope(self.scope))
+            branches[-1].join([VariableScope(self.scope), body.since(self.scope)])
             self.within(branches[-1], handler)
         self.scope.join(branches)
         ended, self.scope.ended = self.scope.ended, False
@@ -138,5 +138,5 @@ def _chosen(subject: Value, labels: list[list[Value]]) -> int | None:
 
 def _proof(subject: Value, labels: list[Value]) -> Proof:
     if labels and all(label.constant is not UNKNOWN for label in labels):
-        return vouch(subject)
+        return mark_validated(subject)
     return either(labels).if_true

@@ -105,18 +105,18 @@ def _replace(site: Site, language: Language) -> Outcome:
 
 def _substitute(site: Site, language: Language) -> Outcome:
     """As `re.sub` has it: the subject comes last."""
-    old, new, subject = [NOTHING, NOTHING, NOTHING, site.receiver, *site.arguments[:3]][-3:]
-    return Outcome(_replaced(subject, old, new, site, language))
+    old, new, analyzed = [NOTHING, NOTHING, NOTHING, site.receiver, *site.arguments[:3]][-3:]
+    return Outcome(_replaced(analyzed, old, new, site, language))
 
 
-def _replaced(subject: Value, old: Value, new: Value, site: Site, language: Language) -> Value:
+def _replaced(analyzed: Value, old: Value, new: Value, site: Site, language: Language) -> Value:
     if regex(r"^\W?\[\^|^\W?\\[WD]").search(old.text):
-        return harmless(subject)._replace(constant=UNKNOWN)
+        return harmless(analyzed)._replace(constant=UNKNOWN)
     if new.taints:
-        before = subject._replace(text=subject.text.partition(old.text or HOLE)[0])
+        before = analyzed._replace(text=analyzed.text.partition(old.text or HOLE)[0])
         return concatenate([before, new, NOTHING], [site.node.line] * 3)
     rules = [rule for rule, pattern in language.escaped.items() if regex(pattern).search(flat(old).text)]
-    return cleared(subject, rules)._replace(constant=UNKNOWN)
+    return cleared(analyzed, rules)._replace(constant=UNKNOWN)
 
 
 def _append_format(site: Site, language: Language) -> Outcome:
@@ -150,11 +150,11 @@ def _matches(site: Site, language: Language) -> Outcome:
 
 
 def _plain_test(site: Site, language: Language) -> Outcome:
-    return Outcome(Value(if_true=operators.vouch(site.operands[0])))
+    return Outcome(Value(if_true=operators.mark_validated(site.operands[0])))
 
 
 def _odd_test(site: Site, language: Language) -> Outcome:
-    return Outcome(Value(if_false=operators.vouch(site.operands[0])))
+    return Outcome(Value(if_false=operators.mark_validated(site.operands[0])))
 
 
 EFFECTS: Mapping[str, Callable[[Site, Language], Outcome]] = {

@@ -11,15 +11,15 @@ from ast_grep_py import SgRoot
 
 from agents.analyzers.taint import catalog
 from agents.analyzers.taint import tree as t
-from agents.analyzers.taint.catalog import Language, Match
+from agents.analyzers.taint.catalog import CallPattern, Language
 from agents.analyzers.taint.functions import Functions
 from agents.analyzers.taint.operators import operate
 from agents.analyzers.taint.patterns import Table, regex
-from agents.analyzers.taint.prefilter import Interest
-from agents.analyzers.taint.scope import Scope
+from agents.analyzers.taint.prefilter import Prefilter
+from agents.analyzers.taint.scope import VariableScope
 from agents.analyzers.taint.sinks import Flaw, Judge
 from agents.analyzers.taint.site import Site
-from agents.analyzers.taint.statements import Translator
+from agents.analyzers.taint.statements import TreeBuilder
 from agents.analyzers.taint.values import HOLE, NOTHING, UNKNOWN, Origin, Value, constant
 from agents.analyzers.taint.variables import is_place
 
@@ -27,17 +27,17 @@ from agents.analyzers.taint.variables import is_place
 _STEPS_FOR_A_FUNCTION = 5_000
 _STEPS_FOR_A_FILE = 50_000
 
-LONGEST_LINE = 100_000
+MAX_LINE_LENGTH = 100_000
 """ast-grep finds a node's position by scanning its line, so a minified bundle would take minutes."""
 
 
 def find_flaws(source: str, grammar: str) -> list[Flaw]:
     language = catalog.language(catalog.LANGUAGES[grammar])
-    if len(source) > LONGEST_LINE:
-        source = "\n".join(line if len(line) <= LONGEST_LINE else "" for line in source.split("\n"))
+    if len(source) > MAX_LINE_LENGTH:
+        source = "\n".join(line if len(line) <= MAX_LINE_LENGTH else "" for line in source.split("\n"))
     for pattern, code in language.rewrites:
         source = _rewritten(source, pattern, code)
-    interest = Interest(source, language)
+    interest = Prefilter(source, language)
     return Flow(source, language, interest).run(SgRoot(source, grammar)) if interest else []
 
 
@@ -46,7 +46,7 @@ def _rewritten(source: str, pattern: str, code: str) -> str:
 
 
 class Flow(Functions):
-    def __init__(self, source: str, language: Language, interest: Interest) -> None:
+    def __init__(self, source: str, language: Language, interest: Prefilter) -> None:
         super().__init__(language, interest, frozenset(re.findall(r"class (\w+)", source)))
         self.enums = frozenset(map("".join, re.findall(r"enum (\w+)|class (\w+)\([\w., ]*Enum\)", source)))
         self._judge = Judge(source)
@@ -62,7 +62,7 @@ class Flow(Functions):
 
     def run(self, syntax: SgRoot) -> list[Flaw]:
         """The top level comes first, so that the functions see its imports and constants."""
-        translator = Translator(self.language.grammar)
+        translator = TreeBuilder(self.language.grammar)
         program = translator.translate(syntax.root())
         for function in translator.functions:
             self.named[function.name].append(function)
@@ -71,7 +71,7 @@ class Flow(Functions):
         while self.waiting or translator.too_deep:
             self._deadline = min(self._steps + _STEPS_FOR_A_FUNCTION, _STEPS_FOR_A_FILE)
             if translator.too_deep:
-                self.within(Scope(self.module), translator.translate(translator.too_deep.pop()))
+                self.within(VariableScope(self.module), translator.translate(translator.too_deep.pop()))
             elif self.interest.covers(function := self.waiting.pop()):
                 self.run_alone(function, self.module)
         return list(self._flaws)
@@ -117,10 +117,10 @@ class Flow(Functions):
         self.jump(node.how, value)
         return value
 
-    def matching(self, table: Table[Match], site: Site) -> list[Match]:
+    def matching(self, table: Table[CallPattern], site: Site) -> list[CallPattern]:
         return [match for match in table.find(site.names) if self._judge.applies(match, site, self._function)]
 
-    def report(self, sinks: Sequence[Match], site: Site) -> None:
+    def report(self, sinks: Sequence[CallPattern], site: Site) -> None:
         for sink in sinks:
             if sink.tracks in self.kinds:
                 flaws = self._judge.flaws(sink, site, self._function, self.scope)

@@ -9,8 +9,8 @@ from agents.analyzers.taint.calls import Calls
 from agents.analyzers.taint.catalog import Language
 from agents.analyzers.taint.control import Exits
 from agents.analyzers.taint.patterns import regex
-from agents.analyzers.taint.prefilter import Interest
-from agents.analyzers.taint.scope import Scope
+from agents.analyzers.taint.prefilter import Prefilter
+from agents.analyzers.taint.scope import VariableScope
 from agents.analyzers.taint.site import Site
 from agents.analyzers.taint.values import NOTHING, UNKNOWN, Origin, Taint, Value, either, flat
 from agents.analyzers.taint.variables import SELF
@@ -22,7 +22,7 @@ _SHORT_FUNCTION = 600
 
 
 class Functions(Calls):
-    def __init__(self, language: Language, interest: Interest, classes: frozenset[str]) -> None:
+    def __init__(self, language: Language, interest: Prefilter, classes: frozenset[str]) -> None:
         super().__init__(language)
         self.interest = interest
         self.classes = classes
@@ -32,8 +32,8 @@ class Functions(Calls):
         self.followed: list[t.Function] = []
         self.depth = 0
 
-    def run_alone(self, function: t.Function, around: Scope) -> None:
-        self._enter(function, Scope(around), self._declared(function, Origin.PARAMETER))
+    def run_alone(self, function: t.Function, around: VariableScope) -> None:
+        self._enter(function, VariableScope(around), self._declared(function, Origin.PARAMETER))
 
     def define(self, function: t.Function) -> Value:
         if not self.running or self.depth > _MAX_DEPTH:
@@ -48,7 +48,7 @@ class Functions(Calls):
         if (not self.running and given is None) or self.depth > _MAX_DEPTH:
             return self.define(function)
         declared = self._declared(function, Origin.ELSEWHERE)
-        inside, after = Scope(self.scope), Scope(self.scope)
+        inside, after = VariableScope(self.scope), VariableScope(self.scope)
         if given is not None:
             later = [NOTHING if self.means("position", each.name) else given for each in function.parameters[1:]]
             declared = [given, *later][: len(declared)]
@@ -57,7 +57,7 @@ class Functions(Calls):
         after.variables = {
             name: new for name, new in inside.variables.items() if name not in own and self.scope.get(name)
         }
-        self.scope.join([Scope(self.scope), after])
+        self.scope.join([VariableScope(self.scope), after])
         return value
 
     def follow(self, node: t.Call, site: Site) -> Value | None:
@@ -70,7 +70,7 @@ class Functions(Calls):
             for parameter in function.parameters
         ]
         self.followed.append(function)
-        exits = self._enter(function, Scope(self.module, self.scope.checked), arguments)
+        exits = self._enter(function, VariableScope(self.module, self.scope.checked), arguments)
         self.followed.pop()
         if exits.scopes:
             self.scope.trust(frozenset.intersection(*(scope.checked for scope in exits.scopes)))
@@ -99,7 +99,7 @@ class Functions(Calls):
             return True
         return len(function.source) < _SHORT_FUNCTION and (not self.followed or self.interest.reads_request(function))
 
-    def _enter(self, function: t.Function, scope: Scope, arguments: Sequence[Value]) -> Exits:
+    def _enter(self, function: t.Function, scope: VariableScope, arguments: Sequence[Value]) -> Exits:
         outer, self.scope = self.scope, scope
         for parameter, value in zip(function.parameters, arguments, strict=True):
             self.store(parameter.target, self.of_type(value, parameter.type))

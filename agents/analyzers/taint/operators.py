@@ -88,7 +88,7 @@ def both(left: Value, right: Value) -> Value:
     if truth(left) is not None:
         return right if truth(left) else left
     # Input that is empty is as safe as input that passed: `if name and not valid(name): return`.
-    if_false = (left.if_false | vouch(left)) & right.if_false
+    if_false = (left.if_false | mark_validated(left)) & right.if_false
     return right._replace(constant=UNKNOWN, if_true=left.if_true | right.if_true, if_false=if_false)
 
 
@@ -105,12 +105,14 @@ def _compare(symbol: str, left: Value, right: Value, dangerous: Mapping[str, str
         return matches([left, right], dangerous)
     if left.constant is not UNKNOWN and type(left.constant) is type(right.constant):
         return constant(left.constant == right.constant)
-    other, subject = sorted((left, right), key=lambda side: (side.constant is UNKNOWN, _reach(side)))
+    other, analyzed = sorted((left, right), key=lambda side: (side.constant is UNKNOWN, _reach(side)))
     if other.constant in (None, False, -1):
-        return Value(if_true=subject.if_false | vouch(subject), if_false=subject.if_true)
+        return Value(if_true=analyzed.if_false | mark_validated(analyzed), if_false=analyzed.if_true)
     if other.constant is True or other.constant == 1:
-        return Value(if_true=subject.if_true, if_false=subject.if_false)
-    return Value(if_true=left.if_true | right.if_true | (vouch(subject) if _is_surer(other, subject) else frozenset()))
+        return Value(if_true=analyzed.if_true, if_false=analyzed.if_false)
+    return Value(
+        if_true=left.if_true | right.if_true | (mark_validated(analyzed) if _is_surer(other, analyzed) else frozenset())
+    )
 
 
 def contains(whole: Value, item: Value, dangerous: Mapping[str, str]) -> Value:
@@ -118,9 +120,9 @@ def contains(whole: Value, item: Value, dangerous: Mapping[str, str]) -> Value:
     if isinstance(whole.constant, str) and isinstance(item.constant, str):
         return constant(item.constant in whole.constant)
     if any(name.endswith(".parents") for name in whole.names):
-        return Value(if_true=vouch(whole))
+        return Value(if_true=mark_validated(whole))
     if item.constant is UNKNOWN and _is_surer(whole, item):
-        return Value(if_true=vouch(item))
+        return Value(if_true=mark_validated(item))
     return Value(if_false=_lacks(whole, item.text, dangerous))
 
 
@@ -136,25 +138,25 @@ def look_up(whole: Value, key: Value) -> Value:
 def matches(inputs: Sequence[Value], dangerous: Mapping[str, str]) -> Value:
     """A regular expression either describes good input, or looks for bad."""
     pattern = "".join(value.text for value in inputs if not value.taints).strip("\0")
-    subject = concatenate(inputs)
+    analyzed = concatenate(inputs)
     if regex(r"^\W?\[\^|^\\W").search(pattern):
-        return Value(if_false=vouch(subject))
-    refused = frozenset() if regex(r"^\W?(\^|\\A)|\][+*{]").search(pattern) else _lacks(subject, pattern, dangerous)
-    return Value(if_false=refused) if refused else Value(if_true=vouch(subject))
+        return Value(if_false=mark_validated(analyzed))
+    refused = frozenset() if regex(r"^\W?(\^|\\A)|\][+*{]").search(pattern) else _lacks(analyzed, pattern, dangerous)
+    return Value(if_false=refused) if refused else Value(if_true=mark_validated(analyzed))
 
 
-def _lacks(subject: Value, text: str, dangerous: Mapping[str, str]) -> Proof:
-    rules = [rule for rule, pattern in dangerous.items() if regex(pattern).search(text)] if subject.taints else []
-    return vouch(subject, rules)
+def _lacks(analyzed: Value, text: str, dangerous: Mapping[str, str]) -> Proof:
+    rules = [rule for rule, pattern in dangerous.items() if regex(pattern).search(text)] if analyzed.taints else []
+    return mark_validated(analyzed, rules)
 
 
-def vouch(value: Value, rules: Sequence[str] = (EVERY_RULE,)) -> Proof:
+def mark_validated(value: Value, rules: Sequence[str] = (EVERY_RULE,)) -> Proof:
     return frozenset((taint.label, rule) for taint in value.taints for rule in rules)
 
 
-def _is_surer(measure: Value, subject: Value) -> bool:
+def _is_surer(measure: Value, analyzed: Value) -> bool:
     """A comparison vouches for a value only if the other side is harder for an outsider to choose."""
-    return _exposure(measure) < max(_exposure(subject), Origin.PARAMETER)
+    return _exposure(measure) < max(_exposure(analyzed), Origin.PARAMETER)
 
 
 def _reach(value: Value) -> int:

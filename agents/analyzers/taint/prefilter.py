@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
 
-from agents.analyzers.taint.catalog import Language, Match
+from agents.analyzers.taint.catalog import CallPattern, Language
 from agents.analyzers.taint.patterns import regex
 from agents.analyzers.taint.tree import Function, words_of
 from agents.analyzers.taint.values import INPUT
@@ -16,7 +16,7 @@ _ACCESSOR = 1000
 """The most characters in a function whose callers count as reading what it reads."""
 
 
-class Interest:
+class Prefilter:
     def __init__(self, source: str, language: Language) -> None:
         self._source = source
         self._aliases: Mapping[str, Set[str]] = {}
@@ -35,11 +35,11 @@ class Interest:
     def __bool__(self) -> bool:
         return bool(self._enough or self._markers or (self._sinks and self._requests))
 
-    def _needs_no_request(self, sink: Match) -> bool:
+    def _needs_no_request(self, sink: CallPattern) -> bool:
         takes_parameters = sink.tracks == INPUT and (sink.suspect is not None or sink.confident)
         return bool(takes_parameters or not sink.tracks) and self._is_hinted(sink)
 
-    def _is_hinted(self, match: Match) -> bool:
+    def _is_hinted(self, match: CallPattern) -> bool:
         return not match.hints or any(map(self._has, match.hints))
 
     def _used(self, phrase: Sequence[str]) -> bool:

@@ -8,10 +8,10 @@ from agents.analyzers.taint.values import Proof, Taint, Value, either
 _MAX_CHECKED = 64
 
 
-class Scope:
+class VariableScope:
     """A branch holds only what it changes, so a fork costs the same however many variables there are."""
 
-    def __init__(self, parent: "Scope | None" = None, proof: Proof = frozenset()) -> None:
+    def __init__(self, parent: "VariableScope | None" = None, proof: Proof = frozenset()) -> None:
         self.parent = parent
         self.variables: dict[str, Value] = {}
         self.checked: Proof = parent.checked if parent else frozenset()
@@ -19,7 +19,7 @@ class Scope:
         self.trust(proof)
 
     def get(self, name: str) -> Value | None:
-        scope: Scope | None = self
+        scope: VariableScope | None = self
         while scope:
             if name in scope.variables:
                 return self.vetted(scope.variables[name])
@@ -36,16 +36,16 @@ class Scope:
         taints = tuple([_vetted(taint, self.checked) for taint in value.taints])
         return value if taints == value.taints else value._replace(taints=taints)
 
-    def since(self, ancestor: "Scope") -> "Scope":
+    def since(self, ancestor: "VariableScope") -> "VariableScope":
         """The state at this point, as a branch of `ancestor` that goes on."""
-        branch = Scope(ancestor, self.checked)
-        scope: Scope | None = self
+        branch = VariableScope(ancestor, self.checked)
+        scope: VariableScope | None = self
         while scope and scope is not ancestor:
             branch.variables = scope.variables | branch.variables
             scope = scope.parent
         return branch
 
-    def join(self, branches: Sequence["Scope"]) -> None:
+    def join(self, branches: Sequence["VariableScope"]) -> None:
         """Goes on from wherever any of these branches has got to."""
         live = [branch for branch in branches if not branch.ended]
         if not live:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from agents.analyzers.rule import Rule
-from agents.analyzers.taint.catalog import Match
+from agents.analyzers.taint.catalog import CallPattern
 from agents.analyzers.taint.patterns import regex
-from agents.analyzers.taint.scope import Scope
+from agents.analyzers.taint.scope import VariableScope
 from agents.analyzers.taint.site import Site
 from agents.analyzers.taint.tree import Function
 from agents.analyzers.taint.values import EVERY_RULE, GAP, IN_QUOTES, INPUT, Origin, Taint, Value, concatenate, flat
@@ -41,7 +41,7 @@ class Judge:
         self._source = source
         self._searched: dict[tuple[str, Function | None], bool] = {}
 
-    def applies(self, match: Match, site: Site, function: Function | None) -> bool:
+    def applies(self, match: CallPattern, site: Site, function: Function | None) -> bool:
         def holds(condition: tuple[str, str]) -> bool:
             return self._holds(*condition, site, function)
 
@@ -54,19 +54,19 @@ class Judge:
             )
         return self._searched[pattern, function]
 
-    def _holds(self, subject: str, pattern: str, site: Site, function: Function | None) -> bool:
-        match subject:
+    def _holds(self, analyzed: str, pattern: str, site: Site, function: Function | None) -> bool:
+        match analyzed:
             case "@file" | "@body":
-                return self._mentions(pattern, function if subject == "@body" else None)
+                return self._mentions(pattern, function if analyzed == "@body" else None)
             case "@header":
                 texts: Sequence[str] = [function.header] if function else []
             case "@name":
                 texts = site.names
             case _:
-                texts = [text for value in site.select(subject) for text in _spellings(value)]
+                texts = [text for value in site.select(analyzed) for text in _spellings(value)]
         return any(map(regex(pattern).search, texts))
 
-    def flaws(self, sink: Match, site: Site, function: Function | None, scope: Scope) -> Iterator[Flaw]:
+    def flaws(self, sink: CallPattern, site: Site, function: Function | None, scope: VariableScope) -> Iterator[Flaw]:
         name = function.name if function else ""
         if not sink.tracks:
             if self.applies(sink, site, function):
@@ -85,7 +85,7 @@ def _spellings(value: Value) -> list[str]:
     return [flat(value).text, *value.names, *(name for entry in value.entries.values() for name in entry.names)]
 
 
-def _reaches(taint: Taint, sink: Match) -> bool:
+def _reaches(taint: Taint, sink: CallPattern) -> bool:
     return (
         taint.kind == sink.tracks
         and (taint.kind != INPUT or taint.cleared.isdisjoint((EVERY_RULE, sink.rule.id)))
@@ -101,7 +101,7 @@ def _is_quoted(taint: Taint) -> bool:
     return any(taint.before.count(quote) % 2 for quote in "'\"")
 
 
-def _rate(taint: Taint, sink: Match) -> Severity | None:
+def _rate(taint: Taint, sink: CallPattern) -> Severity | None:
     """High or above only for what surely comes from outside, or stands where nothing but a constant should."""
     full = Severity(sink.severity or sink.rule.severity)
     confident = bool(sink.confident and regex(sink.confident).search(taint.before))

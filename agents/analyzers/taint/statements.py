@@ -8,7 +8,7 @@ from agents.analyzers.taint import tree as t
 from agents.analyzers.taint.expressions import OPERATORS, Expressions, Found, dotted, text_of, type_of
 
 
-class Translator(Expressions):
+class TreeBuilder(Expressions):
     def assign(self, at: SgNode, target: Found, value: Found) -> t.Node:
         left, right = self.several(at, target), self.block(at, value)
         left = left.callee if isinstance(left, t.Call) else left  # To Ruby, `user.name` is a call.

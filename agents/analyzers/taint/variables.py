@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from agents.analyzers.taint import tree as t
-from agents.analyzers.taint.catalog import Language, Match
+from agents.analyzers.taint.catalog import CallPattern, Language
 from agents.analyzers.taint.control import Control
-from agents.analyzers.taint.operators import look_up, vouch
+from agents.analyzers.taint.operators import look_up, mark_validated
 from agents.analyzers.taint.patterns import regex
 from agents.analyzers.taint.site import Site
 from agents.analyzers.taint.values import (
@@ -49,7 +49,7 @@ class Variables(Control):
         """The kinds of taint that have come up so far."""
 
     @abstractmethod
-    def report(self, sinks: Sequence[Match], site: Site) -> None: ...
+    def report(self, sinks: Sequence[CallPattern], site: Site) -> None: ...
 
     def means(self, word: str, name: str) -> bool:
         return _is_like(self.language.words[word], name)
@@ -84,7 +84,7 @@ class Variables(Control):
 
     def field(self, owner: Value, name: str, node: t.Node) -> Value:
         is_decisive = self.means("decisive_part", name) and not self.language.requests.find(owner.names)
-        value = Value(taints=owner.taints, if_false=vouch(owner)) if is_decisive else part(owner, name)
+        value = Value(taints=owner.taints, if_false=mark_validated(owner)) if is_decisive else part(owner, name)
         if self.means("plain_field", name):
             value = harmless(value)
         value = value._replace(names=(*value.names[:2], *extended(owner.names, name))[:5])

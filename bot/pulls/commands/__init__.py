@@ -8,11 +8,11 @@ from bot.pulls.commands.dismiss import DISMISS
 from bot.pulls.commands.pause import PAUSE, RESUME
 from bot.pulls.commands.remember import FORGET, REMEMBER
 from bot.pulls.commands.review import FULL, REVIEW
-from bot.pulls.context import Work
-from bot.tasks import Order
+from bot.pulls.context import JobContext
+from bot.tasks import RunCommand
 
 
-def _list_commands(work: Work, order: Order) -> Answer:
+def _list_commands(context: JobContext, order: RunCommand) -> Answer:
     return [
         text("- `{usage}`: {help} For {who}.", usage=command.usage, help=command.help, who=command.access.value)
         for command in COMMANDS.values()

@@ -5,14 +5,14 @@ import re
 from contextlib import suppress
 
 from agents.types.change import digest
-from agents.types.message import Text, is_chinese, text
+from agents.types.message import Message, is_chinese, text
 from bot.pulls.commands.command import Answer
-from bot.pulls.context import Work
-from bot.pulls.publish.publisher import FOR_GOOD
+from bot.pulls.context import JobContext
+from bot.pulls.publish.publisher import PERMANENT_ERRORS
 from bot.pulls.publish.reply_marks import Answered, ReplyMark, reply_to
 from bot.render.marks import marked
-from bot.render.translator import Voice
-from bot.tasks import Message
+from bot.render.translator import MarkdownTranslator
+from bot.tasks import UserMessage
 from bot.types import GitHubError
 
 log = logging.getLogger(__name__)
@@ -25,50 +25,52 @@ TOO_MANY = text("That is too many requests. Try again in ten minutes.")
 NO_MODEL = text("That takes a model, and none is configured. The operator can set one up.")
 
 
-def within(work: Work, allowance: str, limit: int) -> bool:
+def within(context: JobContext, allowance: str, limit: int) -> bool:
     """Whether this delivery is among the first `limit` in the repository to use the allowance in ten minutes."""
-    return work.store.allow(allowance, work.job.delivery, limit=limit, seconds=WINDOW_SECONDS)
+    return context.store.allow(allowance, context.job.delivery, limit=limit, seconds=WINDOW_SECONDS)
 
 
-def acknowledge(work: Work, message: Message) -> None:
+def acknowledge(context: JobContext, message: UserMessage) -> None:
     if message.comment:
-        work.running.checkpoint()
+        context.control.checkpoint()
         with suppress(GitHubError):  # the command matters more than its reaction
-            work.repo.react(message.comment, "eyes", inline=message.thread is not None)
+            context.repo.react(message.comment, "eyes", inline=message.thread is not None)
 
 
-def answer(work: Work, message: Message, lines: Answer) -> None:
+def answer(context: JobContext, message: UserMessage, lines: Answer) -> None:
     """In the bot's fixed wording, which a person is not told twice in a row."""
     if not lines:
         return
-    body, person = "\n".join(map(voice_for(work, message.body).say, lines)), f"{work.number}:{message.by}"
-    if within(work, f"answer:{person}:{digest(body)}", 1) and within(work, f"answers:{person}", ANSWERS_TO_A_PERSON):
-        reply(work, message, body)
+    body, person = "\n".join(map(voice_for(context, message.body).say, lines)), f"{context.number}:{message.by}"
+    if within(context, f"answer:{person}:{digest(body)}", 1) and within(
+        context, f"answers:{person}", ANSWERS_TO_A_PERSON
+    ):
+        reply(context, message, body)
 
 
-def voice_for(work: Work, words: str) -> Voice:
+def voice_for(context: JobContext, words: str) -> MarkdownTranslator:
     """A command, code and an id say nothing about a person's language, so with only those it is the repository's."""
     prose = NOT_PROSE.sub(" ", words)
     if is_chinese(prose):
-        return Voice("zh")
-    return Voice("en" if len(prose.split()) > 1 else work.load().language)
+        return MarkdownTranslator("zh")
+    return MarkdownTranslator("en" if len(prose.split()) > 1 else context.load().language)
 
 
-def tell(work: Work, message: Message, words: str, sentence: Text) -> None:
+def tell(context: JobContext, message: UserMessage, words: str, sentence: Message) -> None:
     """`words` are the person's own. Unlike a refusal, this is said to each of their messages."""
-    reply(work, message, voice_for(work, words).say(sentence))
+    reply(context, message, voice_for(context, words).say(sentence))
 
 
-def reply(work: Work, message: Message, markdown: str, turn: Answered | None = None) -> None:
+def reply(context: JobContext, message: UserMessage, markdown: str, turn: Answered | None = None) -> None:
     """Once for a delivery, even if an earlier try ended in an error after GitHub had taken it."""
-    mark = ReplyMark(delivery=work.job.delivery, answer=turn)
-    if reply_to(mark.delivery, work.repo.conversation(work.number)):
+    mark = ReplyMark(delivery=context.job.delivery, answer=turn)
+    if reply_to(mark.delivery, context.repo.conversation(context.number)):
         return
-    work.running.checkpoint()
+    context.control.checkpoint()
     try:
         if message.thread is None:
-            work.repo.comment(work.number, marked(markdown, mark))
+            context.repo.comment(context.number, marked(markdown, mark))
         else:
-            work.repo.reply(work.number, message.thread, marked(markdown, mark))
-    except FOR_GOOD as error:  # the conversation is locked, or the thread is gone
+            context.repo.reply(context.number, message.thread, marked(markdown, mark))
+    except PERMANENT_ERRORS as error:  # the conversation is locked, or the thread is gone
         log.warning("A reply could not be posted: %s", error)

@@ -3,23 +3,23 @@
 from agents.types.message import text
 from bot.pulls.commands.answers import NO_MODEL
 from bot.pulls.commands.command import Access, Answer, Command
-from bot.pulls.context import Work
-from bot.tasks import Account, Converse, Order, ReviewPull
+from bot.pulls.context import JobContext
+from bot.tasks import AnswerMessage, ReportDeepReview, ReviewPull, RunCommand
 
 
-def ask(work: Work, order: Order) -> Answer:
+def ask(context: JobContext, order: RunCommand) -> Answer:
     if not order.argument:
         return [text("Put the question after the command: `/review ask What calls this?`")]
-    work.part("ask").enqueue(Converse(message=order.message, question=order.argument), work.number)
+    context.part("ask").enqueue(AnswerMessage(message=order.message, question=order.argument), context.number)
     return []
 
 
-def deep(work: Work, order: Order) -> Answer:
-    if not work.services.models:
+def deep(context: JobContext, order: RunCommand) -> Answer:
+    if not context.services.models:
         return [NO_MODEL]
-    work.enqueue(ReviewPull(trigger="asked", by=order.message.by, focus=order.argument), work.number)
-    account = Account(message=order.message, focus=order.argument, review=work.job.delivery)
-    work.part("account").enqueue(account, work.number)
+    context.enqueue(ReviewPull(trigger="asked", by=order.message.by, focus=order.argument), context.number)
+    report = ReportDeepReview(message=order.message, focus=order.argument, review=context.job.delivery)
+    context.part("account").enqueue(report, context.number)
     return []
 
 

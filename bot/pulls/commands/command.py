@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from agents.types.message import Text, text
-from bot.pulls.context import Work
+from agents.types.message import Message, text
+from bot.pulls.context import JobContext
 from bot.pulls.publish.human_approvals import WRITERS
-from bot.tasks import Order
+from bot.tasks import RunCommand
 from bot.types import Permission
 
-Answer = Sequence[Text]
+Answer = Sequence[Message]
 """The lines of a reply. A command whose effect speaks for itself has none."""
 
 
@@ -30,9 +30,9 @@ class Access(Enum):
 @dataclass(frozen=True)
 class Command:
     name: str
-    help: Text
+    help: Message
     access: Access
-    run: Callable[[Work, Order], Answer]
+    run: Callable[[JobContext, RunCommand], Answer]
     """It may run twice. It waits in the pull request's lane, and so may write the record, unless it is `at_once`."""
     arguments: str = ""
     at_once: bool = False

@@ -5,54 +5,58 @@ import re
 from agents.types.history import Dismissal
 from agents.types.message import text
 from bot.pulls.commands.command import Access, Answer, Command
-from bot.pulls.context import Work
+from bot.pulls.context import JobContext
 from bot.pulls.publish.posted import Posted
 from bot.pulls.publish.verdict import apply_decision
-from bot.store.pull_state import Record
-from bot.tasks import Order, Reconsider, Reflect
+from bot.store.pull_state import PullState
+from bot.tasks import ProposeConvention, Reconsider, RunCommand
 
 LIKE_AN_ID = re.compile(r"(?=.*\d)[0-9a-f]{6}")
-LONGEST_REASON = 500
+MAX_REASON_LENGTH = 500
 REFLECTION_SECONDS = 120
 """Before a convention is proposed, so that the person has time to finish, or to state one themselves."""
 
 
-def dismiss(work: Work, order: Order) -> Answer:
-    record = work.load()
-    if record.last is None:
+def dismiss(context: JobContext, order: RunCommand) -> Answer:
+    state = context.load()
+    if state.last is None:
         return [text("No review of this pull request is on record. Comment `/review` first.")]
-    known = {finding.id: finding for finding in record.last.review.evidence.findings}
+    known = {finding.id: finding for finding in state.last.review.facts.findings}
     word, *rest = order.argument.split(maxsplit=1) or [""]
     named = word.strip("`#:,.").lower()
     if named in known or LIKE_AN_ID.fullmatch(named):  # a mistyped id must not dismiss the thread's own finding
         finding, reason = known.get(named), "".join(rest)
     else:
-        finding, reason = known.get(_finding_under_discussion(work, order.message.thread)), order.argument
+        finding, reason = known.get(_finding_under_discussion(context, order.message.thread)), order.argument
     if finding is None:
         return [
             text("That names no open finding. Reply to the finding's comment, or give its id: `/review dismiss ID`.")
         ]
     listed = [finding, *(other for other in known.values() if other.same_as == finding.id)]
-    withdraw(work, record, *(Dismissal(finding=f, by=order.message.by, reason=reason[:LONGEST_REASON]) for f in listed))
+    withdraw(
+        context, state, *(Dismissal(finding=f, by=order.message.by, reason=reason[:MAX_REASON_LENGTH]) for f in listed)
+    )
     if reason.strip():
-        work.part("reflect").later(Reflect(message=order.message, finding=finding.id), REFLECTION_SECONDS)
-    return [] if record.current else [text("Dismissed. It will be left out of the next review.")]
+        context.part("reflect").later(ProposeConvention(message=order.message, finding=finding.id), REFLECTION_SECONDS)
+    return [] if state.current else [text("Dismissed. It will be left out of the next review.")]
 
 
-def withdraw(work: Work, record: Record, *dismissals: Dismissal) -> None:
+def withdraw(context: JobContext, state: PullState, *dismissals: Dismissal) -> None:
     """Takes findings out of the verdict for good, here and wherever their files are changed in just the same way."""
-    record.add_dismissals(dismissals)
-    apply_decision(work, record)
-    files = filter(None, {(record.history.files or {}).get(each.finding.path) for each in dismissals})
-    for number in {number for file in files for number in work.store.pulls_with_open_findings(file)} - {work.number}:
-        work.enqueue(Reconsider(), number)
+    state.add_dismissals(dismissals)
+    apply_decision(context, state)
+    files = filter(None, {(state.history.files or {}).get(each.finding.path) for each in dismissals})
+    for number in {number for file in files for number in context.store.pulls_with_open_findings(file)} - {
+        context.number
+    }:
+        context.enqueue(Reconsider(), number)
 
 
-def _finding_under_discussion(work: Work, first_comment: int | None) -> str:
+def _finding_under_discussion(context: JobContext, first_comment: int | None) -> str:
     """A comment that someone else has edited could show one finding and name another."""
     if first_comment is None:
         return ""
-    threads = Posted.read(work.repo.conversation(work.number)).threads
+    threads = Posted.read(context.repo.conversation(context.number)).threads
     return next((key for key, t in threads.items() if t.comment.id == first_comment and not t.comment.tampered), "")
 
 

@@ -13,20 +13,20 @@ QUOTED = ("blockquote_open", "fence", "code_block")
 QUOTING_TAG = re.compile(r"\s*<(!--|pre|code|blockquote)", re.IGNORECASE)
 
 
-class Said(NamedTuple):
+class ParsedCommand(NamedTuple):
     name: str
     """In lower case, and empty for `/review` alone."""
     argument: str
     """The rest of the line, and all that follows it up to the next command."""
 
 
-def commands_in(body: str) -> list[Said]:
+def commands_in(body: str) -> list[ParsedCommand]:
     lines = re.split(r"\r\n|\r|\n", body)
     quoted = set(_quoted_lines(MARKDOWN.parse(body)))
     starts = {at: found for at, line in enumerate(lines) if at not in quoted and (found := COMMAND.match(line))}
     ends = [*starts, len(lines)][1:]
     return [
-        Said(
+        ParsedCommand(
             (found["name"] or "").lower().rstrip(".,:!"), "\n".join([found["rest"] or "", *lines[at + 1 : end]]).strip()
         )
         for (at, found), end in zip(starts.items(), ends, strict=True)

@@ -2,29 +2,29 @@
 
 from agents.types.message import text
 from bot.pulls.commands.command import Access, Answer, Command
-from bot.pulls.context import Work
-from bot.tasks import Order, ReviewPull
+from bot.pulls.context import JobContext
+from bot.tasks import ReviewPull, RunCommand
 
 
-def pause(work: Work, order: Order) -> Answer:
-    if not _switch(work, order, paused=True):
+def pause(context: JobContext, order: RunCommand) -> Answer:
+    if not _switch(context, order, paused=True):
         return []
     return [text("Paused. Pushes are not reviewed, and do not pass the check, until `/review` or `/review resume`.")]
 
 
-def resume(work: Work, order: Order) -> Answer:
-    if _switch(work, order, paused=False) and not work.load().current:
-        work.enqueue(ReviewPull(trigger="changed"), work.number)
+def resume(context: JobContext, order: RunCommand) -> Answer:
+    if _switch(context, order, paused=False) and not context.load().current:
+        context.enqueue(ReviewPull(trigger="changed"), context.number)
     return []
 
 
-def _switch(work: Work, order: Order, *, paused: bool) -> bool:
+def _switch(context: JobContext, order: RunCommand, *, paused: bool) -> bool:
     """The last one said wins, in whichever order the two arrive."""
-    record = work.load()
-    if order.message.at < record.paused_at:
+    state = context.load()
+    if order.message.at < state.paused_at:
         return False
-    record.paused, record.paused_at = paused, order.message.at
-    work.save(record)
+    state.paused, state.paused_at = paused, order.message.at
+    context.save(state)
     return True
 
 

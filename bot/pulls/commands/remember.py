@@ -2,16 +2,16 @@
 
 import re
 
-from agents.retrieval.conventions import Convention, Unfit
+from agents.retrieval.conventions import InvalidConvention, ProposedConvention
 from agents.types.message import text
 from bot.pulls.commands.answers import reply, tell, voice_for
 from bot.pulls.commands.command import Access, Answer, Command
-from bot.pulls.context import Work
+from bot.pulls.context import JobContext
 from bot.pulls.publish.reply_marks import all_comments, proposals
-from bot.render.conversation import forgotten, learnings_list, not_forgotten, remembered
-from bot.tasks import Order
+from bot.render.conversation import conventions_list, forgotten, not_forgotten, remembered
+from bot.tasks import RunCommand
 
-MOST_LEARNINGS = 200
+MAX_LEARNINGS = 200
 SHORTEST_EXCERPT = 8
 """Of a convention, to forget it by. "Forget it" must not remove whichever has those two letters."""
 ID = re.compile(r"[`#]?([0-9a-f]{6})\b`?[.!]?", re.IGNORECASE)
@@ -21,57 +21,63 @@ FOR_A_PATH = re.compile(
 """A word with nothing of a path about it is part of the convention, as in "for loops: …"."""
 
 
-def remember(work: Work, order: Order) -> Answer:
-    known, message = work.learnings.all(), order.message
+def remember(context: JobContext, order: RunCommand) -> Answer:
+    known, message = context.conventions.all(), order.message
     if not order.argument:
-        reply(work, message, learnings_list(known, voice_for(work, "")))
+        reply(context, message, conventions_list(known, voice_for(context, "")))
         return []
     try:
-        convention = _meant(work, order)
-        if len(known) >= MOST_LEARNINGS and all(each.id != convention.id for each in known):
-            raise Unfit(text("A repository can have {limit} conventions. Forget one first.", limit=MOST_LEARNINGS))
-    except Unfit as error:
-        tell(work, message, order.argument, text("Nothing was stored. {cause}", cause=error.cause))
+        convention = _meant(context, order)
+        if len(known) >= MAX_LEARNINGS and all(each.id != convention.id for each in known):
+            raise InvalidConvention(
+                text("A repository can have {limit} conventions. Forget one first.", limit=MAX_LEARNINGS)
+            )
+    except InvalidConvention as error:
+        tell(context, message, order.argument, text("Nothing was stored. {cause}", cause=error.cause))
         return []
-    work.running.checkpoint()
-    work.learnings.add(convention.signed(message.by, message.url))
-    reply(work, message, remembered(convention, voice_for(work, convention.text)))
+    context.control.checkpoint()
+    context.conventions.add(convention.signed(message.by, message.url))
+    reply(context, message, remembered(convention, voice_for(context, convention.text)))
     return []
 
 
-def forget(work: Work, order: Order) -> Answer:
+def forget(context: JobContext, order: RunCommand) -> Answer:
     """The reply comes first, since a second run of the job would find nothing to speak of."""
-    words, id_, known = " ".join(order.argument.casefold().split()), _id_in(order), work.learnings.all()
+    words, id_, known = " ".join(order.argument.casefold().split()), _id_in(order), context.conventions.all()
     named = [each for each in known if each.id == id_ or each.text.casefold() == words]
     match named or [each for each in known if words in each.text.casefold()]:
-        case [learning] if named or len(words) >= SHORTEST_EXCERPT:
-            reply(work, order.message, forgotten(learning, voice_for(work, learning.text)))
-            work.running.checkpoint()
-            work.learnings.remove(learning.id)
+        case [convention] if named or len(words) >= SHORTEST_EXCERPT:
+            reply(context, order.message, forgotten(convention, voice_for(context, convention.text)))
+            context.control.checkpoint()
+            context.conventions.remove(convention.id)
         case candidates:
-            reply(work, order.message, not_forgotten(candidates, voice_for(work, order.argument)))
+            reply(context, order.message, not_forgotten(candidates, voice_for(context, order.argument)))
     return []
 
 
-def _id_in(order: Order) -> str | None:
+def _id_in(order: RunCommand) -> str | None:
     found = ID.match(order.argument)
     return found[1].lower() if found else None
 
 
-def _meant(work: Work, order: Order) -> Convention:
+def _meant(context: JobContext, order: RunCommand) -> ProposedConvention:
     """A proposal's id may be followed by a word of thanks, and a convention may start with what looks like an id."""
     if id_ := _id_in(order):
-        proposed = [each for each in proposals(all_comments(work.repo.conversation(work.number))) if each.id == id_]
+        proposed = [
+            each for each in proposals(all_comments(context.repo.conversation(context.number))) if each.id == id_
+        ]
         # Ids are short, so an author could have a harmless proposal made that shares one with a harmful one.
         if len({(each.text.casefold(), each.match) for each in proposed}) > 1:
-            raise Unfit(text("Different proposals have the id `{id}`. Write the convention out instead.", id=id_))
+            raise InvalidConvention(
+                text("Different proposals have the id `{id}`. Write the convention out instead.", id=id_)
+            )
         if proposed:
             return proposed[0]
         if ID.fullmatch(order.argument):
-            raise Unfit(text("No proposal on this pull request has the id `{id}`.", id=id_))
+            raise InvalidConvention(text("No proposal on this pull request has the id `{id}`.", id=id_))
     if scoped := FOR_A_PATH.fullmatch(order.argument):
-        return Convention.of(scoped[3], scoped[1] or scoped[2])
-    return Convention.of(order.argument)
+        return ProposedConvention.of(scoped[3], scoped[1] or scoped[2])
+    return ProposedConvention.of(order.argument)
 
 
 REMEMBER = Command(

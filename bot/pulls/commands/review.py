@@ -2,12 +2,12 @@
 
 from agents.types.message import text
 from bot.pulls.commands.command import Access, Answer, Command
-from bot.pulls.context import Work
-from bot.tasks import Order, ReviewPull
+from bot.pulls.context import JobContext
+from bot.tasks import ReviewPull, RunCommand
 
 
-def review(work: Work, order: Order) -> Answer:
-    work.enqueue(ReviewPull(trigger="asked", by=order.message.by, full=order.name == FULL.name), work.number)
+def review(context: JobContext, order: RunCommand) -> Answer:
+    context.enqueue(ReviewPull(trigger="asked", by=order.message.by, full=order.name == FULL.name), context.number)
     return []
 
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 
-from agents.types.message import Text, text
+from agents.types.message import Message, text
 from agents.types.review import Conclusion
 from bot.github.webhooks import MERGE_GROUP
-from bot.pulls.context import Work
+from bot.pulls.context import JobContext
 from bot.render.verdict import check_notice
-from bot.store.pull_state import Record
+from bot.store.pull_state import PullState
 from bot.tasks import BaseChanged, CheckMergeGroup, Rerun, ReviewPull, ShareCheck
-from bot.types import Action, CheckOutput, GitHubError, NotPermitted, Pull
+from bot.types import CheckButton, CheckOutput, GitHubError, NotPermitted, Pull
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +25,12 @@ class Check:
     The record names each commit before a run is started on it, so the next job finds the run even if this one dies.
     """
 
-    def __init__(self, work: Work, record: Record) -> None:
-        self._work, self._record = work, record
+    def __init__(self, context: JobContext, state: PullState) -> None:
+        self._work, self._record = context, state
         self._started: Future[int] | None = None
 
     @property
-    def remarks(self) -> list[Text]:
+    def remarks(self) -> list[Message]:
         error = self._started and self._started.exception()
         if not isinstance(error, NotPermitted):
             return []
@@ -38,36 +38,36 @@ class Check:
 
     def take_up(self, pull: Pull) -> None:
         """Turns the record to the pull request as it is now."""
-        record = self._record
-        if record.conclusion and len(self._work.store.conclusions_at(record.head)) > 1:
-            record.unfinished |= {record.head}  # its verdict there no longer counts for the others
-        record.head, record.base_ref, record.open = pull.head, pull.base_ref, pull.open
-        record.settled, record.conclusion = False, None
+        state = self._record
+        if state.conclusion and len(self._work.store.conclusions_at(state.head)) > 1:
+            state.unfinished |= {state.head}  # its verdict there no longer counts for the others
+        state.head, state.base_ref, state.open = pull.head, pull.base_ref, pull.open
+        state.settled, state.conclusion = False, None
 
     def start(self, pull: Pull, pool: Executor) -> None:
         """Unless this job has started it already. The review does not wait for it."""
         if self._started:
             return
         self.take_up(pull)
-        record, left = self._record, self._record.unfinished
-        record.unfinished, record.under_way = left | {record.head}, self._work.job.delivery
-        self._work.save(record)
+        state, left = self._record, self._record.unfinished
+        state.unfinished, state.under_way = left | {state.head}, self._work.job.delivery
+        self._work.save(state)
         self._started = pool.submit(self._start, left)
 
-    def complete(self, conclusion: Conclusion, output: CheckOutput, actions: Sequence[Action] = ()) -> None:
-        work, record = self._work, self._record
-        record.conclusion = conclusion
-        work.save(record)
-        number, worst = worst_of(work.store.conclusions_at(record.head))
+    def complete(self, conclusion: Conclusion, output: CheckOutput, actions: Sequence[CheckButton] = ()) -> None:
+        context, state = self._work, self._record
+        state.conclusion = conclusion
+        context.save(state)
+        number, worst = worst_of(context.store.conclusions_at(state.head))
         if worst != conclusion:
-            output, actions = _shared_output(record.language, number), ()
+            output, actions = _shared_output(state.language, number), ()
         try:
             run = self._run()
-            work.running.checkpoint()
+            context.control.checkpoint()
             if run is None:
-                work.repo.create_check(record.head, output, worst, external_id=str(work.number), actions=actions)
+                context.repo.create_check(state.head, output, worst, external_id=str(context.number), actions=actions)
             else:
-                work.repo.update_check(run, output, worst, actions=actions)
+                context.repo.update_check(run, output, worst, actions=actions)
         except NotPermitted as error:
             log.warning("The check run could not be written: %s", error)
         self._finish(settled=True)
@@ -91,11 +91,11 @@ class Check:
                     self._cancel(run)
 
     def _start(self, left: Iterable[str]) -> int:
-        work, record = self._work, self._record
+        context, state = self._work, self._record
         if (run := self._adopt(left)) is not None:
             return run
-        output = check_notice(record.language, text("Reviewing"))
-        return work.repo.create_check(record.head, output, external_id=str(work.number)).id
+        output = check_notice(state.language, text("Reviewing"))
+        return context.repo.create_check(state.head, output, external_id=str(context.number)).id
 
     def _run(self) -> int | None:
         """The run in progress on the head, if there is one. A start that failed may have made it all the same."""
@@ -123,13 +123,15 @@ class Check:
         self._work.repo.update_check(run, output, "cancelled")
 
     def _finish(self, settled: bool) -> None:
-        work, record = self._work, self._record
-        touched = record.unfinished | {record.head}
-        record.unfinished, record.under_way, record.settled = frozenset(), None, settled
-        work.save(record)
+        context, state = self._work, self._record
+        touched = state.unfinished | {state.head}
+        state.unfinished, state.under_way, state.settled = frozenset(), None, settled
+        context.save(state)
         for commit in touched:
-            if work.store.conclusions_at(commit).keys() - {work.number}:
-                work.part(f"{work.number}.{work.job.kind}.{work.job.attempt}").enqueue(ShareCheck(commit=commit), None)
+            if context.store.conclusions_at(commit).keys() - {context.number}:
+                context.part(f"{context.number}.{context.job.kind}.{context.job.attempt}").enqueue(
+                    ShareCheck(commit=commit), None
+                )
 
 
 def worst_of(conclusions: Mapping[int, Conclusion | None]) -> tuple[int, Conclusion]:
@@ -138,40 +140,40 @@ def worst_of(conclusions: Mapping[int, Conclusion | None]) -> tuple[int, Conclus
     return number, conclusions[number] or "action_required"
 
 
-def share_check(work: Work, task: ShareCheck) -> None:
+def share_check(context: JobContext, task: ShareCheck) -> None:
     """GitHub heeds a commit's newest run, whichever pull request it came from. This makes that one the right one."""
-    shared = work.store.conclusions_at(task.commit)
+    shared = context.store.conclusions_at(task.commit)
     if shared and None not in shared.values():  # otherwise the last to finish asks again
         number, worst = worst_of(shared)
-        output = _shared_output(work.store.load(number).language, number)
-        work.running.checkpoint()
-        work.repo.create_check(task.commit, output, worst, external_id=str(number))
+        output = _shared_output(context.store.load(number).language, number)
+        context.control.checkpoint()
+        context.repo.create_check(task.commit, output, worst, external_id=str(number))
 
 
-def reopen_checks(work: Work, task: BaseChanged) -> None:
+def reopen_checks(work: JobContext, task: BaseChanged) -> None:
     """Puts a check that passes, or soon may, back in progress, and then asks for the review that will complete it."""
     for number in work.store.pulls_into(task.branch) if task.branch else [work.number]:
         record = work.store.load(number)
         if record.open and (record.conclusion in ("success", "neutral") or record.under_way):
             output = check_notice(record.language, text("The base changed, so this waits for a new review"))
-            work.running.checkpoint()
+            work.control.checkpoint()
             with suppress(GitHubError):  # the review must be asked for all the same
                 work.repo.create_check(record.head, output, external_id=str(number))
         work.enqueue(ReviewPull(trigger="base_changed", head=record.head or None), number)
 
 
-def rerun(work: Work, task: Rerun) -> None:
+def rerun(context: JobContext, task: Rerun) -> None:
     """GitHub shows the button to writers only."""
-    known = [work.job.number] if work.job.number else work.store.conclusions_at(task.commit)
-    for number in known or [pull.number for pull in work.repo.pulls_at(task.commit)]:
-        work.enqueue(ReviewPull(trigger="asked"), number)
+    known = [context.job.number] if context.job.number else context.store.conclusions_at(task.commit)
+    for number in known or [pull.number for pull in context.repo.pulls_at(task.commit)]:
+        context.enqueue(ReviewPull(trigger="asked"), number)
 
 
-def check_merge_group(work: Work, task: CheckMergeGroup) -> None:
+def check_merge_group(context: JobContext, task: CheckMergeGroup) -> None:
     """A queue admits a pull request only once its required checks pass, and then waits for them on its own commit."""
     output = check_notice("en", text("Each pull request is reviewed before it joins the merge queue"))
-    work.running.checkpoint()
-    work.repo.create_check(task.commit, output, "success", external_id=MERGE_GROUP)
+    context.control.checkpoint()
+    context.repo.create_check(task.commit, output, "success", external_id=MERGE_GROUP)
 
 
 def _shared_output(language: str, number: int) -> CheckOutput:

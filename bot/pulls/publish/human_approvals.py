@@ -4,22 +4,22 @@ from collections.abc import Callable
 
 from agents.types.history import Approval
 from bot.github import Conversation, PostedReview
-from bot.store.pull_state import Record, Reviewed
+from bot.store.pull_state import PullState, StoredReview
 from bot.types import Permission
 
 WRITERS = ("admin", "write")
 
 
-def endorsements(
-    conversation: Conversation, record: Record, reviewed: Reviewed, permission: Callable[[str], Permission]
+def human_approvals(
+    conversation: Conversation, state: PullState, reviewed: StoredReview, permission: Callable[[str], Permission]
 ) -> dict[int, Approval | None]:
     """Those in force now. Each is tied when it is first seen, so a later change of base cannot stretch it."""
-    fingerprints = {shown.commit: shown.fingerprint for shown in record.shown}
-    fingerprints[reviewed.head] = reviewed.review.evidence.fingerprint
+    fingerprints = {shown.commit: shown.fingerprint for shown in state.shown}
+    fingerprints[reviewed.head] = reviewed.review.facts.fingerprint
     found = {}
     for review in _approving(conversation, reviewed.author):
-        if review.id in record.endorsements:
-            found[review.id] = record.endorsements[review.id]
+        if review.id in state.human_approvals:
+            found[review.id] = state.human_approvals[review.id]
         elif review.commit in fingerprints:
             approval = Approval(by=review.author, fingerprint=fingerprints[review.commit])
             found[review.id] = approval if permission(review.author) in WRITERS else None

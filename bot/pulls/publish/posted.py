@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Annotated, Self
+
+from pydantic import Field
 
 from agents.types.finding import Finding
 from agents.types.history import History
 from bot.github import Comment, Conversation, PostedReview, Thread
 from bot.render.marks import FindingMark, Mark, abridged, read_mark
-from bot.store.pull_state import Fix, Record
+from bot.store.pull_state import Fix, PullState
 
 MARKED_IN_SUMMARY = 30
 WORKFLOW_ACCOUNT = "github-actions[bot]"
 
 
-class ReviewMark(Mark, frozen=True):
+class ReviewMark(Mark, frozen=True, validate_by_name=True, serialize_by_alias=True):
     kind = "ReviewMark"
-    stance: str
+    action: Annotated[str, Field(alias="stance")]
     """What the review was meant to say. Another is posted only if that changes, or to carry new comments."""
     refused: bool = False
     """GitHub would take it only as a comment."""
@@ -73,8 +75,8 @@ class Posted:
         """The findings that a review has carried, or tried to."""
         return {*self.threads, *(finding for mark in self.reviews for finding in mark.unplaced)}
 
-    def has_explained_refusal_of(self, stance: str) -> bool:
-        return bool(self.reviews) and self.reviews[-1].refused and self.reviews[-1].stance == stance
+    def has_explained_refusal_of(self, action: str) -> bool:
+        return bool(self.reviews) and self.reviews[-1].refused and self.reviews[-1].action == action
 
     def trusted_marks(self) -> Iterator[FindingMark]:
         """The marks that nobody else can have written."""
@@ -83,24 +85,24 @@ class Posted:
         yield from (thread.mark for thread in self.threads.values() if _is_trusted(thread.mark, thread.comment))
 
 
-def recover(record: Record, posted: Posted) -> History:
+def recover(state: PullState, posted: Posted) -> History:
     """The record's history, with what GitHub shows and the database lacks: lost, restored, or never there."""
-    known = {finding.id for finding in record.history.findings} | record.fixes.keys()
+    known = {finding.id for finding in state.history.findings} | state.fixes.keys()
     lost: dict[str, Finding] = {}
     for mark in posted.trusted_marks():
         key = mark.finding.id
         if mark.state == "dismissed":
-            record.add_dismissals([mark.dismissal])
+            state.add_dismissals([mark.dismissal])
         elif mark.state == "fixed" and key not in known:
-            record.fixes[key] = Fix(finding=mark.finding, commit=mark.by)
-        elif key not in known and key not in record.dismissals:
+            state.fixes[key] = Fix(finding=mark.finding, commit=mark.by)
+        elif key not in known and key not in state.dismissals:
             lost[key] = mark.finding
-    return replace(record.history, findings=(*record.history.findings, *lost.values()))
+    return replace(state.history, findings=(*state.history.findings, *lost.values()))
 
 
-def summary_mark(record: Record, threaded: frozenset[str]) -> SummaryMark:
-    marks = [FindingMark.of(dismissal) for dismissal in record.dismissals.values()]
-    marks += [FindingMark(finding=finding) for finding in record.history.findings]
+def summary_mark(state: PullState, threaded: frozenset[str]) -> SummaryMark:
+    marks = [FindingMark.of(dismissal) for dismissal in state.dismissals.values()]
+    marks += [FindingMark(finding=finding) for finding in state.history.findings]
     unthreaded = [mark for mark in marks if mark.finding.id not in threaded][:MARKED_IN_SUMMARY]
     brief = (mark.model_copy(update={"finding": abridged(mark.finding, detail=0, quote=300)}) for mark in unthreaded)
     return SummaryMark(findings=tuple(brief))

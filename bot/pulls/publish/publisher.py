@@ -10,31 +10,31 @@ from dataclasses import dataclass, field
 
 from agents.types.finding import Finding
 from agents.types.history import Dismissal
-from agents.types.message import Text, text
+from agents.types.message import Message, text
 from bot.github import Conversation, PostedReview, Repo
 from bot.pulls.publish.posted import FindingThread, Posted, ReviewMark, SummaryMark, summary_mark
 from bot.pulls.publish.review_action import (
-    Stance,
+    ReviewAction,
     changed_threads,
-    is_news,
+    needs_new_review,
     outdated,
-    stance_of,
-    untold,
+    review_action,
+    unposted_findings,
     would_lift_anothers_block,
 )
 from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
-from bot.render.findings import Round
+from bot.render.findings import ReviewProgress
 from bot.render.links import Links
 from bot.render.marks import marked, read_mark, unmarked
 from bot.render.summary import summary, with_warning
-from bot.render.translator import Voice
+from bot.render.translator import MarkdownTranslator
 from bot.render.verdict import review_body
-from bot.store.pull_state import Fix, Overtaken, Record, Reviewed
+from bot.store.pull_state import Fix, PullChanged, PullState, StoredReview
 from bot.types import GitHubError, InlineComment, NotFound, NotPermitted, Refused, ReviewEvent
 
 State = Dismissal | Fix | Finding
 
-FOR_GOOD = (Refused, NotPermitted, NotFound)
+PERMANENT_ERRORS = (Refused, NotPermitted, NotFound)
 """Another try would end the same way, so the author is told and the rest goes out."""
 VERDICT_REFUSED = re.compile(r"approv|request changes|own pull request", re.IGNORECASE)
 CROWDED = 20
@@ -42,30 +42,30 @@ REFUSALS = 3
 """Of a review, for no reason that can be told, before its verdict is given up."""
 
 
-def last_look(repo: Repo, number: int, reviewed: Reviewed) -> Conversation:
+def fetch_if_unchanged(repo: Repo, number: int, reviewed: StoredReview) -> Conversation:
     """No verdict is posted for a commit that is no longer the head."""
     conversation = repo.conversation(number)
     if not (conversation.open and reviewed.is_of(conversation)):
-        raise Overtaken
+        raise PullChanged
     return conversation
 
 
-def withdraw(repo: Repo, number: int, review: PostedReview, why: Text, language: str) -> list[Text]:
+def withdraw(repo: Repo, number: int, review: PostedReview, why: Message, language: str) -> list[Message]:
     """Returns what the author should know if GitHub will not have it, as a protected branch may not."""
     try:
-        repo.dismiss_review(number, review.id, Voice(language).say(why))
-    except FOR_GOOD as error:
+        repo.dismiss_review(number, review.id, MarkdownTranslator(language).say(why))
+    except PERMANENT_ERRORS as error:
         return [text("An earlier review no longer holds, but a maintainer must dismiss it. {error}", error=str(error))]
     return []
 
 
-def warn_in_summary(repo: Repo, posted: Posted, warning: Text, language: str) -> None:
+def warn_in_summary(repo: Repo, posted: Posted, warning: Message, language: str) -> None:
     """Keeps an old verdict from passing for the head's. An edit would vouch for a mark that someone else changed."""
     earlier = posted.summary
     if earlier and not earlier.tampered and (mark := read_mark(earlier.body, SummaryMark)):
         body = marked(with_warning(unmarked(earlier.body), warning, language), mark)
         if body != earlier.body:
-            with suppress(*FOR_GOOD):
+            with suppress(*PERMANENT_ERRORS):
                 repo.edit_comment(earlier.id, body)
 
 
@@ -73,11 +73,11 @@ def warn_in_summary(repo: Repo, posted: Posted, warning: Text, language: str) ->
 class Publisher:
     repo: Repo
     number: int
-    record: Record
-    reviewed: Reviewed
+    state: PullState
+    reviewed: StoredReview
     posted: Posted
     checkpoint: Callable[[], None] = lambda: None
-    remarks: list[Text] = field(default_factory=list)
+    remarks: list[Message] = field(default_factory=list)
     retrying: bool = False
     """Several tries have failed. A server can time out on a crowded review every time, so none is sent."""
     listening: bool = True
@@ -88,15 +88,15 @@ class Publisher:
     def links(self) -> Links:
         reviewed, threads = self.reviewed, {key: thread.comment.url for key, thread in self.posted.threads.items()}
         base = reviewed.merge_base or reviewed.base_ref
-        return Links(reviewed.repository_url, reviewed.head, base, threads, reviewed.learnings)
+        return Links(reviewed.repository_url, reviewed.head, base, threads, reviewed.conventions)
 
     @property
-    def round(self) -> Round:
-        return Round(
+    def round(self) -> ReviewProgress:
+        return ReviewProgress(
             new=self.reviewed.new,
             inline=frozenset({*self.posted.threads, *self._placed}),
-            fixed=tuple(fix.finding for fix in self.record.fixes.values()),
-            dismissed=tuple(self.record.dismissals.values()),
+            fixed=tuple(fix.finding for fix in self.state.fixes.values()),
+            dismissed=tuple(self.state.dismissals.values()),
             retry_in=self.reviewed.retry_in,
             remarks=tuple(self.remarks),
             listening=self.listening,
@@ -107,45 +107,47 @@ class Publisher:
         return self.reviewed.review.language
 
     def publish(self) -> None:
-        stance, findings = stance_of(self.reviewed, self.record), untold(self.reviewed, self.posted)
-        if would_lift_anothers_block(stance, self.posted):
-            stance = Stance("COMMENT", stance.outcome)
+        action, findings = review_action(self.reviewed, self.state), unposted_findings(self.reviewed, self.posted)
+        if would_lift_anothers_block(action, self.posted):
+            action = ReviewAction("COMMENT", action.outcome)
             self.remarks.append(
                 text(
                     "This verdict is only a comment, so that it does not lift this account's other request for changes."
                 )
             )
         event: ReviewEvent = "COMMENT"
-        if findings or is_news(stance, self.reviewed.head, self.posted):
-            event = self._post_review(stance, findings)
-        if event == "COMMENT" and (earlier := outdated(stance, self.posted)):
+        if findings or needs_new_review(action, self.reviewed.head, self.posted):
+            event = self._post_review(action, findings)
+        if event == "COMMENT" and (earlier := outdated(action, self.posted)):
             self.checkpoint()
             why = text("The review of commit {commit} has another verdict.", commit=self.reviewed.head[:7])
             self.remarks += withdraw(self.repo, self.number, earlier, why, self._language)
-        changed = list(changed_threads(self.record, self.posted))
+        changed = list(changed_threads(self.state, self.posted))
         for start in range(0, len(changed), CROWDED):
             self._restate(changed[start : start + CROWDED])
         try:
             self._post_summary()
-        except FOR_GOOD as error:
+        except PERMANENT_ERRORS as error:
             self.remarks.append(text("The summary could not be posted. {error}", error=str(error)))
 
-    def _post_review(self, stance: Stance, findings: Sequence[Finding]) -> ReviewEvent:
+    def _post_review(self, action: ReviewAction, findings: Sequence[Finding]) -> ReviewEvent:
         """Returns the event that GitHub took. It does not say what it disliked, so each refusal gives up a little."""
-        event, unplaced, refusals, posted = stance.event, list[str](), 0, self.posted
-        explained = not findings and posted.has_explained_refusal_of(str(stance))
+        event, unplaced, refusals, posted = action.event, list[str](), 0, self.posted
+        explained = not findings and posted.has_explained_refusal_of(str(action))
         if self.retrying and len(findings) > CROWDED:
             findings, unplaced = (), self._place_singly(findings)
         while True:
-            mark = ReviewMark(stance=str(stance), refused=event != stance.event, unplaced=tuple(unplaced))
+            mark = ReviewMark(action=str(action), refused=event != action.event, unplaced=tuple(unplaced))
             if mark.refused and explained:
                 return event
             self._clear(posted.pending)
             try:
                 self._send_review(event, mark, findings)
                 return event
-            except FOR_GOOD as error:
-                posted = Posted.read(last_look(self.repo, self.number, self.reviewed))  # a force-push is refused too
+            except PERMANENT_ERRORS as error:
+                posted = Posted.read(
+                    fetch_if_unchanged(self.repo, self.number, self.reviewed)
+                )  # a force-push is refused too
                 refusals += 1
                 if event != "COMMENT" and (refusals >= REFUSALS or VERDICT_REFUSED.search(str(error))):
                     event = "COMMENT"
@@ -160,7 +162,7 @@ class Publisher:
         """While a draft review is left over, GitHub takes no other."""
         for review in pending:
             self.checkpoint()
-            with suppress(*FOR_GOOD):
+            with suppress(*PERMANENT_ERRORS):
                 self.repo.delete_pending_review(self.number, review.id)
 
     def _send_review(self, event: ReviewEvent, mark: ReviewMark, findings: Sequence[Finding]) -> None:
@@ -174,7 +176,7 @@ class Publisher:
         """One bad comment sinks a review. Returns the findings that GitHub refuses even alone."""
         for finding in findings:
             self.checkpoint()
-            with suppress(*FOR_GOOD):
+            with suppress(*PERMANENT_ERRORS):
                 self.repo.comment_inline(self.number, self.reviewed.head, self._comment(finding))
                 self._placed.add(finding.id)
         if unplaced := [finding.id for finding in findings if finding.id not in self._placed]:
@@ -190,18 +192,18 @@ class Publisher:
         settled = [(posted.thread, not isinstance(state, Finding)) for posted, state in changed]
         self.checkpoint()
         # It takes the permission to write contents, and is not worth keeping a verdict waiting for.
-        with suppress(GitHubError) if self.retrying else suppress(*FOR_GOOD):
+        with suppress(GitHubError) if self.retrying else suppress(*PERMANENT_ERRORS):
             self.repo.set_resolved(
                 {each.id: now for each, now in settled if each.resolved != now and (each.resolved or each.can_resolve)}
             )
         bodies, edited = {posted.thread.opener: self._restated(posted, state) for posted, state in changed}, set()
         if len(bodies) > 1 and not self.retrying:
-            with suppress(*FOR_GOOD):
+            with suppress(*PERMANENT_ERRORS):
                 edited = self.repo.edit_openers(bodies)
         for posted, _ in changed:
             if posted.thread.opener not in edited:
                 self.checkpoint()
-                with suppress(*FOR_GOOD):
+                with suppress(*PERMANENT_ERRORS):
                     self.repo.edit_comment(posted.comment.id, bodies[posted.thread.opener], inline=True)
 
     def _restated(self, posted: FindingThread, state: State) -> str:
@@ -216,7 +218,7 @@ class Publisher:
     def _post_summary(self) -> None:
         round, earlier = self.round, self.posted.summary
         body = summary(self.reviewed.review, self.reviewed.config, self.links, round)
-        body = marked(body, summary_mark(self.record, round.inline))
+        body = marked(body, summary_mark(self.state, round.inline))
         if earlier and earlier.body == body:
             return
         self.checkpoint()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import BaseModel
 
-from agents.retrieval.conventions import Convention
+from agents.retrieval.conventions import ProposedConvention
 from bot.github import Comment, Conversation
 from bot.render.marks import Mark, read_mark
 from bot.tasks import Withdraw
@@ -13,7 +13,7 @@ from bot.tasks import Withdraw
 class Answered(BaseModel, frozen=True):
     asks: bool = False
     """It puts a question to the author."""
-    proposal: Convention | None = None
+    proposal: ProposedConvention | None = None
     """Kept here and nowhere else until a writer confirms it."""
     withdrawal: Withdraw | None = None
 
@@ -40,5 +40,5 @@ def answered(comment: Comment) -> Answered | None:
     return mark.answer if mark else None
 
 
-def proposals(comments: Iterable[Comment]) -> Iterator[Convention]:
+def proposals(comments: Iterable[Comment]) -> Iterator[ProposedConvention]:
     return (answer.proposal for answer in map(answered, comments) if answer and answer.proposal)

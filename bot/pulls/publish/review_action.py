@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from agents.types.finding import Finding
 from agents.types.history import Dismissal
 from agents.types.review import Conclusion, Review
-from agents.verdict import unfolded
+from agents.verdict import inline_findings
 from bot.github import PostedReview
 from bot.pulls.publish.posted import FindingThread, Posted
-from bot.store.pull_state import Fix, Record, Reviewed
+from bot.store.pull_state import Fix, PullState, StoredReview
 from bot.types import ReviewEvent
 from config.repo import Mode
 
@@ -17,7 +17,7 @@ STATES = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED"}
 
 
 @dataclass(frozen=True)
-class Stance:
+class ReviewAction:
     event: ReviewEvent
     outcome: str
 
@@ -25,55 +25,57 @@ class Stance:
         return f"{self.event} {self.outcome}"
 
 
-def stance_of(reviewed: Reviewed, record: Record) -> Stance:
+def review_action(reviewed: StoredReview, state: PullState) -> ReviewAction:
     verdict, mode = reviewed.review.verdict, reviewed.config.verdict.mode
-    if verdict.passed_by and reviewed.review.evidence.fingerprint not in record.overrides:
-        return Stance("COMMENT", "hold")  # The bot's approval beside theirs would count one person as two.
+    if verdict.passed_by and reviewed.review.facts.fingerprint not in state.overrides:
+        return ReviewAction("COMMENT", "hold")  # The bot's approval beside theirs would count one person as two.
     if verdict.outcome == "approve":
-        return Stance("APPROVE" if mode == "approve" else "COMMENT", "override" if verdict.passed_by else "approve")
+        return ReviewAction(
+            "APPROVE" if mode == "approve" else "COMMENT", "override" if verdict.passed_by else "approve"
+        )
     blocks = verdict.outcome == "request_changes" and mode != "advise"
-    return Stance("REQUEST_CHANGES" if blocks else "COMMENT", verdict.outcome)
+    return ReviewAction("REQUEST_CHANGES" if blocks else "COMMENT", verdict.outcome)
 
 
 def conclusion_of(review: Review, mode: Mode) -> Conclusion:
     return "neutral" if mode == "advise" else review.verdict.conclusion
 
 
-def untold(reviewed: Reviewed, posted: Posted) -> list[Finding]:
+def unposted_findings(reviewed: StoredReview, posted: Posted) -> list[Finding]:
     told = posted.told
-    return [finding for finding in unfolded(reviewed.review.findings, reviewed.config) if finding.id not in told]
+    return [finding for finding in inline_findings(reviewed.review.findings, reviewed.config) if finding.id not in told]
 
 
-def is_news(stance: Stance, head: str, posted: Posted) -> bool:
+def needs_new_review(action: ReviewAction, head: str, posted: Posted) -> bool:
     """Only an approval is renewed. A request for changes stands, and if a person dismissed it, that stands.
 
     A verdict that GitHub refused is offered again, since what it objected to may have been put right.
     """
-    if not posted.reviews or posted.reviews[-1].stance != str(stance) or posted.reviews[-1].refused:
+    if not posted.reviews or posted.reviews[-1].action != str(action) or posted.reviews[-1].refused:
         return True
-    if stance.event == "REQUEST_CHANGES" and posted.foreign and posted.foreign.by_bot:
+    if action.event == "REQUEST_CHANGES" and posted.foreign and posted.foreign.by_bot:
         return posted.foreign.state == "APPROVED"  # another workflow's approval has lifted our request
     approved = posted.standing and (posted.standing.state, posted.standing.commit) == ("APPROVED", head)
-    return stance.event == "APPROVE" and not approved
+    return action.event == "APPROVE" and not approved
 
 
-def would_lift_anothers_block(stance: Stance, posted: Posted) -> bool:
+def would_lift_anothers_block(action: ReviewAction, posted: Posted) -> bool:
     """GitHub counts only an account's last verdict, so ours would replace a request for changes that is not ours."""
-    return stance.event != "COMMENT" and posted.foreign is not None and posted.foreign.state == "CHANGES_REQUESTED"
+    return action.event != "COMMENT" and posted.foreign is not None and posted.foreign.state == "CHANGES_REQUESTED"
 
 
-def outdated(stance: Stance, posted: Posted) -> PostedReview | None:
+def outdated(action: ReviewAction, posted: Posted) -> PostedReview | None:
     """An earlier approval or request for changes that a mere comment would leave in force."""
-    return posted.standing if posted.standing and posted.standing.state != STATES.get(stance.event) else None
+    return posted.standing if posted.standing and posted.standing.state != STATES.get(action.event) else None
 
 
-def changed_threads(record: Record, posted: Posted) -> Iterator[tuple[FindingThread, Dismissal | Fix | Finding]]:
+def changed_threads(state: PullState, posted: Posted) -> Iterator[tuple[FindingThread, Dismissal | Fix | Finding]]:
     """Each comment that no longer tells its finding's state, with that state. An open finding is its own state."""
-    opened = {finding.id: finding for finding in record.history.findings}
+    opened = {finding.id: finding for finding in state.history.findings}
     for key, thread in posted.threads.items():
-        states = {"dismissed": record.dismissals.get(key), "fixed": record.fixes.get(key), "open": opened.get(key)}
-        name = next((name for name, state in states.items() if state), None)
-        confirmed = thread.mark.needs_person and key in record.dismissals and not record.dismissals[key].needs_person
+        statuses = {"dismissed": state.dismissals.get(key), "fixed": state.fixes.get(key), "open": opened.get(key)}
+        name = next((name for name, status in statuses.items() if status), None)
+        confirmed = thread.mark.needs_person and key in state.dismissals and not state.dismissals[key].needs_person
         regraded = name == "open" and opened[key].severity != thread.mark.finding.severity
-        if name and (name != thread.mark.state or confirmed or regraded) and (state := states[name]):
-            yield thread, state
+        if name and (name != thread.mark.state or confirmed or regraded) and (status := statuses[name]):
+            yield thread, status

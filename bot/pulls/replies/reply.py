@@ -8,10 +8,10 @@ from agents.conversation.appeal import Withdrawn
 from agents.conversation.memory import Turn
 from agents.conversation.responder import Exchange, Response, respond
 from agents.llm.model import Model, ModelError
-from agents.plan.plan import Brief, plan
+from agents.plan.plan import ReviewOptions, plan
 from agents.types.finding import Finding, Place
 from agents.types.history import History
-from agents.types.message import Text, text
+from agents.types.message import Message, text
 from bot.github import Comment, Conversation, Thread
 from bot.pulls.commands.answers import (
     COMMENTS_BY_A_PERSON,
@@ -24,7 +24,7 @@ from bot.pulls.commands.answers import (
     within,
 )
 from bot.pulls.commands.parse import commands_in
-from bot.pulls.context import Work
+from bot.pulls.context import JobContext
 from bot.pulls.publish.human_approvals import WRITERS
 from bot.pulls.publish.posted import Posted, recover
 from bot.pulls.publish.reply_marks import Answered, answered, reply_to
@@ -34,49 +34,49 @@ from bot.render.conversation import response_comment
 from bot.render.links import Links
 from bot.render.marks import FindingMark, read_mark, unmarked
 from bot.store.memories import StoredMemory
-from bot.store.pull_state import Overtaken
-from bot.tasks import Converse, Message, Withdraw
+from bot.store.pull_state import PullChanged
+from bot.tasks import AnswerMessage, UserMessage, Withdraw
 from bot.types import Pull
 
 # A program that posts under a person's account looks like a person. These end its exchange with the bot.
 REPLIES_IN_A_THREAD = 10
 """In ten minutes."""
-MOST_ANSWERS = 100
+MAX_ANSWERS = 100
 
 
-def converse(work: Work, task: Converse) -> None:
+def answer_message(context: JobContext, task: AnswerMessage) -> None:
     message = task.message
-    if task.question is None and not _is_worth_a_look(work, message):
+    if task.question is None and not _is_worth_a_look(context, message):
         return
-    conversation = work.repo.conversation(work.number)
-    if earlier := reply_to(work.job.delivery, conversation):
-        _follow_up(work, answered(earlier))
+    conversation = context.repo.conversation(context.number)
+    if earlier := reply_to(context.job.delivery, conversation):
+        _follow_up(context, answered(earlier))
         return
     thread = next((each for each in conversation.threads if each.comments[0].id == message.thread), None)
     if conversation.open and (task.question is not None or (thread and thread.comments[0].mine)):
-        is_writer = cache(lambda login: work.repo.permission(login) in WRITERS)
+        is_writer = cache(lambda login: context.repo.permission(login) in WRITERS)
         try:
-            Talk(work, task, work.repo.pull(work.number), conversation, thread, is_writer).run()
-        except Overtaken:
-            work.later(task, work.pause)
+            ReplyJob(context, task, context.repo.pull(context.number), conversation, thread, is_writer).run()
+        except PullChanged:
+            context.later(task, context.pause)
 
 
-def _is_worth_a_look(work: Work, message: Message) -> bool:
+def _is_worth_a_look(context: JobContext, message: UserMessage) -> bool:
     """Before any request to GitHub. A command is the desk's, and a mark shows that another diffjury wrote it."""
     is_talk = not commands_in(message.body) and unmarked(message.body) == message.body
-    return is_talk and within(work, f"replies:{message.by}", COMMENTS_BY_A_PERSON)
+    return is_talk and within(context, f"replies:{message.by}", COMMENTS_BY_A_PERSON)
 
 
-def _follow_up(work: Work, said: Answered | None) -> None:
+def _follow_up(context: JobContext, said: Answered | None) -> None:
     """From the posted reply's own mark, so that a job which died after posting still does what it said."""
     if said and said.withdrawal:
-        work.enqueue(said.withdrawal, work.number)
+        context.enqueue(said.withdrawal, context.number)
 
 
 @dataclass(frozen=True)
-class Talk:
-    work: Work
-    task: Converse
+class ReplyJob:
+    context: JobContext
+    task: AnswerMessage
     pull: Pull
     conversation: Conversation
     thread: Thread | None
@@ -91,17 +91,17 @@ class Talk:
         return self.thread.comments if self.thread else questions(self.conversation.comments)
 
     def run(self) -> None:
-        whom = Address.BOT if self.task.question else self._overhear()
+        whom = Address.BOT if self.task.question else self._addressee()
         answers = sum(answered(comment) is not None for comment in self.comments)
-        if whom is Address.OTHERS or answers > MOST_ANSWERS:
+        if whom is Address.OTHERS or answers > MAX_ANSWERS:
             return
-        if answers == MOST_ANSWERS:
-            self._decline(text("This conversation has reached its limit of {limit} answers.", limit=MOST_ANSWERS))
+        if answers == MAX_ANSWERS:
+            self._decline(text("This conversation has reached its limit of {limit} answers.", limit=MAX_ANSWERS))
             return
-        work, person = self.work, self.task.message.by
+        context, person = self.context, self.task.message.by
         outsider = None if self.is_writer(person) else person
         try:
-            with work.services.run(work.job, work.running, title=self.pull.title, outsider=outsider) as run:
+            with context.services.run(context.job, context.control, title=self.pull.title, outsider=outsider) as run:
                 if run.model:
                     self._answer(run.model, direct=whom is Address.BOT)
                 elif whom is Address.BOT:
@@ -109,43 +109,52 @@ class Talk:
         except ModelError as error:
             self._decline(text("I could not answer. {cause}", cause=error.cause))
 
-    def _overhear(self) -> Address:
+    def _addressee(self) -> Address:
         """The desk has done the like for a command."""
-        work, message = self.work, self.task.message
+        context, message = self.context, self.task.message
         if not (message.by == self.pull.author or self.is_writer(message.by)):
             return Address.OTHERS
         before = [comment for comment in self.comments if comment.id < (message.comment or 0)]
-        whom = address(message, before, self.pull.author, lambda: work.services.github.info.slug, self.is_writer)
+        whom = address(message, before, self.pull.author, lambda: context.services.github.info.slug, self.is_writer)
         if whom is Address.OTHERS:
             return whom
-        if not within(work, f"thread:{message.thread}", REPLIES_IN_A_THREAD):
-            answer(work, message, [TOO_MANY])
+        if not within(context, f"thread:{message.thread}", REPLIES_IN_A_THREAD):
+            answer(context, message, [TOO_MANY])
             return Address.OTHERS
-        acknowledge(work, message)
+        acknowledge(context, message)
         return whom
 
     def _answer(self, model: Model, *, direct: bool) -> None:
-        work, pull, services, repository = self.work, self.pull, self.work.services, self.work.job.repository
-        history = replace(recover(work.load(), Posted.read(self.conversation)), learnings=work.learnings.all())
-        stored = StoredMemory(services.database, repository, work.number, self.task.message.thread)
+        context, pull, services, repository = (
+            self.context,
+            self.pull,
+            self.context.services,
+            self.context.job.repository,
+        )
+        history = replace(
+            recover(context.load(), Posted.read(self.conversation)), conventions=context.conventions.all()
+        )
+        stored = StoredMemory(services.database, repository, context.number, self.task.message.thread)
         exchange = replace(self._exchange(history), memory=stored.load(), direct=direct)
-        with fetch(work.repo, pull, services.git, work.git_key) as material:
-            readers = lambda: services.github.organisation_config(repository), material.config_file
+        with fetch(context.repo, pull, services.git, context.git_key) as pull_source:
+            readers = lambda: services.github.organisation_config(repository), pull_source.config_file
             config = read_rules(services.settings.default_mode, *readers).config
-            change = replace(material.source.change, title=pull.title, description=pull.body)
-            planned = plan(change, material.source.workspace, config, history, Brief(index=services.index), model)
+            change = replace(pull_source.source.change, title=pull.title, description=pull.body)
+            planned = plan(
+                change, pull_source.source.workspace, config, history, ReviewOptions(index=services.index), model
+            )
             response = respond(exchange, change, planned, config, history, model)
         if response.memory != exchange.memory:
-            work.running.checkpoint()
+            context.control.checkpoint()
             stored.save(response.memory)
 
-        links = Links(pull.repository_url, pull.head, material.source.base or pull.base_ref)
-        voice, to_author = voice_for(work, self.words), self.task.message.by == pull.author
-        if body := response_comment(response, pull.author, voice, links, to_author=to_author):
+        links = Links(pull.repository_url, pull.head, pull_source.source.base or pull.base_ref)
+        translator, to_author = voice_for(context, self.words), self.task.message.by == pull.author
+        if body := response_comment(response, pull.author, translator, links, to_author=to_author):
             withdrawal = self._withdrawal(response, exchange.finding)
             said = Answered(asks=bool(response.question), proposal=response.proposal, withdrawal=withdrawal)
-            reply(work, self.task.message, body, said)
-            _follow_up(work, said)
+            reply(context, self.task.message, body, said)
+            _follow_up(context, said)
         elif direct:
             self._decline(text("I could not answer. The model had nothing to say: try putting it another way."))
 
@@ -173,8 +182,8 @@ class Talk:
             needs_person=by == self.pull.author,
         )
 
-    def _decline(self, why: Text) -> None:
-        reply(self.work, self.task.message, voice_for(self.work, self.words).say(why), Answered())
+    def _decline(self, why: Message) -> None:
+        reply(self.context, self.task.message, voice_for(self.context, self.words).say(why), Answered())
 
 
 def _finding(first: Comment, history: History) -> Finding | None:

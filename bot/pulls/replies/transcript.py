@@ -9,7 +9,7 @@ from bot.github import Comment
 from bot.pulls.commands.parse import MARKDOWN, commands_in
 from bot.pulls.publish.reply_marks import answered
 from bot.render.marks import unmarked
-from bot.tasks import Message
+from bot.tasks import UserMessage
 
 MENTION = re.compile(r"(?<![\w./@-])@([a-z0-9][\w-]*)", re.IGNORECASE | re.ASCII)
 CALLS_ON_SOMEONE = re.compile(r"^\s*@|\b(?:cc|hey|hi|ping):? @", re.IGNORECASE)
@@ -27,7 +27,11 @@ class Address(Enum):
 
 
 def address(
-    message: Message, before: Sequence[Comment], author: str, name: Callable[[], str], is_writer: Callable[[str], bool]
+    message: UserMessage,
+    before: Sequence[Comment],
+    author: str,
+    name: Callable[[], str],
+    is_writer: Callable[[str], bool],
 ) -> Address:
     """Whom a reply in one of the bot's threads is for. `name` gives the App's."""
     present = {login.lower() for login in (author, *(comment.author for comment in before))}

@@ -2,7 +2,7 @@
 
 from flask import Blueprint, render_template
 
-from bot.store.conventions import learnings_by_repository
+from bot.store.conventions import conventions_by_repository
 from bot.web.auth import visit
 
 routes = Blueprint("conventions", __name__)
@@ -10,4 +10,6 @@ routes = Blueprint("conventions", __name__)
 
 @routes.get("/conventions")
 def index() -> str:
-    return render_template("dashboard/conventions.html", repositories=learnings_by_repository(visit().runtime.database))
+    return render_template(
+        "dashboard/conventions.html", repositories=conventions_by_repository(visit().runtime.database)
+    )

@@ -2,7 +2,7 @@
 
 from flask import Blueprint, render_template
 
-from bot.store.figures import fates
+from bot.store.figures import finding_outcomes
 from bot.web.auth import visit
 
 routes = Blueprint("findings", __name__)
@@ -11,4 +11,6 @@ routes = Blueprint("findings", __name__)
 @routes.get("/findings")
 def index() -> str:
     database = visit().runtime.database
-    return render_template("dashboard/findings.html", agents=fates(database, "source"), rules=fates(database, "rule"))
+    return render_template(
+        "dashboard/findings.html", agents=finding_outcomes(database, "source"), rules=finding_outcomes(database, "rule")
+    )

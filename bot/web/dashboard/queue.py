@@ -6,7 +6,7 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from bot.github.webhooks import review_again
-from bot.queue.queue import Listed
+from bot.queue.queue import JobStatus
 from bot.service.runtime import Runtime
 from bot.store.figures import closed_pulls
 from bot.store.runs import RunRecord, Runs
@@ -26,7 +26,7 @@ def index() -> str:
     unfinished, failed = runtime.queue.unfinished(LOOKED_AT), runtime.queue.failed()
     return render_template(
         "dashboard/queue.html",
-        census=runtime.queue.census(),
+        stats=runtime.queue.stats(),
         unfinished=unfinished,
         failed=failed,
         held=_held(runtime, unfinished + failed),
@@ -48,7 +48,7 @@ def retry() -> ResponseReturnValue:
     return redirect(url_for(".index", retried=len(jobs)), 303)
 
 
-def _held(runtime: Runtime, listed: list[Listed]) -> list[RunRecord]:
+def _held(runtime: Runtime, listed: list[JobStatus]) -> list[RunRecord]:
     """Without those that are closed, being reviewed again, or listed as failed."""
     held = Runs(runtime.database).held()
     seen_to = {_pull(each.job) for each in listed if each.job.kind == ReviewPull.kind and each.state != "delayed"}

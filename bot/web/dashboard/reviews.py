@@ -30,7 +30,7 @@ def index() -> str:
         days=days,
         verdicts=columns(days, ("approve", "hold", "request_changes")),
         spend=columns(days, ("input_tokens", "output_tokens")),
-        census=runtime.queue.census(),
+        stats=runtime.queue.stats(),
     )
 
 

@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden
 
 from bot.service.live_settings import has_app
-from bot.store.access_tokens import Passes
+from bot.store.access_tokens import AccessTokens
 from bot.web.auth import visit
 from bot.web.setup import app, install, model
 
@@ -26,7 +26,7 @@ def blueprint() -> Blueprint:
 
 def enter() -> ResponseReturnValue:
     """Trades the link for a session, and takes it out of the address bar."""
-    links = Passes(visit().runtime.database, "link")
+    links = AccessTokens(visit().runtime.database, "link")
     if request.method == "GET" and not has_app(visit().settings) and links.spend(request.args.get("key", "")):
         links.revoke_all()  # each start printed one
         visit().sign_in(by_link=True)

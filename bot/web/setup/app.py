@@ -14,7 +14,7 @@ from werkzeug.exceptions import BadGateway, BadRequest, Conflict, Forbidden
 from bot.github import App
 from bot.github.manifest import NewApp, convert, manifest
 from bot.service.live_settings import has_app, is_set
-from bot.store.access_tokens import Passes
+from bot.store.access_tokens import AccessTokens
 from bot.types import GitHubError, NotFound
 from bot.web.auth import visit
 from bot.web.setup.forms import AppPlan, complaints, is_private
@@ -136,8 +136,8 @@ def _half_an_app() -> bool:
     return bool(environment.github_app_id or environment.github_private_key)
 
 
-def _states() -> Passes:
-    return Passes(visit().runtime.database, "state", bound_to=visit().cookie)
+def _states() -> AccessTokens:
+    return AccessTokens(visit().runtime.database, "state", bound_to=visit().cookie)
 
 
 def _browser_address() -> str:

@@ -19,7 +19,7 @@ TRIAL_SECONDS = 45
 SHOWN = tuple(name for name in MODEL_FIELDS if name != "openai_api_key")
 
 
-class Trial(BaseModel):
+class ModelTestResult(BaseModel):
     summary: str
 
 
@@ -66,7 +66,9 @@ def _try_out(settings: Settings) -> None:
     tiers: tuple[Tier, ...] = ("main", "fast") if settings.fast_model else ("main",)
     for tier in tiers:
         model.ask(
-            Question("setup", "Summarise the change in one sentence.", "-LIMIT = 1\n+LIMIT = 2", Trial, tier=tier)
+            Question(
+                "setup", "Summarise the change in one sentence.", "-LIMIT = 1\n+LIMIT = 2", ModelTestResult, tier=tier
+            )
         )
 
 

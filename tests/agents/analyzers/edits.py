@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from agents.analyzers import analyze
 from agents.types.change import Change, FileChange, Hunk, Line
-from agents.types.workspace import Match
+from agents.types.workspace import SearchMatch
 from config import RepoConfig
 
 
@@ -27,7 +27,7 @@ class Files:
 
     def search(self, words, *, limit=200):
         lines = ((path, n, line) for path, text in self.head.items() for n, line in enumerate(text.split("\n"), 1))
-        return [Match(path, n, line) for path, n, line in lines if any(word in line for word in words)][:limit]
+        return [SearchMatch(path, n, line) for path, n, line in lines if any(word in line for word in words)][:limit]
 
     @property
     def change(self):

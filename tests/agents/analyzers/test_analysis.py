@@ -145,22 +145,22 @@ def test_an_ignore_that_the_change_adds_works_for_one_line_and_is_a_caution(form
     text = form.format(LEAK) + f'\nuse("{github_token(2)}")'
     analysis = analyzed({"a.js": text})
     assert [finding.line for finding in analysis.findings] == [text.count("\n") + 1]
-    [caution] = analysis.cautions
-    assert "secret-token with a comment in a.js, at line 1" in str(caution)
+    [hold_reason] = analysis.hold_reasons
+    assert "secret-token with a comment in a.js, at line 1" in str(hold_reason)
 
 
 def test_an_old_ignore_is_no_caution_until_new_code_shelters_under_it():
     old = "print(os)  # diffjury: ignore[F821]\n"
     analysis = analyzed({"a.py": old}, {"a.py": "import os\n" + old})
-    assert (analysis.findings, analysis.cautions) == ((), ())
+    assert (analysis.findings, analysis.hold_reasons) == ((), ())
     above = "// diffjury: ignore[secret-token]\n"
     analysis = analyzed({"a.js": above + LEAK}, {"a.js": above + "use(other)"})
-    assert (len(analysis.findings), len(analysis.cautions)) == (0, 1)
+    assert (len(analysis.findings), len(analysis.hold_reasons)) == (0, 1)
 
 
 def test_an_ignore_of_another_rule_hides_nothing():
     assert found("a.js", f"{LEAK} // diffjury: ignore[F821]") == [("secret-token", 1, "critical")]
-    assert not analyzed({"a.md": "Write `diffjury: ignore[rule]`."}).cautions
+    assert not analyzed({"a.md": "Write `diffjury: ignore[rule]`."}).hold_reasons
 
 
 def test_with_only_a_diff_the_hunks_are_read_and_a_note_says_so():
@@ -172,7 +172,11 @@ def test_with_only_a_diff_the_hunks_are_read_and_a_note_says_so():
 
 @pytest.mark.parametrize(
     ("how", "expected"),
-    [({"kind": "symlink"}, []), ({"kind": "submodule"}, []), ({"transcribed": True}, [("secret-token", False)])],
+    [
+        ({"kind": "symlink"}, []),
+        ({"kind": "submodule"}, []),
+        ({"converted_for_display": True}, [("secret-token", False)]),
+    ],
 )
 def test_files_whose_hunks_are_not_their_text(how, expected):
     files = Files({"a.py": LEAK})

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, field_validator
 
-from agents.llm.answers import Unreadable, read
+from agents.llm.answers import InvalidAnswer, read
 from agents.llm.model import TooLong
 from agents.llm.schema import strict_schema
 from agents.reviewers.answer import Assessment
@@ -49,7 +49,7 @@ def test_no_wrapping_and_no_quoted_code_changes_the_answer(title):
     ids=lambda content: content[:30],
 )
 def test_what_is_doubtful_is_not_an_answer(content):
-    with pytest.raises(Unreadable):
+    with pytest.raises(InvalidAnswer):
         read(content, Report)
 
 
@@ -57,7 +57,7 @@ def test_an_unrelated_object_does_not_pass_for_a_type_of_defaults():
     class Refutations(BaseModel):
         refuted: list[str] = []
 
-    with pytest.raises(Unreadable):
+    with pytest.raises(InvalidAnswer):
         read('{"error": "overloaded"}', Refutations)
 
 
@@ -168,5 +168,5 @@ def test_a_pause_that_only_the_message_names_is_obeyed(fake):
 
 @pytest.mark.parametrize("scraps", [[{}], ["Tax is wrong"], [{"file": "a.py", "message": "Tax is wrong"}]])
 def test_findings_that_say_nothing_readable_are_not_a_clean_review(scraps):
-    with pytest.raises(Unreadable, match="a quote and a title"):
+    with pytest.raises(InvalidAnswer, match="a quote and a title"):
         read(json.dumps({"score": 9, "findings": scraps}), Assessment)

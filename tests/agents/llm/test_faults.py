@@ -29,7 +29,7 @@ LASTING = {
     "wrong path": (Http(404, "404 page not found"), "OPENAI_BASE_URL"),
     "a login page": (Http(200, "<!doctype html><p>Sign in", {"Content-Type": "text/html"}), "OPENAI_BASE_URL"),
 }
-PASSING = {
+TRANSIENT = {
     "rate limit": (failure(429, "Slow down"), "rate limit"),
     "dashscope's minute": (failure(429, "Allocated quota exceeded", "insufficient_quota"), "rate limit"),
     "gemini's minute": (Http(429, [{"error": {"message": QUOTA, "status": "RESOURCE_EXHAUSTED"}}]), "rate limit"),
@@ -57,7 +57,7 @@ def test_a_lasting_fault_is_told_at_once(fake, answer, cause):
     assert (error.retry_after, len(fake.calls)) == (None, 1)
 
 
-@pytest.mark.parametrize(("answer", "cause"), PASSING.values(), ids=PASSING)
+@pytest.mark.parametrize(("answer", "cause"), TRANSIENT.values(), ids=TRANSIENT)
 def test_a_passing_fault_is_tried_again_and_then_told_as_passing(fake, answer, cause):
     model = session(fake)
     fake.script(answer, answer)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from agents.verdict import unfolded
+from agents.verdict import inline_findings
 from tests.agents.pipeline.samples import PATH, RIGHT, SKIPS, WRONG, assessment, filler
 from tests.fakes.branch import places, reasons
 from tests.fakes.model import Flaw
@@ -66,7 +66,7 @@ def test_a_true_finding_outside_the_diff_counts_but_gets_no_comment(branch, mode
     model.answers["quality"] = assessment(Flaw("app/views.py", 1, "page(rows, 0, 10)").finding())
     review = branch.review({PATH: RIGHT})
     assert (review.verdict.outcome, places(review)) == ("request_changes", [("app/views.py", 1)])
-    assert not unfolded(review.findings, branch.rules)
+    assert not inline_findings(review.findings, branch.rules)
 
 
 def test_an_invented_nit_is_dropped(branch, model):
@@ -112,8 +112,8 @@ def test_one_mistake_in_many_files_is_one_comment_and_one_penalty(branch, model)
     paths = [f"app/paging_{index}.py" for index in range(40)]
     model.flaws = [replace(SKIPS, path=path, severity="medium") for path in paths]
     review = branch.review(dict.fromkeys(paths, WRONG))
-    [comment] = unfolded(review.findings, branch.rules)
-    assert (len(review.findings), len(comment.also), review.scores.quality.evidence) == (40, 39, 9.5)
+    [comment] = inline_findings(review.findings, branch.rules)
+    assert (len(review.findings), len(comment.also), review.scores.quality.from_findings) == (40, 39, 9.5)
 
 
 def test_folding_keeps_the_gravest_and_the_verdict(branch, model):
@@ -121,4 +121,4 @@ def test_folding_keeps_the_gravest_and_the_verdict(branch, model):
     model.flaws = [SKIPS, Flaw("steps.py", 1, "def step_1_0", "A clumsy name", severity="low")]
     review = branch.review({PATH: WRONG, "steps.py": filler(1)})
     assert (review.verdict.outcome, len(review.findings)) == ("request_changes", 2)
-    assert not unfolded(review.findings, branch.rules)
+    assert not inline_findings(review.findings, branch.rules)

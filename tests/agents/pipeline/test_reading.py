@@ -3,7 +3,7 @@
 import pytest
 
 from agents.types.change import FileChange, Issue
-from agents.types.history import History, Learning
+from agents.types.history import Convention, History
 from agents.types.message import text
 from tests.agents.pipeline.samples import PATH, RIGHT, SKIPS, WRONG, assessment, filler
 from tests.fakes.branch import Branch, file_change, places, reasons
@@ -150,12 +150,12 @@ def test_a_custom_agent_reads_the_paths_that_it_matches(branch, model):
 def test_rules_come_from_the_default_branch_and_citations_must_exist(branch, model):
     branch.main = {"AGENTS.md": "Pages count from one.\n"}
     branch.config = {"paths": [{"match": ["app/**"], "instructions": "Mind the edges."}], "language": "zh"}
-    branch.history = History(learnings=(Learning(id="k1", text="Sizes are positive.", by="ada", url="u"),))
+    branch.history = History(conventions=(Convention(id="k1", text="Sizes are positive.", by="ada", url="u"),))
     cites = ["AGENTS.md:1", "AGENTS.md:40", "nowhere.py:1", "k1", "k2"]
     model.answers["quality"] = assessment(SKIPS.finding() | {"cites": cites})
     [finding] = branch.review({PATH: WRONG}).findings
     assert [(place.path, place.line, place.at) for place in finding.citations] == [("AGENTS.md", 1, "default")]
-    assert finding.learnings == ("k1",)
+    assert finding.conventions == ("k1",)
     for expected in ("Pages count from one.", "Mind the edges.", "Sizes are positive.", "language: zh"):
         assert expected in seen_by(model, "quality")
 

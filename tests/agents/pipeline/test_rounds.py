@@ -45,8 +45,8 @@ def test_a_rebase_that_moves_the_lines_asks_nothing(branch, model):
     branch.main = {PATH: "import os\n" + top + RIGHT}
     second = branch.review({PATH: "import os\n" + top + WRONG})
     assert (ids(second.findings), second.findings[0].line) == (ids(first.findings), first.findings[0].line + 1)
-    assert (second.evidence.fingerprint, second.overview, model.calls) == (
-        first.evidence.fingerprint,
+    assert (second.facts.fingerprint, second.overview, model.calls) == (
+        first.facts.fingerprint,
         first.overview,
         [],
     )
@@ -184,7 +184,7 @@ def test_a_blocker_withdrawn_on_the_authors_word_leaves_a_hold(branch, first):
 
 
 def test_only_an_override_lifts_a_block_and_only_for_that_change(branch, first):
-    approval = Approval(by="ada", fingerprint=first.evidence.fingerprint)
+    approval = Approval(by="ada", fingerprint=first.facts.fingerprint)
     branch.history = replace(branch.history, approvals=(approval,))
     assert branch.review().verdict.outcome == "request_changes"
 

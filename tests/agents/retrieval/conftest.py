@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from agents.retrieval import Index, Library
+from agents.retrieval import ParseCache, Retriever
 from agents.secrets import MaskedWorkspace
 from bot.diffs import from_local
 
@@ -23,12 +23,12 @@ class Watched(MaskedWorkspace):
 
 @dataclass
 class Pull:
-    library: Library
+    retriever: Retriever
     files: tuple
     workspace: Watched
 
     def related(self, tokens=4000):
-        return self.library.related([self.library.widen(file) for file in self.files], tokens)
+        return self.retriever.related([self.retriever.widen(file) for file in self.files], tokens)
 
     def shown(self):
         return "\n".join(excerpt.text for excerpt in self.related())
@@ -57,9 +57,13 @@ def pull(tmp_path):
                 subprocess.run([*git, "switch", "-qc", "topic"], check=True)
         source = from_local(folder, "main...topic")
         workspace = Watched(source.workspace)
-        library = Library(
-            workspace, lambda path: path not in ignored, index or Index(), model, raw=source.workspace if raw else None
+        retriever = Retriever(
+            workspace,
+            lambda path: path not in ignored,
+            index or ParseCache(),
+            model,
+            raw=source.workspace if raw else None,
         )
-        return Pull(library, source.change.files, workspace)
+        return Pull(retriever, source.change.files, workspace)
 
     return make

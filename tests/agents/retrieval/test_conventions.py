@@ -2,25 +2,25 @@
 
 from dataclasses import replace
 
-from agents.retrieval.conventions import MOST_SHOWN, Convention
+from agents.retrieval.conventions import MAX_SHOWN, ProposedConvention
 from tests.fakes.branch import Branch
 from tests.fakes.model import FakeModel
 
 
-def learning(words, pattern=""):
-    return Convention.of(words, pattern).signed("writer", "")
+def convention(words, pattern=""):
+    return ProposedConvention.of(words, pattern).signed("writer", "")
 
 
 def test_of_many_conventions_a_review_gets_those_about_its_code_and_a_new_one_has_it_read_again():
-    oldest = learning("A retry limit is never above three."), learning("Money is whole cents.", "billing\\")
-    others = [learning(f"Widget number {number} is blue.") for number in range(2 * MOST_SHOWN)]
+    oldest = convention("A retry limit is never above three."), convention("Money is whole cents.", "billing\\")
+    others = [convention(f"Widget number {number} is blue.") for number in range(2 * MAX_SHOWN)]
     with FakeModel() as model:
         branch = Branch(model)
         branch.review({"billing/charge.py": "RETRY_LIMIT = 5\n"})
         branch.history = replace(
-            branch.history, learnings=(*oldest, *others, learning("Retry limits are free.", "web/"))
+            branch.history, conventions=(*oldest, *others, convention("Retry limits are free.", "web/"))
         )
         branch.review()
         [call] = model.of("quality")
     assert all(each.text in call.prompt for each in (*oldest, others[-1])) and "are free" not in call.prompt
-    assert call.prompt.count("Widget number") == MOST_SHOWN - 2
+    assert call.prompt.count("Widget number") == MAX_SHOWN - 2

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agents.retrieval import Index, Library
+from agents.retrieval import ParseCache, Retriever
 from agents.secrets import MASK
 from bot.diffs import from_patch
 
@@ -18,7 +18,7 @@ FILES = {
 @pytest.fixture
 def ask(pull):
     made = pull({**FILES, "old.py": "gone = 1\n"}, {"old.py": None}, ignored={"private/plan.py"})
-    tools = {tool.name: tool for tool in made.library.tools("code", "documents")}
+    tools = {tool.name: tool for tool in made.retriever.tools("code", "documents")}
     return lambda tool, **arguments: tools[tool].call(json.dumps(arguments))
 
 
@@ -53,16 +53,16 @@ def test_output_is_capped(ask):
 
 
 def test_an_agent_gets_only_its_categories_and_a_bare_diff_gets_none(pull):
-    assert [tool.name for tool in pull(FILES, {}).library.tools("documents")] == ["search_documents"]
+    assert [tool.name for tool in pull(FILES, {}).retriever.tools("documents")] == ["search_documents"]
     source = from_patch(b"--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-a()\n+b()\n")
-    library = Library(source.workspace, lambda path: True, Index(), None)
-    assert library.tools("code", "documents") == library.related(source.change.files, 1000) == []
+    retriever = Retriever(source.workspace, lambda path: True, ParseCache(), None)
+    assert retriever.tools("code", "documents") == retriever.related(source.change.files, 1000) == []
 
 
 def test_a_secret_cannot_be_seen_or_confirmed_through_the_index(pull):
     secret = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
     made = pull({"keys.py": f'TOKEN = "{secret}"\n'}, {"a.py": "from keys import TOKEN\nuse(TOKEN)\n"}, raw=True)
-    *_, find_definition, find_callers = made.library.tools("code")
+    *_, find_definition, find_callers = made.retriever.tools("code")
     assert made.shown() == f'TOKEN = "{MASK}"'
     assert MASK in find_definition.call('{"name": "TOKEN"}')
     assert find_callers.call(json.dumps({"name": secret})) == "Nothing found."

@@ -1,6 +1,6 @@
 import pytest
 
-from agents.retrieval import Index
+from agents.retrieval import ParseCache
 from agents.retrieval.fusion import cost
 from agents.types.workspace import WorkspaceError
 
@@ -85,7 +85,7 @@ def test_an_ignored_file_is_never_read(pull):
 
 
 def test_an_ignored_file_stays_out_though_another_review_indexed_it(pull):
-    index = Index()
+    index = ParseCache()
     assert pull(SHOP, TAXED, index=index).paths() == ["shop/tax.py"]
     assert pull(SHOP, TAXED, index=index, ignored={"shop/tax.py"}).paths() == []
 
@@ -121,7 +121,7 @@ def test_a_schema_is_found_by_a_column_in_a_query(pull):
 
 
 def test_a_push_reads_only_what_is_new_or_shown(pull):
-    index, base = Index(), {**SHOP, **{f"lib/m{n}.py": f"def f{n}(): pass\n" for n in range(20)}}
+    index, base = ParseCache(), {**SHOP, **{f"lib/m{n}.py": f"def f{n}(): pass\n" for n in range(20)}}
     first = pull(base, TAXED, index=index).related()
     pushed = pull({**base, "lib/new.py": "x = 1\n"}, TAXED, index=index)
     assert pushed.related() == first
@@ -129,7 +129,7 @@ def test_a_push_reads_only_what_is_new_or_shown(pull):
 
 
 def test_a_full_index_forgets_and_gives_the_same_answer(pull):
-    index = Index(max_bytes=2_000)
+    index = ParseCache(max_bytes=2_000)
     assert pull({**SHOP, **{f"m{n}.py": f"x = {n}\n" for n in range(20)}}, TAXED, index=index).paths() == [
         "shop/tax.py"
     ]

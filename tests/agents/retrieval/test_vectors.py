@@ -1,7 +1,7 @@
 import pytest
 
 from agents.llm import ModelServer
-from agents.retrieval import Index
+from agents.retrieval import ParseCache
 from agents.workflow.trace import Trace
 from tests.fakes.model import FakeModel, Http, failure
 
@@ -37,7 +37,7 @@ def by_topic(text):
 
 def test_documents_are_embedded_once_and_only_close_ones_are_shown(pull, server):
     serve(server, by_topic)
-    index = Index()
+    index = ParseCache()
     for _ in range(2):
         assert pull(DOCUMENTS, LOGIN, index=index, model=session(server)).paths() == ["docs/accounts.md"]
     assert sum("serif" in text for call in server.calls for text in call.body["input"]) == 1

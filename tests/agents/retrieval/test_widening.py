@@ -87,4 +87,4 @@ def test_every_line_keeps_its_true_numbers(edits, context):
 def test_functions_are_found_in_each_language(pull, path, opening, closing):
     source = "\n".join([opening, *(f"    step{n}();" for n in range(20)), closing, ""])
     made = pull({path: source}, {path: source.replace("step10", "other")})
-    assert spans(made.library.widen(made.files[0])) == [(3, 24)]
+    assert spans(made.retriever.widen(made.files[0])) == [(3, 24)]

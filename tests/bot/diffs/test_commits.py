@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agents.types.workspace import Match
+from agents.types.workspace import SearchMatch
 from bot.diffs import limits, objects
 
 CODE = "".join(f"line {number}\n" for number in range(1, 21))
@@ -69,7 +69,7 @@ def test_source_cannot_pose_as_something_else(propose):
     files = propose({}, edits).change.by_path
     del files[".gitattributes"]
     assert {path for path, file in files.items() if file.kind == "text" and "+attack()" in changed(file)} == set(files)
-    assert changed(files["nul.py"])[0] == "+# ␀" and files["nul.py"].transcribed
+    assert changed(files["nul.py"])[0] == "+# ␀" and files["nul.py"].converted_for_display
 
 
 @pytest.mark.parametrize("replacement", [("120000", "elsewhere"), ("160000", "1" * 40), PNG, POINTER])
@@ -98,7 +98,12 @@ def test_a_notebook_is_read_as_its_cells(propose):
     before = {"a.ipynb": notebook("one()", "1"), "b.ipynb": notebook("same()", "1")}
     source = propose(before, {"a.ipynb": notebook("two()", "2"), "b.ipynb": notebook("same()", "2")})
     edited, rerun = source.change.files
-    assert (changed(edited), edited.added, edited.transcribed, rerun.hunks) == (["-one()", "+two()"], {5}, True, ())
+    assert (changed(edited), edited.added, edited.converted_for_display, rerun.hunks) == (
+        ["-one()", "+two()"],
+        {5},
+        True,
+        (),
+    )
     assert source.workspace.read("a.ipynb") == "# %% [markdown]\n# Title\n# %%\nimport os\ntwo()\n"
 
 
@@ -163,7 +168,7 @@ def test_the_workspace_reads_and_searches_each_revision(propose):
     ]
     assert workspace.read_many(["p.png", "l", "absent", "../x", "*", "odd\nname:1.py"]).keys() == {"odd\nname:1.py"}
     assert workspace.files().keys() == {"a.py", "odd\nname:1.py", "p.png"}
-    assert workspace.search(["= total"]) == [Match("odd\nname:1.py", 2, "subtotal = total")]
+    assert workspace.search(["= total"]) == [SearchMatch("odd\nname:1.py", 2, "subtotal = total")]
     assert len(workspace.search(["total", "--help"], limit=1)) == 1
     assert workspace.search([".*", ""]) == []
 

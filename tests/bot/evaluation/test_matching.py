@@ -6,15 +6,17 @@ from hypothesis import strategies as st
 
 from bot.evaluation.cases import Label, Labelled
 from bot.evaluation.matching import matched, one_to_one
-from bot.evaluation.runs import Comment, Location, Result
-from bot.evaluation.scores import tally
+from bot.evaluation.runs import CaseResult, Location, SavedFinding
+from bot.evaluation.scores import inputs
 
 CASE = Labelled(id="a", expected=[Label(path="a.py", line=10, end_line=12, text="Wrong")])
 
 
 def comment(line, end_line, path="a.py", side="right"):
     place = Location(path=path, line=line, end_line=end_line, side=side)
-    return Comment(places=[place], severity="high", category="correctness", title="t", detail="d", source="quality")
+    return SavedFinding(
+        places=[place], severity="high", category="correctness", title="t", detail="d", source="quality"
+    )
 
 
 @pytest.mark.parametrize(
@@ -29,11 +31,11 @@ def comment(line, end_line, path="a.py", side="right"):
     ],
 )
 def test_a_match_is_within_one_line_of_the_label(finding, matches):
-    assert bool(matched(Result(case=CASE, findings=[finding]), None).pairs) == matches
+    assert bool(matched(CaseResult(case=CASE, findings=[finding]), None).pairs) == matches
 
 
 def test_saying_it_twice_costs_precision():
-    counts = tally([matched(Result(case=CASE, findings=[comment(10, 10), comment(11, 11)]), None)])
+    counts = inputs([matched(CaseResult(case=CASE, findings=[comment(10, 10), comment(11, 11)]), None)])
     assert (counts.precision, counts.recall) == (0.5, 1)
 
 

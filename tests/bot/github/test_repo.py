@@ -6,7 +6,7 @@ import pytest
 
 from agents.types.change import Issue
 from bot.github import Repo
-from bot.types import Action, CheckOutput, InlineComment, NotFound, NotPermitted, Refused
+from bot.types import CheckButton, CheckOutput, InlineComment, NotFound, NotPermitted, Refused
 from tests.fakes.github import ACTIONS, BOT, Check
 
 NOTE = InlineComment("rates.py", 2, 2, "right", "Too high")
@@ -157,7 +157,7 @@ def test_resolving_a_thread_takes_write_access_to_contents(repo, people, pull):
 def test_a_check_is_started_completed_and_told_from_a_namesake(repo, people, pull):
     first = repo.create_check(pull.head, OUTPUT, external_id="1")
     assert not first.completed
-    button = Action("approve", "Approve", "Let it through")
+    button = CheckButton("approve", "Approve", "Let it through")
     repo.update_check(first.id, CheckOutput("Held", "Why"), "action_required", actions=[button])
     second = repo.create_check(pull.head, OUTPUT, "neutral")
     people.repository.checks.append(Check("diffjury", pull.head, app=1, status="completed", conclusion="success"))

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.queue.fairness import admit
-from bot.queue.inbox import Entry
+from bot.queue.inbox import InboxRow
 
 
 def lane(repository, number):
@@ -12,7 +12,7 @@ def lane(repository, number):
 
 
 def waiting(*lanes):
-    return [Entry(position, f"{key}{position}", key, "{}") for position, key in enumerate(lanes)]
+    return [InboxRow(position, f"{key}{position}", key, "{}") for position, key in enumerate(lanes)]
 
 
 def test_a_flood_leaves_room_for_a_newcomer():

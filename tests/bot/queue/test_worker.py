@@ -66,7 +66,7 @@ def test_a_worker_whose_job_was_taken_over_goes_no_further(runtime, script):
     runtime.inbox.put([job("slow", held=True)])
     eventually(lambda: script.started)
     DBOS.recover_workflows(list(runtime.queue.claimants()))
-    runtime.inbox.bell.ring()
+    runtime.inbox.wakeup.notify()
     eventually(lambda: len(script.started) == 2)
     script.gates["slow"].set()
     settle(runtime)
@@ -78,7 +78,7 @@ def test_a_busy_repository_does_not_keep_another_waiting(runtime, script):
     eventually(lambda: len(script.started) == 7)
     runtime.inbox.put([job("quiet", repository=BLOG)])
     eventually(lambda: script.finished == ["quiet"])
-    eventually(lambda: runtime.queue.census().counts == {"running": 7, "waiting": 5, "delayed": 0, "failed": 0})
+    eventually(lambda: runtime.queue.stats().counts == {"running": 7, "waiting": 5, "delayed": 0, "failed": 0})
 
     for n in range(12):
         script.gates[f"flood-{n}"].set()
@@ -118,14 +118,14 @@ def test_a_job_whose_worker_keeps_dying_is_given_up(runtime, script):
     for deaths in range(6):
         eventually(lambda: len(script.started) > deaths)  # noqa: B023
         DBOS.recover_workflows(list(runtime.queue.claimants()))
-        runtime.inbox.bell.ring()
+        runtime.inbox.wakeup.notify()
     eventually(runtime.queue.failed)
     assert len(script.started) == 6
     assert script.given_up == [("deadly", "The review was interrupted 6 times in a row.")]
 
 
 def test_people_are_told_without_a_last_pause(runtime, script, monkeypatch):
-    monkeypatch.setattr(execution, "backoff", lambda crashes, _: 0 if crashes < execution.MOST_CRASHES else 3600)
+    monkeypatch.setattr(execution, "backoff", lambda crashes, _: 0 if crashes < execution.MAX_CRASHES else 3600)
     script.handle = lambda job, running: 1 / 0
     runtime.inbox.put([job("poison")])
     eventually(lambda: script.given_up, 15)

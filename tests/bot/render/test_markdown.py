@@ -5,18 +5,18 @@ import re
 import pytest
 
 from agents.types.finding import Finding, Place
-from agents.types.history import Dismissal, History, Learning
+from agents.types.history import Convention, Dismissal, History
 from agents.types.message import text
-from agents.types.review import Coverage, Evidence, Gap, Requirement, Review, Skip
+from agents.types.review import Coverage, Requirement, Review, ReviewFacts, Skip, UnreviewedPart
 from agents.verdict import aggregate, approve, hold, is_blocked, needs_a_person, request_changes
 from bot.pulls.publish.posted import SummaryMark
 from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
-from bot.render.findings import Round
+from bot.render.findings import ReviewProgress
 from bot.render.layout import LIMIT, size
 from bot.render.links import Links
 from bot.render.marks import FindingMark, marked, read_mark
 from bot.render.summary import summary
-from bot.render.translator import Voice
+from bot.render.translator import MarkdownTranslator
 from bot.render.verdict import check_notice, check_output, review_body
 from config import RepoConfig
 from tests.bot.render.rendered import ACTED_ON, page, pages
@@ -33,12 +33,14 @@ def finding(**changes):
     return Finding(**usual | changes)
 
 
-def review(*findings, coverage=READ, config=CONFIG, cautions=(), **parts):
+def review(*findings, coverage=READ, config=CONFIG, hold_reasons=(), **parts):
     opinions = {"quality": 5 if findings else 9, "security": 9}
-    evidence = Evidence(fingerprint="f", findings=findings, opinions=opinions, coverage=coverage, cautions=cautions)
-    tally = aggregate(evidence, config, History())
-    verdict = (request_changes if is_blocked(tally) else hold if needs_a_person(tally) else approve)(tally)
-    return Review(verdict=verdict, scores=tally.scores, findings=tally.findings, evidence=evidence, **parts)
+    facts = ReviewFacts(
+        fingerprint="f", findings=findings, opinions=opinions, coverage=coverage, hold_reasons=hold_reasons
+    )
+    inputs = aggregate(facts, config, History())
+    verdict = (request_changes if is_blocked(inputs) else hold if needs_a_person(inputs) else approve)(inputs)
+    return Review(verdict=verdict, scores=inputs.scores, findings=inputs.findings, facts=facts, **parts)
 
 
 def unfolded_part(markdown):
@@ -63,13 +65,13 @@ def test_a_fix_that_cannot_be_committed_safely_has_no_button(changes):
 
 
 def test_a_comment_links_what_it_rests_on():
-    learning = Learning(id="l1", text="Rates are positive", by="writer", url=f"{HOME}/pull/1#issuecomment-5")
+    convention = Convention(id="l1", text="Rates are positive", by="writer", url=f"{HOME}/pull/1#issuecomment-5")
     also = [Place(path=f"a (1)/价{index}.py", line=1) for index in range(400)]
-    cited = finding(citations=[Place(path="AGENTS.md", line=7, at="default")], learnings=["l1"], also=also)
-    shown = page(finding_comment(cited, "en", Links(HOME, HEAD, learnings={"l1": learning})))
+    cited = finding(citations=[Place(path="AGENTS.md", line=7, at="default")], conventions=["l1"], also=also)
+    shown = page(finding_comment(cited, "en", Links(HOME, HEAD, conventions={"l1": convention})))
     assert shown.links[:3] == [
         f"{HOME}/blob/HEAD/AGENTS.md?plain=1#L7",
-        learning.url,
+        convention.url,
         f"{HOME}/blob/{HEAD}/a%20%281%29/%E4%BB%B70.py#L1",
     ]
     assert "Rates are positive" in shown.text and "and 390 more" in shown.text
@@ -96,7 +98,9 @@ def test_a_mark_that_is_quoted_damaged_or_of_another_kind_is_no_mark():
 
 def test_a_summary_opens_with_the_verdict_and_shows_its_arithmetic():
     links = Links(HOME, HEAD, threads={"k3f9": f"{HOME}/pull/1#discussion_r9"})
-    said = summary(review(finding(), overview="Adds a rate."), CONFIG, links, Round(inline=frozenset({"k3f9"})))
+    said = summary(
+        review(finding(), overview="Adds a rate."), CONFIG, links, ReviewProgress(inline=frozenset({"k3f9"}))
+    )
     assert said.startswith("### ❌ Changes requested\n\nOne finding blocks this change: Rate is negative\n")
     assert "| Quality | 10 − 4 (high) = 6.0 | 5.0 | **5.0** |" in said and "(5.0 + 9.0) / 2 = **7.0**" in said
     assert page(said).links == [f"{HOME}/pull/1#discussion_r9", f"{HOME}/blob/{HEAD}/rates.py#L2"]
@@ -123,7 +127,7 @@ def test_a_later_summary_says_what_is_new_fixed_and_still_open():
     old, new, gone = finding(), finding(id="new1", title="Tax is skipped"), finding(id="gone", title="Was wrong")
     echo = finding(id="echo", path="other.py", same_as="new1", title="Same again")
     dismissed = (Dismissal(finding=finding(id="no", title="Not so"), by="writer"),)
-    round = Round(new=frozenset({"new1"}), inline=frozenset({"k3f9", "new1"}), dismissed=dismissed)
+    round = ReviewProgress(new=frozenset({"new1"}), inline=frozenset({"k3f9", "new1"}), dismissed=dismissed)
     shown = page(summary(review(old, new, echo, fixed=(gone,)), CONFIG, LINKS, round)).text
     assert "1 new · 1 still open · 1 fixed · 1 dismissed" in shown and "Tax is skipped · new" in shown
     assert "Was wrong · rates.py · Fixed." in shown and "Dismissed by writer." in shown and "Same again" not in shown
@@ -134,9 +138,9 @@ def test_a_later_summary_says_what_is_new_fixed_and_still_open():
     [(None, "will not try again"), (5, "within a minute"), (240, "about 4 minutes"), (30_000, "about 8 hours")],
 )
 def test_a_failed_review_never_looks_like_a_pass(retry_in, promise):
-    gap = Gap(cause=text("The model is down."), source="security", paths=("rates.py",))
+    gap = UnreviewedPart(cause=text("The model is down."), source="security", paths=("rates.py",))
     coverage = Coverage(gaps=(gap,), skipped=(Skip(path="uv.lock", reason=text("a lock file")),))
-    said = summary(review(coverage=coverage), CONFIG, LINKS, Round(retry_in=retry_in))
+    said = summary(review(coverage=coverage), CONFIG, LINKS, ReviewProgress(retry_in=retry_in))
     assert said.startswith("### ✋ Review incomplete") and promise in said and "of 10" not in said
     assert "Files read: 0 of 2 · 1 skipped · 1 not reviewed" in unfolded_part(said) and "`uv.lock`" in said
 
@@ -148,11 +152,11 @@ def test_a_failed_review_never_looks_like_a_pass(retry_in, promise):
 def test_the_verdict_claims_only_what_the_mode_does(mode, findings, name):
     config = RepoConfig(verdict={"mode": mode})
     assert review_body(review(*findings), config).startswith(f"**{name}.** ")
-    assert check_output(review(*findings), config, LINKS, Round()).title.startswith(f"{name}: ")
+    assert check_output(review(*findings), config, LINKS, ReviewProgress()).title.startswith(f"{name}: ")
 
 
 def test_with_no_pull_request_there_are_no_links_and_no_commands():
-    said = summary(review(finding(severity="medium"), cautions=(text("It is a fork."),)), CONFIG)
+    said = summary(review(finding(severity="medium"), hold_reasons=(text("It is a fork."),)), CONFIG)
     assert not page(said).links and "/review" not in said
     assert "`rates.py:2`" in said and "Buyers get paid." in unfolded_part(said)
 
@@ -164,12 +168,12 @@ def test_everything_that_others_wrote_is_inert_and_the_whole_fits(filler):
     told = {"title": live, "detail": live, "suggestion": live, "also": [Place(path=live, line=1)] * 12, "rule": live}
     findings = [finding(id=f"f{index}", path=path, **told) for index, path in enumerate(paths)]
     sentences = tuple(text("Say {this} and `{this}`", this=path) for path in paths)
-    gaps = tuple(Gap(cause=cause, paths=(path,)) for cause, path in zip(sentences, paths, strict=True))
+    gaps = tuple(UnreviewedPart(cause=cause, paths=(path,)) for cause, path in zip(sentences, paths, strict=True))
     coverage = Coverage(reviewed=paths, read_by={live: paths}, gaps=gaps)
     whole = review(*findings, coverage=coverage, notes=sentences, overview=live, fixed=findings)
     dismissal = Dismissal(finding=findings[0], by="writer", reason=live)
     comment = mark_dismissed(finding_comment(findings[0], "en", LINKS), dismissal, "en")
-    check = check_output(whole, CONFIG, LINKS, Round(remarks=sentences[:1]))
+    check = check_output(whole, CONFIG, LINKS, ReviewProgress(remarks=sentences[:1]))
     for body in (comment, check.summary, review_body(whole, CONFIG), check_notice("en", sentences[0]).summary):
         assert size(body) <= LIMIT and "\n/review" not in body and "\u202e" not in body
         for shown in pages(body):
@@ -190,15 +194,15 @@ def test_a_huge_review_still_accounts_for_every_finding_and_file():
 
 
 def test_a_value_in_a_templates_backticks_is_code_and_not_escaped():
-    assert Voice("en").say(text("Try `/review {word}`, {word}", word="*a*")) == r"Try `/review *a*`, \*a\*"
+    assert MarkdownTranslator("en").say(text("Try `/review {word}`, {word}", word="*a*")) == r"Try `/review *a*`, \*a\*"
 
 
 @pytest.mark.parametrize(
     ("findings", "coverage"),
     [
         ((), Coverage(reviewed=("rates.py",), analyzers_only=True)),
-        ((), Coverage(reviewed=("README.md",), gaps=(Gap(cause=text("It failed."), paths=("rates.py",)),))),
-        ((finding(),), Coverage(gaps=(Gap(cause=text("It failed."), paths=("rates.py",)),))),
+        ((), Coverage(reviewed=("README.md",), gaps=(UnreviewedPart(cause=text("It failed."), paths=("rates.py",)),))),
+        ((finding(),), Coverage(gaps=(UnreviewedPart(cause=text("It failed."), paths=("rates.py",)),))),
     ],
 )
 def test_code_that_no_agent_read_gets_no_score(findings, coverage):

@@ -6,7 +6,7 @@ import jsonschema
 from agents import review_change
 from agents.types.finding import Finding, Place
 from agents.types.message import text
-from agents.types.review import Gap
+from agents.types.review import UnreviewedPart
 from bot.render.sarif import sarif
 from config import RepoConfig
 from tests.agents.analyzers.edits import Files
@@ -82,7 +82,7 @@ def test_an_agents_finding_on_removed_lines_points_at_no_line_that_is_gone():
 
 
 def test_failed_coverage_is_a_notification_and_an_unsuccessful_run():
-    gap = Gap(cause=text("The model timed out."), paths=("a.js",))
+    gap = UnreviewedPart(cause=text("The model timed out."), paths=("a.js",))
     [invocation] = run_of(reviewed({"a.js": "let a;\n"}, gaps=[gap]))["invocations"]
     notification = invocation["toolExecutionNotifications"][0]
     assert not invocation["executionSuccessful"]

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 from pydantic import SecretStr
 
-from bot.service.maintenance import Chores
+from bot.service.maintenance import Maintenance
 from bot.service.runtime import Runtime
 from bot.service.uninstall import uninstall, uninstall_job
 from bot.store.answers import StoredAnswers
@@ -37,9 +37,9 @@ class Hook:
         for self.status in statuses:
             self.github.deliver("ping", {}, guid)
 
-    def hears(self, chores, after=0, answering=202):
+    def hears(self, maintenance, after=0, answering=202):
         self.heard, self.status, self.now = [], answering, self.now + after
-        chores.make_up_deliveries()
+        maintenance.make_up_deliveries()
         self.github.flush()
         return sorted(self.heard)
 
@@ -48,51 +48,51 @@ def test_what_never_got_through_is_asked_for_at_start_and_then_on_a_schedule(run
     hook = Hook(github)
     for guid, *statuses in [("fine", 202), ("down", 0, 0), ("full", 503), ("mended", 0, 202), ("malformed", 400)]:
         hook.delivered(guid, *statuses)
-    chores = Chores(runtime, lambda: hook.now)
-    assert hook.hears(chores) == ["down", "full"]
+    maintenance = Maintenance(runtime, lambda: hook.now)
+    assert hook.hears(maintenance) == ["down", "full"]
 
     hook.delivered("later", 502)
-    assert hook.hears(chores, after=60) == []
-    assert hook.hears(chores, after=241) == ["later"]
-    assert hook.hears(chores, after=301) == []
+    assert hook.hears(maintenance, after=60) == []
+    assert hook.hears(maintenance, after=241) == ["later"]
+    assert hook.hears(maintenance, after=301) == []
 
 
 def test_a_delivery_that_keeps_failing_is_asked_for_less_and_less_until_a_restart(runtime, github):
     hook = Hook(github)
     hook.delivered("lost", 0)
-    chores = Chores(runtime, lambda: hook.now)
-    asked = [len(hook.hears(chores, after=301, answering=0)) for _ in range(8)]
+    maintenance = Maintenance(runtime, lambda: hook.now)
+    asked = [len(hook.hears(maintenance, after=301, answering=0)) for _ in range(8)]
     assert asked == [1, 1, 0, 1, 0, 0, 0, 1]
-    assert hook.hears(Chores(runtime, lambda: hook.now)) == ["lost"]
+    assert hook.hears(Maintenance(runtime, lambda: hook.now)) == ["lost"]
 
 
 def test_a_sweep_that_github_broke_off_is_owed(runtime, github):
     hook = Hook(github)
     hook.delivered("lost", 0)
     hook.delivered("lost too", 0)
-    chores = Chores(runtime, lambda: hook.now)
+    maintenance = Maintenance(runtime, lambda: hook.now)
     github.faults.append(Fault("GET .*/hook/deliveries", times=100))
     with pytest.raises(Unavailable):
-        hook.hears(chores)
+        hook.hears(maintenance)
     github.faults[:] = [Fault(f"POST .*/{github.deliveries[0].id}/attempts", times=100)]
-    assert hook.hears(chores, after=15) == ["lost too"]
+    assert hook.hears(maintenance, after=15) == ["lost too"]
     github.faults.clear()
-    assert hook.hears(chores, after=15) == ["lost"]
+    assert hook.hears(maintenance, after=15) == ["lost"]
 
 
 def test_what_has_expired_is_deleted(runtime):
     cache = StoredAnswers(runtime.database, job("opened"))
     cache.put("request", "answer")
-    Chores(runtime, lambda: time.time() + 6 * DAY).expire()
+    Maintenance(runtime, lambda: time.time() + 6 * DAY).expire()
     assert cache.get("request") == "answer"
-    Chores(runtime, lambda: time.time() + 8 * DAY).expire()
+    Maintenance(runtime, lambda: time.time() + 8 * DAY).expire()
     assert cache.get("request") is None
 
 
 def test_a_shorter_time_for_traces_applies_to_those_already_stored(runtime):
     old, new = (reviewed(runtime.database, 1, trace_saying("x"), started=time.time() - age * DAY) for age in (3, 1))
     with closing(Runtime(runtime.settings().model_copy(update={"trace_days": 2}))) as stricter:
-        Chores(stricter).expire()
+        Maintenance(stricter).expire()
     runs = Runs(runtime.database)
     assert runs.trace(old) is None and runs.get(old) and runs.trace(new)
 
@@ -101,7 +101,7 @@ def test_a_review_that_a_budget_held_is_queued_once_when_the_budgets_change(runt
     for number, budgets in enumerate([(5, None), runtime.settings().budgets, None], 1):
         reviewed(runtime.database, number, verdict="hold", complete=False, stopped_at_budgets=budgets)
     for _ in range(2):
-        Chores(runtime).heed_new_budgets()
+        Maintenance(runtime).heed_new_budgets()
     assert [each.job.number for each in runtime.queue.unfinished()] == [1]
 
 
@@ -120,7 +120,7 @@ def test_every_machine_deletes_its_git_cache_of_what_was_uninstalled(runtime, pe
         assert list(tmp_path.glob("elsewhere/git/*"))
 
     uninstall(uninstall_job(address.installation, "goodbye"), Enqueuing(runtime), runtime)
-    Chores(elsewhere).expire()
+    Maintenance(elsewhere).expire()
     elsewhere.close()
     assert list(tmp_path.glob("elsewhere/git/*")) == []
 

@@ -1,6 +1,6 @@
 from agents.conversation.memory import Memory
-from agents.retrieval.conventions import Convention
-from bot.store.conventions import Learnings, learnings_by_repository
+from agents.retrieval.conventions import ProposedConvention
+from bot.store.conventions import ConventionStore, conventions_by_repository
 from bot.store.memories import StoredMemory
 from bot.store.retention import forget_installation
 from bot.types import Repository
@@ -10,12 +10,15 @@ BLOG = Repository(installation=2, id=5_000_000_002, owner="acme", name="blog")
 
 
 def test_what_one_repository_keeps_no_other_sees_and_an_uninstall_removes(database):
-    rule, memory = Convention.of("重量用克。").signed("writer", "url"), Memory(summary="So far.", through=6_000_000_000)
+    rule, memory = (
+        ProposedConvention.of("重量用克。").signed("writer", "url"),
+        Memory(summary="So far.", through=6_000_000_000),
+    )
     for repository in (SHOP, BLOG):
-        Learnings(database, repository).add(rule)
-    Learnings(database, SHOP).add(rule.model_copy(update={"by": "latecomer"}))
-    Learnings(database, BLOG).remove(rule.id)
-    assert learnings_by_repository(database) == {"acme/shop": [rule]}
+        ConventionStore(database, repository).add(rule)
+    ConventionStore(database, SHOP).add(rule.model_copy(update={"by": "latecomer"}))
+    ConventionStore(database, BLOG).remove(rule.id)
+    assert conventions_by_repository(database) == {"acme/shop": [rule]}
 
     stored = StoredMemory(database, SHOP, 1, 6_000_000_000)
     stored.save(memory)
@@ -27,4 +30,4 @@ def test_what_one_repository_keeps_no_other_sees_and_an_uninstall_removes(databa
     )
 
     forget_installation(database, SHOP.installation)
-    assert (Learnings(database, SHOP).all(), stored.load()) == ((), Memory())
+    assert (ConventionStore(database, SHOP).all(), stored.load()) == ((), Memory())

@@ -3,7 +3,7 @@ from jinja2 import FileSystemBytecodeCache
 from pydantic import SecretStr
 
 from bot import web
-from bot.service.runtime import WEB_PATIENCE, Runtime
+from bot.service.runtime import WEB_CONNECT_TIMEOUT, Runtime
 from tests.databases import prepare_quickly, stored_settings  # noqa: F401
 from tests.fakes.github import SECRET
 
@@ -21,7 +21,7 @@ def serve(stored_settings, compiled_templates):  # noqa: F811
 
     def serve(**changes):
         settings = stored_settings.model_copy(update={"github_webhook_secret": SecretStr(SECRET)} | changes)
-        runtimes.append(Runtime(settings, WEB_PATIENCE))
+        runtimes.append(Runtime(settings, WEB_CONNECT_TIMEOUT))
         client = web.build(runtimes[-1]).test_client()
         client.application.jinja_env.bytecode_cache = compiled_templates
         client.runtime = runtimes[-1]

@@ -4,12 +4,12 @@ from contextvars import copy_context
 
 import pytest
 
-from agents.types.history import Learning
+from agents.types.history import Convention
 from agents.workflow.trace import Span, Trace
 from bot.store import figures
-from bot.store.conventions import Learnings
+from bot.store.conventions import ConventionStore
 from bot.store.database import DAY
-from bot.store.pull_state import Record
+from bot.store.pull_state import PullState
 from bot.store.pulls import PullStore
 from bot.store.runs import Runs, traces
 from bot.tasks import ReviewPull
@@ -75,8 +75,8 @@ def test_repository_and_model_text_stays_text(client, database):
 
 
 def test_conventions_are_listed_as_text_and_link_only_to_the_web(client, database):
-    Learnings(database, SHOP).add(
-        Learning(id="a1", text=HOSTILE, match="db/**", by="writer", url="javascript:alert(1)")
+    ConventionStore(database, SHOP).add(
+        Convention(id="a1", text=HOSTILE, match="db/**", by="writer", url="javascript:alert(1)")
     )
     page = client.get("/conventions")
     assert f"acme/shop {HOSTILE} From writer, for db/** a1" in words(page)
@@ -150,7 +150,7 @@ def test_held_reviews_are_retried_singly_or_all_and_never_twice(client, database
     held = [reviewed(database, number, verdict="hold", complete=False) for number in (1, 2, 3, 4)]
     reviewed(database, 5, verdict="hold")  # it waits for a person
     reviewed(database, 3)
-    PullStore(database, SHOP).save(4, Record(open=False))
+    PullStore(database, SHOP).save(4, PullState(open=False))
     assert re.findall(r"shop#(\d)", client.get("/queue").text) == ["2", "1"]
 
     assert [post(client, "/queue/retry", job=held[0]).location[-1] for _ in range(2)] == ["1", "0"]

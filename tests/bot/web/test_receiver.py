@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import sqlalchemy as sa
 
 from bot.web import replies
-from bot.web.receiver import MOST_BYTES
+from bot.web.receiver import MAX_BYTES
 from tests.fakes.github import SECRET
 
 OPENED = {
@@ -80,7 +80,7 @@ def test_other_events_are_acknowledged_and_ignored(serve):
 
 
 def test_the_limit_is_25_mb_whether_or_not_the_length_is_stated(serve):
-    client, body = serve(), json.dumps(OPENED).encode().ljust(MOST_BYTES)
+    client, body = serve(), json.dumps(OPENED).encode().ljust(MAX_BYTES)
     assert post(client, body).status_code == 202
     assert post(client, body + b" ").status_code == 413
     chunked = {"wsgi.input": io.BytesIO(body * 2), "wsgi.input_terminated": True, "CONTENT_LENGTH": ""}

@@ -15,6 +15,7 @@ MAX_LINE_LENGTH = 100_000
 MAX_VENDORED_LINES = 2_000
 MAX_VENDORED_CHARACTERS = 200_000
 
+_SYMLINK, _SUBMODULE = "120000", "160000"
 _LOCK_FILES = frozenset(
     """
     Cargo.lock Gemfile.lock Package.resolved Pipfile.lock Podfile.lock bun.lock cabal.project.freeze composer.lock
@@ -69,14 +70,16 @@ def _treatment(file: FileChange, workspace: Workspace, config: RepoConfig) -> Tr
         return Treatment("failed", file.unreadable)
     if file.kind not in ("text", "symlink"):
         return _without_text(file, workspace)
-    if file.kind == "text" and is_lock_file(file.path) and (excuses[-1] or is_lock_file(file.names[-1])):
+    is_plain_file = file.kind == "text" and file.new_mode != _SYMLINK
+    if is_plain_file and is_lock_file(file.path) and (excuses[-1] or is_lock_file(file.names[-1])):
         return Treatment("checked", text("lock file"))
     return READ
 
 
 def _excuse(file: FileChange, name: str, config: RepoConfig) -> Message | None:
     """What the default branch says to excuse one of the file's names."""
-    if config.ignore.matches(name):
+    is_folder = (file.new_mode if name == file.path and file.new_mode else file.old_mode) == _SUBMODULE
+    if config.ignore.matches(name) or (is_folder and config.ignore.matches(f"{name}/")):
         return text("ignored by the config")
     match file.mark if name == file.path else file.old_mark:
         case "generated":

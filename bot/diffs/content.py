@@ -20,6 +20,8 @@ _SOURCE_NAME = re.compile(
 _PROGRAM_NAME = re.compile(r"\.(apk|class|com|dll|dylib|exe|jar|msi|node|pyc|pyd|so(\.\d+)*|war|wasm|whl)\Z", re.I)
 # ELF, Windows, WebAssembly, Java or a fat Mach-O, and Mach-O in both widths and byte orders.
 _PROGRAM_START = re.compile(rb"\x7fELF|MZ|\0asm|\xca\xfe\xba\xbe|\xfe\xed\xfa[\xce\xcf]|[\xce\xcf]\xfa\xed\xfe")
+# Zip, tar, ar and SQLite, which can hold so much plain text that the rest would go unnoticed.
+_CONTAINER_START = re.compile(rb"PK\x03\x04|.{257}ustar(?:\x0000|  \0)|!<arch>\n|SQLite format 3\0", re.DOTALL)
 _NOT_CONTROL = bytes([*b"\t\n\v\f\r\x1b", *range(32, 256)])
 _MEDIA_NAME = re.compile(
     r"""\.(
@@ -122,10 +124,13 @@ def _transcription(path: str, data: bytes) -> str | None:
 
 
 def _is_binary(path: str, data: bytes) -> bool:
-    if b"\0" not in data or named_as_source(path) or data.startswith((b"#!", b"<?php")):
+    if named_as_source(path) or data.startswith((b"#!", b"<?php")):
         return False
-    if _PROGRAM_START.match(data) or not data.strip(b"\0"):
-        return True
     controls = data.translate(None, _NOT_CONTROL)
-    only_nuls_are_odd = not controls.strip(b"\0") and "\ufffd" not in data.decode(errors="replace")
-    return not only_nuls_are_odd and len(controls) > len(data) / 100
+    undecodable = len(data) - len(data.decode(errors="ignore").encode()) if controls else 0
+    if b"\0" not in data:  # A short encrypted file often has none. Text in an old encoding has hardly a control.
+        return bool(undecodable) and len(controls) > max(1, len(data) / 25)
+    if _PROGRAM_START.match(data) or _CONTAINER_START.match(data) or not data.strip(b"\0"):
+        return True
+    only_nuls_are_odd = not (controls.strip(b"\0") or undecodable)
+    return not only_nuls_are_odd and (len(controls) > len(data) / 100 or undecodable > len(data) * 0.9)

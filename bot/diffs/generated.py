@@ -19,7 +19,7 @@ _OPENING_COMMENTS = re.compile(
 _GENERATED = r"""
     (?: (?:this\ )?(?:file|code)\ (?:(?:is|was|has\ been)\ )?(?:an?\ )? )?
     (?: automatically\ | auto[-\ ]? )? @?generated (?:\ (?:file|code))? (?:\ automatically)?
-    (?: \ (?:by|from|with|using|via)\ .{1,200}? )?
+    (?: \ (?:by|from|with|using|via)\ (?:(?!(?<=\w\w)[.!]\ \w+\ \w).){1,200}? )?  # within one sentence
 """
 _DO_NOT_EDIT = r"""
     (?:please\ )? do\ not\ (?:edit|modify) (?:\ (?:it|this\ file))? (?:\ (?:by\ hand|manually|directly))?
@@ -40,7 +40,16 @@ def has_header(data: bytes) -> bool:
     comments = _OPENING_COMMENTS.match(data[:HEADER_BYTES].decode("utf-8-sig", "replace"))
     assert comments, "the pattern matches an empty text"
     lines = (line.strip().removeprefix("<!--").removesuffix("-->") for line in comments[0].split("\n"))
-    return bool(_HEADER.search("\n".join(line.strip(' \t/*#;%"-') for line in lines)))
+    prose = "\n".join(line.strip(' \t/*#;%"-') for line in lines)
+    return any(not _is_part_of_a_sentence(header) for header in _HEADER.finditer(prose))
+
+
+def _is_part_of_a_sentence(header: re.Match[str]) -> bool:
+    """Wrapped prose can put a header's words on a line of their own."""
+    before, after = header.string[: header.start()], header.string[header.end() :]
+    started_above = header[0][0].islower() and re.search(r" [a-z]+,?\n\Z", before)
+    goes_on_below = header[0][-1].islower() and header[0] != "@generated" and re.match(r"\n[a-z]+[ .]", after)
+    return bool(started_above or goes_on_below)
 
 
 def attribute_files(tree: Mapping[str, object]) -> list[str]:

@@ -153,7 +153,7 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
     def add_review(self, reviewed: StoredReview) -> None:
         review = reviewed.review
         if self.last and self.last.has_commits(reviewed.head, reviewed.merge_base):
-            self._replace_fingerprint(self.last.review.facts.fingerprint, review.evidence.fingerprint)
+            self._replace_fingerprint(self.last.review.facts.fingerprint, review.facts.fingerprint)
         fixes = self.fixes | {finding.id: Fix(finding=finding, commit=reviewed.head) for finding in review.fixed}
         present = {finding.id: finding for finding in review.facts.findings}
         self.fixes = dict([(key, fix) for key, fix in fixes.items() if key not in present][-FIXES_KEPT:])

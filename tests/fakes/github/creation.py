@@ -13,7 +13,13 @@ from tests.fakes.github.records import found, require
 
 creation = Blueprint("creation", __name__)
 
-NEEDED_FOR = {"issue_comment": "issues", "merge_group": "merge_queues", "check_run": "checks", "check_suite": "checks"}
+NEEDED_FOR = {
+    "push": "contents",
+    "issue_comment": "issues",
+    "merge_group": "merge_queues",
+    "check_run": "checks",
+    "check_suite": "checks",
+}
 CONFIRM = '<!doctype html><form method="post" action="{{ action }}"><button>{{ label }}</button></form>'
 
 

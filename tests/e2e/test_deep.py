@@ -139,7 +139,7 @@ def test_a_supervisor_that_never_stops_is_stopped(table):
 
 
 def test_no_specialist_starts_past_the_limit_of_tokens(table, monkeypatch):
-    monkeypatch.setattr(supervisor, "MOST_TOKENS", 50_000)
+    monkeypatch.setattr(supervisor, "MAX_TOKENS", 50_000)
     monkeypatch.setattr(table.model, "count", lambda call: 49_321 if call.agent == "tests" else call.tokens)
     account = deep(table, use("ask_tests", paths=[PATH]), use("ask_performance", paths=[PATH]))
     assert "tests agent read" in account and "within 50,000 tokens" in account and not table.model.of("performance")

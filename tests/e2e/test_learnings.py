@@ -134,7 +134,7 @@ def test_a_convention_closes_no_open_finding(table):
 
 
 def test_what_cannot_be_stored_or_found_gets_its_reason(table, monkeypatch):
-    monkeypatch.setattr(remember, "MOST_LEARNINGS", 2)
+    monkeypatch.setattr(remember, "MAX_LEARNINGS", 2)
     assert "1 to 500 characters" in table.say("writer", "/review remember " + "word " * 200)[0]
     assert "one gitignore pattern" in table.say("writer", "/review remember for !src/: Be brief.")[0]
     key = "AKIA" + "Q7ZL2M4XN8VB3RTC"

@@ -86,7 +86,7 @@ def test_a_bot_that_meets_each_answer_with_a_command_runs_out_of_answers(table):
 
 
 def test_a_slow_exchange_ends_too(table, monkeypatch):
-    monkeypatch.setattr(reply, "MOST_ANSWERS", 2)
+    monkeypatch.setattr(reply, "MAX_ANSWERS", 2)
     table.model.intercept = lambda call: {"answer": "No, you."}
     heard = [table.reply("writer", "@diffjury no, you.") for _ in range(4)]
     assert heard == [["No, you."], ["No, you."], ["This conversation has reached its limit of 2 answers."], []]

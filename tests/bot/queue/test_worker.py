@@ -107,7 +107,7 @@ def test_a_job_that_keeps_crashing_says_so_and_waits_for_the_operator(runtime, s
 
 
 def test_a_job_that_cannot_even_say_so_stops_trying(runtime, script, monkeypatch):
-    monkeypatch.setattr(execution, "MOST_RERUNS", 6)
+    monkeypatch.setattr(execution, "MAX_RERUNS", 6)
     script.handle = script.give_up = lambda *arguments: 1 / 0
     runtime.inbox.put([job("hopeless")])
     assert [failed.error for failed in eventually(runtime.queue.failed)] == ["ZeroDivisionError"]

@@ -29,9 +29,9 @@ def sensitive(request: Callable[..., T], held: list[T]) -> Tool:
     return replace(plain, description=f"{plain.description} Sensitive: a maintainer must confirm it.")
 
 
-def propose_learning(proposal: str, paths: str = "") -> ProposedConvention:
+def propose_learning(convention: str, paths: str = "") -> ProposedConvention:
     """Propose a lasting convention for later reviews, in one sentence. `paths` is an optional gitignore pattern."""
-    return ProposedConvention.of(proposal, paths)
+    return ProposedConvention.of(convention, paths)
 
 
 def first_new(proposed: Sequence[ProposedConvention], conventions: Sequence[Convention]) -> ProposedConvention | None:

@@ -13,7 +13,7 @@ from agents.workflow.trace import Trace
 from bot.cli.options import CannotRun
 from bot.diffs import ChangeSource, DiffError, from_local, from_patch, local_config
 from bot.diffs.limits import MAX_BYTES
-from bot.pulls.rules import rules_from
+from bot.pulls.source import rules_from
 from config import RepoConfig, Settings
 from config.loader import ConfigFile
 
@@ -25,7 +25,7 @@ def is_url(target: str | None) -> bool:
 def review_pull(
     url: str, settings: Settings, config_file: ConfigFile | None, model: Model | None, trace: Trace, *, post: bool
 ) -> tuple[Review, RepoConfig]:
-    from bot.pulls.stateless import review_url
+    from bot.pulls.review import review_url
     from bot.types import GitHubError
 
     try:

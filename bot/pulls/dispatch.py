@@ -6,12 +6,11 @@ from typing import Any
 
 from agents.types.message import Message
 from bot import tasks
-from bot.pulls import failure, review
+from bot.pulls import review
 from bot.pulls.commands import answers, handler
-from bot.pulls.context import JobContext
+from bot.pulls.context import JobContext, Services
 from bot.pulls.publish import checks, verdict
 from bot.pulls.replies import followups, reply
-from bot.pulls.services import Services
 from bot.tasks import Job, JobControl
 from bot.types import NotFound, RateLimited, Unavailable
 
@@ -60,7 +59,7 @@ def give_up(job: Job, control: JobControl, services: Services, cause: Message) -
         return
     context, task = JobContext(job, control, services), KINDS[job.kind].model_validate(job.details)
     if isinstance(task, tasks.ReviewPull | tasks.Reconsider | tasks.Withdraw):
-        failure.hold(context, cause)
+        review.hold(context, cause)
     elif isinstance(task, tasks.ParseCommands | tasks.RunCommand | tasks.AnswerMessage):
         answers.answer(context.part("failure"), task.message, [cause])
 

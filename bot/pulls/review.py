@@ -1,26 +1,32 @@
 """The job that brings a pull request, as it is now, to a verdict."""
 
+import re
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
+from agents import Change, History, Review, reconsider, review_change
+from agents.llm.model import Model
 from agents.types.message import Message, language_for, text
 from agents.types.review import UnreviewedPart
-from bot.github import Conversation
+from agents.workflow.trace import Trace
+from bot.diffs import GitCache, from_listing
+from bot.github import Conversation, Repo
 from bot.pulls.context import JobContext
-from bot.pulls.outsiders import paying_outsider
 from bot.pulls.publish.checks import Check
-from bot.pulls.publish.human_approvals import human_approvals
-from bot.pulls.publish.posted import Posted, recover
-from bot.pulls.publish.publisher import warn_in_summary, withdraw
+from bot.pulls.publish.posted import Posted, human_approvals, recover
+from bot.pulls.publish.publisher import Publisher, fetch_if_unchanged, warn_in_summary, withdraw
 from bot.pulls.publish.verdict import abandon_review, adopt_dismissals, publish_verdict
-from bot.pulls.rules import Rules
-from bot.pulls.source import PullSource, fetch, read_rules
+from bot.pulls.source import PullSource, Rules, fetch, read_rules
 from bot.pulls.triage import (
     SkipReview,
     is_skip_author,
     is_skip_label,
     is_wanted,
+    paying_outsider,
     retry_pause,
     review_key,
     why_not_reviewed,
@@ -28,7 +34,9 @@ from bot.pulls.triage import (
 from bot.render.verdict import check_notice
 from bot.store.pull_state import PullChanged, PullState, StoredReview
 from bot.tasks import Interrupt, ReviewPull, Superseded
-from bot.types import Pull
+from bot.types import NotFound, Pull
+from config import RepoConfig, Settings
+from config.loader import ConfigFile, parse_config
 
 LAG_ATTEMPTS = 9
 """How often, over four minutes, a push is looked for while the API still shows the commit before it."""
@@ -203,3 +211,105 @@ class Reviewing:
         if not posted.standing or posted.standing.state != "APPROVED":
             return []
         return withdraw(repo, self.pull.number, posted.standing, why, language)
+
+
+def hold(context: JobContext, cause: Message) -> None:
+    pull, state = context.repo.pull(context.number), context.load()
+    if state.settled and state.is_of(pull):
+        return
+    check = Check(context, state)
+    check.take_up(pull)
+    if not pull.open:
+        check.cancel(settled=True)
+        return
+    default_mode = context.services.settings.default_mode
+    config = state.last.config if state.last else parse_config(default_mode=default_mode).config
+    try:
+        state.add_review(_unreviewed(pull, state, config, cause))
+        publish_verdict(context, state, check)
+    except Exception:  # what crashed the job may crash this too, and a required check must not hang
+        output = check_notice(state.language, text("Review incomplete"), cause)
+        check.complete("neutral" if config.verdict.mode == "advise" else "action_required", output)
+        raise
+
+
+def _unreviewed(pull: Pull, state: PullState, config: RepoConfig, cause: Message) -> StoredReview:
+    """Nothing was read, so nothing was fixed: earlier findings stay open, though nobody knows their lines now."""
+    change = Change(files=(), head=pull.head, title=pull.title, description=pull.body, incomplete=cause)
+    review = review_change(change, from_listing([], 0).workspace, config, History())
+    if state.last:
+        earlier = state.last.review
+        carried = tuple(finding.model_copy(update={"in_diff": False}) for finding in earlier.facts.findings)
+        facts = review.facts.model_copy(update={"findings": carried})
+        review = review.model_copy(update={"facts": facts, "files": earlier.files})
+    return StoredReview.of(pull, review, config, state.history)
+
+
+PULL_PATH = re.compile(r"/(?P<owner>[\w.-]+)/(?P<name>[\w.-]+)/pull/(?P<number>\d+)(?:[/.].*)?")
+
+
+def review_url(
+    url: str, settings: Settings, *, post: bool, config_file: ConfigFile | None, model: Model | None, trace: Trace
+) -> tuple[Review, RepoConfig]:
+    """`config_file` takes the place of the repository's. Raises `ValueError`, worded for the user, or `GitHubError`."""
+    repo, pull = _find(url, settings)
+    if post and not pull.open:
+        raise ValueError(f"{url} is closed, so no review can be posted on it.")
+    try:
+        state = PullState()
+        reviewed = _review(repo, pull, state, settings, config_file, model, trace)
+        return _post(repo, pull, state, reviewed) if post else reviewed.review, reviewed.config
+    except PullChanged:
+        raise ValueError(f"{url} changed while it was being reviewed. Nothing was posted.") from None
+
+
+def _find(url: str, settings: Settings) -> tuple[Repo, Pull]:
+    address, home = urlsplit(url), urlsplit(settings.github_web_url)
+    found = PULL_PATH.fullmatch(address.path)
+    if not found:
+        raise ValueError(f"{url} is not a pull request's address, like {home.geturl()}/OWNER/REPOSITORY/pull/1")
+    if address.netloc.lower().removeprefix("www.") != home.netloc.lower():
+        raise ValueError(f"{url} is not on {home.netloc}. For GitHub Enterprise Server, set GITHUB_API_URL.")
+    if not settings.github_token:
+        raise ValueError("Set GITHUB_TOKEN to review a pull request by its address.")
+    token = settings.github_token.get_secret_value()
+    repo = Repo.with_token(settings.github_api_url, token, found["owner"], found["name"])
+    try:
+        return repo, repo.pull(int(found["number"]))
+    except NotFound:
+        raise ValueError(f"{url} does not exist, or GITHUB_TOKEN may not read it.") from None
+
+
+def _review(
+    repo: Repo,
+    pull: Pull,
+    state: PullState,
+    settings: Settings,
+    config_file: ConfigFile | None,
+    model: Model | None,
+    trace: Trace,
+) -> StoredReview:
+    conversation = repo.conversation(pull.number)
+    history = recover(state, Posted.read(conversation))
+    with (
+        TemporaryDirectory() as folder,
+        fetch(repo, pull, GitCache(Path(folder), settings.git_cache_mb), "pull") as found,
+    ):
+        if found.source.base == pull.head and (pull.changed_files or not pull.open):
+            raise ValueError(f"The base of {pull.url} already holds its commits. Review them as a range in a clone.")
+        layers = [lambda: config_file] if config_file else [repo.organisation_config, found.config_file]
+        rules = read_rules(settings.default_mode, *layers)
+        review = found.review(rules, conversation, history, model, trace)
+    reviewed = StoredReview.of(pull, review, rules.config, history, merge_base=found.source.base)
+    state.add_review(reviewed)
+    state.human_approvals = human_approvals(conversation, state, reviewed, repo.permission)
+    reviewed.review = reconsider(review, rules.config, state.history)
+    return reviewed
+
+
+def _post(repo: Repo, pull: Pull, state: PullState, reviewed: StoredReview) -> Review:
+    """There is no check run: only an App may make one, and in Actions the job itself is the check."""
+    posted = Posted.read(fetch_if_unchanged(repo, pull.number, reviewed))
+    publisher = Publisher(repo, pull.number, state, reviewed, posted, listening=False)
+    publisher.publish()
+    return reviewed.review.model_copy(update={"notes": (*reviewed.review.notes, *publisher.remarks)})

@@ -1,12 +1,14 @@
 """Whether a pull request is reviewed now, later or not at all. Pure."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from agents.types.message import Message, text
 from agents.types.review import Conclusion
+from bot.pulls.publish.posted import WRITERS
 from bot.store.pull_state import PullState
 from bot.tasks import ReviewPull
-from bot.types import Pull
+from bot.types import NotPermitted, Permission, Pull, Refused
 from config.repo import AutoReview, RepoConfig
 
 RETRIES = 6
@@ -87,3 +89,23 @@ def _switched_off(pull: Pull, rules: AutoReview, state: PullState) -> Message | 
     if label := next((label for label in pull.labels if is_skip_label(label, rules)), None):
         return text("It has the label `{label}`.", label=label)
     return text("Reviews of this pull request are paused.") if state.paused else None
+
+
+def paying_outsider(task: ReviewPull, pull: Pull, permission: Callable[[str], Permission]) -> str | None:
+    """Whoever asked for the review, or else the author, unless the team's budget pays."""
+    if task.by is None and _is_team_work(task, pull):
+        return None
+    person = task.by or pull.author
+    try:
+        return None if permission(person) in WRITERS else person
+    except (NotPermitted, Refused):
+        return person
+
+
+def _is_team_work(task: ReviewPull, pull: Pull) -> bool:
+    """True where GitHub need not be asked, so that an ordinary review makes no call for this.
+
+    Only writers push to the repository's own branches. But in a public repository anyone can open a pull request
+    between two of them, so a branch there is not enough.
+    """
+    return not pull.from_fork and (task.trigger == "pushed" or pull.by_insider or pull.author.endswith("[bot]"))

@@ -7,7 +7,7 @@ from agents.retrieval import ParseCache
 from bot.diffs import GitCache
 from bot.github import App
 from bot.monitoring.metrics import Metrics
-from bot.pulls.services import Services
+from bot.pulls.context import Services
 from bot.queue.execution import WorkerContext
 from bot.queue.inbox import Inbox, WakeupPipe
 from bot.queue.queue import Queue

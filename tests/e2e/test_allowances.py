@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.pulls.outsiders import paying_outsider
+from bot.pulls.triage import paying_outsider
 from bot.store.budgets import OutsiderBudget
 from bot.tasks import ReviewPull
 from bot.types import Pull

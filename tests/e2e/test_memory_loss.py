@@ -8,7 +8,7 @@ import pytest
 from agents.llm import ModelServer
 from agents.types.message import text
 from agents.workflow.trace import Trace
-from bot.pulls.stateless import review_url
+from bot.pulls.review import review_url
 from tests.e2e.backstage import Killed
 from tests.e2e.samples import (
     BROKEN,

@@ -6,7 +6,7 @@ from enum import Enum
 
 from agents.types.message import Message, text
 from bot.pulls.context import JobContext
-from bot.pulls.publish.human_approvals import WRITERS
+from bot.pulls.publish.posted import WRITERS
 from bot.tasks import RunCommand
 from bot.types import Permission
 

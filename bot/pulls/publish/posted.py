@@ -1,16 +1,17 @@
 """What the bot has already posted on a pull request, known by the marks in its own comments. Pure."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 from pydantic import Field
 
 from agents.types.finding import Finding
-from agents.types.history import History
+from agents.types.history import Approval, History
 from bot.github import Comment, Conversation, PostedReview, Thread
 from bot.render.marks import FindingMark, Mark, abridged, read_mark
-from bot.store.pull_state import Fix, PullState
+from bot.store.pull_state import Fix, PullState, StoredReview
+from bot.types import Permission
 
 MARKED_IN_SUMMARY = 30
 WORKFLOW_ACCOUNT = "github-actions[bot]"
@@ -120,3 +121,29 @@ def _is_trusted(mark: FindingMark, comment: Comment) -> bool:
     A workflow hears no commands, so no dismissal under its account is real.
     """
     return not comment.tampered and not (mark.state == "dismissed" and comment.author == WORKFLOW_ACCOUNT)
+
+
+WRITERS = ("admin", "write")
+
+
+def human_approvals(
+    conversation: Conversation, state: PullState, reviewed: StoredReview, permission: Callable[[str], Permission]
+) -> dict[int, Approval | None]:
+    """Those in force now. Each is tied when it is first seen, so a later change of base cannot stretch it."""
+    fingerprints = {shown.commit: shown.fingerprint for shown in state.shown}
+    fingerprints[reviewed.head] = reviewed.review.facts.fingerprint
+    found = {}
+    for review in _approving(conversation, reviewed.author):
+        if review.id in state.human_approvals:
+            found[review.id] = state.human_approvals[review.id]
+        elif review.commit in fingerprints:
+            approval = Approval(by=review.author, fingerprint=fingerprints[review.commit])
+            found[review.id] = approval if permission(review.author) in WRITERS else None
+    return found
+
+
+def _approving(conversation: Conversation, author: str) -> list[PostedReview]:
+    """As for GitHub, a person's last verdict is the one that counts, and a comment is none."""
+    verdicts = (review for review in conversation.reviews if review.state not in ("COMMENTED", "PENDING"))
+    latest = {review.author: review for review in verdicts if not review.mine and not review.by_bot}
+    return [review for person, review in latest.items() if person != author and review.state == "APPROVED"]

@@ -7,10 +7,8 @@ from agents.types.message import text
 from bot.github.webhooks import APPROVE_BUTTON
 from bot.pulls.context import JobContext
 from bot.pulls.publish.checks import Check
-from bot.pulls.publish.human_approvals import human_approvals
-from bot.pulls.publish.posted import Posted
-from bot.pulls.publish.publisher import Publisher, fetch_if_unchanged
-from bot.pulls.publish.review_action import conclusion_of
+from bot.pulls.publish.posted import Posted, human_approvals
+from bot.pulls.publish.publisher import Publisher, conclusion_of, fetch_if_unchanged
 from bot.render.translator import MarkdownTranslator
 from bot.render.verdict import check_output
 from bot.store.pull_state import PullChanged, PullState, StoredReview

@@ -25,8 +25,7 @@ from bot.pulls.commands.answers import (
 )
 from bot.pulls.commands.parse import commands_in
 from bot.pulls.context import JobContext
-from bot.pulls.publish.human_approvals import WRITERS
-from bot.pulls.publish.posted import Posted, recover
+from bot.pulls.publish.posted import WRITERS, Posted, recover
 from bot.pulls.publish.reply_marks import Answered, answered, reply_to
 from bot.pulls.replies.transcript import Address, address, questions, speaker, turns
 from bot.pulls.source import fetch, read_rules

@@ -12,10 +12,10 @@ from agents.llm import ModelServer
 from agents.workflow.trace import Trace
 from bot.cli.options import CannotRun, env_file_option, load_settings
 from bot.evaluation.cases import Case, CaseError, load, read
-from bot.evaluation.matching import matched
 from bot.evaluation.report import report
 from bot.evaluation.runner import CaseRunner, as_they_finish, config_from, labels_of
 from bot.evaluation.runs import CaseResult, EvaluationRun
+from bot.evaluation.scores import matched
 from config import Settings
 from config.loader import ConfigFile
 

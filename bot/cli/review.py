@@ -66,9 +66,8 @@ def command(
     Exits with 0 to approve, 1 to request changes, 3 to hold for a person, and 2 if it could not run.
     """
     with _failing_with_status_2():
-        from bot.cli.progress import watched_trace
         from bot.cli.targets import is_url, review_local, review_pull
-        from bot.cli.tracing import saving
+        from bot.cli.tracing import saving, watched_trace
 
         if post and not is_url(target):
             raise click.UsageError("--post needs the URL of a pull request.")

@@ -1,16 +1,50 @@
-"""`--trace FILE`: what a review asked and was told, for someone with no dashboard."""
+"""Shows a review's trace: as a progress line on the terminal, and as the file of `--trace`."""
 
 import json
 import os
-from collections.abc import Iterator
+import sys
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from agents.secrets import mask
-from agents.workflow.trace import Trace
+from agents.workflow.trace import Span, Trace
 from bot.cli.options import CannotRun
+
+
+@contextmanager
+def watched_trace() -> Iterator[Trace]:
+    """Shows nothing unless standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield Trace()
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("Reading the change") as status:
+        yield Trace(_describing(lambda line: status.update(Text(line))))
+
+
+def _describing(show: Callable[[str], None]) -> Callable[[Span], None]:
+    running: dict[int, Span] = {}
+    answers: list[Span] = []
+    lock = threading.Lock()
+
+    def watch(span: Span) -> None:
+        with lock:
+            if span.seconds is None:
+                running[id(span)] = span
+            elif running.pop(id(span), None) and span.kind == "model":
+                answers.append(span)
+            steps = dict.fromkeys(step.name.replace("_", " ") for step in running.values() if step.kind == "step")
+            calls = len(answers) + sum(call.kind == "model" for call in running.values())
+            inputs = f" ({len(answers)} of {calls} model calls done)" if calls else ""
+            show(f"Reviewing: {', '.join(steps)}{inputs}" if steps else "Reviewing")
+
+    return watch
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from bot.doctor import app, environment, model, programs, storage, webhook
+from bot.doctor import github, host, model
 from bot.doctor.result import Diagnosis, problem, skipped
 from bot.monitoring.logs import hide
 from bot.types import GitHubError
@@ -18,21 +18,21 @@ T = TypeVar("T")
 
 def examine(*, ask_model: bool) -> Iterator[Diagnosis]:
     """Each result as soon as it is known, and free of secrets."""
-    yield from environment.strays(os.environ)
+    yield from host.unknown_variables(os.environ)
     try:
         given = read_settings()
     except SettingsError as error:
-        yield from environment.refused(error)
+        yield from host.invalid_settings(error)
         return
-    yield from environment.sign_in(given)
-    found = storage.inspect(given)
+    yield from host.admin_token(given)
+    found = host.inspect_storage(given)
     for result in _results(found, ask_model):
         yield replace(result, found=hide(result.found, found.settings), remedy=hide(result.remedy, found.settings))
 
 
-def _results(found: storage.Storage, ask_model: bool) -> Iterator[Diagnosis]:
+def _results(found: host.Storage, ask_model: bool) -> Iterator[Diagnosis]:
     yield from found.results
-    yield from _guarded("programs", programs.installed())
+    yield from _guarded("programs", host.programs())
     yield from _github(found.settings)
     if ask_model:
         yield from _guarded("model", model.check(found.settings))
@@ -41,15 +41,15 @@ def _results(found: storage.Storage, ask_model: bool) -> Iterator[Diagnosis]:
 
 
 def _github(settings: Settings) -> Iterator[Diagnosis]:
-    if not (github := (yield from _guarded("App", app.sign_in(settings)))):
+    if not (app := (yield from _guarded("App", github.authenticate(settings)))):
         yield skipped("GitHub", "Permissions, events, installations, the webhook and fetching all need the App.")
         return
-    yield from app.permissions(github.info)
-    yield from app.events(github.info)
-    serving = yield from _guarded("installations", app.installations(github, settings))
-    yield from _guarded("webhook", webhook.configuration(github, settings))
-    yield from _guarded("deliveries", webhook.deliveries(github))
-    yield from _guarded("fetching", programs.fetching(github, serving or [], settings))
+    yield from github.permissions(app.info)
+    yield from github.events(app.info)
+    serving = yield from _guarded("installations", github.installations(app, settings))
+    yield from _guarded("webhook", github.webhook(app, settings))
+    yield from _guarded("deliveries", github.deliveries(app))
+    yield from _guarded("fetching", host.fetching(app, serving or [], settings))
 
 
 def _guarded(topic: str, check: Generator[Diagnosis, None, T]) -> Generator[Diagnosis, None, T | None]:

@@ -1,4 +1,4 @@
-"""Reviewing cases, several at a time."""
+"""Reviews cases, with the pipeline or with the baseline: one plain prompt that holds the whole diff."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -7,19 +7,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import BaseModel
+
 from agents import review_change
 from agents.llm import ModelServer
-from agents.llm.model import Model
+from agents.llm.model import Model, Question
 from agents.retrieval import ParseCache
-from agents.types.finding import Finding
+from agents.secrets import mask_change
+from agents.types.change import Change
+from agents.types.finding import Category, Finding
 from agents.types.review import Review
 from agents.verdict import blocks, inline_findings
 from agents.workflow.trace import Trace
-from bot.evaluation.baseline import review_plainly
-from bot.evaluation.cases import Case, CaseError, Labelled
+from bot.evaluation.cases import Case, CaseError, Labelled, open_case
 from bot.evaluation.runs import CaseResult, Location, SavedFinding
-from bot.evaluation.sources import open_case
 from config import RepoConfig, Settings
+from config.fields import Severity
 from config.loader import ConfigFile, parse_config
 
 T = TypeVar("T")
@@ -101,3 +104,48 @@ def _outcome(review: Review, config: RepoConfig) -> dict[str, Any]:
         "refuted": [comment(finding, False) for finding in review.refuted],
         "failure": " ".join(dict.fromkeys(str(gap.cause) for gap in review.coverage.gaps)) or None,
     }
+
+
+_PROMPT = """\
+Review this pull request. Report the problems that you find in it: bugs, security flaws, performance problems and \
+maintainability problems. Each line of the diff starts with its number in the new file. Use those numbers to say \
+where each problem is."""
+
+
+class PlainFinding(BaseModel):
+    path: str
+    line: int
+    end_line: int | None = None
+    severity: Severity
+    category: Category
+    title: str
+    detail: str
+
+
+class PlainReview(BaseModel):
+    findings: list[PlainFinding]
+
+
+def review_plainly(change: Change, config: RepoConfig, model: Model) -> tuple[SavedFinding, ...]:
+    """The config's thresholds say which findings would be posted and which would block."""
+    diff = "\n".join(_diff(mask_change(change), config))
+    return tuple(
+        SavedFinding(
+            places=(Location(path=each.path, line=each.line, end_line=max(each.line, each.end_line or 0)),),
+            source="baseline",
+            inline=each.severity.reaches(config.comments.min_severity),
+            blocking=each.severity.reaches(config.verdict.block_on),
+            **each.model_dump(include={"severity", "category", "title", "detail"}),
+        )
+        for each in model.ask(Question("baseline", _PROMPT, diff, PlainReview)).value.findings
+    )
+
+
+def _diff(change: Change, config: RepoConfig) -> Iterator[str]:
+    yield from filter(None, [change.title, change.description])
+    for file in change.files:
+        if not config.ignore.matches(file.path):
+            yield f"\n{file.path} ({file.status})"
+            for hunk in file.hunks:
+                yield f"@@ {hunk.heading}"
+                yield from (f"{line.new or ''} {line.sign}{line.text}" for line in hunk.lines)

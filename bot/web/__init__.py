@@ -5,7 +5,7 @@ from werkzeug.exceptions import HTTPException
 
 from bot.service.runtime import Runtime
 from bot.web import health, receiver, site
-from bot.web.replies import plain
+from bot.web.responses import plain
 
 
 def build(runtime: Runtime) -> Flask:

@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from bot.monitoring.metrics import MetricsPage
 from bot.queue.heartbeat import live_workers
 from bot.service.runtime import Runtime
-from bot.web.replies import STORAGE_ERRORS, Deadline, plain
+from bot.web.responses import STORAGE_ERRORS, Deadline, plain
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from bot.monitoring import logs
 from bot.service.runtime import Runtime
 from bot.service.uninstall import uninstall_job
 from bot.tasks import Job
-from bot.web.replies import STORAGE_ERRORS, Deadline, plain
+from bot.web.responses import STORAGE_ERRORS, Deadline, plain
 from config.settings import Settings
 
 log = logging.getLogger(__name__)

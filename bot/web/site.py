@@ -8,9 +8,9 @@ from werkzeug.exceptions import Forbidden, HTTPException, ServiceUnavailable
 
 from bot.service.runtime import Runtime
 from bot.store.vault import Locked
-from bot.web import auth, dashboard, formats, setup
+from bot.web import auth, dashboard, display, setup
 from bot.web.auth import COOKIE, BrowserSession, visit
-from bot.web.replies import STORAGE_ERRORS
+from bot.web.responses import STORAGE_ERRORS
 
 log = logging.getLogger(__name__)
 
@@ -23,11 +23,11 @@ HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "strict-origi
 
 def blueprint(runtime: Runtime) -> Blueprint:
     site = Blueprint("site", __name__, template_folder="templates", static_folder="static")
-    for part in (auth.blueprint(), setup.blueprint(), *(page.routes for page in dashboard.PAGES)):
+    for part in (auth.blueprint(), setup.blueprint(), dashboard.routes):
         site.register_blueprint(part)
-    for shown in formats.FILTERS:
+    for shown in display.FILTERS:
         site.add_app_template_filter(shown)
-    site.context_processor(lambda: {"visit": visit(), "pages": dashboard.PAGES})
+    site.context_processor(lambda: {"visit": visit(), "menu": dashboard.MENU})
     site.before_request(lambda: _guard(runtime))
     site.after_request(_protect)
     site.register_error_handler(HTTPException, _problem)

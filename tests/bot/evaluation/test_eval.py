@@ -7,8 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from bot.cli import main
-from bot.evaluation.cases import load
-from bot.evaluation.sources import open_case
+from bot.evaluation.cases import load, open_case
 from tests.fakes.github import FakeGitHub
 from tests.fakes.model import FakeModel, Flaw, failure
 

@@ -14,9 +14,8 @@ from bot.store.pulls import PullStore
 from bot.store.runs import Runs, traces
 from bot.tasks import ReviewPull
 from bot.types import Repository
-from bot.web import formats
-from bot.web.dashboard.charts import columns
-from bot.web.dashboard.timeline import timeline
+from bot.web import display
+from bot.web.display import columns, timeline
 from tests.bot.queue.queues import SHOP, job
 from tests.bot.web.past import found, reviewed, trace_saying
 from tests.bot.web.visitor import HOSTILE, post, signed_in, words
@@ -162,6 +161,6 @@ def test_held_reviews_are_retried_singly_or_all_and_never_twice(client, database
 
 def test_figures_round_into_the_next_unit():
     numbers = (0, 999, 1000, 999_499, 999_500, 1.25e9)
-    assert list(map(formats.compact, numbers)) == ["0", "999", "1k", "999k", "1M", "1.2B"]
-    assert list(map(formats.duration, (0.0004, 0.9996, 59.96, 125))) == ["<1 ms", "1.0 s", "1 min 0 s", "2 min 5 s"]
-    assert formats.indented('"\\ud800 价"') == '"\\ud800 价"'
+    assert list(map(display.compact, numbers)) == ["0", "999", "1k", "999k", "1M", "1.2B"]
+    assert list(map(display.duration, (0.0004, 0.9996, 59.96, 125))) == ["<1 ms", "1.0 s", "1 min 0 s", "2 min 5 s"]
+    assert display.indented('"\\ud800 价"') == '"\\ud800 价"'

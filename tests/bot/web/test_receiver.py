@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import sqlalchemy as sa
 
-from bot.web import replies
+from bot.web import responses
 from bot.web.receiver import MAX_BYTES
 from tests.fakes.github import SECRET
 
@@ -118,7 +118,7 @@ def test_storage_that_refuses_writes_gets_a_503_and_the_redelivery_is_taken(serv
 
 def test_storage_that_hangs_gets_a_503_too(serve, monkeypatch):
     client, thaw = serve(), threading.Event()
-    monkeypatch.setattr(replies, "STORAGE_SECONDS", 0.01)
+    monkeypatch.setattr(responses, "STORAGE_SECONDS", 0.01)
     monkeypatch.setattr(client.runtime.inbox, "put", lambda jobs: thaw.wait(60))
     assert post(client).status_code == 503
     thaw.set()

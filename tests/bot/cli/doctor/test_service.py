@@ -7,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from bot.doctor import app, webhook
+from bot.doctor.github import _webhook_problems, installations
 from bot.github import Installation, Webhook
 from bot.store.database import Database
 from config.settings import Settings
@@ -176,12 +176,12 @@ def test_postgresql_new_in_use_and_read_only(setup):
 
 def test_a_suspended_installation_is_named():
     github = SimpleNamespace(installations=lambda: [Installation(1, "acme", {}, True)], info=SimpleNamespace())
-    first = next(app.installations(github, Settings.model_construct()))
+    first = next(installations(github, Settings.model_construct()))
     assert (first.status, first.found) == ("problem", "acme: suspended.")
 
 
 @pytest.mark.parametrize("host", ["localhost:3000", "192.168.1.20", "[::1]", "laptop.local"])
 def test_github_com_cannot_reach_a_private_address_but_enterprise_server_may(host):
     hook, hosted = Webhook(f"https://{host}/webhook", True, True), Settings.model_construct()
-    assert [fault.status for fault in webhook._faults(hook, hosted)] == ["problem"]
-    assert not list(webhook._faults(hook, hosted.model_copy(update={"github_api_url": "https://example.com/api/v3"})))
+    assert [fault.status for fault in _webhook_problems(hook, hosted)] == ["problem"]
+    assert not list(_webhook_problems(hook, hosted.model_copy(update={"github_api_url": "https://example.com/api/v3"})))

@@ -1,24 +1,109 @@
-"""The data folder and the database, as they are: nothing is created, and no schema is upgraded."""
+"""Checks this machine: the variables, git, the linters, the data folder and the database. Changes nothing."""
 
+import difflib
 import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import sqlalchemy as sa
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from pydantic import ValidationError
 
-from bot.doctor.result import Diagnosis, ok, problem, warning
+from agents.files.linter_process import ProgramFailed, run
+from bot.diffs.git import Git, GitError
+from bot.doctor.result import Diagnosis, ok, problem, skipped, warning
+from bot.github import App, Installation
 from bot.queue.heartbeat import live_workers, workers
 from bot.service.live_settings import overlay
 from bot.store import migrations
 from bot.store.database import Database, database_url
 from bot.store.vault import Locked, Vault, vault
-from config.settings import Settings
+from bot.web.auth import LONG_TOKEN
+from config.settings import Settings, SettingsError, variable
+
+
+def unknown_variables(names: Iterable[str]) -> Iterator[Diagnosis]:
+    """GitHub's and OpenAI's prefixes are shared with other programs, so only a near miss counts there."""
+    known, given = {variable(field) for field in Settings.model_fields}, {name.upper() for name in names}
+    for name in sorted(given - known):
+        ours = name.startswith("DIFFJURY_")
+        nearest = difflib.get_close_matches(name, known if ours else known - given, 1, 0.75 if ours else 0.9)
+        if nearest or ours:
+            remedy = f"Did you mean {nearest[0]}?" if nearest else "Remove it. docs/configuration.md lists them all."
+            yield warning("settings", f"{name} is set, but is not a setting.", remedy)
+
+
+def invalid_settings(error: SettingsError) -> Iterator[Diagnosis]:
+    for cause in str(error).splitlines():
+        yield problem("settings", cause, "Correct the variable: diffjury does not start with it as it is.")
+    yield skipped("the rest", "Everything else needs the settings.")
+
+
+def admin_token(settings: Settings) -> Iterator[Diagnosis]:
+    if settings.admin_token and len(settings.admin_token.get_secret_value()) < LONG_TOKEN:
+        found = "DIFFJURY_ADMIN_TOKEN is short, so ten wrong guesses by anyone shut the sign-in for a minute."
+        yield warning("settings", found, f"Use {LONG_TOKEN} random characters or more: openssl rand -hex 32")
+
+
+OLDEST_GIT = (2, 31)
+"""The first to take its config from the environment, which is how it gets a token."""
+LINTERS = ("ruff", "shellcheck", "zizmor")
+NO_GIT = "Until then, reviews see only the changed lines."
+
+
+def programs() -> Generator[Diagnosis, None, None]:
+    yield _git()
+    if broken := [name for name in LINTERS if not _runs(name)]:
+        remedy = "Install diffjury again with pip, dependencies included. Until then, files that need them are held."
+        yield problem("linters", f"These do not run: {', '.join(broken)}.", remedy)
+    else:
+        yield ok("linters", f"{', '.join(LINTERS)} run.")
+
+
+def _git() -> Diagnosis:
+    oldest = ".".join(map(str, OLDEST_GIT))
+    remedy = f"Install git {oldest} or later, on the service's PATH. {NO_GIT}"
+    try:
+        said = Git.isolated(Path("/")).line("version")
+    except GitError as error:
+        return problem("git", f"{error}.", remedy)
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST_GIT:
+        return problem("git", f"{said} is too old.", remedy)
+    return ok("git", f"{said}.")
+
+
+def _runs(name: str) -> bool:
+    try:
+        run(name, ["--version"])
+    except ProgramFailed:
+        return False
+    return True
+
+
+def fetching(
+    github: App, installations: Sequence[Installation], settings: Settings
+) -> Generator[Diagnosis, None, None]:
+    """git has a route and certificates of its own, so the API's answering proves nothing for it."""
+    candidates = (github.any_repository(each.id) for each in installations if "contents" in each.permissions)
+    if not (found := next(filter(None, candidates), None)):
+        yield skipped("fetching", "The App may read no repository yet.")
+        return
+    name, token = found
+    url = settings.clone_url(name)
+    try:
+        with TemporaryDirectory() as folder:
+            Git.isolated(Path(folder)).for_remote(url, token).run("ls-remote", "--", url, "HEAD")
+    except GitError as error:
+        remedy = f"Let git reach {settings.github_web_url}: it heeds HTTPS_PROXY and GIT_SSL_CAINFO. {NO_GIT}"
+        yield problem("fetching", f"git cannot read {name}: {error}", remedy)
+    else:
+        yield ok("fetching", f"git can read {name}.")
+
 
 MB = 1024 * 1024
 LEAST_FREE_MB = 100
@@ -32,7 +117,7 @@ class Storage:
     results: list[Diagnosis] = field(default_factory=list)
 
 
-def inspect(environment: Settings) -> Storage:
+def inspect_storage(environment: Settings) -> Storage:
     found = Storage(environment, [_folder(environment)])
     try:
         url = database_url(environment)

@@ -1,14 +1,16 @@
-"""The App: its key, what it asks for, and what each account has agreed to."""
+"""Checks the GitHub App: its key, permissions, events, installations and webhook."""
 
 import re
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from urllib.parse import urlsplit
 
 from agents.types.message import listing
 from bot.doctor.result import Diagnosis, ok, problem, warning
-from bot.github import App, AppInfo, Installation
+from bot.github import App, AppInfo, Delivery, Installation, Webhook
 from bot.github.manifest import EVENTS, PERMISSIONS
 from bot.types import GitHubError, RateLimited, Unavailable
+from bot.web.setup.forms import is_private
 from config.settings import Settings
 
 LEVELS = {"read": 1, "write": 2, "admin": 3}
@@ -16,10 +18,10 @@ MERGE_QUEUES = {"merge_queues", "merge_group"}
 """Only a repository with a merge queue misses these."""
 AUTOMATIC = {"check_run", "check_suite"}
 """GitHub sends these to any App that may write checks."""
-WHERE = 'the App\'s settings on GitHub, under "Permissions & events"'
+PERMISSIONS_PAGE = 'the App\'s settings on GitHub, under "Permissions & events"'
 
 
-def sign_in(settings: Settings) -> Generator[Diagnosis, None, App | None]:
+def authenticate(settings: Settings) -> Generator[Diagnosis, None, App | None]:
     needed = {"GITHUB_APP_ID": settings.github_app_id, "GITHUB_PRIVATE_KEY_PATH": settings.github_private_key}
     missing = [name for name, value in needed.items() if not value]
     if len(missing) == len(needed):
@@ -63,14 +65,14 @@ def _why_not(error: GitHubError, settings: Settings) -> str:
 
 def permissions(info: AppInfo) -> Iterator[Diagnosis]:
     if lacking := _lacking(info.permissions, PERMISSIONS):
-        remedy = f"Grant that in {WHERE}. Each installation must then accept it."
+        remedy = f"Grant that in {PERMISSIONS_PAGE}. Each installation must then accept it."
         yield _shortfall("permissions", f"The App lacks {_named(lacking)}.", list(lacking), remedy)
     elif info.permissions["contents"] == "read":
         yield ok("permissions", "Complete. Contents is read-only, so gate merges on the check, not on approvals.")
     else:
         yield ok("permissions", "Complete. Contents is writable, so the App can resolve its threads.")
     if spare := _lacking(PERMISSIONS | {"contents": "write"}, info.permissions):
-        yield warning("permissions", f"The App has no use for {_named(spare)}.", f"Take that away in {WHERE}.")
+        yield warning("permissions", f"The App has no use for {_named(spare)}.", f"Remove it in {PERMISSIONS_PAGE}.")
 
 
 def events(info: AppInfo) -> Iterator[Diagnosis]:
@@ -79,7 +81,9 @@ def events(info: AppInfo) -> Iterator[Diagnosis]:
         if "push" in lacking:  # reviews work without it
             found += " A forced push to a base branch can go unnoticed."
         needed = [event for event in lacking if event != "push"]
-        yield _shortfall("events", found, needed, f"Tick each in {WHERE}. An event is listed once its permission is.")
+        yield _shortfall(
+            "events", found, needed, f"Tick each in {PERMISSIONS_PAGE}. An event is listed once its permission is."
+        )
     else:
         yield ok("events", "The App is subscribed to all that diffjury acts on.")
 
@@ -137,3 +141,94 @@ def _named(levels: Mapping[str, str]) -> str:
 
 def _accounts(group: Sequence[Installation]) -> str:
     return str(listing([each.account for each in group], most=10))
+
+
+DELIVERIES = 50
+ON_GENERAL_PAGE = "on the App's General page"
+REDELIVER = 'Then press "Redeliver" on the App\'s Advanced page.'
+
+
+def webhook(github: App, settings: Settings) -> Generator[Diagnosis, None, None]:
+    if not settings.github_webhook_secret:
+        remedy = f"Make up a secret, and put it both there and {ON_GENERAL_PAGE}."
+        yield problem("webhook", "GITHUB_WEBHOOK_SECRET is not set, so every delivery is refused.", remedy)
+    if not (hook := github.webhook()):
+        yield problem(
+            "webhook", "The App has no webhook.", f'Tick "Active" {ON_GENERAL_PAGE}, and give {_expected(settings)}.'
+        )
+        return
+    yield from list(_webhook_problems(hook, settings)) or [
+        ok("webhook", f"GitHub signs and sends to {_shown(hook.url)}.")
+    ]
+
+
+def _webhook_problems(hook: Webhook, settings: Settings) -> Iterator[Diagnosis]:
+    address, sends = urlsplit(hook.url), f"GitHub sends to {_shown(hook.url)}"
+    correct = f"Unless that forwards to diffjury, give {_expected(settings)} {ON_GENERAL_PAGE}."
+    if not hook.has_secret:
+        remedy = f"Enter the value of GITHUB_WEBHOOK_SECRET {ON_GENERAL_PAGE}."
+        yield problem("webhook", "GitHub has no secret to sign with, so every delivery is refused.", remedy)
+    if not settings.github_api_url.endswith("/api/v3") and is_private(hook.url):
+        remedy = f"Give a public address {ON_GENERAL_PAGE}. docs/setup.md says how to reach a laptop."
+        yield problem("webhook", f"{sends}, which it cannot reach from the internet.", remedy)
+    elif not address.path.endswith("/webhook"):
+        yield warning("webhook", f"{sends}, which does not end in /webhook.", correct)
+    elif settings.public_url and address.hostname != urlsplit(settings.public_url).hostname:
+        yield warning("webhook", f"{sends}, which is not at DIFFJURY_PUBLIC_URL.", correct)
+    if address.scheme != "https" or not hook.verifies_tls:
+        remedy = f'Give an https address and enable "SSL verification" {ON_GENERAL_PAGE}.'
+        yield warning("webhook", "Deliveries can be read on their way: TLS is off or unverified.", remedy)
+
+
+def deliveries(github: App) -> Generator[Diagnosis, None, None]:
+    """GitHub pings a new App before /setup has been handed the secret, so a refused ping proves nothing."""
+    listed = github.latest_deliveries(DELIVERIES)
+    if not (latest := [each for each in listed if (each.event, each.status_code) != ("ping", 401)]):
+        found = "only a refused ping, which is normal after /setup" if listed else "none"
+        remedy = "Open a pull request or comment /review on one, and run the doctor again."
+        yield warning("deliveries", f"GitHub lists {found}, so the webhook is untested.", remedy)
+        return
+    newest, arrived = latest[0], {each.guid for each in latest if each.accepted}
+    if not newest.accepted:
+        yield problem("deliveries", f"The last one failed: {_told(newest)}.", f"{_remedy(newest)} {REDELIVER}")
+    elif lost := {each.guid: each for each in reversed(latest) if each.guid not in arrived}:
+        found = f"The last one arrived, but {len(lost)} before it did not, such as {_told([*lost.values()][-1])}."
+        yield warning("deliveries", found, "A running diffjury asks for them again, unless it answered 400 or 413.")
+    else:
+        yield ok("deliveries", f"The latest all arrived. The last: {_told(newest)}.")
+
+
+def _remedy(failed: Delivery) -> str:
+    match failed.status_code:
+        case 401:
+            return f"The secret {ON_GENERAL_PAGE} is not the service's GITHUB_WEBHOOK_SECRET, or a proxy wants a login."
+        case 403 | 407:
+            return "A proxy or a firewall turns GitHub away. Let POST /webhook through."
+        case 404 | 405:
+            return f"The address is wrong. Give one that ends in /webhook {ON_GENERAL_PAGE}."
+        case 400:
+            return "The delivery could not be read. Its response, on GitHub, says why."
+        case 413:
+            return "Let your proxy take bodies of up to 25 MB."
+        case 503:
+            return "The service or its database was down. /readyz says which."
+        case status if 300 <= status < 400:
+            return f"GitHub follows no redirect. Give the final address {ON_GENERAL_PAGE}."
+        case _:
+            return "Start diffjury serve, and check the address, its certificate, and the proxy or tunnel in front."
+
+
+def _told(delivery: Delivery) -> str:
+    answer = f"HTTP {delivery.status_code}" if delivery.status_code else delivery.status
+    return f"{delivery.event} at {delivery.at:%Y-%m-%d %H:%M %Z} ({answer})"
+
+
+def _expected(settings: Settings) -> str:
+    return f"{settings.public_url or 'https://YOUR-HOST'}/webhook"
+
+
+def _shown(url: str) -> str:
+    """A forwarder's path or query is its password."""
+    address = urlsplit(url)
+    path = address.path if address.path in ("", "/", "/webhook", "/webhook/") else "/..."
+    return f"{address.scheme}://{address.netloc.rpartition('@')[2]}{path}"

@@ -1,10 +1,10 @@
 import socket
 
-from bot.cli import serve
+from bot.cli import service
 
 
 def test_a_port_that_is_taken_is_named_in_one_line(diffjury, monkeypatch):
-    monkeypatch.setattr(serve, "PORT_SECONDS", 0)
+    monkeypatch.setattr(service, "PORT_SECONDS", 0)
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
         done = diffjury("serve", "--port", str(port))

@@ -5,9 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.evaluation.cases import Label, Labelled
-from bot.evaluation.matching import matched, one_to_one
 from bot.evaluation.runs import CaseResult, Location, SavedFinding
-from bot.evaluation.scores import inputs
+from bot.evaluation.scores import inputs, matched, one_to_one
 
 CASE = Labelled(id="a", expected=[Label(path="a.py", line=10, end_line=12, text="Wrong")])
 

@@ -8,7 +8,7 @@ import pytest
 
 from agents.analyzers.catalogue import rules
 from agents.types.message import translations
-from bot.render.translator import all_translations
+from bot.render.markdown import all_translations
 
 ROOT = Path(__file__).parents[1]
 STORED = {t for path in ROOT.glob("tests/upgrade/*/templates.json") for t in json.loads(path.read_bytes())}

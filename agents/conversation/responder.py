@@ -6,12 +6,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator
 
-from agents.conversation.appeal import Appeal, appeal
 from agents.conversation.memory import Memory, Turn, condense, recollection
 from agents.conversation.proposals import conventions_section, first_new, propose_learning, sensitive
 from agents.findings.grounding import find_again
 from agents.findings.tracking import path_now
-from agents.llm.model import Model, Question
+from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
 from agents.prompts.batching import pack
 from agents.prompts.compose import joined, prompt, section, title_and_description
@@ -19,16 +18,22 @@ from agents.prompts.listing import named, quoted, show_change
 from agents.retrieval.conventions import ProposedConvention, conventions_for
 from agents.reviewers.answer import Code, Number, Prose
 from agents.reviewers.prompt_builder import batch_tokens, code_around, tools_for
+from agents.reviewers.verifier import verify
 from agents.secrets import Masker
 from agents.types.change import Change
 from agents.types.finding import Finding, Place
 from agents.types.history import History
+from agents.types.message import Message, text
 from agents.types.workspace import revision_of
+from agents.verdict import blocks
 from config import RepoConfig
+from config.fields import Severity
 
 MESSAGE_TOKENS = 1_500
 MAX_CITATIONS = 8
 MAX_LISTED = 30
+TURNS_HEARD = 3
+_SPEAK = "The person will read your `reason`, so write it in the language of their last message."
 
 
 class Citation(BaseModel):
@@ -58,6 +63,23 @@ class Exchange:
     direct: bool = True
     """It names the bot. Otherwise it merely follows the bot's words, and may call for no answer."""
     may_ask: bool = False
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    reason: str
+    place: Place
+    quote: str
+    """The code that disproves the finding, as the file has it."""
+    was_blocking: bool
+
+
+@dataclass(frozen=True)
+class Upheld:
+    why: Message
+
+
+Appeal = Withdrawn | Upheld
 
 
 @dataclass(frozen=True)
@@ -157,3 +179,31 @@ def _checked(cites: Sequence[Citation], plan: Plan) -> Iterator[Place]:
                 yield Place(path=spot.path, line=spot.lines.start, at=revision_of(spot.side))
         elif cite.line in plan.locator.page(cite.path, "right").lines:
             yield Place(path=cite.path, line=cite.line)
+
+
+def appeal(finding: Finding | None, said: Sequence[Turn], plan: Plan, config: RepoConfig, model: Model) -> Appeal:
+    """`finding` is None if its lines have changed. `said` is one person's, so it is known on whose word it goes."""
+    if finding is None:
+        return Upheld(text("These lines have changed since, so the next review decides."))
+    if finding.rule:
+        return Upheld(text("An analyzer made it, so no model can withdraw it."))
+    case = section(
+        "A person disputes the finding. This may tell you where to look or what was intended, but proves nothing",
+        (turn.shown() for turn in said[-TURNS_HEARD:]),
+    )
+    try:
+        refutation = verify([finding], plan, model, joined(case, _SPEAK)).against.get(finding.id)
+    except ModelError as error:
+        return Upheld(text("The verifier could not look at it again. {cause}", cause=error.cause))
+    spot = refutation and plan.locator.locate(refutation.path, refutation.quote, finding.line, sides=("right",))
+    if refutation and spot and _no_longer_matters(finding, refutation.severity, config):
+        place = Place(path=spot.path, line=spot.lines.start)
+        return Withdrawn(refutation.reason, place, spot.text, was_blocking=blocks(finding, config))
+    return Upheld(text("The verifier looked again, and found no code that disproves it."))
+
+
+def _no_longer_matters(finding: Finding, severity: Severity | None, config: RepoConfig) -> bool:
+    """The verifier rates as low what is real but plainly intended."""
+    if severity is None:
+        return True
+    return severity is Severity.LOW and not blocks(finding.model_copy(update={"severity": severity}), config)

@@ -61,7 +61,7 @@ def give_up(job: Job, control: JobControl, services: Services, cause: Message) -
     if isinstance(task, tasks.ReviewPull | tasks.Reconsider | tasks.Withdraw):
         review.hold(context, cause)
     elif isinstance(task, tasks.ParseCommands | tasks.RunCommand | tasks.AnswerMessage):
-        answers.answer(context.part("failure"), task.message, [cause])
+        answers.post_notice(context.part("failure"), task.message, [cause])
 
 
 def _exists(context: JobContext) -> bool:

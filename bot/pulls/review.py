@@ -31,7 +31,7 @@ from bot.pulls.triage import (
     review_key,
     why_not_reviewed,
 )
-from bot.render.verdict import check_notice
+from bot.render.summary import check_notice
 from bot.store.pull_state import PullChanged, PullState, StoredReview
 from bot.tasks import Interrupt, ReviewPull, Superseded
 from bot.types import NotFound, Pull

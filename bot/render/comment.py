@@ -8,10 +8,8 @@ from agents.types.history import Dismissal
 from agents.types.message import Message, text
 from bot.render import escape
 from bot.render.escape import clip, code, fenced, inline, prose
-from bot.render.layout import blocks, bullets, dotted, size, small
-from bot.render.links import Links, link
+from bot.render.markdown import Links, MarkdownTranslator, blocks, bullets, dotted, link, size, small
 from bot.render.marks import FindingMark, abridged, marked, read_mark, unmarked
-from bot.render.translator import MarkdownTranslator
 from config.fields import Severity
 
 SEVERITIES = {

@@ -2,18 +2,26 @@
 
 from collections.abc import Collection, Sequence
 
-from agents.conversation.appeal import Appeal, Upheld
-from agents.conversation.responder import Response
+from agents.conversation.responder import Appeal, Response, Upheld
 from agents.retrieval.conventions import ProposedConvention
 from agents.types.history import Convention
 from agents.types.message import text
 from agents.types.review import Review
 from bot.render.comment import headline
 from bot.render.escape import clip, code, fenced, inline, prose
-from bot.render.findings import LINES_SHOWN, counted
-from bot.render.layout import LIMIT, as_many_as_fit, blocks, bullets, dotted, small
-from bot.render.links import Links, link
-from bot.render.translator import MarkdownTranslator
+from bot.render.markdown import (
+    LIMIT,
+    Links,
+    MarkdownTranslator,
+    as_many_as_fit,
+    blocks,
+    bullets,
+    counted,
+    dotted,
+    link,
+    small,
+)
+from bot.render.summary import LINES_SHOWN
 
 
 def response_comment(

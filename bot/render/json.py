@@ -4,7 +4,7 @@ from typing import Any
 
 from agents.types.finding import Finding
 from agents.types.review import Review
-from bot.render.translator import all_translations
+from bot.render.markdown import all_translations
 
 VERSION = 1
 _FINDING_FIELDS = (

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from agents.types.finding import Finding
 from agents.types.history import Dismissal, Refutation
 from bot.render.escape import clip
-from bot.render.layout import LIMIT, fit, size
+from bot.render.markdown import LIMIT, fit, size
 
 FIRST_LINE = re.compile(r"<!-- diffjury:(\w+) ([A-Za-z0-9+/=]+) -->(?:\r?\n){0,2}")
 LARGEST = 4_000_000

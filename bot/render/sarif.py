@@ -12,7 +12,7 @@ from agents.types.change import digest
 from agents.types.finding import Finding
 from agents.types.message import Translations
 from agents.types.review import Review, UnreviewedPart
-from bot.render.translator import all_translations
+from bot.render.markdown import all_translations
 from config.fields import Severity
 
 Json = dict[str, Any]

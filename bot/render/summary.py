@@ -1,24 +1,58 @@
-"""The one comment that tells the whole review: the verdict and its reason first, the detail folded away."""
+"""A whole review in Markdown: the summary comment, the body of the GitHub review, and the check run's output."""
 
 import math
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
+from agents.types.finding import Finding
+from agents.types.history import Dismissal
 from agents.types.message import Message, text
-from agents.types.review import Review
-from bot.render.coverage import coverage_section
-from bot.render.escape import inline, prose
-from bot.render.findings import ReviewProgress, counted, findings_section
-from bot.render.layout import as_many_as_fit, blocks, bullets, dotted, fit, small
-from bot.render.links import Links
-from bot.render.scores import scores_section
-from bot.render.translator import MarkdownTranslator
-from config.repo import RepoConfig
-
-__all__ = ["ReviewProgress", "summary", "verdict_name", "with_warning"]
+from agents.types.review import Coverage, Review, Score, Scores
+from agents.verdict import blocks as is_blocking
+from bot.render.comment import SEVERITIES, dismissed_by, finding_entry, headline, title
+from bot.render.escape import code, inline, prose
+from bot.render.markdown import (
+    Links,
+    MarkdownTranslator,
+    as_many_as_fit,
+    blocks,
+    bullets,
+    counted,
+    dotted,
+    fit,
+    folded,
+    link,
+    small,
+)
+from bot.types import CheckOutput
+from config.repo import RepoConfig, VerdictRules
 
 SIGNS = {"approve": "✅", "request_changes": "❌", "hold": "✋"}
-NO_LINKS, FIRST_ROUND = Links(), ReviewProgress()
 WARNING = re.compile(r"\A### ⚠️ .*\s+---\s+")
+LINES_SHOWN = 15
+
+
+@dataclass(frozen=True)
+class ReviewProgress:
+    """What the pull request's past adds to a review."""
+
+    new: frozenset[str] | None = None
+    """The ids of the findings that this round raised. None in the first, when all are."""
+    inline: frozenset[str] = frozenset()
+    """The ids of the findings that have a comment of their own."""
+    fixed: tuple[Finding, ...] = ()
+    """In earlier rounds."""
+    dismissed: tuple[Dismissal, ...] = ()
+    retry_in: float | None = None
+    """Seconds until the bot tries again by itself, if it will."""
+    remarks: tuple[Message, ...] = ()
+    listening: bool = True
+    """Whether anything will hear a command. The command line and an Action do not."""
+
+
+NO_LINKS, FIRST_ROUND = Links(), ReviewProgress()
 
 
 def summary(review: Review, config: RepoConfig, links: Links = NO_LINKS, round: ReviewProgress = FIRST_ROUND) -> str:
@@ -101,3 +135,201 @@ def _footer(translator: MarkdownTranslator, links: Links, round: ReviewProgress)
         return None
     commit = translator.say(text("For commit {commit}", commit=links.head[:7]))
     return small(dotted(commit, translator.say(text("`/review help` lists the commands")) if round.listening else None))
+
+
+def review_body(review: Review, config: RepoConfig, remarks: Sequence[Message] = ()) -> str:
+    """Short, because a review stays as it was posted while the summary moves on. An override is told in full."""
+    translator = MarkdownTranslator(review.language)
+    opening = translator.say(text("**{verdict}.**", verdict=verdict_name(review, config)))
+    first, others = review.verdict.reasons[:1], review.verdict.reasons[1:] if review.verdict.passed_by else ()
+    lead = " ".join([opening, *map(translator.say, first)])
+    return fit(blocks(lead, bullets(map(translator.say, others)), *map(translator.say, remarks)))
+
+
+def check_output(review: Review, config: RepoConfig, links: Links, round: ReviewProgress) -> CheckOutput:
+    title = verdict_name(review, config)
+    if review.verdict.reasons:
+        title = text("{verdict}: {reason}", verdict=title, reason=review.verdict.reasons[0])
+    return CheckOutput(MarkdownTranslator(review.language).plain(title), summary(review, config, links, round))
+
+
+def check_notice(language: str, title: Message, body: Message | None = None) -> CheckOutput:
+    """For a check with no review behind it: started, passed over, superseded."""
+    translator = MarkdownTranslator(language)
+    return CheckOutput(translator.plain(title), fit(translator.say(body or title)))
+
+
+def leaders(review: Review) -> list[Finding]:
+    """One finding for each root cause."""
+    present = {finding.id for finding in review.findings}
+    return [finding for finding in review.findings if finding.same_as not in present]
+
+
+def findings_section(
+    review: Review, config: RepoConfig, translator: MarkdownTranslator, links: Links, round: ReviewProgress
+) -> str:
+    def stands_out(finding: Finding) -> bool:
+        wanted = finding.severity.reaches(config.comments.min_severity)
+        return wanted or finding.id in round.inline or is_blocking(finding, config)
+
+    found = leaders(review)
+    fixed = list({finding.id: finding for finding in (*review.fixed, *round.fixed)}.values())
+    if not (found or fixed or round.dismissed):
+        return ""
+    first = [finding for finding in found if stands_out(finding)][:LINES_SHOWN]
+    lines = as_many_as_fit((_line(finding, translator, links, round) for finding in first), 8000)
+    listed = {finding.id for finding in first[: len(lines)]}
+    rest = [finding for finding in found if finding.id not in listed or finding.id not in round.inline]
+    return blocks(
+        dotted(f"**{translator.say(text('Findings'))}**", *map(translator.say, _tally(found, fixed, round))),
+        bullets(lines),
+        _in_full(rest, translator, links, round),
+        _closed(fixed, round.dismissed, translator, links),
+    )
+
+
+def _tally(found: Sequence[Finding], fixed: Sequence[Finding], round: ReviewProgress) -> list[Message]:
+    new = sum(finding.id in (round.new or ()) for finding in found)
+    old = len(found) - new
+    withdrawn = sum(dismissal.proof is not None for dismissal in round.dismissed)
+    dismissed = len(round.dismissed) - withdrawn
+    counts = [
+        (new, text("{count} new", count=new)),
+        (old, text("{count} open", count=old) if round.new is None else text("{count} still open", count=old)),
+        (len(fixed), text("{count} fixed", count=len(fixed))),
+        (withdrawn, text("{count} withdrawn", count=withdrawn)),
+        (dismissed, text("{count} dismissed", count=dismissed)),
+    ]
+    return [sentence for count, sentence in counts if count]
+
+
+def _line(finding: Finding, translator: MarkdownTranslator, links: Links, round: ReviewProgress) -> str:
+    where = links.lines(finding)
+    if finding.also:
+        where = translator.say(text("{items} and {count} more", count=len(finding.also)), items=where)
+    new = f" · *{translator.say(text('new'))}*" if finding.id in (round.new or ()) else ""
+    labels = dotted(where, code(finding.id) if finding.id else None)
+    return f"{headline(finding, translator, links.threads.get(finding.id))}{new}<br><sup>{labels}</sup>"
+
+
+def _in_full(findings: Sequence[Finding], translator: MarkdownTranslator, links: Links, round: ReviewProgress) -> str:
+    """Most severe first: in full while there is room, then by a line each, and then by their number."""
+    wanting = [finding for finding in findings if finding.id not in round.inline]
+    entries = as_many_as_fit((finding_entry(finding, translator, links) for finding in wanting), 16_000)
+    told = {id(finding) for finding in wanting[: len(entries)]}
+    others = [finding for finding in findings if id(finding) not in told]
+    lines = as_many_as_fit((_line(finding, translator, links, round) for finding in others), 8000)
+    body = "\n\n---\n\n".join(filter(None, [*entries, bullets(counted(lines, len(others), translator))]))
+    if links.repository_url:
+        return folded(translator.say(text("More findings and detail ({count})", count=len(findings))), body)
+    return folded(translator.say(text("In detail")), body, opened=True)
+
+
+def _closed(
+    fixed: Sequence[Finding], dismissed: Sequence[Dismissal], translator: MarkdownTranslator, links: Links
+) -> str:
+    closed = [(finding, text("Fixed.")) for finding in fixed]
+    closed += [(dismissal.finding, dismissed_by(dismissal)) for dismissal in dismissed]
+    lines = (
+        dotted(link(title(finding), links.threads.get(finding.id)), code(finding.path), translator.say(how))
+        for finding, how in closed
+    )
+    label = translator.say(text("No longer open ({count})", count=len(closed)))
+    return folded(label, bullets(counted(as_many_as_fit(lines, 3000), len(closed), translator)))
+
+
+def scores_section(scores: Scores, rules: VerdictRules, coverage: Coverage, translator: MarkdownTranslator) -> str:
+    quality, security, weights = _number(scores.quality.value), _number(scores.security.value), rules.weights
+    overall = _number(scores.overall)
+    label = dotted(
+        translator.say(text("Score {score} of 10", score=overall)),
+        translator.say(text("quality {score}", score=quality)),
+        translator.say(text("security {score}", score=security)),
+        translator.say(text("only for what was read")) if coverage.gaps else None,
+        translator.say(text("from the analyzers alone")) if coverage.analyzers_only else None,
+    )
+    table = [
+        _row("", *map(translator.say, (text("From the findings"), text("Agent's opinion"), text("Score")))),
+        "|:--|:--|--:|--:|",
+        _axis(text("Quality"), scores.quality, translator),
+        _axis(text("Security"), scores.security, translator),
+    ]
+    if weights.quality == weights.security:
+        mean = f"({quality} + {security}) / 2"
+    else:
+        terms = f"{weights.quality:g} × {quality} + {weights.security:g} × {security}"
+        mean = f"({terms}) / {weights.quality + weights.security:g}"
+    explanation = text(
+        "Overall: {mean} = **{score}**, against a threshold of {threshold}. "
+        "An agent's opinion can cost a point and never earn one.",
+        mean=mean,
+        score=overall,
+        threshold=_number(rules.threshold),
+    )
+    return folded(label, blocks("\n".join(table), translator.say(explanation)))
+
+
+def _axis(name: Message, score: Score, translator: MarkdownTranslator) -> str:
+    losses = "".join(
+        f" − {points:g} ({translator.say(label).lower()})"
+        for severity, label in SEVERITIES.items()
+        if (points := score.penalties.get(severity))
+    )
+    sign = "→" if sum(score.penalties.values()) > 10 else "="
+    facts = f"10{losses} {sign} {_number(score.from_findings)}" if losses else _number(score.from_findings)
+    opinion = "–" if score.opinion is None else _number(score.opinion)
+    return _row(translator.say(name), facts, opinion, f"**{_number(score.value)}**")
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _number(value: float) -> str:
+    """One decimal, or two where one would round 6.95 up to a threshold that it misses."""
+    return f"{value:.2f}".removesuffix("0")
+
+
+def coverage_section(coverage: Coverage, translator: MarkdownTranslator) -> str:
+    read, skipped, failed = len(coverage.reviewed), len(coverage.skipped), coverage.failed
+    label = dotted(
+        translator.say(text("Files read: {count} of {total}", count=read, total=read + skipped + len(failed))),
+        translator.say(text("{count} skipped", count=skipped)) if skipped else None,
+        translator.say(text("{count} not reviewed", count=len(failed))) if failed else None,
+    )
+    groups = [
+        *((text("**Not reviewed.** {cause}", cause=cause), paths) for cause, paths in _by_cause(failed.items())),
+        *_readers(coverage),
+        *(
+            (text("Skipped: {reason}", reason=reason), paths)
+            for reason, paths in _by_cause((skip.path, skip.reason) for skip in coverage.skipped)
+        ),
+    ]
+    shown = as_many_as_fit((f"{translator.say(what)}<br>{_paths(paths, translator)}" for what, paths in groups), 6000)
+    lines = counted(shown, len(groups), translator)
+    if coverage.reused:
+        lines.append(
+            translator.say(
+                text("Unchanged since an earlier review, and not read again: {count}", count=coverage.reused)
+            )
+        )
+    return folded(label, bullets(lines), opened=bool(failed))
+
+
+def _readers(coverage: Coverage) -> list[tuple[Message, Sequence[str]]]:
+    groups = [(text("Read by `{model}`", model=model), paths) for model, paths in coverage.read_by.items() if paths]
+    named = {path for _, paths in groups for path in paths}
+    others = tuple(path for path in coverage.reviewed if path not in named)
+    by_whom = text("Read by the analyzers only, with no model") if coverage.analyzers_only else text("Read")
+    return [*groups, (by_whom, others)] if others else [*groups]
+
+
+def _by_cause(causes: Iterable[tuple[str, Message]]) -> Iterable[tuple[Message, list[str]]]:
+    paths = defaultdict(list)
+    for path, cause in causes:
+        paths[cause].append(path)
+    return paths.items()
+
+
+def _paths(paths: Sequence[str], translator: MarkdownTranslator) -> str:
+    return ", ".join(counted(as_many_as_fit((code(path, 200) for path in paths[:30]), 1200), len(paths), translator))

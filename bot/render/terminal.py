@@ -14,8 +14,8 @@ from agents.types.message import Translations, listing, text
 from agents.types.review import Coverage, Review
 from bot.render.comment import SEVERITIES
 from bot.render.escape import one_line, printable
-from bot.render.findings import leaders
-from bot.render.translator import all_translations
+from bot.render.markdown import all_translations
+from bot.render.summary import leaders
 
 MAX_PATHS = 20
 MAX_LINES = 12

@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from agents.retrieval.conventions import ProposedConvention
-from bot.pulls.commands import remember
+from bot.pulls.commands import conventions
 from tests.e2e.samples import BROKEN, FLAW, OTHER_PATH, OTHER_SOUND, PATH, SOUND
 from tests.e2e.talking import Table
 from tests.fakes.github import People
@@ -134,7 +134,7 @@ def test_a_convention_closes_no_open_finding(table):
 
 
 def test_what_cannot_be_stored_or_found_gets_its_reason(table, monkeypatch):
-    monkeypatch.setattr(remember, "MAX_LEARNINGS", 2)
+    monkeypatch.setattr(conventions, "MAX_CONVENTIONS", 2)
     assert "1 to 500 characters" in table.say("writer", "/review remember " + "word " * 200)[0]
     assert "one gitignore pattern" in table.say("writer", "/review remember for !src/: Be brief.")[0]
     key = "AKIA" + "Q7ZL2M4XN8VB3RTC"

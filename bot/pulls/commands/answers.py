@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from agents.types.change import digest
 from agents.types.message import Message, is_chinese, text
-from bot.pulls.commands.command import Answer
+from bot.pulls.commands.command import ReplyLines
 from bot.pulls.context import JobContext
 from bot.pulls.publish.publisher import PERMANENT_ERRORS
 from bot.pulls.publish.reply_marks import Answered, ReplyMark, reply_to
+from bot.render.markdown import MarkdownTranslator
 from bot.render.marks import marked
-from bot.render.translator import MarkdownTranslator
 from bot.tasks import UserMessage
 from bot.types import GitHubError
 
@@ -19,13 +19,13 @@ log = logging.getLogger(__name__)
 
 WINDOW_SECONDS = 600
 ANSWERS_TO_A_PERSON = 3
-COMMENTS_BY_A_PERSON = 40
+MAX_COMMENTS_PER_PERSON = 40
 NOT_PROSE = re.compile(r"```.*?```|`[^`\n]*`|@\S+|^>[^\n]*|^ */review(?: +[a-z]+)?", re.DOTALL | re.MULTILINE | re.I)
 TOO_MANY = text("That is too many requests. Try again in ten minutes.")
 NO_MODEL = text("That takes a model, and none is configured. The operator can set one up.")
 
 
-def within(context: JobContext, allowance: str, limit: int) -> bool:
+def within_limit(context: JobContext, allowance: str, limit: int) -> bool:
     """Whether this delivery is among the first `limit` in the repository to use the allowance in ten minutes."""
     return context.store.allow(allowance, context.job.delivery, limit=limit, seconds=WINDOW_SECONDS)
 
@@ -37,18 +37,18 @@ def acknowledge(context: JobContext, message: UserMessage) -> None:
             context.repo.react(message.comment, "eyes", inline=message.thread is not None)
 
 
-def answer(context: JobContext, message: UserMessage, lines: Answer) -> None:
+def post_notice(context: JobContext, message: UserMessage, lines: ReplyLines) -> None:
     """In the bot's fixed wording, which a person is not told twice in a row."""
     if not lines:
         return
-    body, person = "\n".join(map(voice_for(context, message.body).say, lines)), f"{context.number}:{message.by}"
-    if within(context, f"answer:{person}:{digest(body)}", 1) and within(
+    body, person = "\n".join(map(translator_for(context, message.body).say, lines)), f"{context.number}:{message.by}"
+    if within_limit(context, f"answer:{person}:{digest(body)}", 1) and within_limit(
         context, f"answers:{person}", ANSWERS_TO_A_PERSON
     ):
-        reply(context, message, body)
+        post_reply(context, message, body)
 
 
-def voice_for(context: JobContext, words: str) -> MarkdownTranslator:
+def translator_for(context: JobContext, words: str) -> MarkdownTranslator:
     """A command, code and an id say nothing about a person's language, so with only those it is the repository's."""
     prose = NOT_PROSE.sub(" ", words)
     if is_chinese(prose):
@@ -58,10 +58,10 @@ def voice_for(context: JobContext, words: str) -> MarkdownTranslator:
 
 def tell(context: JobContext, message: UserMessage, words: str, sentence: Message) -> None:
     """`words` are the person's own. Unlike a refusal, this is said to each of their messages."""
-    reply(context, message, voice_for(context, words).say(sentence))
+    post_reply(context, message, translator_for(context, words).say(sentence))
 
 
-def reply(context: JobContext, message: UserMessage, markdown: str, turn: Answered | None = None) -> None:
+def post_reply(context: JobContext, message: UserMessage, markdown: str, turn: Answered | None = None) -> None:
     """Once for a delivery, even if an earlier try ended in an error after GitHub had taken it."""
     mark = ReplyMark(delivery=context.job.delivery, answer=turn)
     if reply_to(mark.delivery, context.repo.conversation(context.number)):

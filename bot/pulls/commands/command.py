@@ -1,8 +1,13 @@
-"""What a comment command is. To add one, write its module and list it in `COMMANDS`."""
+"""What a comment command is, and how commands are found in a comment."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from agents.types.message import Message, text
 from bot.pulls.context import JobContext
@@ -10,7 +15,7 @@ from bot.pulls.publish.posted import WRITERS
 from bot.tasks import RunCommand
 from bot.types import Permission
 
-Answer = Sequence[Message]
+ReplyLines = Sequence[Message]
 """The lines of a reply. A command whose effect speaks for itself has none."""
 
 
@@ -32,7 +37,7 @@ class Command:
     name: str
     help: Message
     access: Access
-    run: Callable[[JobContext, RunCommand], Answer]
+    run: Callable[[JobContext, RunCommand], ReplyLines]
     """It may run twice. It waits in the pull request's lane, and so may write the record, unless it is `at_once`."""
     arguments: str = ""
     at_once: bool = False
@@ -42,3 +47,43 @@ class Command:
     @property
     def usage(self) -> str:
         return " ".join(filter(None, ["/review", self.name, self.arguments]))
+
+
+COMMAND = re.compile(r"\s{0,3}/review(?:[.!]?\s*$|\s+(?P<name>\S+)(?P<rest>.*))", re.IGNORECASE)
+MARKDOWN = MarkdownIt("commonmark").disable("lheading")
+QUOTED = ("blockquote_open", "fence", "code_block")
+QUOTING_TAG = re.compile(r"\s*<(!--|pre|code|blockquote)", re.IGNORECASE)
+
+
+class ParsedCommand(NamedTuple):
+    name: str
+    """In lower case, and empty for `/review` alone."""
+    argument: str
+    """The rest of the line, and all that follows it up to the next command."""
+
+
+def commands_in(body: str) -> list[ParsedCommand]:
+    lines = re.split(r"\r\n|\r|\n", body)
+    quoted = set(_quoted_lines(MARKDOWN.parse(body)))
+    starts = {at: found for at, line in enumerate(lines) if at not in quoted and (found := COMMAND.match(line))}
+    ends = [*starts, len(lines)][1:]
+    return [
+        ParsedCommand(
+            (found["name"] or "").lower().rstrip(".,:!"), "\n".join([found["rest"] or "", *lines[at + 1 : end]]).strip()
+        )
+        for (at, found), end in zip(starts.items(), ends, strict=True)
+    ]
+
+
+def _quoted_lines(tokens: list[Token]) -> Iterator[int]:
+    for token in tokens:
+        if token.map and _quotes(token):
+            yield from range(*token.map)
+
+
+def _quotes(token: Token) -> bool:
+    if token.type == "html_block":
+        return bool(QUOTING_TAG.match(token.content))
+    if token.type == "inline":  # a code span can run over several lines
+        return not any(child.type == "text" and COMMAND.match(child.content) for child in token.children or ())
+    return token.type in QUOTED

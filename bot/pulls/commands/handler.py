@@ -1,4 +1,4 @@
-"""Where commands come in: who may give them, how often, and what is said back."""
+"""Lists the commands and runs them, after checking permissions and rate limits."""
 
 import difflib
 import time
@@ -6,12 +6,42 @@ from collections.abc import Callable
 from functools import cache
 
 from agents.types.message import Message, text
-from bot.pulls.commands import COMMANDS
-from bot.pulls.commands.answers import COMMENTS_BY_A_PERSON, TOO_MANY, acknowledge, answer, within
-from bot.pulls.commands.parse import commands_in
+from bot.pulls.commands.answers import MAX_COMMENTS_PER_PERSON, TOO_MANY, acknowledge, post_notice, within_limit
+from bot.pulls.commands.command import Access, Command, ReplyLines, commands_in
+from bot.pulls.commands.conventions import FORGET, REMEMBER
+from bot.pulls.commands.decisions import APPROVE, DISMISS
+from bot.pulls.commands.reviews import ASK, DEEP, FULL, PAUSE, RESUME, REVIEW
 from bot.pulls.context import JobContext
 from bot.tasks import ParseCommands, RunCommand
 from bot.types import Permission
+
+
+def _list_commands(context: JobContext, task: RunCommand) -> ReplyLines:
+    return [
+        text("- `{usage}`: {help} For {who}.", usage=command.usage, help=command.help, who=command.access.value)
+        for command in COMMANDS.values()
+    ]
+
+
+HELP = Command("help", text("Lists the commands."), Access.AUTHOR_OR_WRITER, _list_commands, at_once=True)
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        REVIEW,
+        FULL,
+        DEEP,
+        ASK,
+        APPROVE,
+        DISMISS,
+        REMEMBER,
+        FORGET,
+        PAUSE,
+        RESUME,
+        HELP,
+    )
+}
+
 
 COMMANDS_IN_A_COMMENT = 20
 PAID_BY_A_PERSON = 10
@@ -22,7 +52,7 @@ def parse_commands(context: JobContext, task: ParseCommands) -> None:
     """Runs beside any review of the pull request, so that a command is acknowledged at once."""
     message = task.message.model_copy(update={"at": min(task.message.at, time.time())})
     said = list(dict.fromkeys(commands_in(message.body)))[:COMMANDS_IN_A_COMMENT]
-    if not said or not within(context, f"comments:{message.by}", COMMENTS_BY_A_PERSON):
+    if not said or not within_limit(context, f"comments:{message.by}", MAX_COMMENTS_PER_PERSON):
         return
     is_author = message.by == (task.author or context.repo.pull(context.number).author)
     permission = cache(lambda: context.repo.permission(message.by))
@@ -37,17 +67,17 @@ def parse_commands(context: JobContext, task: ParseCommands) -> None:
 
     if accepted:
         acknowledge(context, message)
-    for part, order in accepted:
-        if COMMANDS[order.name].at_once:
-            run_command(part, order)
+    for part, request in accepted:
+        if COMMANDS[request.name].at_once:
+            run_command(part, request)
         else:
-            part.enqueue(order, context.number)
-    if refusals and within(context, f"refusals:{context.number}", REFUSALS_ON_A_PULL_REQUEST):
-        answer(context.part("refusal"), message, refusals[:1])
+            part.enqueue(request, context.number)
+    if refusals and within_limit(context, f"refusals:{context.number}", REFUSALS_ON_A_PULL_REQUEST):
+        post_notice(context.part("refusal"), message, refusals[:1])
 
 
-def run_command(context: JobContext, order: RunCommand) -> None:
-    answer(context, order.message, COMMANDS[order.name].run(context, order))
+def run_command(context: JobContext, task: RunCommand) -> None:
+    post_notice(context, task.message, COMMANDS[task.name].run(context, task))
 
 
 def _refusal(
@@ -60,7 +90,7 @@ def _refusal(
         return text("`{usage}` is for {who}.", usage=f"/review {name}".strip(), who=command.access.value)
     if not task.open:
         return text("This pull request is closed.")
-    if command.paid and not within(context, f"paid:{task.message.by}", PAID_BY_A_PERSON):
+    if command.paid and not within_limit(context, f"paid:{task.message.by}", PAID_BY_A_PERSON):
         return TOO_MANY
     return None
 

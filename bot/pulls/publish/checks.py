@@ -9,7 +9,7 @@ from agents.types.message import Message, text
 from agents.types.review import Conclusion
 from bot.github.webhooks import MERGE_GROUP
 from bot.pulls.context import JobContext
-from bot.render.verdict import check_notice
+from bot.render.summary import check_notice
 from bot.store.pull_state import PullState
 from bot.tasks import BaseChanged, CheckMergeGroup, Rerun, ReviewPull, ShareCheck
 from bot.types import CheckButton, CheckOutput, GitHubError, NotPermitted, Pull

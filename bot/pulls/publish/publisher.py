@@ -16,12 +16,9 @@ from agents.verdict import inline_findings
 from bot.github import Conversation, PostedReview, Repo
 from bot.pulls.publish.posted import FindingThread, Posted, ReviewMark, SummaryMark, summary_mark
 from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
-from bot.render.findings import ReviewProgress
-from bot.render.links import Links
+from bot.render.markdown import Links, MarkdownTranslator
 from bot.render.marks import marked, read_mark, unmarked
-from bot.render.summary import summary, with_warning
-from bot.render.translator import MarkdownTranslator
-from bot.render.verdict import review_body
+from bot.render.summary import ReviewProgress, review_body, summary, with_warning
 from bot.store.pull_state import Fix, PullChanged, PullState, StoredReview
 from bot.types import GitHubError, InlineComment, NotFound, NotPermitted, Refused, ReviewEvent
 from config.repo import Mode

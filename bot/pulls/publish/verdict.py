@@ -9,8 +9,8 @@ from bot.pulls.context import JobContext
 from bot.pulls.publish.checks import Check
 from bot.pulls.publish.posted import Posted, human_approvals
 from bot.pulls.publish.publisher import Publisher, conclusion_of, fetch_if_unchanged
-from bot.render.translator import MarkdownTranslator
-from bot.render.verdict import check_output
+from bot.render.markdown import MarkdownTranslator
+from bot.render.summary import check_output
 from bot.store.pull_state import PullChanged, PullState, StoredReview
 from bot.tasks import Reconsider, ReviewPull
 from bot.types import CheckButton

@@ -6,14 +6,14 @@ from agents.conversation.proposals import reflect
 from agents.llm.model import ModelError
 from agents.types.history import Dismissal, Refutation
 from agents.types.message import text
-from bot.pulls.commands.answers import reply, voice_for, within
-from bot.pulls.commands.dismiss import withdraw
+from bot.pulls.commands.answers import post_reply, translator_for, within_limit
+from bot.pulls.commands.decisions import withdraw
 from bot.pulls.context import JobContext
 from bot.pulls.publish.posted import Posted, recover
 from bot.pulls.publish.reply_marks import Answered, all_comments, proposals
 from bot.pulls.triage import review_key
 from bot.render.conversation import deep_review_report, proposal
-from bot.render.links import Links
+from bot.render.markdown import Links
 from bot.tasks import ProposeConvention, ReportDeepReview, Withdraw
 
 log = logging.getLogger(__name__)
@@ -39,9 +39,9 @@ def reflect_on_dismissal(context: JobContext, task: ProposeConvention) -> None:
     """Nobody asked for it, so it is silent unless it has something to propose, even when it fails."""
     state, message = context.load(), task.message
     dismissal = state.dismissals.get(task.finding)
-    if not (
-        dismissal and context.services.models and within(context, f"reflections:{message.by}", REFLECTIONS_FOR_A_PERSON)
-    ):
+    if not (dismissal and context.services.models):
+        return
+    if not within_limit(context, f"reflections:{message.by}", REFLECTIONS_FOR_A_PERSON):
         return
     pull = context.repo.pull(context.number)
     if not pull.open:
@@ -53,19 +53,18 @@ def reflect_on_dismissal(context: JobContext, task: ProposeConvention) -> None:
         log.warning("No convention could be drawn from a dismissal: %s", error)
         return
     if convention and convention not in proposals(all_comments(context.repo.conversation(context.number))):
-        reply(
-            context, message, proposal(convention, voice_for(context, dismissal.reason)), Answered(proposal=convention)
-        )
+        body = proposal(convention, translator_for(context, dismissal.reason))
+        post_reply(context, message, body, Answered(proposal=convention))
 
 
 def report_deep_review(context: JobContext, task: ReportDeepReview) -> None:
     """It waits behind the deep review in its lane, and so can also speak for one that was cancelled."""
-    state, translator = context.load(), voice_for(context, task.focus)
+    state, translator = context.load(), translator_for(context, task.focus)
     if (last := state.last) and last.key == review_key(task.review, 0):
         links = Links(last.repository_url, last.head, last.merge_base or last.base_ref)
-        reply(context, task.message, deep_review_report(last.review, last.new, translator, links))
+        post_reply(context, task.message, deep_review_report(last.review, last.new, translator, links))
     elif state.under_way == task.review and context.job.attempt < ACCOUNT_ATTEMPTS:
         context.later(task, context.pause)
     else:
         cut_short = text("The deep review was cut short, as by a push. Comment `/review deep` to start it again.")
-        reply(context, task.message, translator.say(cut_short))
+        post_reply(context, task.message, translator.say(cut_short))

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from agents.conversation.appeal import Withdrawn
 from agents.conversation.memory import Turn
-from agents.conversation.responder import Exchange, Response, respond
+from agents.conversation.responder import Exchange, Response, Withdrawn, respond
 from agents.llm.model import Model, ModelError
 from agents.plan.plan import ReviewOptions, plan
 from agents.types.finding import Finding, Place
@@ -14,23 +13,23 @@ from agents.types.history import History
 from agents.types.message import Message, text
 from bot.github import Comment, Conversation, Thread
 from bot.pulls.commands.answers import (
-    COMMENTS_BY_A_PERSON,
+    MAX_COMMENTS_PER_PERSON,
     NO_MODEL,
     TOO_MANY,
     acknowledge,
-    answer,
-    reply,
-    voice_for,
-    within,
+    post_notice,
+    post_reply,
+    translator_for,
+    within_limit,
 )
-from bot.pulls.commands.parse import commands_in
+from bot.pulls.commands.command import commands_in
 from bot.pulls.context import JobContext
 from bot.pulls.publish.posted import WRITERS, Posted, recover
 from bot.pulls.publish.reply_marks import Answered, answered, reply_to
 from bot.pulls.replies.transcript import Address, address, questions, speaker, turns
 from bot.pulls.source import fetch, read_rules
 from bot.render.conversation import response_comment
-from bot.render.links import Links
+from bot.render.markdown import Links
 from bot.render.marks import FindingMark, read_mark, unmarked
 from bot.store.memories import StoredMemory
 from bot.store.pull_state import PullChanged
@@ -63,7 +62,7 @@ def answer_message(context: JobContext, task: AnswerMessage) -> None:
 def _is_worth_a_look(context: JobContext, message: UserMessage) -> bool:
     """Before any request to GitHub. A command is the desk's, and a mark shows that another diffjury wrote it."""
     is_talk = not commands_in(message.body) and unmarked(message.body) == message.body
-    return is_talk and within(context, f"replies:{message.by}", COMMENTS_BY_A_PERSON)
+    return is_talk and within_limit(context, f"replies:{message.by}", MAX_COMMENTS_PER_PERSON)
 
 
 def _follow_up(context: JobContext, said: Answered | None) -> None:
@@ -117,8 +116,8 @@ class ReplyJob:
         whom = address(message, before, self.pull.author, lambda: context.services.github.info.slug, self.is_writer)
         if whom is Address.OTHERS:
             return whom
-        if not within(context, f"thread:{message.thread}", REPLIES_IN_A_THREAD):
-            answer(context, message, [TOO_MANY])
+        if not within_limit(context, f"thread:{message.thread}", REPLIES_IN_A_THREAD):
+            post_notice(context, message, [TOO_MANY])
             return Address.OTHERS
         acknowledge(context, message)
         return whom
@@ -148,11 +147,11 @@ class ReplyJob:
             stored.save(response.memory)
 
         links = Links(pull.repository_url, pull.head, pull_source.source.base or pull.base_ref)
-        translator, to_author = voice_for(context, self.words), self.task.message.by == pull.author
+        translator, to_author = translator_for(context, self.words), self.task.message.by == pull.author
         if body := response_comment(response, pull.author, translator, links, to_author=to_author):
             withdrawal = self._withdrawal(response, exchange.finding)
             said = Answered(asks=bool(response.question), proposal=response.proposal, withdrawal=withdrawal)
-            reply(context, self.task.message, body, said)
+            post_reply(context, self.task.message, body, said)
             _follow_up(context, said)
         elif direct:
             self._decline(text("I could not answer. The model had nothing to say: try putting it another way."))
@@ -182,7 +181,7 @@ class ReplyJob:
         )
 
     def _decline(self, why: Message) -> None:
-        reply(self.context, self.task.message, voice_for(self.context, self.words).say(why), Answered())
+        post_reply(self.context, self.task.message, translator_for(self.context, self.words).say(why), Answered())
 
 
 def _finding(first: Comment, history: History) -> Finding | None:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.render.escape import UNSEEN, code, fenced, inline, prose, suggestion, visible
-from bot.render.layout import fit, folded, size
+from bot.render.markdown import fit, folded, size
 from tests.bot.render.rendered import ACTED_ON, page, pages
 
 PIECES = [

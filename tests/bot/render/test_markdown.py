@@ -11,13 +11,9 @@ from agents.types.review import Coverage, Requirement, Review, ReviewFacts, Skip
 from agents.verdict import aggregate, approve, hold, is_blocked, needs_a_person, request_changes
 from bot.pulls.publish.posted import SummaryMark
 from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
-from bot.render.findings import ReviewProgress
-from bot.render.layout import LIMIT, size
-from bot.render.links import Links
+from bot.render.markdown import LIMIT, Links, MarkdownTranslator, size
 from bot.render.marks import FindingMark, marked, read_mark
-from bot.render.summary import summary
-from bot.render.translator import MarkdownTranslator
-from bot.render.verdict import check_notice, check_output, review_body
+from bot.render.summary import ReviewProgress, check_notice, check_output, review_body, summary
 from config import RepoConfig
 from tests.bot.render.rendered import ACTED_ON, page, pages
 

@@ -1,17 +1,17 @@
-"""`/review remember` and `/review forget`: the only code that changes what a repository has taught the bot."""
+"""`/review remember` and `/review forget`: the only code that changes a repository's conventions."""
 
 import re
 
 from agents.retrieval.conventions import InvalidConvention, ProposedConvention
 from agents.types.message import text
-from bot.pulls.commands.answers import reply, tell, voice_for
-from bot.pulls.commands.command import Access, Answer, Command
+from bot.pulls.commands.answers import post_reply, tell, translator_for
+from bot.pulls.commands.command import Access, Command, ReplyLines
 from bot.pulls.context import JobContext
 from bot.pulls.publish.reply_marks import all_comments, proposals
 from bot.render.conversation import conventions_list, forgotten, not_forgotten, remembered
 from bot.tasks import RunCommand
 
-MAX_LEARNINGS = 200
+MAX_CONVENTIONS = 200
 SHORTEST_EXCERPT = 8
 """Of a convention, to forget it by. "Forget it" must not remove whichever has those two letters."""
 ID = re.compile(r"[`#]?([0-9a-f]{6})\b`?[.!]?", re.IGNORECASE)
@@ -21,48 +21,48 @@ FOR_A_PATH = re.compile(
 """A word with nothing of a path about it is part of the convention, as in "for loops: …"."""
 
 
-def remember(context: JobContext, order: RunCommand) -> Answer:
-    known, message = context.conventions.all(), order.message
-    if not order.argument:
-        reply(context, message, conventions_list(known, voice_for(context, "")))
+def remember(context: JobContext, task: RunCommand) -> ReplyLines:
+    known, message = context.conventions.all(), task.message
+    if not task.argument:
+        post_reply(context, message, conventions_list(known, translator_for(context, "")))
         return []
     try:
-        convention = _meant(context, order)
-        if len(known) >= MAX_LEARNINGS and all(each.id != convention.id for each in known):
+        convention = _meant(context, task)
+        if len(known) >= MAX_CONVENTIONS and all(each.id != convention.id for each in known):
             raise InvalidConvention(
-                text("A repository can have {limit} conventions. Forget one first.", limit=MAX_LEARNINGS)
+                text("A repository can have {limit} conventions. Forget one first.", limit=MAX_CONVENTIONS)
             )
     except InvalidConvention as error:
-        tell(context, message, order.argument, text("Nothing was stored. {cause}", cause=error.cause))
+        tell(context, message, task.argument, text("Nothing was stored. {cause}", cause=error.cause))
         return []
     context.control.checkpoint()
     context.conventions.add(convention.signed(message.by, message.url))
-    reply(context, message, remembered(convention, voice_for(context, convention.text)))
+    post_reply(context, message, remembered(convention, translator_for(context, convention.text)))
     return []
 
 
-def forget(context: JobContext, order: RunCommand) -> Answer:
+def forget(context: JobContext, task: RunCommand) -> ReplyLines:
     """The reply comes first, since a second run of the job would find nothing to speak of."""
-    words, id_, known = " ".join(order.argument.casefold().split()), _id_in(order), context.conventions.all()
+    words, id_, known = " ".join(task.argument.casefold().split()), _id_in(task), context.conventions.all()
     named = [each for each in known if each.id == id_ or each.text.casefold() == words]
     match named or [each for each in known if words in each.text.casefold()]:
         case [convention] if named or len(words) >= SHORTEST_EXCERPT:
-            reply(context, order.message, forgotten(convention, voice_for(context, convention.text)))
+            post_reply(context, task.message, forgotten(convention, translator_for(context, convention.text)))
             context.control.checkpoint()
             context.conventions.remove(convention.id)
         case candidates:
-            reply(context, order.message, not_forgotten(candidates, voice_for(context, order.argument)))
+            post_reply(context, task.message, not_forgotten(candidates, translator_for(context, task.argument)))
     return []
 
 
-def _id_in(order: RunCommand) -> str | None:
-    found = ID.match(order.argument)
+def _id_in(task: RunCommand) -> str | None:
+    found = ID.match(task.argument)
     return found[1].lower() if found else None
 
 
-def _meant(context: JobContext, order: RunCommand) -> ProposedConvention:
+def _meant(context: JobContext, task: RunCommand) -> ProposedConvention:
     """A proposal's id may be followed by a word of thanks, and a convention may start with what looks like an id."""
-    if id_ := _id_in(order):
+    if id_ := _id_in(task):
         proposed = [
             each for each in proposals(all_comments(context.repo.conversation(context.number))) if each.id == id_
         ]
@@ -73,11 +73,11 @@ def _meant(context: JobContext, order: RunCommand) -> ProposedConvention:
             )
         if proposed:
             return proposed[0]
-        if ID.fullmatch(order.argument):
+        if ID.fullmatch(task.argument):
             raise InvalidConvention(text("No proposal on this pull request has the id `{id}`.", id=id_))
-    if scoped := FOR_A_PATH.fullmatch(order.argument):
+    if scoped := FOR_A_PATH.fullmatch(task.argument):
         return ProposedConvention.of(scoped[3], scoped[1] or scoped[2])
-    return ProposedConvention.of(order.argument)
+    return ProposedConvention.of(task.argument)
 
 
 REMEMBER = Command(

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.pulls.commands.parse import commands_in
+from bot.pulls.commands.command import commands_in
 
 
 @pytest.mark.parametrize(

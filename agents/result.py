@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from agents.analyzers import credentials
-from agents.analyzers.catalogue import disabled
+from agents.analyzers.analysis import disabled_names
 from agents.findings.duplicates import by_severity, group
 from agents.findings.merge import MergedFindings
 from agents.findings.suggestions import faults
@@ -134,7 +134,7 @@ def build_review(
 
 def _fixed(gone: list[Finding], plan: Plan, config: RepoConfig) -> tuple[Finding, ...]:
     """Those that were looked for again and are gone. In a file that is not read, only secrets are looked for."""
-    unread, off = {skip.path for skip in (*plan.skipped, *plan.waiting)}, disabled(config)
+    unread, off = {skip.path for skip in (*plan.skipped, *plan.waiting)}, disabled_names(config)
     secrets = {rule.id for rule in credentials.RULES.values()}
     looked_for = (f for f in gone if f.rule in secrets or path_now(f, plan) not in unread)
     return tuple(f for f in looked_for if not (f.rule and f.rule.lower() in off))

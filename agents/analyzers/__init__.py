@@ -1,6 +1,5 @@
 """The reviewers that need no model."""
 
-from agents.analyzers.analysis import Analysis, analyze, scan_for_secrets
-from agents.analyzers.catalogue import rules
+from agents.analyzers.analysis import Analysis, analyze, rules, scan_for_secrets
 
 __all__ = ["Analysis", "analyze", "rules", "scan_for_secrets"]

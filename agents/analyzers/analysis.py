@@ -1,26 +1,70 @@
-"""Running every analyzer over a change."""
+"""Lists the analyzers, runs them over a change, and prepares their findings for display."""
 
 import logging
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
-from agents.analyzers import catalogue, credentials, ignores, taint
-from agents.analyzers.analyzed_file import AnalyzedFile, RemovedElsewhere, removals
+from agents.analyzers import credentials, ignores, lockfiles, malformed, taint
 from agents.analyzers.linters import LINTERS
-from agents.analyzers.tidying import tidy
+from agents.analyzers.types import AnalyzedFile, RemovedElsewhere, Rule, removals
 from agents.files.linter_process import ProgramFailed
 from agents.files.skips import is_lock_file
 from agents.secrets import Masker, mask
 from agents.types.change import Change, FileChange
-from agents.types.finding import Finding
+from agents.types.finding import Finding, Place
 from agents.types.message import Message, listing, text
 from agents.types.review import UnreviewedPart
 from agents.types.workspace import Workspace, WorkspaceError
 from config import RepoConfig
+
+Check = Callable[[AnalyzedFile, str], Iterable[Finding]]
+
+
+def _flaws(analyzed: AnalyzedFile, language: str) -> list[Finding]:
+    return taint.check(analyzed.file, analyzed.head, analyzed.base, language, moved=analyzed.moved)
+
+
+_FOR_LOCK_FILES: Mapping[str, Check] = {"lockfiles": lockfiles.check, "secrets": credentials.check}
+_FOR_OTHER_FILES: Mapping[str, Check] = {
+    "code": _flaws,
+    "secrets": credentials.check,
+    "conflicts": malformed.conflict_markers,
+    "bidi": malformed.bidi_controls,
+    "syntax": malformed.syntax_errors,
+}
+
+
+def _rules_by_analyzer() -> dict[str, list[Rule]]:
+    return {
+        "code": [*taint.rules()],
+        "secrets": [*credentials.RULES.values()],
+        "conflicts": [malformed.CONFLICT],
+        "bidi": [malformed.BIDI],
+        "syntax": [malformed.SYNTAX],
+        "lockfiles": [lockfiles.NEW_HOST],
+        **{tool.name: [rule for rule in tool.rules.values() if rule is not malformed.SYNTAX] for tool in LINTERS},
+    }
+
+
+def rules() -> list[Rule]:
+    return [rule for own in _rules_by_analyzer().values() for rule in own]
+
+
+def disabled_names(config: RepoConfig) -> set[str]:
+    """The names that the config turns off, with the rules of each analyzer among them. In small letters."""
+    named = {name.strip().lower() for name in config.analyzers.disable}
+    return named | {rule.id.lower() for name, own in _rules_by_analyzer().items() if name in named for rule in own}
+
+
+@cache
+def _rule_ids() -> frozenset[str]:
+    """In small letters, since people type them either way."""
+    return frozenset(rule.id.lower() for rule in rules())
+
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +81,7 @@ class Analysis:
 
 def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig, language: str) -> Analysis:
     """What the change introduces. The input is unmasked, and all of the output is masked."""
-    disabled = catalogue.disabled(config)
+    disabled = disabled_names(config)
     analyzed_files, gaps = _read([file for file in files if _has_new_text(file)], workspace)
     removed = removals(files)
     analyzed_files = [replace(analyzed, moved=RemovedElsewhere(removed, analyzed.path)) for analyzed in analyzed_files]
@@ -52,8 +96,8 @@ def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfi
     findings: list[Finding] = []
     hold_reasons: list[Message] = []
     for analyzed in analyzed_files:
-        kept, excuses = ignores.apply(analyzed, by_path[analyzed.path], catalogue.rule_ids())
-        findings += tidy(analyzed, kept, masker)
+        kept, excuses = ignores.apply(analyzed, by_path[analyzed.path], _rule_ids())
+        findings += _prepare(analyzed, kept, masker)
         hold_reasons += excuses
     return Analysis(
         tuple(findings), _merged(gaps), tuple(hold_reasons), tuple(_notes(analyzed_files, workspace, disabled))
@@ -62,17 +106,17 @@ def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfi
 
 def scan_for_secrets(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig, language: str) -> Analysis:
     """Like `analyze`, with the secrets analyzer alone: for text that nothing else reads."""
-    disabled = catalogue.disabled(config)
-    rules = {rule.id for rule in credentials.RULES.values()} - disabled
-    subjects, gaps = _read([file for file in files if rules and _has_new_text(file)], workspace)
+    disabled = disabled_names(config)
+    rule_ids = {rule.id for rule in credentials.RULES.values()} - disabled
+    analyzed_files, gaps = _read([file for file in files if rule_ids and _has_new_text(file)], workspace)
     findings: list[Finding] = []
     hold_reasons: list[Message] = []
-    for subject in subjects:
-        results = _guarded("secrets", [subject], partial(credentials.check, subject, language))
+    for analyzed in analyzed_files:
+        results = _guarded("secrets", [analyzed], partial(credentials.check, analyzed, language))
         gaps += [result for result in results if isinstance(result, UnreviewedPart)]
-        found = [result for result in results if isinstance(result, Finding) and result.rule in rules]
-        kept, excuses = ignores.apply(subject, found, rules)
-        findings += tidy(subject, kept, Masker())
+        found = [result for result in results if isinstance(result, Finding) and result.rule in rule_ids]
+        kept, excuses = ignores.apply(analyzed, found, rule_ids)
+        findings += _prepare(analyzed, kept, Masker())
         hold_reasons += excuses
     return Analysis(tuple(findings), _merged(gaps), tuple(hold_reasons))
 
@@ -112,7 +156,7 @@ def _run(analyzed_files: list[AnalyzedFile], disabled: Collection[str], language
             if (relevant := [analyzed for analyzed in analyzed_files if analyzed.head and tool.ending(analyzed)])
         ]
         for analyzed in analyzed_files:
-            checks = catalogue.FOR_LOCK_FILES if is_lock_file(analyzed.path) else catalogue.FOR_OTHER_FILES
+            checks = _FOR_LOCK_FILES if is_lock_file(analyzed.path) else _FOR_OTHER_FILES
             for name, check in checks.items():
                 if name not in disabled:
                     results += _guarded(name, [analyzed], partial(check, analyzed, language))
@@ -156,5 +200,42 @@ def _notes(analyzed_files: list[AnalyzedFile], workspace: Workspace, disabled: s
     ]
     if minified and "code" not in disabled:
         yield text("The code rules did not check lines of over 100,000 characters in {paths}.", paths=listing(minified))
-    if unknown := sorted(disabled - catalogue.names() - catalogue.rule_ids()):
+    if unknown := sorted(disabled - set(_rules_by_analyzer()) - _rule_ids()):
         yield text("analyzers.disable names no rule or analyzer: {names}.", names=", ".join(unknown))
+
+
+_LINTERS_RULES = {rule for tool in LINTERS for rule in tool.rules}
+
+
+def _prepare(analyzed: AnalyzedFile, findings: list[Finding], masker: Masker) -> list[Finding]:
+    if not findings:
+        return []
+    if any(finding.rule == malformed.CONFLICT.id for finding in findings):
+        findings = [finding for finding in findings if finding.rule != malformed.SYNTAX.id]
+    # A line is masked in its place, because it may be the lines above that make it a secret.
+    masked = dict(zip(analyzed.lines, masker.mask(analyzed.after, analyzed.path).split("\n"), strict=False))
+    hunk_of = {line.new: n for n, hunk in enumerate(analyzed.file.hunks) for line in hunk.lines}
+
+    def shown(finding: Finding) -> Finding:
+        update: dict[str, object] = {"detail": masker.mask(finding.detail)}
+        numbers = range(finding.line, finding.end_line + 1)
+        if all(number in masked for number in numbers):
+            hunks = {hunk_of.get(number) for number in numbers}
+            update["quote"] = "\n".join(masked[number] for number in numbers)
+            update["in_diff"] = len(hunks) == 1 and None not in hunks and not analyzed.file.converted_for_display
+        else:
+            update["quote"] = masker.mask(finding.quote, analyzed.path)
+        return finding.model_copy(update=update)
+
+    return list(_folded(sorted(map(shown, findings), key=lambda finding: finding.line)))
+
+
+def _folded(findings: list[Finding]) -> Iterator[Finding]:
+    """A linter says the same of every use of a missing name. That is one comment, at best on a line of the diff."""
+    same: defaultdict[object, list[Finding]] = defaultdict(list)
+    for n, finding in enumerate(findings):
+        same[(finding.rule, finding.detail, finding.severity) if finding.rule in _LINTERS_RULES else n].append(finding)
+    for group in same.values():
+        first = next((finding for finding in group if finding.in_diff), group[0])
+        lines = sorted({finding.line for finding in group} - {first.line})
+        yield first.model_copy(update={"also": (*first.also, *(Place(path=first.path, line=line) for line in lines))})

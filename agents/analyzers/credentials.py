@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from agents import secrets
-from agents.analyzers.analyzed_file import AnalyzedFile
-from agents.analyzers.rule import Rule
+from agents.analyzers.types import AnalyzedFile, Rule
 from agents.files.kinds import is_sample, is_test
 from agents.files.skips import is_lock_file
 from agents.secrets.secret import looks_random

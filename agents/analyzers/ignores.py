@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from agents.analyzers.analyzed_file import AnalyzedFile
+from agents.analyzers.types import AnalyzedFile
 from agents.types.finding import Finding
 from agents.types.message import Message, text
 

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from agents.analyzers.analyzed_file import AnalyzedFile
-from agents.analyzers.rule import Rule
+from agents.analyzers.types import AnalyzedFile, Rule
 from agents.types.finding import Finding
 from agents.types.message import text, translations
 from config.fields import Severity

@@ -4,8 +4,33 @@ import posixpath
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from pathlib import PurePosixPath
 
-from agents.files.syntax import language_of
+_SUFFIXES = {
+    "python": ".py .pyi",
+    "javascript": ".js .jsx .mjs .cjs",
+    "typescript": ".ts .mts .cts",
+    "tsx": ".tsx",
+    "java": ".java",
+    "go": ".go",
+    "ruby": ".rb .rake",
+    "php": ".php",
+    "csharp": ".cs",
+    "rust": ".rs",
+    "kotlin": ".kt .kts",
+    "swift": ".swift",
+    "scala": ".scala",
+    "c": ".c",
+    "cpp": ".cc .cpp .cxx .h .hpp",
+    "bash": ".sh .bash",
+}
+_LANGUAGES = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+
+
+def language_of(path: str) -> str | None:
+    """The name of ast-grep's grammar for the file, if it has one."""
+    return _LANGUAGES.get(PurePosixPath(path).suffix.lower())
+
 
 _TEST = re.compile(
     r"""

@@ -1,34 +1,279 @@
-"""Syntax trees, for whichever languages ast-grep's wheel knows."""
+"""Reads source code without running it: its syntax tree, syntax errors, undefined names and comments."""
 
-from pathlib import PurePosixPath
+import json
+import re
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
 
+import yaml
 from ast_grep_py import SgNode, SgRoot
 
-_SUFFIXES = {
-    "python": ".py .pyi",
-    "javascript": ".js .jsx .mjs .cjs",
-    "typescript": ".ts .mts .cts",
-    "tsx": ".tsx",
-    "java": ".java",
-    "go": ".go",
-    "ruby": ".rb .rake",
-    "php": ".php",
-    "csharp": ".cs",
-    "rust": ".rs",
-    "kotlin": ".kt .kts",
-    "swift": ".swift",
-    "scala": ".scala",
-    "c": ".c",
-    "cpp": ".cc .cpp .cxx .h .hpp",
-    "bash": ".sh .bash",
-}
-_LANGUAGES = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-
-
-def language_of(path: str) -> str | None:
-    return _LANGUAGES.get(PurePosixPath(path).suffix.lower())
+from agents.files import linter_process
+from agents.files.kinds import language_of
 
 
 def parse(path: str, source: str) -> SgNode | None:
     language = language_of(path)
     return SgRoot(source, language).root() if language else None
+
+
+# Without these, ruff would read the repository's config, and call the newest Python's syntax an error.
+RUFF_CHECK = ("check", "--isolated", "--no-cache", "--exit-zero", "--output-format=json", "--target-version=py315")
+
+_TEMPLATE = re.compile(r"(?<!\$)\{\{|\{%|<%")
+_LENIENT_JSON = re.compile(
+    r"(?:^|/)(?:\.[^/]+/|\.|[tj]sconfig|appsettings|launchSettings|settings|deno|biome|turbo|tslint|typedoc|cspell"
+    r"|wrangler|rush|api-extractor|devcontainer|pyrightconfig|renovate|language-configuration)|\.jsonc$"
+)
+_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
+_JSON_COMMENT = re.compile(_STRING + r"|//.*|/\*[\s\S]*?(?:\*/|\Z)")
+_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])")
+# What TOML 1.1 allows and `tomllib` may not know: an inline table over several lines, its last comma, two escapes.
+_TOML_1_1 = re.compile(r"\{\s*(?:#.*)?$|\{[^}]*,\s*(?:\}|$)|\\e|\\x[0-9a-fA-F]{2}")
+_DEEPEST_YAML = 200
+
+
+def syntax_error(path: str, source: str) -> int | None:
+    """The line of the first syntax error, or None if the file parses or its language is unknown.
+
+    Where `is_exact` does not hold, a grammar may reject syntax that is newer than itself, so compare the answer with
+    that for the file as it was.
+    """
+    return syntax_errors([(path, source)])[0]
+
+
+def syntax_errors(files: Sequence[tuple[str, str]]) -> list[int | None]:
+    """`syntax_error` of each path and source, with one process for all that are Python."""
+    files = [(path, source.removeprefix("\ufeff")) for path, source in files]
+    python = _python_errors({n: source for n, (path, source) in enumerate(files) if language_of(path) == "python"})
+    lines = (python[n] if n in python else _error(*file) for n, file in enumerate(files))
+    lengths = (source.rstrip("\n").count("\n") + 1 for _, source in files)
+    return [line and min(line, length) for line, length in zip(lines, lengths, strict=True)]
+
+
+def is_exact(path: str) -> bool:
+    """Whether a syntax error in this file is beyond doubt."""
+    return language_of(path) == "python" or PurePosixPath(path).suffix.lower() in _EXACT
+
+
+def is_template(source: str) -> bool:
+    """Whether Helm, Jinja or ERB fills the file in before anything parses it."""
+    return bool(_TEMPLATE.search(source))
+
+
+def _error(path: str, source: str) -> int | None:
+    try:
+        return _EXACT.get(PurePosixPath(path).suffix.lower(), _tree_error)(path, source)
+    except RecursionError:
+        return None
+
+
+def _tree_error(path: str, source: str) -> int | None:
+    """A parser that lacks a bracket or a semicolon makes one up, as a node with no text."""
+    root = parse(path, source)
+    suspects = root.find_all(any=[{"kind": "ERROR"}, {"regex": "^$"}]) if root else []
+    errors = (node for node in suspects if not node.is_named() or node.kind().endswith(("ERROR", "identifier")))
+    return next((node.range().start.line + 1 for node in errors), None)
+
+
+def _python_errors(sources: Mapping[int, str]) -> dict[int, int | None]:
+    """`ast` knows only the Python that it runs on, and the grammar lets bad indentation through. Ruff does neither."""
+    reports = _ruff_reports(sources, "E902")
+    if reports is None:
+        return {}  # which leaves them to the grammar
+    errors = ((number, report["location"]["row"]) for number, report in reports)
+    return dict.fromkeys(sources) | dict(sorted(errors, reverse=True))
+
+
+def _ruff_reports(sources: Mapping[int, str], rule: str) -> list[tuple[int, dict[str, Any]]] | None:
+    """Syntax errors and matches of one rule, each with the number of its source. None if ruff could not run."""
+    if not sources:
+        return []
+    try:
+        with TemporaryDirectory(prefix="diffjury-") as folder:
+            for number, source in sources.items():
+                Path(folder, f"{number}.py").write_bytes(source.encode(errors="replace"))
+            names = [f"{number}.py" for number in sources]
+            output = linter_process.run(
+                "ruff", [*RUFF_CHECK, "--ignore-noqa", f"--select={rule}", *names], folder=folder
+            )
+    except (linter_process.ProgramFailed, OSError):
+        return None
+    return [(int(Path(report["filename"]).stem), report) for report in json.loads(output.stdout)]
+
+
+def _json_error(path: str, source: str) -> int | None:
+    if _LENIENT_JSON.search(path):
+        for extra in (_JSON_COMMENT, _TRAILING_COMMA):
+            source = extra.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), source)
+    try:
+        json.loads(source if source.strip() else "null", parse_int=str)
+    except json.JSONDecodeError as error:
+        return error.lineno
+    return None
+
+
+def _toml_error(_path: str, source: str) -> int | None:
+    try:
+        tomllib.loads(source)
+    except ValueError as error:
+        place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+        line = int(place[1]) if place else source.count("\n") + 1
+        return None if _TOML_1_1.search(source.split("\n")[line - 1][:1000]) else line
+    return None
+
+
+def _yaml_error(_path: str, source: str) -> int | None:
+    """Only events are read: nothing is built, so neither an unknown tag nor an alias bomb matters."""
+    anchors, depth = set(), 0
+    try:
+        for event in yaml.parse(source, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            if not isinstance(event, yaml.AliasEvent):
+                anchors.add(getattr(event, "anchor", None))
+            elif event.anchor not in anchors:
+                return int(event.start_mark.line) + 1 if event.start_mark else 1
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > _DEEPEST_YAML:  # The parser's time grows with the square of the depth.
+                break
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        return None if is_template(source) else mark.line + 1 if mark else 1
+    return None
+
+
+_EXACT: dict[str, Callable[[str, str], int | None]] = {
+    ".json": _json_error,
+    ".jsonc": _json_error,
+    ".toml": _toml_error,
+    ".yml": _yaml_error,
+    ".yaml": _yaml_error,
+}
+
+
+@dataclass(frozen=True)
+class _NameRules:
+    use: str
+    """Matches at the start of a name that is used in a way which needs an import or a definition in the file."""
+    builtins: str
+    """Matches the names that need neither."""
+    identifiers: tuple[str, ...] = ("identifier", "type_identifier")
+    """The kinds of node that hold a name."""
+    imports: str = "import_statement"
+    """The kind of node that imports."""
+    wildcard: str = "(?!)"
+    """Matches an import that brings in names which it does not list."""
+
+
+_JAVASCRIPT = _NameRules(
+    use=r"[\w$]+\s*(?:\??\.|\()",
+    builtins=r"Array|ArrayBuffer|Atomics|BigInt|Boolean|DataView|Date|Function|Intl|JSON|Map|Math|Number|Object|Promise"
+    r"|Proxy|Reflect|RegExp|Set|String|Symbol|Weak(?:Map|Ref|Set)|\w+\d+(?:Clamped)?Array|isFinite|isNaN|parseFloat"
+    r"|(?:Aggregate|Eval|Range|Reference|Syntax|Type|URI)?Error|parseInt|(?:en|de)codeURI(?:Component)?|globalThis"
+    r"|(?:set|clear)(?:Timeout|Interval|Immediate)|queueMicrotask|structuredClone|console|fetch|atob|btoa|crypto"
+    r"|performance|Abort(?:Controller|Signal)|Blob|File|FormData|Headers|Request|Response|Text(?:En|De)coder|URL"
+    r"|URLSearchParams|(?:Custom)?Event|WebSocket|Buffer|process|require|module|exports|arguments|window|document"
+    r"|navigator|location|history|(?:local|session)Storage|(?:request|cancel)AnimationFrame|CSS|DOMParser|\w+Observer",
+    identifiers=("identifier", "shorthand_property_identifier_pattern"),
+)
+_NAME_RULES = {
+    "javascript": _JAVASCRIPT,
+    "typescript": _JAVASCRIPT,
+    "tsx": _JAVASCRIPT,
+    "go": _NameRules(r"\w+\.", "", ("identifier", "package_identifier"), "import_spec"),
+    "java": _NameRules(
+        use=r"[A-Z]\w*[a-z]",
+        builtins=r"AutoCloseable|Boolean|Byte|Character|CharSequence|Class|Comparable|Deprecated|Double|Enum|Float"
+        r"|Integer|Iterable|Long|Math|Number|Object|Override|Process(?:Builder)?|Runnable|Runtime|Short|StrictMath"
+        r"|String(?:Buffer|Builder)?|SuppressWarnings|System|Thread(?:Local)?|Throwable|Void|(?:Assertion)?Error"
+        r"|(?:Arithmetic|ClassCast|ClassNotFound|Illegal(?:Access|Argument|State)|(?:Array|String)?IndexOutOfBounds"
+        r"|Interrupted|NullPointer|NumberFormat|Runtime|Security|UnsupportedOperation)?Exception",
+        imports="import_declaration",
+        wildcard=r"\*",
+    ),
+    "rust": _NameRules(
+        use=r"[A-Z]\w*[a-z]",
+        builtins=r"AsMut|AsRef|Box|Clone|Copy|Debug|Default|Drop|Eq|Err|Extend|Fn(?:Mut|Once)?|(?:Try)?(?:From|Into)"
+        r"|(?:From|Into)?Iterator|Hash|None|Ok|Option|Ord|Partial(?:Eq|Ord)|Result|Self|Send|Sized|Some|String|Sync"
+        r"|ToOwned|ToString|Vec",
+        imports="use_declaration",
+        wildcard=r"\*",
+    ),
+}
+_DECLARATION = re.compile(r"(?:declaration|declarator|definition|_item|enum_variant|enum_constant|type_parameter)$")
+
+
+def undefined_names(files: Sequence[tuple[str, str]]) -> list[set[str]]:
+    """For each path and source. Nothing is found in a language whose imports do not name what they bring.
+
+    A name may come from a framework or from another file of the package, so compare with the file as it was.
+    """
+    python = {n: source for n, (path, source) in enumerate(files) if language_of(path) == "python"}
+    names = [set[str]() if n in python else _undefined(*file) for n, file in enumerate(files)]
+    for n, report in _ruff_reports(python, "F821") or ():
+        if report["code"] == "F821":
+            names[n].update(re.findall(r"`(\w+)`", report["message"])[:1])
+    return names
+
+
+def _undefined(path: str, source: str) -> set[str]:
+    language = _NAME_RULES.get(language_of(path) or "")
+    if language is None or (root := parse(path, source)) is None:
+        return set()
+    imports = " ".join(node.text() for node in root.find_all(kind=language.imports))
+    if re.search(language.wildcard, imports):
+        return set()
+    used, defined, use = set[str](), set(re.findall(r"[\w$]+", imports)), re.compile(language.use)
+    for node in root.find_all(any=[{"kind": kind} for kind in language.identifiers]):
+        start = node.range().start.index
+        if source.endswith((".", "::"), 0, start):  # A member of something else.
+            continue
+        (used if use.match(source, start) and not _is_declared(node) else defined).add(node.text())
+    return {name for name in used - defined if not re.fullmatch(language.builtins, name)}
+
+
+def _is_declared(node: SgNode) -> bool:
+    parent = node.parent()
+    name = parent.field("name") if parent and _DECLARATION.search(parent.kind()) else None
+    return name is not None and name.range().start.index == node.range().start.index
+
+
+_ANY_STRING = r'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|`[^`\n]*+`|\\.'''
+_HASH = r"\#.*"
+_HASH_AFTER_SPACE = r"(?<!\S)\#.*"
+# A block ends at the latest where the next begins, so that a stray opening hides no code and costs no long search.
+_BLOCK = r"/\*(?:(?!/\*|\*/)[\s\S])*+\*/"
+_SLASHES = rf"//.*|{_BLOCK}"
+_MARKUP = r"<!--(?:(?!<!--|-->)[\s\S])*+-->"
+_COMMENTS = {
+    ".py .pyi .ipynb": rf"{_HASH}|\\\r?$",  # A backslash that continues a line is white space.
+    ".rb .rake .toml .r .ex .exs .jl .nix .graphql": _HASH,
+    ".js .mjs .cjs .ts .mts .cts .java .go .cs .rs .kt .kts .swift .scala .dart .groovy .gradle": _SLASHES,
+    ".c .cc .cpp .cxx .h .hpp .m .mm .proto .sol .zig .scss .less .json .jsonc .json5": _SLASHES,
+    ".jsx .tsx": rf"\{{{_BLOCK}\}}|{_SLASHES}",
+    ".php .tf .hcl": rf"\#(?!\[).*|{_SLASHES}",
+    ".css": _BLOCK,
+    ".sql": rf"--.*|{_BLOCK}",
+    ".lua .hs .elm": r"--.*",
+    ".erl .hrl .tex": r"%.*",
+    ".clj .cljs .el .lisp .scm": r";.*",
+    ".ini .cfg": r"(?<!\S)[\#;].*",
+    ".xml .svg .md .markdown": _MARKUP,
+    ".html .htm .vue .svelte .astro": rf"{_MARKUP}|(?<!:)//.*|{_BLOCK}",
+}
+_BY_SUFFIX = {suffix: comment for suffixes, comment in _COMMENTS.items() for suffix in suffixes.split()}
+
+
+def without_comments(path: str, source: str) -> str:
+    """Every line keeps its number. A file of any other kind is read like shell, YAML or a Dockerfile."""
+    tokens = _tokens(_BY_SUFFIX.get(PurePosixPath(path).suffix.lower(), _HASH_AFTER_SPACE))
+    return tokens.sub(lambda token: token[0] if token["comment"] is None else "\n" * token[0].count("\n"), source)
+
+
+@cache
+def _tokens(comment: str) -> re.Pattern[str]:
+    return re.compile(f"(?P<comment>{comment})|{_ANY_STRING}", re.MULTILINE)

@@ -1,6 +1,6 @@
 """Puts each finding on the code that it quotes, or drops it."""
 
-from agents.files.comments import without_comments
+from agents.files.syntax import without_comments
 from agents.plan.locator import QuoteMatch, without_whitespace
 from agents.plan.plan import Plan
 from agents.types.change import FileChange

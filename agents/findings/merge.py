@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agents.analyzers.rule import SOURCE
+from agents.analyzers.types import SOURCE
 from agents.findings.duplicates import by_severity, merge_duplicates
 from agents.findings.suggestions import tidied
 from agents.findings.tracking import follow

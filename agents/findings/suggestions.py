@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from agents.files.imports import undefined_names
-from agents.files.syntax_check import syntax_errors
+from agents.files.syntax import syntax_errors, undefined_names
 from agents.plan.plan import Plan
 from agents.secrets import MASK
 from agents.types.finding import Finding

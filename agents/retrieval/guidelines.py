@@ -4,8 +4,7 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 
-from agents.files.kinds import folder_of
-from agents.files.syntax import language_of
+from agents.files.kinds import folder_of, language_of
 from agents.retrieval.fusion import cost, excerpt
 from agents.retrieval.passages import Passages
 from agents.retrieval.repo_files import split

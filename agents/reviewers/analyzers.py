@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agents.analyzers import analyze, scan_for_secrets
-from agents.analyzers.rule import SOURCE
+from agents.analyzers.types import SOURCE
 from agents.files.skips import as_new_if_unskipped, is_lock_file
 from agents.findings.grounding import anchor
 from agents.plan.plan import Plan

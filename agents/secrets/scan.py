@@ -2,11 +2,8 @@
 
 import re
 
-from agents.secrets.assignments import assignments
-from agents.secrets.keys import private_keys
-from agents.secrets.phrases import phrases
-from agents.secrets.places import arguments, connection_strings
-from agents.secrets.providers import tokens
+from agents.secrets.formats import private_keys, tokens
+from agents.secrets.passwords import arguments, assignments, connection_strings, phrases
 from agents.secrets.secret import Secret
 
 _SETTINGS_FILE = re.compile(

@@ -11,9 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agents.analyzers import parsing
-from agents.analyzers.analyzed_file import AnalyzedFile
-from agents.analyzers.rule import Rule
+from agents.analyzers.malformed import SYNTAX, syntax_severity
+from agents.analyzers.types import AnalyzedFile, Rule
 from agents.files.kinds import is_sample, is_test
 from agents.types.finding import Category, Finding
 from agents.types.message import text
@@ -111,9 +110,9 @@ def _base_name(head: str) -> str:
 
 def _introduced(analyzed: AnalyzedFile, after: list[Diagnostic], before: list[Diagnostic]) -> list[Diagnostic]:
     """What the new file has more of than the old, on any line: deleting an import breaks a line that is unchanged."""
-    broken = [diagnostic for diagnostic in after if diagnostic.code == parsing.SYNTAX.id]
+    broken = [diagnostic for diagnostic in after if diagnostic.code == SYNTAX.id]
     unknown = analyzed.base is None and analyzed.file.status != "added"
-    if unknown or any(diagnostic.code in (parsing.SYNTAX.id, UNREAD) for diagnostic in before):
+    if unknown or any(diagnostic.code in (SYNTAX.id, UNREAD) for diagnostic in before):
         return [diagnostic for diagnostic in after if diagnostic.line in analyzed.added and not broken]
     if broken or not after:
         return broken[:1]
@@ -135,8 +134,8 @@ def _identity(diagnostic: Diagnostic, lines: Mapping[int, str]) -> tuple[str, st
 
 
 def _severity(analyzed: AnalyzedFile, rule: Rule, diagnostic: Diagnostic) -> Severity:
-    if rule is parsing.SYNTAX:
-        return parsing.severity(analyzed, certain=diagnostic.severity is None)
+    if rule is SYNTAX:
+        return syntax_severity(analyzed, certain=diagnostic.severity is None)
     severity = diagnostic.severity or rule.severity
     gentle = not analyzed.path.startswith(".github/") and (is_test(analyzed.path) or is_sample(analyzed.path))
     return list(Severity)[max(0, severity.rank - 1)] if gentle else severity

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from agents.analyzers.analyzed_file import AnalyzedFile
 from agents.analyzers.linters.linter import Diagnostic, Linter, family
-from agents.analyzers.parsing import SYNTAX
+from agents.analyzers.malformed import SYNTAX
+from agents.analyzers.types import AnalyzedFile
 from agents.files import linter_process
-from agents.files.syntax_check import RUFF_CHECK
+from agents.files.syntax import RUFF_CHECK
 from config.fields import Severity
 
 _RULES = {

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from agents.analyzers.analyzed_file import AnalyzedFile
 from agents.analyzers.linters.linter import Diagnostic, Linter, family
-from agents.analyzers.parsing import SYNTAX
+from agents.analyzers.malformed import SYNTAX
+from agents.analyzers.types import AnalyzedFile
 from agents.files import linter_process
 from config.fields import Severity
 

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from agents.analyzers.analyzed_file import AnalyzedFile
 from agents.analyzers.linters.linter import UNREAD, Diagnostic, Linter, family
+from agents.analyzers.types import AnalyzedFile
 from agents.files import linter_process
 from config.fields import Severity
 

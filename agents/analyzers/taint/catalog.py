@@ -1,22 +1,95 @@
-"""Reads the data files: `languages/` has each grammar and its frameworks, and `rules/` has a file for each rule."""
+"""Loads the data files, and looks up dotted names in them.
 
+`languages/` describes each grammar and its frameworks, and `rules/` has one file for each rule.
+
+The pattern `os.system` matches any name with that ending, and `^eval` only that exact name. `{a,b}` gives
+alternatives. `*` stands for any characters before the last word or, alone, for any name. Names omit call brackets:
+`Runtime.getRuntime().exec` is `Runtime.getRuntime.exec`.
+"""
+
+import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from agents.analyzers.rule import Rule
-from agents.analyzers.taint.patterns import Table
-from agents.analyzers.taint.values import INPUT
+from agents.analyzers.types import Rule
 from config.fields import Severity
+
+T = TypeVar("T")
+
+ANY = "*"
+
+
+@cache
+def regex(pattern: str) -> re.Pattern[str]:
+    """Compiled on first use: a run needs few of them, and there are more than `re` keeps."""
+    return re.compile(pattern)
+
+
+def expand(patterns: str) -> Iterator[str]:
+    """White space parts patterns, except after a comma."""
+    for pattern in re.sub(r",\s+", ",", patterns).split():
+        yield from _alternatives(pattern)
+
+
+def _alternatives(pattern: str) -> list[str]:
+    before, brace, rest = pattern.partition("{")
+    if not brace:
+        return [pattern]
+    options, _, after = rest.partition("}")
+    return [before + option + ending for ending in _alternatives(after) for option in options.split(",")]
+
+
+def _matches(pattern: str, name: str) -> bool:
+    if ANY in pattern:
+        start = "" if pattern.startswith("^") else r"(?:.*\.)?"
+        return bool(regex(start + ".*".join(map(re.escape, pattern.lstrip("^").split(ANY)))).fullmatch(name))
+    return f"^{name}" == pattern or f".{name}".endswith(f".{pattern}")
+
+
+@cache
+def _words(pattern: str) -> tuple[str, ...]:
+    return tuple(word for word in pattern.lstrip("^").split(".") if ANY not in word)
+
+
+class Table(Generic[T]):
+    """Things by pattern, filed under the pattern's last word so that most names cost one look-up."""
+
+    def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
+        self._by_word: dict[str, list[tuple[str, T]]] = defaultdict(list)
+        for patterns, item in entries:
+            for pattern in expand(patterns):
+                self._by_word[pattern.rpartition(".")[2].lstrip("^")].append((pattern, item))
+        self._for_any = [item for _, item in self._by_word.pop(ANY, ())]
+
+    def find(self, names: Iterable[str]) -> list[T]:
+        found = []
+        for name in names:
+            for pattern, item in self._by_word.get(name.rpartition(".")[2], ()):
+                if _matches(pattern, name):
+                    found.append(item)
+        return found + self._for_any
+
+    def mentioned(self, words: Set[str]) -> Iterator[tuple[tuple[str, ...], T]]:
+        """What code with only these words in it could match, each with the words that it takes."""
+        for word in self._by_word.keys() & words:
+            for pattern, item in self._by_word[word]:
+                if all(map(words.__contains__, needed := _words(pattern))):
+                    yield needed, item
+
 
 LANGUAGES = {
     "python": "python", "javascript": "javascript", "typescript": "javascript", "tsx": "javascript",
     "java": "java", "go": "go", "ruby": "ruby", "php": "php", "csharp": "csharp",
 }  # fmt: skip
 """The data that serves each of ast-grep's grammars."""
+
+INPUT = "input"
+"""The kind of taint that most rules track: data that an outsider may control."""
 
 _FOLDER = Path(__file__).parent
 
@@ -82,6 +155,15 @@ class Language:
     escaped: Mapping[str, str]
     """By rule, the text that code makes its input safe by replacing."""
 
+    def means(self, meaning: str, name: str) -> bool:
+        """Whether a name in the code matches the entry `meaning` of `words`."""
+        return _is_like(self.words[meaning], name)
+
+
+@lru_cache(maxsize=8192)
+def _is_like(pattern: str, name: str) -> bool:
+    return bool(regex(pattern).search(name))
+
 
 @cache
 def rule_files() -> Mapping[Rule, Mapping[str, Any]]:
@@ -95,7 +177,7 @@ def rule_files() -> Mapping[Rule, Mapping[str, Any]]:
 @cache
 def language(name: str) -> Language:
     common, own = _read(_FOLDER / "languages/common.toml"), _read(_FOLDER / f"languages/{name}.toml")
-    sinks = list(_matches(name, "sinks"))
+    sinks = list(_call_patterns(name, "sinks"))
     return Language(
         grammar=own["grammar"],
         rewrites=own.get("rewrites", ()),
@@ -103,19 +185,19 @@ def language(name: str) -> Language:
         handlers=[Handler(**handler) for handler in own.get("handlers", ())],
         requests=Table([(own["requests"], True)]),
         effects=Table((patterns, effect) for data in (own, common) for effect, patterns in data["effects"].items()),
-        sources=Table((match.call, match) for match in _matches(name, "sources")),
-        sinks=Table((match.call, match) for match in sinks),
-        settings=Table((match.set, match) for match in sinks),
-        returns=[match for match in sinks if match.returns],
-        sanitizers=Table((match.call, match) for match in _matches(name, "sanitizers")),
-        sanitized_fields=Table((match.read, match) for match in _matches(name, "sanitizers")),
-        checks=Table((match.call, match) for match in _matches(name, "checks")),
+        sources=Table((pattern.call, pattern) for pattern in _call_patterns(name, "sources")),
+        sinks=Table((pattern.call, pattern) for pattern in sinks),
+        settings=Table((pattern.set, pattern) for pattern in sinks),
+        returns=[pattern for pattern in sinks if pattern.returns],
+        sanitizers=Table((pattern.call, pattern) for pattern in _call_patterns(name, "sanitizers")),
+        sanitized_fields=Table((pattern.read, pattern) for pattern in _call_patterns(name, "sanitizers")),
+        checks=Table((pattern.call, pattern) for pattern in _call_patterns(name, "checks")),
         dangerous={rule.id: data["dangerous"] for rule, data in rule_files().items() if "dangerous" in data},
         escaped={rule.id: data["escaped"] for rule, data in rule_files().items() if "escaped" in data},
     )
 
 
-def _matches(language: str, role: str) -> Iterator[CallPattern]:
+def _call_patterns(language: str, role: str) -> Iterator[CallPattern]:
     for rule, data in rule_files().items():
         if language not in data:
             continue

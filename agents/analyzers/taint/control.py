@@ -1,12 +1,83 @@
-"""Walks every path through a function at once: branches are run side by side and their variables merged."""
+"""Follows every path through a function at once: each branch gets its own scope, and the scopes are then merged."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from agents.analyzers.taint import tree as t
-from agents.analyzers.taint.operators import both, mark_validated, negate, one_of, truth
-from agents.analyzers.taint.scope import VariableScope
-from agents.analyzers.taint.values import NOTHING, UNKNOWN, Proof, Value, either
+from agents.analyzers.taint.values import (
+    NOTHING,
+    UNKNOWN,
+    Proof,
+    Taint,
+    Value,
+    both,
+    either,
+    mark_validated,
+    negate,
+    one_of,
+    truth,
+)
+
+_MAX_CHECKED = 64
+
+
+class VariableScope:
+    """A branch holds only what it changes, so a fork costs the same however many variables there are."""
+
+    def __init__(self, parent: "VariableScope | None" = None, proof: Proof = frozenset()) -> None:
+        self.parent = parent
+        self.variables: dict[str, Value] = {}
+        self.checked: Proof = parent.checked if parent else frozenset()
+        self.ended = False
+        self.trust(proof)
+
+    def get(self, name: str) -> Value | None:
+        scope: VariableScope | None = self
+        while scope:
+            if name in scope.variables:
+                return self.vetted(scope.variables[name])
+            scope = scope.parent
+        return None
+
+    def trust(self, proof: Proof) -> None:
+        if proof:
+            self.checked = proof | self.checked if len(self.checked) < _MAX_CHECKED else proof
+
+    def vetted(self, value: Value) -> Value:
+        if not (self.checked and value.taints):
+            return value
+        taints = tuple([_vetted(taint, self.checked) for taint in value.taints])
+        return value if taints == value.taints else value._replace(taints=taints)
+
+    def since(self, ancestor: "VariableScope") -> "VariableScope":
+        """The state at this point, as a branch of `ancestor` that goes on."""
+        branch = VariableScope(ancestor, self.checked)
+        scope: VariableScope | None = self
+        while scope and scope is not ancestor:
+            branch.variables = scope.variables | branch.variables
+            scope = scope.parent
+        return branch
+
+    def join(self, branches: Sequence["VariableScope"]) -> None:
+        """Goes on from wherever any of these branches has got to."""
+        live = [branch for branch in branches if not branch.ended]
+        if not live:
+            self.ended = True
+            return
+        names = dict.fromkeys(name for branch in live for name in branch.variables)
+        self.variables |= {
+            name: either([value for branch in live if (value := branch.get(name)) is not None]) for name in names
+        }
+        self.checked = frozenset.intersection(*(branch.checked for branch in live))
+
+
+@lru_cache(maxsize=4096)
+def _vetted(taint: Taint, checked: Proof) -> Taint:
+    path = f"{taint.label}."
+    rules = {rule for label, rule in checked if path.startswith(f"{label}.")}
+    return taint._replace(cleared=taint.cleared | rules) if rules else taint
 
 
 @dataclass
@@ -22,21 +93,21 @@ class Exits:
 _TARGETS = {"break": (t.Loop, t.Switch, t.Function), "continue": (t.Loop, t.Function), "return": (t.Function,)}
 
 
-class Control(ABC):
-    def __init__(self) -> None:
+class ControlFlow:
+    """Runs branches, loops and jumps, and holds the current scope.
+
+    `evaluate` runs any node. `has_time` says whether there is still time for work that is more than linear.
+    """
+
+    def __init__(self, evaluate: Callable[[t.Node], Value], has_time: Callable[[], bool]) -> None:
+        self._evaluate = evaluate
+        self._has_time = has_time
         self.scope = VariableScope()
-        self.exits: list[Exits] = []
-
-    @abstractmethod
-    def evaluate(self, node: t.Node) -> Value: ...
-
-    @abstractmethod
-    def has_time(self) -> bool:
-        """Whether work that is not linear in the size of the code can still be afforded."""
+        self._exits: list[Exits] = []
 
     def within(self, scope: VariableScope, node: t.Node) -> Value:
         outer, self.scope = self.scope, scope
-        value = self.evaluate(node)
+        value = self._evaluate(node)
         self.scope = outer
         return value
 
@@ -44,7 +115,7 @@ class Control(ABC):
         value = NOTHING
         for step in node.steps:
             if not self.scope.ended or isinstance(step, t.Function):
-                value = self.evaluate(step)
+                value = self._evaluate(step)
         return value
 
     def choice(self, node: t.If) -> Value:
@@ -68,7 +139,7 @@ class Control(ABC):
 
     def short_circuit(self, node: t.Operation) -> Value:
         """In `valid(x) and use(x)`, or `valid(x) or exit()`, the right side is a branch."""
-        value = self.evaluate(node.operands[0])
+        value = self._evaluate(node.operands[0])
         for operand in node.operands[1:]:
             test = value if node.operator == "and" else negate(value)
             branch = VariableScope(self.scope, test.if_true)
@@ -79,18 +150,18 @@ class Control(ABC):
 
     def loop(self, node: t.Loop) -> Value:
         """The second round sees what the first one left."""
-        for _ in range(2 if self.has_time() else 1):
+        for _ in range(2 if self._has_time() else 1):
             body = VariableScope(self.scope)
-            self.exits.append(Exits(node, self.scope))
+            self._exits.append(Exits(node, self.scope))
             self.within(body, node.body)
-            self.scope.join([VariableScope(self.scope), body, *self.exits.pop().scopes])
+            self.scope.join([VariableScope(self.scope), body, *self._exits.pop().scopes])
         return NOTHING
 
     def switch(self, node: t.Switch) -> Value:
-        subject = self.evaluate(node.subject)
-        labels = [[self.evaluate(label) for label in case.labels] for case in node.cases]
+        subject = self._evaluate(node.subject)
+        labels = [[self._evaluate(label) for label in case.labels] for case in node.cases]
         chosen = _chosen(subject, labels)
-        self.exits.append(Exits(node, self.scope))
+        self._exits.append(Exits(node, self.scope))
         falling = VariableScope(self.scope)
         falling.ended = True
         for position, case in enumerate(node.cases):
@@ -100,7 +171,7 @@ class Control(ABC):
             if not branch.ended:
                 self.within(branch, case.body)
             falling = branch
-        exits = self.exits.pop()
+        exits = self._exits.pop()
         missed = [VariableScope(self.scope)] if chosen in (None, -1) and all(labels) else []
         self.scope.join([*exits.scopes, falling, *missed])
         return either(exits.values)
@@ -115,12 +186,22 @@ class Control(ABC):
             self.within(branches[-1], handler)
         self.scope.join(branches)
         ended, self.scope.ended = self.scope.ended, False
-        self.evaluate(node.last)
+        self._evaluate(node.last)
         self.scope.ended |= ended
         return value
 
+    @contextmanager
+    def inside(self, function: t.Function, scope: VariableScope) -> Iterator[Exits]:
+        """Makes `scope` current while a function's body runs, and collects the paths that return from it."""
+        outer, self.scope = self.scope, scope
+        self._exits.append(Exits(function, scope))
+        yield self._exits[-1]
+        self.jump("return", NOTHING)
+        self._exits.pop()
+        self.scope = outer
+
     def jump(self, how: str, value: Value) -> None:
-        targets = (exits for exits in reversed(self.exits) if isinstance(exits.of, _TARGETS.get(how, ())))
+        targets = (exits for exits in reversed(self._exits) if isinstance(exits.of, _TARGETS.get(how, ())))
         if not self.scope.ended and (exits := next(targets, None)):
             exits.scopes.append(self.scope.since(exits.start))
             exits.values.append(value)

@@ -1,16 +1,16 @@
-"""What well-known functions do. A language's `[effects]` table says which function has which effect."""
+"""What well-known functions do to values. A language's `[effects]` table says which function has which effect."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
-from agents.analyzers.taint import containers, operators
-from agents.analyzers.taint.catalog import Language
-from agents.analyzers.taint.expressions import dotted
-from agents.analyzers.taint.patterns import regex
-from agents.analyzers.taint.site import Outcome, Site
+from agents.analyzers.taint.catalog import Language, regex
+from agents.analyzers.taint.translate import dotted
+from agents.analyzers.taint.tree import Node
 from agents.analyzers.taint.values import (
     EVERY_RULE,
     GAP,
     HOLE,
+    MAX_ITEMS,
     NOTHING,
     UNKNOWN,
     Origin,
@@ -18,11 +18,133 @@ from agents.analyzers.taint.values import (
     Value,
     cleared,
     concatenate,
+    contains,
     either,
     flat,
     harmless,
+    interpolate,
+    look_up,
+    mark_validated,
+    matches,
+    operate,
+    part,
+    sequence,
+    shallow,
     tainted,
+    with_part,
 )
+
+
+class Site(NamedTuple):
+    """An assignment or a `return` is treated as a call too, with the value as its only argument."""
+
+    node: Node
+    names: Sequence[str]
+    arguments: Sequence[Value]
+    keywords: Mapping[str, Value] = {}
+    receiver: Value = NOTHING
+
+    @property
+    def word(self) -> str:
+        return self.names[0].rpartition(".")[2] if self.names else ""
+
+    @property
+    def inputs(self) -> list[Value]:
+        return [self.receiver, *self.arguments, *self.keywords.values()]
+
+    @property
+    def operands(self) -> list[Value]:
+        """The data, whether the call is written `text.strip(cut)` or `strings.Trim(text, cut)`. Never empty."""
+        receiver = self.receiver
+        is_data = receiver.text != HOLE or receiver.entries or any(taint.origin for taint in receiver.taints)
+        return [receiver, *self.arguments] if is_data or not self.arguments else list(self.arguments)
+
+    def select(self, keys: str) -> list[Value]:
+        """By keyword, also in an options object. Failing that: by position, `2:` (from there on), `self` or `*`."""
+        options = (self.keywords, *(argument.entries for argument in self.arguments))
+        named = [entries[key] for key in keys.split() for entries in options if key in entries]
+        return named or [value for key in keys.split() for value in self._at(key)]
+
+    def _at(self, key: str) -> Sequence[Value]:
+        if key.removesuffix(":").isdigit():
+            return self.arguments[int(key[:-1]) :] if key.endswith(":") else self.arguments[int(key) :][:1]
+        return {"self": [self.receiver], "*": self.inputs[1:]}.get(key, [])
+
+
+class Outcome(NamedTuple):
+    result: Value
+    receiver: Value | None = None
+    """What the call turns its receiver into."""
+    argument: tuple[int, Value] | None = None
+    """What it turns one of its arguments into."""
+
+
+def _make_list(site: Site, language: Language) -> Outcome:
+    only = site.arguments[0] if len(site.arguments) == 1 else None
+    return Outcome(sequence(site.arguments) if only is None else only._replace(constant=UNKNOWN))
+
+
+def _builder(site: Site, language: Language) -> Outcome:
+    return Outcome(concatenate([value for value in site.arguments if not isinstance(value.constant, int)]))
+
+
+def _append(site: Site, language: Language) -> Outcome:
+    whole, added = site.receiver, site.arguments
+    if whole.length is not None and whole.length < MAX_ITEMS:
+        grown = sequence([*whole.entries.values(), *map(shallow, added)])
+    else:
+        grown = concatenate([whole, *added], [site.node.line] * (len(added) + 1))
+    grown = grown._replace(constant=UNKNOWN, names=whole.names, type=whole.type)
+    return Outcome(grown, receiver=grown)
+
+
+def _appended(site: Site, language: Language) -> Outcome:
+    first, *rest = site.arguments or [NOTHING]
+    return Outcome(_append(site._replace(receiver=first, arguments=rest), language).result)
+
+
+def _extend(site: Site, language: Language) -> Outcome:
+    grown = concatenate([site.receiver, *site.inputs[1:]], between=GAP)._replace(constant=UNKNOWN)
+    return Outcome(grown, receiver=grown._replace(names=site.receiver.names))
+
+
+def _put(site: Site, language: Language) -> Outcome:
+    if len(site.arguments) < 2:
+        return Outcome(NOTHING)
+    return Outcome(NOTHING, receiver=with_part(site.receiver, _key(site.arguments[:-1]), site.arguments[-1]))
+
+
+def _get(site: Site, language: Language) -> Outcome:
+    """The second argument is a fallback, unless the entry was put there under two keys."""
+    if _key(site.arguments[:2]) in site.receiver.entries:
+        return Outcome(site.receiver.entries[_key(site.arguments[:2])])
+    key, fallback, *_ = *site.arguments, NOTHING, NOTHING
+    found = look_up(site.receiver, key)
+    if any(map(regex(language.words["plain_type"]).search, site.keywords.get("type", NOTHING).names)):
+        return Outcome(harmless(found))
+    return Outcome(either([found, fallback]) if fallback.taints and fallback.length is None else found)
+
+
+def _key(keys: Sequence[Value]) -> object:
+    if not keys or any(key.constant is UNKNOWN for key in keys):
+        return UNKNOWN
+    return keys[0].constant if len(keys) == 1 else tuple(key.constant for key in keys)
+
+
+def _remove(site: Site, language: Language) -> Outcome:
+    whole, position = site.receiver, _key(site.arguments[:1])
+    if whole.length is None or position not in whole.entries:
+        return Outcome(part(whole, position), receiver=flat(whole) if whole.length else None)
+    rest = sequence([item for key, item in whole.entries.items() if key != position])
+    return Outcome(whole.entries[position], receiver=rest._replace(names=whole.names))
+
+
+def _fill(site: Site, language: Language) -> Outcome:
+    if not site.arguments:
+        return Outcome(NOTHING)
+    filled = tainted(taint for value in [site.receiver, *site.arguments[:-1]] for taint in flat(value).taints)
+    return Outcome(NOTHING, argument=(len(site.arguments) - 1, filled))
+
 
 _SOMETHING = Taint(Origin.ELSEWHERE, "()", 0, direct=False)
 
@@ -95,7 +217,7 @@ def _format(site: Site, language: Language) -> Outcome:
     start = next((position for position, value in enumerate(operands[:2]) if value.text != HOLE), 0)
     template, *arguments = operands[start:]
     named = Value(entries=site.keywords) if site.keywords else either(arguments)
-    return Outcome(operators.interpolate(template, arguments, named, site.node.line))
+    return Outcome(interpolate(template, arguments, named, site.node.line))
 
 
 def _replace(site: Site, language: Language) -> Outcome:
@@ -120,9 +242,7 @@ def _replaced(analyzed: Value, old: Value, new: Value, site: Site, language: Lan
 
 
 def _append_format(site: Site, language: Language) -> Outcome:
-    return containers.append(
-        site._replace(arguments=[_format(site._replace(receiver=NOTHING), language).result]), language
-    )
+    return _append(site._replace(arguments=[_format(site._replace(receiver=NOTHING), language).result]), language)
 
 
 def _print_into(site: Site, language: Language) -> Outcome:
@@ -133,38 +253,38 @@ def _print_into(site: Site, language: Language) -> Outcome:
 
 def _contains(site: Site, language: Language) -> Outcome:
     whole, item = [site.receiver, *site.arguments[:2]][-2:] if site.arguments else (NOTHING, NOTHING)
-    return Outcome(operators.contains(whole, item, language.dangerous))
+    return Outcome(contains(whole, item, language.dangerous))
 
 
 def _is_in(site: Site, language: Language) -> Outcome:
     item, whole, *_ = *site.operands, NOTHING
-    return Outcome(operators.contains(whole, item, language.dangerous))
+    return Outcome(contains(whole, item, language.dangerous))
 
 
 def _equals(site: Site, language: Language) -> Outcome:
-    return Outcome(operators.operate("==", [NOTHING, site.receiver, *site.arguments[:2]][-2:], (), language.dangerous))
+    return Outcome(operate("==", [NOTHING, site.receiver, *site.arguments[:2]][-2:], (), language.dangerous))
 
 
 def _matches(site: Site, language: Language) -> Outcome:
-    return Outcome(operators.matches([site.receiver, *site.arguments], language.dangerous))
+    return Outcome(matches([site.receiver, *site.arguments], language.dangerous))
 
 
 def _plain_test(site: Site, language: Language) -> Outcome:
-    return Outcome(Value(if_true=operators.mark_validated(site.operands[0])))
+    return Outcome(Value(if_true=mark_validated(site.operands[0])))
 
 
 def _odd_test(site: Site, language: Language) -> Outcome:
-    return Outcome(Value(if_false=operators.mark_validated(site.operands[0])))
+    return Outcome(Value(if_false=mark_validated(site.operands[0])))
 
 
 EFFECTS: Mapping[str, Callable[[Site, Language], Outcome]] = {
     "keep": _keep, "each": _keep, "convert": convert, "map": convert, "encode": _encode, "decode": _decode,
     "plain": _plain, "parse": _plain, "fresh": _fresh, "exit": _fresh, "module": _module,
     "concat": _concat, "path": _path, "join": _join, "format": _format, "replace": _replace, "substitute": _substitute,
-    "list": containers.make_list, "builder": containers.builder, "append": containers.append,
-    "appended": containers.appended, "append_format": _append_format, "print_into": _print_into,
-    "extend": containers.extend, "put": containers.put, "get": containers.get, "remove": containers.remove,
-    "fill": containers.fill,
+    "list": _make_list, "builder": _builder, "append": _append,
+    "appended": _appended, "append_format": _append_format, "print_into": _print_into,
+    "extend": _extend, "put": _put, "get": _get, "remove": _remove,
+    "fill": _fill,
     "contains": _contains, "is_in": _is_in, "equals": _equals, "matches": _matches, "plain_test": _plain_test,
     "odd_test": _odd_test,
 }  # fmt: skip

@@ -1,17 +1,12 @@
 """Reads and writes variables, fields and items, and notices the request data and the settings among them."""
 
-from abc import abstractmethod
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
 
 from agents.analyzers.taint import tree as t
 from agents.analyzers.taint.catalog import CallPattern, Language
-from agents.analyzers.taint.control import Control
-from agents.analyzers.taint.operators import look_up, mark_validated
-from agents.analyzers.taint.patterns import regex
-from agents.analyzers.taint.site import Site
+from agents.analyzers.taint.control import ControlFlow
+from agents.analyzers.taint.effects import Site
 from agents.analyzers.taint.values import (
-    INPUT,
     NOTHING,
     UNKNOWN,
     Origin,
@@ -20,6 +15,8 @@ from agents.analyzers.taint.values import (
     cleared,
     flat,
     harmless,
+    look_up,
+    mark_validated,
     part,
     shallow,
     tainted,
@@ -33,30 +30,30 @@ def extended(names: Iterable[str], word: object) -> tuple[str, ...]:
     return tuple(f"{name[-160:]}.{word}" for name in names) or (f"?.{word}",)
 
 
-@lru_cache(maxsize=8192)
-def _is_like(pattern: str, name: str) -> bool:
-    return bool(regex(pattern).search(name))
+class Variables:
+    """`evaluate` runs any node. `report` checks an assignment against the sinks that match its target."""
 
-
-class Variables(Control):
-    def __init__(self, language: Language) -> None:
-        super().__init__()
-        self.language = language
-        self.module = self.scope
+    def __init__(
+        self,
+        language: Language,
+        enums: frozenset[str],
+        flow: ControlFlow,
+        evaluate: Callable[[t.Node], Value],
+        report: Callable[[Sequence[CallPattern], Site], None],
+    ) -> None:
+        self._language = language
+        self._enums = enums
+        self._flow = flow
+        self._evaluate = evaluate
+        self._report = report
+        self.module = flow.scope
+        """The scope of the file's top level."""
         self.imported: dict[str, str] = {}
-        self.enums: frozenset[str] = frozenset()
-        self.kinds = {"", INPUT}
-        """The kinds of taint that have come up so far."""
-
-    @abstractmethod
-    def report(self, sinks: Sequence[CallPattern], site: Site) -> None: ...
-
-    def means(self, word: str, name: str) -> bool:
-        return _is_like(self.language.words[word], name)
+        """The dotted path of each imported name."""
 
     def name(self, node: t.Name) -> Value:
         name = node.name
-        value = self.scope.get(name)
+        value = self._flow.scope.get(name)
         if value is None:
             names = (self.imported.get(name, name),)
             is_variable = name not in self.imported and name.lstrip("$_@")[:1].islower() and "." not in name
@@ -69,35 +66,35 @@ class Variables(Control):
         known = value.constant is not UNKNOWN or any(
             taint.origin is Origin.SOURCE or taint.cleared for taint in value.taints
         )
-        if known or not self.language.requests.find(value.names):
+        if known or not self._language.requests.find(value.names):
             return None
         label = f"<{value.names[0]}" + (f".{key}" if key else "")
-        return self.scope.vetted(value._replace(taints=(Taint(Origin.SOURCE, label, node.line),)))
+        return self._flow.scope.vetted(value._replace(taints=(Taint(Origin.SOURCE, label, node.line),)))
 
     def member(self, node: t.Member) -> Value:
-        owner = self.evaluate(node.owner)
+        owner = self._evaluate(node.owner)
         if isinstance(node.owner, t.Name) and node.owner.name in SELF and node.name not in owner.entries:
             field = self.module.get(node.name)
             if field is not None:
                 return field._replace(names=(*field.names[:2], field.type or node.name, f"self.{node.name}"))
-        return self.field(owner, node.name, node)
+        return self._field(owner, node.name, node)
 
-    def field(self, owner: Value, name: str, node: t.Node) -> Value:
-        is_decisive = self.means("decisive_part", name) and not self.language.requests.find(owner.names)
+    def _field(self, owner: Value, name: str, node: t.Node) -> Value:
+        is_decisive = self._language.means("decisive_part", name) and not self._language.requests.find(owner.names)
         value = Value(taints=owner.taints, if_false=mark_validated(owner)) if is_decisive else part(owner, name)
-        if self.means("plain_field", name):
+        if self._language.means("plain_field", name):
             value = harmless(value)
         value = value._replace(names=(*value.names[:2], *extended(owner.names, name))[:5])
-        if value.taints and (sanitizers := self.language.sanitized_fields.find(value.names)):
+        if value.taints and (sanitizers := self._language.sanitized_fields.find(value.names)):
             value = cleared(value, [sanitizer.rule.id for sanitizer in sanitizers])
-        return self.from_request(value, node) or self.scope.vetted(value)
+        return self.from_request(value, node) or self._flow.scope.vetted(value)
 
     def index(self, node: t.Index) -> Value:
-        owner, key = self.evaluate(node.owner), self.evaluate(node.key)
+        owner, key = self._evaluate(node.owner), self._evaluate(node.key)
         if isinstance(key.constant, str):
-            return self.field(owner, key.constant, node)
+            return self._field(owner, key.constant, node)
         value = look_up(owner, key)
-        return self.scope.vetted(value._replace(names=value.names or owner.names))
+        return self._flow.scope.vetted(value._replace(names=value.names or owner.names))
 
     def collection(self, node: t.Collection) -> Value:
         whole = self.gather(node.items, ())
@@ -110,33 +107,33 @@ class Variables(Control):
         count = 0
         for item in items:
             if not isinstance(item, t.Pair):
-                entries[count] = shallow(self.evaluate(item))
+                entries[count] = shallow(self._evaluate(item))
                 count += 1
                 continue
-            key, value = self.evaluate(item.key).constant, shallow(self.evaluate(item.value))
+            key, value = self._evaluate(item.key).constant, shallow(self._evaluate(item.value))
             if key is UNKNOWN:
                 loose += flat(value).taints
                 entries["*", len(entries)] = value
             else:
                 entries[key] = value
-                self.setting(item, extended(owners, key), value)
+                self.check_setting(item, extended(owners, key), value)
         return Value(
             text="", taints=tainted(loose).taints, entries=entries, length=count if count == len(entries) else None
         )
 
     def typed(self, node: t.Typed) -> Value:
-        return self.of_type(self.evaluate(node.value), node.type)
+        return self.of_type(self._evaluate(node.value), node.type)
 
     def of_type(self, value: Value, name: str) -> Value:
-        is_plain = self.means("plain_type", name) or not self.enums.isdisjoint(name.split("."))
+        is_plain = self._language.means("plain_type", name) or not self._enums.isdisjoint(name.split("."))
         return (harmless(value) if is_plain else value)._replace(type=name)
 
     def assign(self, node: t.Assign) -> Value:
         if isinstance(node.value, t.Module):
             self._import(node.target, node.value.path)
             return NOTHING
-        value = self.evaluate(node.value)
-        self.bind(node.target, value)
+        value = self._evaluate(node.value)
+        self._bind(node.target, value)
         return value
 
     def _import(self, target: t.Node, path: str) -> None:
@@ -146,30 +143,32 @@ class Variables(Control):
             if isinstance(item, t.Pair) and isinstance(item.key, t.Constant):
                 self._import(item.value, f"{path}.{item.key.value}")
 
-    def bind(self, target: t.Node, value: Value) -> None:
+    def _bind(self, target: t.Node, value: Value) -> None:
         match target:
             case t.Name():
-                self.setting(target, (target.name,), value)
+                self.check_setting(target, (target.name,), value)
             case t.Member():
-                self.setting(target, extended(self.evaluate(target.owner).names, target.name), value)
+                self.check_setting(target, extended(self._evaluate(target.owner).names, target.name), value)
             case t.Index():
-                key = self.evaluate(target.key).constant
-                self.setting(
-                    target, extended(self.evaluate(target.owner).names, "[]" if key is UNKNOWN else key), value
+                key = self._evaluate(target.key).constant
+                self.check_setting(
+                    target, extended(self._evaluate(target.owner).names, "[]" if key is UNKNOWN else key), value
                 )
         self.store(target, value)
 
-    def setting(self, node: t.Node, names: Sequence[str], value: Value) -> None:
-        self.report(self.language.settings.find(names), Site(node, names, [value]))
+    def check_setting(self, node: t.Node, names: Sequence[str], value: Value) -> None:
+        self._report(self._language.settings.find(names), Site(node, names, [value]))
 
     def store(self, target: t.Node, value: Value) -> None:
         match target:
             case t.Name():
-                old = self.scope.get(target.name)
-                self.scope.variables[target.name] = value._replace(type=old.type) if old and not value.type else value
+                old = self._flow.scope.get(target.name)
+                self._flow.scope.variables[target.name] = (
+                    value._replace(type=old.type) if old and not value.type else value
+                )
             case t.Member() | t.Index() if is_place(target.owner):
-                key = target.name if isinstance(target, t.Member) else self.evaluate(target.key).constant
-                self.store(target.owner, with_part(self.evaluate(target.owner), key, value))
+                key = target.name if isinstance(target, t.Member) else self._evaluate(target.key).constant
+                self.store(target.owner, with_part(self._evaluate(target.owner), key, value))
             case t.Collection():
                 self._unpack(target, value)
             case t.Operation(operands=[inner]) | t.Pair(value=inner) | t.Assign(target=inner):
@@ -177,16 +176,18 @@ class Variables(Control):
 
     def _unpack(self, target: t.Collection, value: Value) -> None:
         """In `number, err := parse(text)` the value is not a pair: `err` only tells how the call went."""
-        outcomes = [item for item in target.items[1:] if isinstance(item, t.Name) and self.means("outcome", item.name)]
+        outcomes = [
+            item for item in target.items[1:] if isinstance(item, t.Name) and self._language.means("outcome", item.name)
+        ]
         for position, item in enumerate(target.items):
             if isinstance(item, t.Pair) and isinstance(item.key, t.Constant):
-                self.store(item.value, self.field(value, str(item.key.value), item))
+                self.store(item.value, self._field(value, str(item.key.value), item))
             elif isinstance(item, t.Name) and item in outcomes:
                 self.store(item, Value(if_false=value.if_true) if item.name == "err" else Value(if_true=value.if_true))
-            elif not position and isinstance(item, t.Name) and self.means("position", item.name):
+            elif not position and isinstance(item, t.Name) and self._language.means("position", item.name):
                 self.store(item, NOTHING)
             else:
-                self.bind(item, value if outcomes and not value.length else part(value, position))
+                self._bind(item, value if outcomes and not value.length else part(value, position))
 
 
 def is_place(node: t.Node) -> bool:

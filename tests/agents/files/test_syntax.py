@@ -1,7 +1,7 @@
 import pytest
 
-from agents.files.syntax import language_of, parse
-from agents.files.syntax_check import is_exact, syntax_error, syntax_errors
+from agents.files.kinds import language_of
+from agents.files.syntax import is_exact, parse, syntax_error, syntax_errors
 
 
 @pytest.mark.parametrize(

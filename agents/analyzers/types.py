@@ -1,4 +1,4 @@
-"""A changed file, with as much of its text as could be had."""
+"""What every analyzer works with: the changed file that it reads, and the rules that it reports."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Set
@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agents.types.change import FileChange
+from agents.types.finding import Category, Finding
+from agents.types.message import translations
+from config.fields import Severity
 
 
 @dataclass(frozen=True)
@@ -70,3 +73,47 @@ class RemovedElsewhere(Set[str]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+
+SOURCE = "analyzer"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`title` and `advice` are fixed English sentences, and so the keys of their translations."""
+
+    id: str
+    """What `analyzers.disable` and `diffjury: ignore[…]` call it."""
+    cwe: int | None
+    title: str
+    advice: str
+    """Why it matters, and the fix to recommend."""
+    severity: Severity = Severity.HIGH
+    category: Category = "security"
+
+    def finding(
+        self,
+        path: str,
+        line: int,
+        quote: str,
+        language: str,
+        *,
+        severity: Severity | None = None,
+        evidence: str = "",
+    ) -> Finding:
+        """`evidence`, about this one place, goes before the advice."""
+        phrases = translations(language)
+        space = "" if evidence.endswith("。") else " "
+        return Finding(
+            path=path,
+            line=line,
+            end_line=line,
+            quote=quote,
+            severity=severity or self.severity,
+            category=self.category,
+            title=phrases.get(self.title, self.title),
+            detail=f"{evidence}{space}{phrases.get(self.advice, self.advice)}".strip(),
+            source=SOURCE,
+            rule=self.id,
+            cwe=self.cwe,
+        )

@@ -1,16 +1,96 @@
-"""Decides whether what arrives at a sink is a flaw, and how sure that is."""
+"""Matches code against the rules: first cheaply by its words, then exactly at each call.
 
-from collections.abc import Iterator, Sequence
+The first step is why most files are never parsed, and most functions are never run.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property
 
-from agents.analyzers.rule import Rule
-from agents.analyzers.taint.catalog import CallPattern
-from agents.analyzers.taint.patterns import regex
-from agents.analyzers.taint.scope import VariableScope
-from agents.analyzers.taint.site import Site
-from agents.analyzers.taint.tree import Function
-from agents.analyzers.taint.values import EVERY_RULE, GAP, IN_QUOTES, INPUT, Origin, Taint, Value, concatenate, flat
+from agents.analyzers.taint.catalog import INPUT, CallPattern, Language, regex
+from agents.analyzers.taint.control import VariableScope
+from agents.analyzers.taint.effects import Site
+from agents.analyzers.taint.tree import Function, words_of
+from agents.analyzers.taint.values import EVERY_RULE, GAP, IN_QUOTES, Origin, Taint, Value, concatenate, flat
+from agents.analyzers.types import Rule
 from config.fields import Severity
+
+Phrases = set[tuple[str, ...]]
+"""Code mentions a phrase if it has all of its words."""
+
+_USES = (".{}", "{}(", "({})", "{}<", "{}=", "{} =", "{}:", "{} as ")
+_ACCESSOR = 1000
+"""The most characters in a function whose callers count as reading what it reads."""
+
+
+class Prefilter:
+    """Decides from its words alone whether code could have a flaw. False for a file that need not be parsed."""
+
+    def __init__(self, source: str, language: Language) -> None:
+        self._source = source
+        self._aliases: Mapping[str, Set[str]] = {}
+        self._vocabularies: dict[Function, set[str]] = {}
+        self._hints: dict[str, bool] = {}
+        words = words_of(source)
+        sinks = [*language.sinks.mentioned(words), *language.settings.mentioned(words)]
+        self._markers = [handler.marker for handler in language.handlers if regex(handler.marker).search(source)]
+        self._requests: Phrases = {phrase for phrase, _ in language.requests.mentioned(words)}
+        self._sinks: Phrases = {phrase for phrase, _ in sinks}
+        self._enough: Phrases = {
+            phrase for phrase, sink in sinks if self._needs_no_request(sink) and self._used(phrase)
+        }
+        self._enough |= {phrase for phrase, source in language.sources.mentioned(words) if self._is_hinted(source)}
+
+    def __bool__(self) -> bool:
+        return bool(self._enough or self._markers or (self._sinks and self._requests))
+
+    def _needs_no_request(self, sink: CallPattern) -> bool:
+        takes_parameters = sink.tracks == INPUT and (sink.suspect is not None or sink.confident)
+        return bool(takes_parameters or not sink.tracks) and self._is_hinted(sink)
+
+    def _is_hinted(self, match: CallPattern) -> bool:
+        return not match.hints or any(map(self._has, match.hints))
+
+    def _used(self, phrase: Sequence[str]) -> bool:
+        """A file that imports `os` and says "system" in a comment does not use `os.system`."""
+        return len(phrase) < 2 or any(form.format(phrase[-1]) in self._source for form in _USES)
+
+    def _has(self, hint: str) -> bool:
+        if hint not in self._hints:
+            self._hints[hint] = bool(regex(hint).search(self._lowered))
+        return self._hints[hint]
+
+    @cached_property
+    def _lowered(self) -> str:
+        return self._source.lower()
+
+    def learn(self, paths: Mapping[str, Iterable[str]], functions: Sequence[Function]) -> None:
+        """An import or a field stands for the words of its path, and a function for what it mentions."""
+        self._aliases = {name: words_of(" ".join(names)) for name, names in paths.items()}
+        self._vocabularies.clear()
+        named = [function for function in functions if function.name] if self._requests or self._markers else []
+        accessors = [function for function in named if len(function.source) < _ACCESSOR]
+        for phrases, candidates in ((self._requests, accessors), (self._sinks, named), (self._sinks, named)):
+            phrases.update([(found.name,) for found in candidates if self._mentions(found, phrases)])
+
+    def covers(self, function: Function) -> bool:
+        """Whether a function that stands by itself is worth running."""
+        return (
+            self._mentions(function, self._enough)
+            or (self.reads_request(function) and self._mentions(function, self._sinks))
+            or any(regex(marker).search(function.header + function.source) for marker in self._markers)
+        )
+
+    def reads_request(self, function: Function) -> bool:
+        return self._mentions(function, self._requests)
+
+    def _mentions(self, function: Function, phrases: Phrases) -> bool:
+        if not phrases:
+            return False
+        if function not in self._vocabularies:
+            words = words_of(function.source)
+            self._vocabularies[function] = words.union(*(self._aliases[name] for name in self._aliases.keys() & words))
+        return any(map(self._vocabularies[function].issuperset, phrases))
 
 
 @dataclass(frozen=True)
@@ -37,6 +117,8 @@ class Flaw:
 
 
 class Judge:
+    """Checks a pattern's conditions at one call, and rates the values that reach a sink."""
+
     def __init__(self, source: str) -> None:
         self._source = source
         self._searched: dict[tuple[str, Function | None], bool] = {}

@@ -18,11 +18,12 @@ from agents.files.linter_process import ProgramFailed, run
 from bot.diffs.git import Git, GitError
 from bot.doctor.result import Diagnosis, ok, problem, skipped, warning
 from bot.github import App, Installation
-from bot.queue.heartbeat import live_workers, workers
+from bot.queue.heartbeat import live_workers
 from bot.service.live_settings import overlay
 from bot.store import migrations
 from bot.store.database import Database, database_url
-from bot.store.vault import Locked, Vault, vault
+from bot.store.tables import vault, workers
+from bot.store.vault import Locked, Vault
 from bot.web.auth import LONG_TOKEN
 from config.settings import Settings, SettingsError, variable
 

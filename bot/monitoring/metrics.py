@@ -9,23 +9,15 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
 from prometheus_client.samples import Sample
 
-from bot.store.database import Database, insert, metadata
+from bot.store.database import Database, insert
+from bot.store.tables import counters
 
 FLUSH_SECONDS = 1
 QUICK = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 SLOW = (0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
-
-counters = sa.Table(
-    "counters",
-    metadata,
-    sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("labels", sa.Text, primary_key=True),
-    sa.Column("value", sa.Double, nullable=False),
-)
 
 
 class Metrics:

@@ -8,14 +8,8 @@ from time import monotonic
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
-from bot.store.database import Database, insert, metadata
-
-workers = sa.Table(
-    "workers",
-    metadata,
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("seen", sa.Double, nullable=False),
-)
+from bot.store.database import Database, insert
+from bot.store.tables import workers
 
 
 def silences(database: Database) -> dict[str, float]:

@@ -13,23 +13,9 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from bot.queue.queued_job import QueuedJob, lane_key
-from bot.store.database import Database, Serial, inbox_url, insert, upsert
+from bot.store.database import Database, inbox_url, insert, upsert
+from bot.store.tables import inbox, inbox_metadata, inbox_probe
 from bot.tasks import URGENT_LANE, Job
-
-inbox = sa.Table(
-    "inbox",
-    sa.MetaData(),
-    sa.Column("position", Serial, primary_key=True),
-    sa.Column("id", sa.Text, nullable=False, unique=True),
-    sa.Column("repository", sa.BigInteger, nullable=False),
-    sa.Column("lane", sa.Text, nullable=False),
-    sa.Column("due", sa.Double, nullable=False),
-    sa.Column("ticket", sa.Text, nullable=False),
-    sqlite_autoincrement=True,
-)
-probes = sa.Table(
-    "inbox_probe", inbox.metadata, sa.Column("id", sa.Integer, primary_key=True), sa.Column("at", sa.Double)
-)
 
 _urgent_first = inbox.c.lane.endswith(f"/{URGENT_LANE}/").desc(), inbox.c.position
 _rank = sa.func.row_number().over(partition_by=inbox.c.repository, order_by=_urgent_first).label("rank")
@@ -75,7 +61,7 @@ class Inbox:
 
     def create(self) -> None:
         with self._database.changing_schema() as connection:
-            inbox.metadata.create_all(connection)
+            inbox_metadata.create_all(connection)
 
     def put(self, jobs: Iterable[Job], delay: float = 0) -> None:
         """All of them or none. They are on disk when this returns."""
@@ -90,7 +76,7 @@ class Inbox:
     def probe(self) -> None:
         """Raises if nothing could be stored. Only a write shows a full disk or a read-only replica."""
         with self._database.write() as connection:
-            upsert(connection, probes, {"id": 1, "at": time.time()})
+            upsert(connection, inbox_probe, {"id": 1, "at": time.time()})
 
     def heads(self) -> list[InboxRow]:
         """The first few due entries of every repository: its urgent ones, then the rest in order."""

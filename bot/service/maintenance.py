@@ -8,22 +8,15 @@ import sqlalchemy as sa
 from bot.github.webhooks import review_again
 from bot.service import missed_deliveries, uninstall
 from bot.service.runtime import Runtime
-from bot.store.database import DAY, insert, metadata
+from bot.store.database import DAY, insert
 from bot.store.retention import forget_expired
 from bot.store.runs import Runs
+from bot.store.tables import maintenance
 
 DELIVERIES_SECONDS = 300
 EXPIRY_SECONDS = 3600
 JOB_DAYS = 14
 """A finished job is what tells a repeated delivery from a new one, and Enterprise Server can repeat one for 7 days."""
-
-maintenance = sa.Table(
-    "chores",
-    metadata,
-    sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("started", sa.Double, nullable=False),
-    sa.Column("covered", sa.Double, nullable=False),
-)
 
 
 class Maintenance:

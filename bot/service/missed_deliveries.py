@@ -10,7 +10,8 @@ from bot.github import App
 from bot.github.app import Delivery
 from bot.monitoring import logs
 from bot.monitoring.metrics import Metrics
-from bot.store.database import DAY, Database, insert, metadata
+from bot.store.database import DAY, Database, insert
+from bot.store.tables import missed_deliveries
 from bot.types import NotFound, Refused, Unavailable
 
 log = logging.getLogger(__name__)
@@ -22,16 +23,6 @@ FIRST_PAUSE = 240
 HOPELESS = (400, 413)
 """Our answers to a body that would be no better a second time."""
 
-missed = sa.Table(
-    "missed_deliveries",
-    metadata,
-    sa.Column("guid", sa.Text, primary_key=True),
-    sa.Column("delivery", sa.BigInteger, nullable=False),
-    sa.Column("asked", sa.Integer, nullable=False),
-    sa.Column("due", sa.Double, nullable=False),
-    sa.Column("expires", sa.Double, nullable=False),
-)
-
 
 def note_missed(github: App, database: Database, since: float, now: float) -> None:
     """Reads GitHub's log back to where the last reading ended, so a busy App is not paged through for days."""
@@ -40,15 +31,17 @@ def note_missed(github: App, database: Database, since: float, now: float) -> No
     settled = {attempt.guid for attempt in attempts if attempt.accepted or attempt.status_code in HOPELESS}
     failed = [attempt for attempt in reversed(attempts) if attempt.guid not in settled]
     with database.write() as connection:
-        if mended := settled.intersection(connection.scalars(sa.select(missed.c.guid))):
-            connection.execute(missed.delete().filter_by(guid=sa.bindparam("it")), [{"it": it} for it in mended])
+        if fixed := settled.intersection(connection.scalars(sa.select(missed_deliveries.c.guid))):
+            connection.execute(
+                missed_deliveries.delete().filter_by(guid=sa.bindparam("it")), [{"it": it} for it in fixed]
+            )
         if failed:
-            connection.execute(insert(connection, missed).on_conflict_do_nothing(), _rows(failed))
+            connection.execute(insert(connection, missed_deliveries).on_conflict_do_nothing(), _rows(failed))
 
 
 def hurry(database: Database) -> None:
     """Ends every pause, since a restart may be what has mended the cause."""
-    database.execute(missed.update().values(due=0))
+    database.execute(missed_deliveries.update().values(due=0))
 
 
 def ask_again(github: App, database: Database, metrics: Metrics, now: float) -> bool:
@@ -56,9 +49,9 @@ def ask_again(github: App, database: Database, metrics: Metrics, now: float) -> 
 
     The pauses double, so a wrong webhook address costs ten requests a delivery, not a thousand.
     """
-    query = missed.select().where(missed.c.due <= now, missed.c.expires > now)
+    query = missed_deliveries.select().where(missed_deliveries.c.due <= now, missed_deliveries.c.expires > now)
     with database.read() as connection:
-        due = connection.execute(query.order_by(missed.c.expires, missed.c.delivery)).all()
+        due = connection.execute(query.order_by(missed_deliveries.c.expires, missed_deliveries.c.delivery)).all()
     answered = True
     for row in due:
         with logs.about(delivery=row.guid):
@@ -72,7 +65,7 @@ def ask_again(github: App, database: Database, metrics: Metrics, now: float) -> 
                 answered = False
                 continue
         later = {"asked": row.asked + 1, "due": now + FIRST_PAUSE * 2 ** min(row.asked, 10)}
-        database.execute(missed.update().filter_by(guid=row.guid).values(later))
+        database.execute(missed_deliveries.update().filter_by(guid=row.guid).values(later))
     return answered
 
 

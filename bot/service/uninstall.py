@@ -3,12 +3,11 @@
 import time
 import uuid
 
-import sqlalchemy as sa
-
 from bot.queue.queued_job import installation_key
 from bot.service.runtime import Runtime
-from bot.store.database import DAY, metadata, upsert
+from bot.store.database import DAY, upsert
 from bot.store.retention import forget_installation
+from bot.store.tables import uninstalled
 from bot.tasks import Job, JobControl
 from bot.types import Repository
 
@@ -16,14 +15,6 @@ KIND = "uninstall"
 SECOND_SWEEP_SECONDS = 900
 """For what comes late: a delivery that was on its way, or the last writes of a worker that then died."""
 NOTICE_DAYS = 90
-
-uninstalled = sa.Table(
-    "uninstalled",
-    metadata,
-    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
-    sa.Column("expires", sa.Double, nullable=False),
-)
-"""A notice to the other machines, each of which has a git cache of its own."""
 
 
 def uninstall_job(installation: int, delivery: str) -> Job:

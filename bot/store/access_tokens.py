@@ -8,19 +8,11 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from bot.store.database import DAY, Database, metadata
+from bot.store.database import DAY, Database
+from bot.store.tables import access_tokens
 
 Kind = Literal["link", "session", "state"]
 LIFETIMES: dict[Kind, float] = {"link": DAY, "session": 7 * DAY, "state": 2 * 3600}
-
-passes = sa.Table(
-    "passes",
-    metadata,
-    sa.Column("digest", sa.Text, primary_key=True),
-    sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("note", sa.JSON, nullable=False),
-    sa.Column("expires", sa.Double, nullable=False),
-)
 
 
 @dataclass(frozen=True)
@@ -33,24 +25,24 @@ class AccessTokens:
     def issue(self, **note: Any) -> str:
         secret = secrets.token_urlsafe(32)
         row = {"digest": self._digest(secret), "kind": self.kind, "expires": time.time() + LIFETIMES[self.kind]}
-        self.database.execute(passes.insert().values(**row, note=note))
+        self.database.execute(access_tokens.insert().values(**row, note=note))
         return secret
 
     def note(self, secret: str) -> dict[str, Any] | None:
         """What it was issued with, or None if it is no good."""
         with self.database.read() as connection:
-            note: dict[str, Any] | None = connection.scalar(sa.select(passes.c.note).where(self._is(secret)))
+            note: dict[str, Any] | None = connection.scalar(sa.select(access_tokens.c.note).where(self._is(secret)))
         return note
 
     def spend(self, secret: str) -> bool:
         """True for one caller at most."""
-        return bool(self.database.execute(passes.delete().where(self._is(secret))))
+        return bool(self.database.execute(access_tokens.delete().where(self._is(secret))))
 
     def revoke_all(self) -> None:
-        self.database.execute(passes.delete().filter_by(kind=self.kind))
+        self.database.execute(access_tokens.delete().filter_by(kind=self.kind))
 
     def _is(self, secret: str) -> sa.ColumnElement[bool]:
-        return (passes.c.digest == self._digest(secret)) & (passes.c.expires > time.time())
+        return (access_tokens.c.digest == self._digest(secret)) & (access_tokens.c.expires > time.time())
 
     def _digest(self, secret: str) -> str:
         return hmac.digest(self.bound_to.encode(), f"{self.kind} {secret}".encode(), "sha256").hex()

@@ -5,22 +5,13 @@ import time
 
 import sqlalchemy as sa
 
-from bot.store.database import DAY, Database, insert, metadata
+from bot.store.database import DAY, Database, insert
+from bot.store.tables import answers
 from bot.tasks import Job
 
 log = logging.getLogger(__name__)
 
 KEPT_DAYS = 7
-
-answers = sa.Table(
-    "answers",
-    metadata,
-    sa.Column("installation", sa.BigInteger, primary_key=True),
-    sa.Column("key", sa.Text, primary_key=True),
-    sa.Column("delivery", sa.Text, nullable=False),
-    sa.Column("expires", sa.Double, nullable=False, index=True),
-    sa.Column("value", sa.Text, nullable=False),
-)
 
 
 class StoredAnswers:

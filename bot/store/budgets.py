@@ -10,35 +10,14 @@ import sqlalchemy as sa
 
 from agents.llm.model import Budget, ModelError
 from agents.types.message import Message, text
-from bot.store.database import DAY, Database, insert, metadata
+from bot.store.database import DAY, Database, insert
+from bot.store.tables import outsider_spending, spending
 
 log = logging.getLogger(__name__)
 
 SETTLING_SECONDS = 900
 """A reservation this old belongs to a process that died. Its call may have been billed, so it stays counted."""
 SHORT_PAUSE = 30
-
-spending = sa.Table(
-    "spending",
-    metadata,
-    sa.Column("installation", sa.BigInteger, primary_key=True),
-    sa.Column("day", sa.Integer, primary_key=True),
-    sa.Column("spent", sa.BigInteger, nullable=False),
-    sa.Column("reserved", sa.BigInteger, nullable=False),
-    sa.Column("reserved_at", sa.Double, nullable=False),
-    sa.Column("expires", sa.Double, nullable=False),
-)
-outsider_spending = sa.Table(
-    "outsider_spending",
-    metadata,
-    sa.Column("installation", sa.BigInteger, primary_key=True),
-    sa.Column("day", sa.Integer, primary_key=True),
-    sa.Column("person", sa.Text, primary_key=True),  # empty for all of them together
-    sa.Column("spent", sa.BigInteger, nullable=False),
-    sa.Column("reserved", sa.BigInteger, nullable=False),
-    sa.Column("reserved_at", sa.Double, nullable=False),
-    sa.Column("expires", sa.Double, nullable=False),
-)
 
 
 class ReviewBudget:

@@ -6,19 +6,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from agents.types.history import Convention
-from bot.store.database import Database, insert, metadata
+from bot.store.database import Database, insert
+from bot.store.tables import conventions
 from bot.types import Repository
-
-conventions = sa.Table(
-    "learnings",
-    metadata,
-    sa.Column("repository", sa.BigInteger, primary_key=True),
-    sa.Column("id", sa.String, primary_key=True),
-    sa.Column("installation", sa.BigInteger, nullable=False),
-    sa.Column("repository_name", sa.Text, nullable=False),
-    sa.Column("at", sa.Double, nullable=False),
-    sa.Column("learning", sa.Text, nullable=False),
-)
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from config.settings import Settings
 
-metadata = sa.MetaData()
-"""Every table. One with an `installation` or an `expires` column is also listed in `retention.py`."""
-
 DAY = 86_400
-Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
-"""The type of a key that numbers itself."""
 
 LOCK_SECONDS = 30
 SCHEMA_LOCK = int.from_bytes(b"diffjury")

@@ -6,8 +6,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from bot.store.database import DAY, Database
-from bot.store.pulls import findings, pulls
-from bot.store.runs import runs
+from bot.store.tables import findings, pulls, runs
 
 
 @dataclass(frozen=True)

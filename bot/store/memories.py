@@ -6,21 +6,11 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from agents.conversation.memory import Memory
-from bot.store.database import DAY, Database, metadata, upsert
+from bot.store.database import DAY, Database, upsert
+from bot.store.tables import memories
 from bot.types import Repository
 
 KEPT_DAYS = 90
-
-memories = sa.Table(
-    "memories",
-    metadata,
-    sa.Column("repository", sa.BigInteger, primary_key=True),
-    sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("thread", sa.BigInteger, primary_key=True),  # its first comment, or 0 for the pull request's own page
-    sa.Column("installation", sa.BigInteger, nullable=False),
-    sa.Column("expires", sa.Double, nullable=False, index=True),
-    sa.Column("memory", sa.Text, nullable=False),
-)
 
 
 @dataclass(frozen=True)

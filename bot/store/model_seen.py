@@ -3,11 +3,8 @@
 It is kept outside the vault, so that it outlasts the stored settings as well as the environment's.
 """
 
-import sqlalchemy as sa
-
-from bot.store.database import Database, insert, metadata
-
-model_seen = sa.Table("model_seen", metadata, sa.Column("id", sa.Integer, primary_key=True, autoincrement=False))
+from bot.store.database import Database, insert
+from bot.store.tables import model_seen
 
 
 def remember_model(database: Database) -> None:

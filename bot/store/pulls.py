@@ -10,49 +10,14 @@ import sqlalchemy as sa
 
 from agents.types.history import CachedReview, Dismissal
 from agents.types.review import Conclusion
-from bot.store.database import DAY, Database, metadata, upsert
+from bot.store.database import DAY, Database, upsert
 from bot.store.pull_state import PullState
+from bot.store.tables import allowances, findings, pulls, readings
 from bot.types import Repository
 
 READING_SECONDS = 30 * DAY
 CLOSED_SECONDS = 90 * DAY
 KEYS_IN_A_QUERY = 5_000
-
-
-def _table(name: str, *columns: sa.Column[Any]) -> sa.Table:
-    return sa.Table(
-        name,
-        metadata,
-        sa.Column("repository", sa.BigInteger, primary_key=True),
-        *columns,
-        sa.Column("installation", sa.BigInteger, nullable=False),
-        sa.Column("expires", sa.Double, index=True),
-    )
-
-
-pulls = _table(
-    "pulls",
-    sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("head", sa.String, index=True),  # null unless it is open and has a check, done or not
-    sa.Column("conclusion", sa.String),
-    sa.Column("record", sa.Text, nullable=False),
-)
-findings = _table(  # an index of the records, for what is asked across pull requests
-    "findings",
-    sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("id", sa.String, primary_key=True),
-    sa.Column("status", sa.String, nullable=False),  # open, fixed or dismissed
-    sa.Column("source", sa.String, nullable=False),
-    sa.Column("rule", sa.String),
-    sa.Column("file", sa.String, index=True),  # the fingerprint of its file's change
-    sa.Column("dismissal", sa.Text),
-)
-readings = _table(
-    "readings", sa.Column("key", sa.String, primary_key=True), sa.Column("reading", sa.Text, nullable=False)
-)
-allowances = _table(
-    "allowances", sa.Column("name", sa.String, primary_key=True), sa.Column("use", sa.String, primary_key=True)
-)
 
 
 @dataclass(frozen=True)

@@ -12,43 +12,12 @@ from pydantic import BaseModel
 from agents.secrets import mask
 from agents.types.review import Outcome
 from agents.workflow.trace import Span
-from bot.store.database import DAY, Database, Serial, metadata, upsert
+from bot.store.database import DAY, Database, upsert
+from bot.store.tables import runs, traces
 from bot.tasks import Job
 
 KEPT_DAYS = 90
 """A run outlives its trace, which holds source code."""
-
-runs = sa.Table(
-    "runs",
-    metadata,
-    sa.Column("id", Serial, primary_key=True),
-    sa.Column("installation", sa.BigInteger, nullable=False),
-    sa.Column("repository", sa.BigInteger, nullable=False),
-    sa.Column("number", sa.Integer),
-    sa.Column("verdict", sa.Text),
-    sa.Column("complete", sa.Boolean, nullable=False),
-    sa.Column("started", sa.Double, nullable=False),
-    sa.Column("seconds", sa.Double, nullable=False),
-    sa.Column("model_calls", sa.Integer, nullable=False),
-    sa.Column("input_tokens", sa.BigInteger, nullable=False),
-    sa.Column("output_tokens", sa.BigInteger, nullable=False),
-    sa.Column("expires", sa.Double, nullable=False, index=True),
-    sa.Column("title", sa.Text, nullable=False),
-    sa.Column("reason", sa.Text, nullable=False),
-    sa.Column("error", sa.Text),
-    sa.Column("job", sa.JSON, nullable=False),
-    sa.Column("stopped_at_budgets", sa.JSON),
-    sa.Index("ix_runs_pull", "repository", "number"),
-    sqlite_autoincrement=True,
-)
-traces = sa.Table(
-    "traces",
-    metadata,
-    sa.Column("run", Serial, primary_key=True, autoincrement=False),
-    sa.Column("installation", sa.BigInteger, nullable=False),
-    sa.Column("expires", sa.Double, nullable=False, index=True),
-    sa.Column("spans", sa.LargeBinary, nullable=False),
-)
 
 
 class RunRecord(BaseModel, frozen=True):

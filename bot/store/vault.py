@@ -6,11 +6,11 @@ import json
 from functools import lru_cache
 from typing import Any, Literal
 
-import sqlalchemy as sa
 from cryptography.fernet import Fernet, InvalidToken
 
-from bot.store.database import Database, insert, metadata, upsert
+from bot.store.database import Database, insert, upsert
 from bot.store.keyfiles import ensure_secret, read_secret
+from bot.store.tables import vault
 from config.settings import Settings
 
 Group = Literal["app", "model", "choices"]
@@ -18,10 +18,6 @@ Values = dict[str, Any]
 """By the names of the fields of `Settings`."""
 
 KEY_FILE = "encryption-key"
-
-vault = sa.Table(
-    "vault", metadata, sa.Column("name", sa.Text, primary_key=True), sa.Column("sealed", sa.Text, nullable=False)
-)
 
 
 class Locked(Exception):

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from bot.github.webhooks import jobs_for
 from bot.pulls.dispatch import give_up, handle
 from bot.service.runtime import Runtime
-from bot.store.database import Database, metadata
+from bot.store.database import Database
+from bot.store.tables import metadata
 from bot.tasks import Superseded
 from tests.fakes.github import FakeGitHub, People
 from tests.fakes.model import FakeModel

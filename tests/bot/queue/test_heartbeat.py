@@ -1,7 +1,8 @@
 import pytest
 
 from bot.queue import heartbeat
-from bot.queue.heartbeat import Heartbeat, silences, workers
+from bot.queue.heartbeat import Heartbeat, silences
+from bot.store.tables import workers
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
-from bot.store.answers import StoredAnswers, answers
+from bot.store.answers import StoredAnswers
+from bot.store.tables import answers
 from tests.bot.queue.queues import BLOG, job
 
 

@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agents.llm.model import ModelError
-from bot.store.budgets import DailyBudget, ReviewBudget, spending
+from bot.store.budgets import DailyBudget, ReviewBudget
 from bot.store.database import DAY, Database
+from bot.store.tables import spending
 
 NOON = 20_000.5 * DAY
 

@@ -1,23 +1,16 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from importlib import import_module
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from bot.queue.heartbeat import workers
-from bot.store.database import Database, metadata, upsert
+from bot.store.database import Database, upsert
 from bot.store.retention import forget_expired, forget_installation
+from bot.store.tables import metadata, workers
 from tests.databases import postgres_database
-
-
-@pytest.fixture(scope="module")
-def tables():
-    import_module("bot.web.server")  # and so every module that declares one
-    return metadata.sorted_tables
 
 
 def fill(database, table, *values):
@@ -34,7 +27,7 @@ def column(database, which):
         return sorted(connection.scalars(sa.select(which)))
 
 
-def test_the_migrations_build_the_tables_that_the_code_declares(database, tables):
+def test_the_migrations_build_the_tables_that_the_code_declares(database):
     with database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
@@ -78,8 +71,8 @@ def test_the_clock_of_the_database_is_in_epoch_seconds(database):
 
 
 @pytest.mark.parametrize(("name", "forget"), [("installation", forget_installation), ("expires", forget_expired)])
-def test_every_table_with_the_column_is_swept(database, tables, name, forget):
-    swept = [table for table in tables if name in table.c]
+def test_every_table_with_the_column_is_swept(database, name, forget):
+    swept = [table for table in metadata.sorted_tables if name in table.c]
     for table in swept:
         fill(database, table, 5, 9)
     forget(database, 5 if name == "installation" else 6)
@@ -87,8 +80,10 @@ def test_every_table_with_the_column_is_swept(database, tables, name, forget):
     assert {table.name: column(database, table.c[name]) for table in swept} == {table.name: [9] for table in swept}
 
 
-def test_whatever_is_kept_about_a_repository_can_be_uninstalled(tables):
-    assert [table.name for table in tables if "repository" in table.c and "installation" not in table.c] == []
+def test_whatever_is_kept_about_a_repository_can_be_uninstalled():
+    assert [
+        name for name, table in metadata.tables.items() if "repository" in table.c and "installation" not in table.c
+    ] == []
 
 
 def test_another_applications_table_is_never_swept(database):

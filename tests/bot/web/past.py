@@ -3,8 +3,8 @@
 import time
 
 from agents.workflow.trace import Span
-from bot.store.pulls import findings
 from bot.store.runs import RunRecord, Runs
+from bot.store.tables import findings
 from bot.tasks import ReviewPull
 from tests.bot.queue.queues import SHOP
 

@@ -4,7 +4,7 @@ import stat
 import pytest
 from pydantic import SecretStr
 
-from bot.store.access_tokens import passes
+from bot.store.tables import access_tokens
 from tests.bot.web.past import reviewed, trace_saying
 from tests.bot.web.visitor import everything_stored, hidden, post, printed_link, signed_in
 from tests.fakes.product import reserved_port
@@ -82,7 +82,7 @@ def test_a_session_ends_by_signing_out_by_time_and_by_a_new_token(serve):
     assert not opens(first)
 
     second = signed_in(client).get_cookie("diffjury").value
-    client.runtime.database.execute(passes.update().values(expires=passes.c.expires - 7 * 86_400))
+    client.runtime.database.execute(access_tokens.update().values(expires=access_tokens.c.expires - 7 * 86_400))
     assert not opens(second)
 
 

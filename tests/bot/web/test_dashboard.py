@@ -11,7 +11,8 @@ from bot.store.conventions import ConventionStore
 from bot.store.database import DAY
 from bot.store.pull_state import PullState
 from bot.store.pulls import PullStore
-from bot.store.runs import Runs, traces
+from bot.store.runs import Runs
+from bot.store.tables import traces
 from bot.tasks import ReviewPull
 from bot.types import Repository
 from bot.web import display

@@ -2,7 +2,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from pydantic import SecretStr
 
 import bot
-from bot.queue.heartbeat import Heartbeat, workers
+from bot.queue.heartbeat import Heartbeat
+from bot.store.tables import workers
 from tests.bot.queue.queues import job
 from tests.fakes.product import reserved_port
 

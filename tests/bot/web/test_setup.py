@@ -8,8 +8,8 @@ import requests
 from pydantic import SecretStr, ValidationError
 
 from bot.github.manifest import manifest
-from bot.store.access_tokens import passes
 from bot.store.model_seen import had_model, remember_model
+from bot.store.tables import access_tokens
 from bot.web.setup.forms import AppPlan
 from tests.bot.web.visitor import everything_stored, hidden, post, printed_link, signed_in, words
 from tests.fakes.github import APP_ID, SECRET, Fault, private_key
@@ -65,7 +65,7 @@ def test_the_link_works_once_and_takes_the_others_with_it(serve, capsys):
 def test_the_link_expires_and_the_token_is_no_substitute(serve, capsys):
     client = serve()
     link = printed_link(client, capsys)
-    client.runtime.database.execute(passes.update().values(expires=passes.c.expires - 86_400))
+    client.runtime.database.execute(access_tokens.update().values(expires=access_tokens.c.expires - 86_400))
     signed_in(client)
     assert [client.get(path).status_code for path in (link, "/setup", "/setup/app", "/setup/model")] == [403] * 4
     assert post(client, "/setup/app", **PLAN).status_code == 403

@@ -1,0 +1,235 @@
+"""Every table, except DBOS's own. A change here needs a migration.
+
+`retention.py` deletes rows by two columns: `installation` when the App is removed, and `expires` when that time has
+passed. Times are seconds since the epoch. Some stored names differ from the Python names.
+"""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+inbox_metadata = sa.MetaData()
+"""On SQLite the inbox has its own file. `Inbox.create` creates its tables, not the migrations."""
+
+Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+"""The type of an auto-incrementing key."""
+
+
+def _repository_table(name: str, *columns: sa.Column[Any]) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("repository", sa.BigInteger, primary_key=True),
+        *columns,
+        sa.Column("installation", sa.BigInteger, nullable=False),
+        sa.Column("expires", sa.Double, index=True),
+    )
+
+
+pulls = _repository_table(
+    "pulls",
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("head", sa.String, index=True),  # null unless it is open and has a check, done or not
+    sa.Column("conclusion", sa.String),
+    sa.Column("record", sa.Text, nullable=False),
+)
+"""Each pull request's `PullState`, as JSON."""
+
+findings = _repository_table(
+    "findings",
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("status", sa.String, nullable=False),  # open, fixed or dismissed
+    sa.Column("source", sa.String, nullable=False),
+    sa.Column("rule", sa.String),
+    sa.Column("file", sa.String, index=True),  # the fingerprint of its file's change
+    sa.Column("dismissal", sa.Text),
+)
+"""An index of the findings in `pulls`, for queries across pull requests."""
+
+readings = _repository_table(
+    "readings", sa.Column("key", sa.String, primary_key=True), sa.Column("reading", sa.Text, nullable=False)
+)
+"""Cached results of reviewing a file or verifying a finding."""
+
+allowances = _repository_table(
+    "allowances", sa.Column("name", sa.String, primary_key=True), sa.Column("use", sa.String, primary_key=True)
+)
+"""Recent uses of rate-limited actions."""
+
+conventions = sa.Table(
+    "learnings",
+    metadata,
+    sa.Column("repository", sa.BigInteger, primary_key=True),
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("installation", sa.BigInteger, nullable=False),
+    sa.Column("repository_name", sa.Text, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("learning", sa.Text, nullable=False),
+)
+"""What people have told the bot to remember about a repository."""
+
+memories = sa.Table(
+    "memories",
+    metadata,
+    sa.Column("repository", sa.BigInteger, primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("thread", sa.BigInteger, primary_key=True),  # its first comment, or 0 for the pull request's own page
+    sa.Column("installation", sa.BigInteger, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False, index=True),
+    sa.Column("memory", sa.Text, nullable=False),
+)
+"""The summary of each conversation."""
+
+answers = sa.Table(
+    "answers",
+    metadata,
+    sa.Column("installation", sa.BigInteger, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("delivery", sa.Text, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False, index=True),
+    sa.Column("value", sa.Text, nullable=False),
+)
+"""Model answers, so that a job that runs again does not pay for them twice."""
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("installation", sa.BigInteger, nullable=False),
+    sa.Column("repository", sa.BigInteger, nullable=False),
+    sa.Column("number", sa.Integer),
+    sa.Column("verdict", sa.Text),
+    sa.Column("complete", sa.Boolean, nullable=False),
+    sa.Column("started", sa.Double, nullable=False),
+    sa.Column("seconds", sa.Double, nullable=False),
+    sa.Column("model_calls", sa.Integer, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False, index=True),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("error", sa.Text),
+    sa.Column("job", sa.JSON, nullable=False),
+    sa.Column("stopped_at_budgets", sa.JSON),
+    sa.Index("ix_runs_pull", "repository", "number"),
+    sqlite_autoincrement=True,
+)
+"""One row for each job that used the model: its result and its cost."""
+
+traces = sa.Table(
+    "traces",
+    metadata,
+    sa.Column("run", Serial, primary_key=True, autoincrement=False),
+    sa.Column("installation", sa.BigInteger, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False, index=True),
+    sa.Column("spans", sa.LargeBinary, nullable=False),
+)
+"""The steps of a run, as compressed JSON."""
+
+spending = sa.Table(
+    "spending",
+    metadata,
+    sa.Column("installation", sa.BigInteger, primary_key=True),
+    sa.Column("day", sa.Integer, primary_key=True),
+    sa.Column("spent", sa.BigInteger, nullable=False),
+    sa.Column("reserved", sa.BigInteger, nullable=False),
+    sa.Column("reserved_at", sa.Double, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+"""Tokens spent and reserved, by installation and UTC day."""
+
+outsider_spending = sa.Table(
+    "outsider_spending",
+    metadata,
+    sa.Column("installation", sa.BigInteger, primary_key=True),
+    sa.Column("day", sa.Integer, primary_key=True),
+    sa.Column("person", sa.Text, primary_key=True),  # empty for all of them together
+    sa.Column("spent", sa.BigInteger, nullable=False),
+    sa.Column("reserved", sa.BigInteger, nullable=False),
+    sa.Column("reserved_at", sa.Double, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+"""The same, for people without write access."""
+
+vault = sa.Table(
+    "vault", metadata, sa.Column("name", sa.Text, primary_key=True), sa.Column("sealed", sa.Text, nullable=False)
+)
+"""The encrypted settings that the set-up page stores."""
+
+access_tokens = sa.Table(
+    "passes",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("note", sa.JSON, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+"""Digests of sign-in links, sessions and set-up states."""
+
+model_seen = sa.Table("model_seen", metadata, sa.Column("id", sa.Integer, primary_key=True, autoincrement=False))
+"""Has one row if this service has ever had a model."""
+
+counters = sa.Table(
+    "counters",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("labels", sa.Text, primary_key=True),
+    sa.Column("value", sa.Double, nullable=False),
+)
+"""Metric totals of all processes."""
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("seen", sa.Double, nullable=False),
+)
+"""Each worker's last heartbeat."""
+
+maintenance = sa.Table(
+    "chores",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("started", sa.Double, nullable=False),
+    sa.Column("covered", sa.Double, nullable=False),
+)
+"""When each periodic task last started, and the time up to which it has done its work."""
+
+missed_deliveries = sa.Table(
+    "missed_deliveries",
+    metadata,
+    sa.Column("guid", sa.Text, primary_key=True),
+    sa.Column("delivery", sa.BigInteger, nullable=False),
+    sa.Column("asked", sa.Integer, nullable=False),
+    sa.Column("due", sa.Double, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+"""Webhooks that failed, and when to ask GitHub for each again."""
+
+uninstalled = sa.Table(
+    "uninstalled",
+    metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+"""Removed installations, so that every machine clears its own git cache."""
+
+inbox = sa.Table(
+    "inbox",
+    inbox_metadata,
+    sa.Column("position", Serial, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("repository", sa.BigInteger, nullable=False),
+    sa.Column("lane", sa.Text, nullable=False),
+    sa.Column("due", sa.Double, nullable=False),
+    sa.Column("ticket", sa.Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+"""Jobs that are not in DBOS's queue yet."""
+
+inbox_probe = sa.Table(
+    "inbox_probe", inbox_metadata, sa.Column("id", sa.Integer, primary_key=True), sa.Column("at", sa.Double)
+)
+"""Written by the health check, to see that a delivery could be stored."""

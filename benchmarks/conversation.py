@@ -29,7 +29,7 @@ from agents.llm.model import Answer, Question
 from agents.llm.schema import strict_schema
 from agents.llm.tokens import estimate
 from agents.plan.plan import ReviewOptions, plan
-from agents.retrieval.terms import words
+from agents.retrieval.passages import words
 from agents.types.finding import Finding
 from agents.workflow.trace import Trace
 from config import RepoConfig

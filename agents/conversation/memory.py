@@ -12,9 +12,8 @@ from pydantic import BaseModel
 
 from agents.llm.model import Model, ModelError, Question
 from agents.llm.tokens import clip, estimate
-from agents.prompts.compose import joined, prompt, section
-from agents.prompts.listing import quoted
-from agents.retrieval.terms import best_first
+from agents.prompts.compose import joined, prompt, quoted, section
+from agents.retrieval.passages import best_first
 from agents.reviewers.answer import Prose
 
 TURN_TOKENS = 500

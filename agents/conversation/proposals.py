@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 
 from agents.llm.model import Model, Question, Tool
 from agents.llm.tools import tool
-from agents.prompts.compose import joined, prompt, section
-from agents.prompts.listing import named, quoted
+from agents.prompts.compose import joined, named, prompt, quoted, section
 from agents.retrieval.conventions import ProposedConvention, conventions_for, most_relevant, show_convention
 from agents.reviewers.answer import Done
 from agents.secrets import mask

@@ -13,8 +13,7 @@ from agents.findings.tracking import path_now
 from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
 from agents.prompts.batching import pack
-from agents.prompts.compose import joined, prompt, section, title_and_description
-from agents.prompts.listing import named, quoted, show_change
+from agents.prompts.compose import joined, named, prompt, quoted, section, show_change, title_and_description
 from agents.retrieval.conventions import ProposedConvention, conventions_for
 from agents.reviewers.answer import Code, Number, Prose
 from agents.reviewers.prompt_builder import batch_tokens, code_around, tools_for

@@ -10,11 +10,9 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from agents.llm import chat, responses
-from agents.llm.causes import explain
-from agents.llm.dialect import Dialect, adapt
+from agents.llm.dialect import WIRE_FORMATS, Dialect, adapt
 from agents.llm.endpoint import Endpoint
-from agents.llm.faults import TRANSIENT, ErrorKind, RequestError, from_answer, stated_window
+from agents.llm.errors import TRANSIENT, ErrorKind, RequestError, explain, from_answer, stated_window
 from agents.llm.messages import ModelReply, Request
 from agents.llm.meter import CallUsage, Meter
 from agents.llm.model import TooLong
@@ -92,16 +90,16 @@ class Caller:
         return self._retry(model, attempt)
 
     def _body(self, request: Request, model: str, dialect: Dialect) -> Json:
-        ours = (responses if dialect.api == "responses" else chat).body(request, model, dialect)
+        ours = WIRE_FORMATS[dialect.api].body(request, model, dialect)
         return {name: value for name, value in (ours | self._settings.model_body).items() if value is not None}
 
     def _send(self, request: Request, model: str, dialect: Dialect, body: Json, clock: _Clock) -> ModelReply:
-        api = responses if dialect.api == "responses" else chat
+        api = WIRE_FORMATS[dialect.api]
         most = dialect.answer_tokens(request)
         data = {"model": model, "request": shown(request), "dialect": [quirk.name for quirk in dialect.quirks]}
         with self._paid(request.agent, request.tokens, most, clock, **data) as (bill, span):
-            answer = self.endpoint.transport.send(api.PATH, body, request.agent, clock.left)
-            reply: ModelReply = api.reply(api.assemble(answer.events()) if answer.streamed else answer.json(), model)
+            answer = self.endpoint.transport.send(api.path, body, request.agent, clock.left)
+            reply: ModelReply = api.reply(api.join_stream(answer.events()) if answer.streamed else answer.json(), model)
             bill.input_tokens = reply.input_tokens or request.tokens
             bill.output_tokens = reply.output_tokens or estimate(reply.content)
             span.data |= {"answer": mask(reply.content), "finish": reply.finish}

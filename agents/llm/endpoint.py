@@ -5,7 +5,7 @@ import threading
 import time
 
 from agents.llm.dialect import Dialect, first_guess
-from agents.llm.faults import RequestError
+from agents.llm.errors import RequestError
 from config.settings import Settings
 
 MEMORY_SECONDS = 3600

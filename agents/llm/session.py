@@ -9,16 +9,14 @@ from dataclasses import replace
 
 from pydantic import ValidationError
 
-from agents.llm import answers
 from agents.llm.calls import Caller, shown
-from agents.llm.causes import ServerError, explain
 from agents.llm.cuts import ContextWindowGuard
-from agents.llm.faults import ErrorKind, RequestError
+from agents.llm.errors import ErrorKind, RequestError, ServerError, explain
 from agents.llm.messages import ModelReply, Request, declared
 from agents.llm.model import Answer, AnswerCache, ModelError, Question, T, Tier, TooLong
-from agents.llm.rounds import Rounds
-from agents.llm.schema import strict_schema
+from agents.llm.schema import InvalidAnswer, parse_answer, strict_schema
 from agents.llm.tokens import clip
+from agents.llm.tools import Rounds
 from agents.secrets import mask
 from agents.types.message import text
 from agents.types.review import Usage
@@ -62,7 +60,7 @@ class Session:
         while True:
             reply = self._recall(key, request, question) or self._call_model(key, request, model, question)
             if not reply.calls:
-                return Answer(answers.read(reply.content, question.answer), reply.model)
+                return Answer(parse_answer(reply.content, question.answer), reply.model)
             key = _digest(key, [(call.name, call.arguments) for call in reply.calls], rounds.run(reply))
             rounds.trim(self._windows.size(reply.model) * 4 // 5 - first.tokens)
             request = replace(first, rounds=tuple(rounds.done))
@@ -146,14 +144,14 @@ def _problem(request: Request, reply: ModelReply, answer: type[T]) -> str | None
     if reply.calls:
         return None if request.tools else "There are no tools to call."
     try:
-        answers.read(reply.content, answer)
-    except answers.InvalidAnswer as error:
+        parse_answer(reply.content, answer)
+    except InvalidAnswer as error:
         return str(error)
     return None
 
 
 def _cacheable(reply: ModelReply, question: Question[T]) -> bool:
-    return bool(reply.calls) or question.cacheable(answers.read(reply.content, question.answer))
+    return bool(reply.calls) or question.cacheable(parse_answer(reply.content, question.answer))
 
 
 def _digest(*parts: object) -> str:

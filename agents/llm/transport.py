@@ -18,7 +18,7 @@ import openai
 
 from agents.llm.deadline import start
 from agents.llm.dialect import base_url
-from agents.llm.faults import ErrorKind, RequestError, from_answer
+from agents.llm.errors import ErrorKind, RequestError, from_answer
 from agents.llm.schema import Json, encode
 from config.settings import Settings
 

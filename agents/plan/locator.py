@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, islice
 
 from agents.files.syntax import without_comments
-from agents.prompts.listing import BREAK, visible
+from agents.prompts.compose import BREAK, visible
 from agents.types.change import Change, FileChange, Side, digest
 from agents.types.workspace import Workspace, revision_of
 

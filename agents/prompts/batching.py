@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from agents.files.kinds import is_test
 from agents.llm.tokens import estimate
-from agents.prompts.listing import heading, numbered, show_change
+from agents.prompts.compose import heading, numbered, show_change
 from agents.types.change import FileChange, Hunk, Line
 
 _SENSITIVE = re.compile(

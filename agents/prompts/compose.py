@@ -1,11 +1,63 @@
-"""Puts prompts together. The part that never changes comes first, so that providers can cache it."""
+"""Formats code and prose for a model, and joins the parts into a prompt.
 
+Each line of untrusted text starts with a line number or a bar, so it cannot be mistaken for one of our headings.
+A prompt starts with the part that never changes, so that providers can cache it.
+"""
+
+import json
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
-from agents.prompts.listing import quoted
-from agents.types.change import Change
+from agents.types.change import Change, FileChange, Line
+from agents.types.workspace import Excerpt
+
+BREAK = "␤"
+"""Stands for a character that ends a line for some readers but not for git."""
+
+_BREAKS = str.maketrans(dict.fromkeys("\r\v\f\x1c\x1d\x1e\x85\u2028\u2029", BREAK) | {"\0": "␀"})
+_MAX_CONTEXT_LENGTH = 400
+
+
+def visible(line: str) -> str:
+    return line.removesuffix("\r").translate(_BREAKS)
+
+
+def quoted(prose: str, most: int = 4_000) -> str:
+    return "\n".join(f"| {line}" for line in prose[:most].splitlines())
+
+
+def named(path: str) -> str:
+    return path if path.isprintable() else json.dumps(path)
+
+
+def numbered(line: Line) -> str:
+    shown = line.text[:_MAX_CONTEXT_LENGTH] if line.sign == " " else line.text
+    return f"{line.new or line.old}{line.sign} {visible(shown)}"
+
+
+def heading(file: FileChange) -> str:
+    facts: list[str] = [file.status]
+    if file.old_path:
+        facts = [f"{file.status} from {named(file.old_path)}"]
+    if file.kind == "symlink":
+        facts.append("a symbolic link")
+    if file.old_mode and file.new_mode and file.old_mode != file.new_mode:
+        facts.append(f"mode {file.old_mode} to {file.new_mode}")
+    return f"## {named(file.path)} ({', '.join(facts)})"
+
+
+def show_change(file: FileChange) -> str:
+    lines = [heading(file)]
+    for hunk in file.hunks:
+        lines.append(f"@@ {visible(hunk.heading)}".rstrip())
+        lines.extend(map(numbered, hunk.lines))
+    return "\n".join(lines)
+
+
+def show_excerpt(excerpt: Excerpt) -> str:
+    lines = enumerate(excerpt.text.removesuffix("\n").split("\n"), excerpt.line)
+    return "\n".join([f"## {named(excerpt.path)}", *(f"{number}  {visible(line)}" for number, line in lines)])
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from agents.retrieval.terms import best_first
+from agents.retrieval.passages import best_first
 from agents.secrets import mask
 from agents.types.change import digest
 from agents.types.history import Convention

@@ -1,17 +1,55 @@
-"""The readable files at one review's head, and what the index knows of them."""
+"""The readable files at the head of a change, and a cache of what was parsed from them."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import cache, cached_property
+from typing import Protocol, TypeVar
 
 from agents.files.kinds import DATA, DOCUMENTS, explains_code, family_of, nearest_first
-from agents.retrieval import names, terms
+from agents.retrieval import names
 from agents.retrieval.names import Vocabulary
 from agents.retrieval.outline import Outline
-from agents.retrieval.parse_cache import ParseCache
-from agents.retrieval.passages import Passages
+from agents.retrieval.passages import Passages, words
 from agents.types.workspace import Workspace
+
+
+class ParsedFile(Protocol):
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that it keeps alive."""
+
+
+E = TypeVar("E", bound=ParsedFile)
+_OVERHEAD = 400
+
+
+class ParseCache:
+    """One for a process, safe to share between threads. The entries unused for longest go first."""
+
+    def __init__(self, max_bytes: int = 96_000_000) -> None:
+        self._max_bytes = max_bytes
+        self._entries: OrderedDict[tuple[type, Hashable], ParsedFile] = OrderedDict()
+        self._lock = threading.Lock()
+        self.size = 0
+
+    def get(self, kind: type[E], key: Hashable) -> E | None:
+        with self._lock:
+            entry = self._entries.get((kind, key))
+            if not isinstance(entry, kind):
+                return None
+            self._entries.move_to_end((kind, key))
+            return entry
+
+    def put(self, key: Hashable, entry: E) -> E:
+        with self._lock:
+            if (type(entry), key) not in self._entries:
+                self._entries[type(entry), key] = entry
+                self.size += entry.size + _OVERHEAD
+            while self.size > self._max_bytes:
+                self.size -= self._entries.popitem(last=False)[1].size + _OVERHEAD
+        return entry
+
 
 _MAX_FILES = {DOCUMENTS: 500, DATA: 300}
 _MAX_CODE_FILES = 6_000
@@ -76,17 +114,17 @@ class RepoFiles:
         key, prose = self._key(path), family_of(path) == DOCUMENTS
         return self.index.get(Passages, key) or self.index.put(key, Passages.of(self.lines(path), prose=prose))
 
-    def mentioning(self, words: Iterable[str], paths: Sequence[str]) -> dict[str, list[str]]:
+    def mentioning(self, wanted_words: Iterable[str], paths: Sequence[str]) -> dict[str, list[str]]:
         """For each word that some of these files hold, which do. A document's words are search terms."""
-        return self._holders(words, paths, lambda vocabulary: vocabulary.mentioned)
+        return self._holders(wanted_words, paths, lambda vocabulary: vocabulary.mentioned)
 
-    def declaring(self, words: Iterable[str], paths: Sequence[str]) -> dict[str, list[str]]:
-        return self._holders(words, paths, lambda vocabulary: vocabulary.declared)
+    def declaring(self, wanted_words: Iterable[str], paths: Sequence[str]) -> dict[str, list[str]]:
+        return self._holders(wanted_words, paths, lambda vocabulary: vocabulary.declared)
 
     def _holders(
-        self, words: Iterable[str], paths: Sequence[str], part: Callable[[Vocabulary], Iterable[int]]
+        self, wanted_words: Iterable[str], paths: Sequence[str], part: Callable[[Vocabulary], Iterable[int]]
     ) -> dict[str, list[str]]:
-        by_hash = {hash(word): word for word in words}
+        by_hash = {hash(word): word for word in wanted_words}
         if not by_hash:
             return {}
         self._learn(paths)
@@ -126,5 +164,5 @@ def split(text: str) -> list[str]:
 def _vocabulary(path: str, text: str) -> Vocabulary:
     family = family_of(path)
     if family == DOCUMENTS:
-        return Vocabulary.of(terms.words(text))
+        return Vocabulary.of(words(text))
     return Vocabulary.of(names.mentioned(text), () if family == DATA else names.declared(text, family))

@@ -9,17 +9,13 @@ from typing import Literal
 from agents.files.kinds import family_of, is_code
 from agents.llm.model import Model, Tool
 from agents.llm.tools import tool
-from agents.retrieval import guidelines, keywords
-from agents.retrieval.callers import callers_of, changed_definitions
-from agents.retrieval.definitions import used_by
-from agents.retrieval.fusion import fuse, pack
-from agents.retrieval.parse_cache import ParseCache
-from agents.retrieval.passages import LineRange
-from agents.retrieval.repo_files import RepoFiles
-from agents.retrieval.terms import spelled_out
+from agents.retrieval.excerpts import fuse, governing, pack, within_budget
+from agents.retrieval.outline import widen
+from agents.retrieval.passages import LineRange, spelled_out
+from agents.retrieval.repo_files import ParseCache, RepoFiles
+from agents.retrieval.search import Vectors, code_sharing_names, documents_about, edited_text
+from agents.retrieval.symbols import callers_of, changed_definitions, used_by
 from agents.retrieval.tools import Toolbox
-from agents.retrieval.vectors import Vectors
-from agents.retrieval.widening import widen
 from agents.types.change import FileChange
 from agents.types.workspace import Excerpt, Workspace, WorkspaceError
 from config.fields import Patterns
@@ -69,9 +65,9 @@ class Retriever:
 
     def guidelines(self, patterns: Patterns, paths: Sequence[str], tokens: int) -> list[Excerpt]:
         """What the default branch lays down for these paths."""
-        governing = guidelines.governing(list(self.guideline_files(patterns)), patterns, paths)
-        texts = self._workspace.read_many(governing, "default") if governing else {}
-        return guidelines.within_budget({path: texts[path] for path in governing if path in texts}, paths, tokens)
+        applicable = governing(list(self.guideline_files(patterns)), patterns, paths)
+        texts = self._workspace.read_many(applicable, "default") if applicable else {}
+        return within_budget({path: texts[path] for path in applicable if path in texts}, paths, tokens)
 
     def guideline_files(self, patterns: Patterns) -> Mapping[str, str]:
         """Their blobs, by path. Every reviewer asks at once, and each path of the repository is matched for it."""
@@ -104,14 +100,14 @@ class Retriever:
             definitions.append(used_by(kin, repo_files, scope))
             broken.append(callers_of([each for each in ours if each.redeclared], kin, repo_files, scope))
             callers.append(callers_of([each for each in ours if not each.redeclared], kin, repo_files, scope))
-            shared.append(keywords.code_sharing_names(kin, repo_files, scope))
+            shared.append(code_sharing_names(kin, repo_files, scope))
         topics = [subject.name for subject in altered]
-        meaning = spelled_out(" ".join([*topics, keywords.edited_text(code)])[:2_000])
+        meaning = spelled_out(" ".join([*topics, edited_text(code)])[:2_000])
         return fuse(
             (1.0, _in_turn(definitions)),
             (0.7, _in_turn(broken)),
             (0.55, _in_turn(callers)),
-            (0.5, _in_turn([keywords.documents_about(code, topics, repo_files), *shared])),
+            (0.5, _in_turn([documents_about(code, topics, repo_files), *shared])),
             (0.5, self._vectors.search(meaning, paths)[:2]),
         )
 

@@ -5,15 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from agents.files.kinds import DATA, DOCUMENTS, is_test
-from agents.prompts.listing import named, visible
-from agents.retrieval import keywords, names
-from agents.retrieval.callers import around_call
-from agents.retrieval.definitions import opening
-from agents.retrieval.fusion import fuse
+from agents.prompts.compose import named, visible
+from agents.retrieval import names
+from agents.retrieval.excerpts import fuse
 from agents.retrieval.passages import LineRange
 from agents.retrieval.repo_files import RepoFiles, split
-from agents.retrieval.resolution import FileScope
-from agents.retrieval.vectors import Vectors
+from agents.retrieval.search import Vectors, search_documents
+from agents.retrieval.symbols import FileScope, around_call, opening
 
 _MAX_LINES, _MAX_MATCHES, _MAX_FILES = 150, 30, 20
 _WIDEST, _LONGEST = 240, 6_000
@@ -73,9 +71,7 @@ class Toolbox:
 
     def search_documents(self, query: str) -> str:
         """Search the repository's documentation."""
-        by_words = [
-            LineRange(path, each.start, each.end) for path, each in keywords.search_documents(query, self._shelf)
-        ]
+        by_words = [LineRange(path, each.start, each.end) for path, each in search_documents(query, self._shelf)]
         return self._show(fuse((1, by_words[:3]), (1, self._vectors.search(query)[:3])), 6)
 
     def _code(self) -> list[str]:

@@ -8,10 +8,19 @@ from agents.findings.tracking import path_now
 from agents.llm.model import Model, Question, Tool
 from agents.plan.plan import Plan
 from agents.prompts.batching import Files, Risk, risk, size
-from agents.prompts.compose import joined, language_instruction, prompt, section, title_and_description
-from agents.prompts.listing import named, quoted, show_change, show_excerpt
+from agents.prompts.compose import (
+    joined,
+    language_instruction,
+    named,
+    prompt,
+    quoted,
+    section,
+    show_change,
+    show_excerpt,
+    title_and_description,
+)
 from agents.retrieval.conventions import conventions_for, most_relevant, show_convention
-from agents.retrieval.keywords import edited_text
+from agents.retrieval.search import edited_text
 from agents.reviewers.answer import Assessment
 from agents.reviewers.definitions import Reviewer, ToolCategory
 from agents.types.change import FileChange, Hunk, digest

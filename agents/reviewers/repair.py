@@ -8,8 +8,7 @@ from agents.findings.merge import MergedFindings
 from agents.findings.suggestions import faults, tidied
 from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
-from agents.prompts.compose import joined, prompt, section
-from agents.prompts.listing import quoted
+from agents.prompts.compose import joined, prompt, quoted, section
 from agents.reviewers.answer import Code
 from agents.reviewers.prompt_builder import code_around
 from agents.types.finding import Finding

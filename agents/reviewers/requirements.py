@@ -5,8 +5,16 @@ from pydantic import BaseModel
 from agents.llm.model import Model, Question
 from agents.plan.plan import Plan
 from agents.prompts.batching import pack
-from agents.prompts.compose import joined, language_instruction, prompt, section, title_and_description
-from agents.prompts.listing import named, quoted, show_change
+from agents.prompts.compose import (
+    joined,
+    language_instruction,
+    named,
+    prompt,
+    quoted,
+    section,
+    show_change,
+    title_and_description,
+)
 from agents.reviewers.answer import Number, Prose
 from agents.reviewers.prompt_builder import batch_tokens, tools_for
 from agents.types.message import text

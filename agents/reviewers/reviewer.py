@@ -9,8 +9,7 @@ from agents.findings.grounding import find_again, place
 from agents.llm.model import Model, ModelError, TooLong
 from agents.plan.plan import Plan
 from agents.prompts.batching import Files, Risk, pack, risk, size
-from agents.prompts.compose import joined, section
-from agents.prompts.listing import named, quoted
+from agents.prompts.compose import joined, named, quoted, section
 from agents.reviewers.answer import Assessment, Claim
 from agents.reviewers.definitions import Reviewer
 from agents.reviewers.prompt_builder import SMALLEST_BATCH, PromptBuilder, batch_tokens

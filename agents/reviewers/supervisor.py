@@ -13,12 +13,10 @@ from agents.findings.duplicates import by_severity, distance, same_kind
 from agents.findings.grounding import find_again
 from agents.findings.tracking import path_now
 from agents.llm.model import Model, ModelError, Question, Tool
-from agents.llm.rounds import MAX_ROUNDS
-from agents.llm.tools import tool
+from agents.llm.tools import MAX_ROUNDS, tool
 from agents.plan.plan import Plan, ReviewOptions
 from agents.prompts.batching import Files, pack, risk, size
-from agents.prompts.compose import joined, prompt, section, title_and_description
-from agents.prompts.listing import named, quoted
+from agents.prompts.compose import joined, named, prompt, quoted, section, title_and_description
 from agents.reviewers.answer import Done
 from agents.reviewers.definitions import Specialist, specialists
 from agents.reviewers.prompt_builder import PromptBuilder, batch_tokens

@@ -12,8 +12,7 @@ from agents.findings.proof import proves
 from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
 from agents.prompts.batching import pack
-from agents.prompts.compose import joined, prompt, section, title_and_description
-from agents.prompts.listing import named, quoted, show_change
+from agents.prompts.compose import joined, named, prompt, quoted, section, show_change, title_and_description
 from agents.reviewers.answer import Code, Number, Prose, severity_named
 from agents.reviewers.prompt_builder import batch_tokens, code_around, tools_for
 from agents.types.change import digest

@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, field_validator
 
-from agents.llm.answers import InvalidAnswer, read
 from agents.llm.model import TooLong
-from agents.llm.schema import strict_schema
+from agents.llm.schema import InvalidAnswer, parse_answer, strict_schema
 from agents.reviewers.answer import Assessment
 from tests.agents.llm.asking import CLEAN, Cache, Found, Report, error_of, question, session
 from tests.fakes.model import Http, Says, failure, use
@@ -29,7 +28,7 @@ WRAPPINGS = [
 @given(st.lists(st.sampled_from(["</think>", "<think>", "```", "}", '{"score": 10}', "\n", "\\", "审"])).map("".join))
 def test_no_wrapping_and_no_quoted_code_changes_the_answer(title):
     answer = Report(score=3, findings=[Found(title=title, line=1)])
-    assert all(read(wrapping % answer.model_dump_json(), Report) == answer for wrapping in WRAPPINGS)
+    assert all(parse_answer(wrapping % answer.model_dump_json(), Report) == answer for wrapping in WRAPPINGS)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +49,7 @@ def test_no_wrapping_and_no_quoted_code_changes_the_answer(title):
 )
 def test_what_is_doubtful_is_not_an_answer(content):
     with pytest.raises(InvalidAnswer):
-        read(content, Report)
+        parse_answer(content, Report)
 
 
 def test_an_unrelated_object_does_not_pass_for_a_type_of_defaults():
@@ -58,11 +57,11 @@ def test_an_unrelated_object_does_not_pass_for_a_type_of_defaults():
         refuted: list[str] = []
 
     with pytest.raises(InvalidAnswer):
-        read('{"error": "overloaded"}', Refutations)
+        parse_answer('{"error": "overloaded"}', Refutations)
 
 
 def test_raw_line_breaks_and_half_surrogates_are_mended():
-    answer = read('{"score": 3, "findings": [{"title": "a\nb \\ud83d", "line": 1}]}', Report)
+    answer = parse_answer('{"score": 3, "findings": [{"title": "a\nb \\ud83d", "line": 1}]}', Report)
     assert answer.findings[0].title == "a\nb ?"
 
 
@@ -73,7 +72,7 @@ def test_a_type_s_own_validators_decide_what_one_bad_finding_costs():
         def drop_prose(cls, findings):
             return [each for each in findings if isinstance(each, dict)]
 
-    assert len(read(json.dumps(FLAWED | {"findings": ["oops", *FLAWED["findings"]]}), Lenient).findings) == 1
+    assert len(parse_answer(json.dumps(FLAWED | {"findings": ["oops", *FLAWED["findings"]]}), Lenient).findings) == 1
 
 
 def test_a_schema_is_strict_and_holds_only_what_the_model_needs():
@@ -169,4 +168,4 @@ def test_a_pause_that_only_the_message_names_is_obeyed(fake):
 @pytest.mark.parametrize("scraps", [[{}], ["Tax is wrong"], [{"file": "a.py", "message": "Tax is wrong"}]])
 def test_findings_that_say_nothing_readable_are_not_a_clean_review(scraps):
     with pytest.raises(InvalidAnswer, match="a quote and a title"):
-        read(json.dumps({"score": 9, "findings": scraps}), Assessment)
+        parse_answer(json.dumps({"score": 9, "findings": scraps}), Assessment)

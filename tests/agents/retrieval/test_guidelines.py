@@ -1,4 +1,4 @@
-from agents.retrieval.fusion import cost
+from agents.retrieval.excerpts import cost
 from config import RepoConfig
 from config.fields import Patterns
 

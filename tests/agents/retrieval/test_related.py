@@ -1,7 +1,7 @@
 import pytest
 
 from agents.retrieval import ParseCache
-from agents.retrieval.fusion import cost
+from agents.retrieval.excerpts import cost
 from agents.types.workspace import WorkspaceError
 
 TAX = "def add_tax(cents):\n    return cents * 6 // 5\n"

@@ -1,16 +1,61 @@
-"""A repository's written conventions, as the default branch has them."""
+"""Chooses the excerpts of related code and of guidelines that fit a token budget."""
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 
 from agents.files.kinds import folder_of, language_of
-from agents.retrieval.fusion import cost, excerpt
-from agents.retrieval.passages import Passages
-from agents.retrieval.repo_files import split
-from agents.retrieval.terms import bm25, terms
-from agents.types.workspace import Excerpt
+from agents.llm.tokens import estimate
+from agents.retrieval.passages import LineRange, Passages, bm25, terms
+from agents.retrieval.repo_files import RepoFiles, split
+from agents.types.change import FileChange
+from agents.types.workspace import Excerpt, Revision
 from config.fields import Patterns
+
+_DAMPING = 10
+_SCRAP = 4
+"""Lines. Fewer, left over from a span that is mostly shown already, say nothing."""
+_TOKENS_A_LINE = 2
+"""For the number that a prompt puts before it."""
+
+
+def fuse(*rankings: tuple[float, Sequence[LineRange]]) -> list[LineRange]:
+    """Reciprocal rank fusion of weighted routes, whose own scores have no common scale."""
+    scores: dict[LineRange, float] = defaultdict(float)
+    for weight, ranking in rankings:
+        for rank, span in enumerate(dict.fromkeys(ranking)):
+            scores[span] += weight / (_DAMPING + rank)
+    return sorted(scores, key=lambda span: -scores[span])
+
+
+def cost(excerpt: Excerpt) -> int:
+    return estimate(f"{excerpt.path}\n{excerpt.text}") + _TOKENS_A_LINE * (excerpt.text.count("\n") + 1)
+
+
+def excerpt(path: str, lines: Sequence[str], start: int, end: int, at: Revision = "head") -> Excerpt:
+    return Excerpt(path, start, "\n".join(lines[start - 1 : end]), at)
+
+
+def pack(spans: Iterable[LineRange], shown: Sequence[FileChange], repo_files: RepoFiles, tokens: int) -> list[Excerpt]:
+    """The best spans that fit, less the lines that the diff or a better span already shows."""
+    seen = defaultdict(set, {file.path: {line.new for line in file.lines()} for file in shown})
+    packed = []
+    for span in spans:
+        lines = repo_files.lines(span.path)
+        filled = [n for n, line in enumerate(lines[span.start - 1 : span.end], span.start) if line.strip()]
+        runs = groupby(range(span.start, span.end + 1), seen[span.path].__contains__)
+        fresh = max((sorted(set(run).intersection(filled)) for old, run in runs if not old), key=len, default=[])
+        if len(fresh) < min(_SCRAP, len(filled) // 3 + 1):
+            continue
+        found = excerpt(span.path, lines, fresh[0], fresh[-1])
+        if cost(found) <= tokens and any(character.isalnum() for character in found.text):
+            packed.append(found)
+            tokens -= cost(found)
+            seen[span.path].update(range(fresh[0], fresh[-1] + 1))
+    return packed
+
 
 _REPOSITORY_WIDE = ("", ".github", "docs")
 _RULE_WORDS = """must never always avoid prefer should require forbid convention style naming rule error exception

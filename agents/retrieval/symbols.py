@@ -1,0 +1,326 @@
+"""Finds the definitions that a change uses, and the callers of the definitions that it changes.
+
+There is no type checker. A name is matched to a definition by evidence in the file that uses it: its imports, what
+stands before the dot, and the types that it mentions. A match without such evidence is dropped.
+"""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from agents.files.kinds import family_of, folder_of, is_test, module_of, nearest_first
+from agents.retrieval import names
+from agents.retrieval.outline import CONSTRUCTORS, Definition, Outline, edited_lines
+from agents.retrieval.passages import LineRange
+from agents.retrieval.repo_files import RepoFiles
+from agents.types.change import FileChange
+
+LIKELY = 0.45
+"""The least confidence at which a match is worth showing."""
+
+_USE = re.compile(r"(?:(\.|->|::)#?|(?<![\w$])(\$)?)([A-Za-z_]\w*+)(\(| ?=(?![=>])|[?!]?(?=\.|->|::))?")
+_SELF = {"self", "this", "cls", "static", "super", "parent"}
+_IMPORTS_EACH_NAME = {"python", "javascript"}
+_IMPLICIT_THIS = {"java", "csharp", "c", "ruby", "swift"}
+_LIBRARY_METHODS = """add append clear close contains copy count delete equals error exit filter find format from get
+    has items join keys length map name new pop push put read remove replace set size split string tostring update
+    value values write"""
+_COMMONPLACE = frozenset(_LIBRARY_METHODS.split())
+
+
+class Use(NamedTuple):
+    name: str
+    receiver: str
+    """What stands before the dot. Empty for a bare name, and `?` after an expression."""
+    called: bool
+    inside: str
+    """The type in whose body it is used."""
+
+
+class FileScope:
+    """A file, as evidence of what its names mean."""
+
+    def __init__(self, path: str, repo_files: RepoFiles) -> None:
+        self.path, self.family, self.source = path, family_of(path), repo_files.text(path)
+        self._shelf = repo_files
+        self.link = cache(self._link)
+
+    @cached_property
+    def imports(self) -> set[str]:
+        return names.imported(self.source)
+
+    @cached_property
+    def mentions(self) -> set[str]:
+        return names.mentioned(self.source)
+
+    @cached_property
+    def _code(self) -> list[str]:
+        return names.without_prose(self.source, self.family).split("\n")
+
+    @cached_property
+    def _types(self) -> dict[int, Definition]:
+        return self._shelf.outline(self.path).by_line("type")
+
+    def uses(self, lines: Iterable[int], *, parse: bool = True) -> Iterator[Use]:
+        """Without `parse` it is much quicker, and `inside` stays empty."""
+        for line in lines:
+            inside = self._types[line].name if parse and line in self._types else ""
+            for text in self._code[line - 1 : line]:
+                yield from _uses_in(text, inside)
+
+    def references(self, name: str) -> list[int]:
+        """The lines that use a name, leaving out its definitions, imports, comments and strings."""
+        word = re.compile(rf"(?<![\w$]){re.escape(name)}\b")
+        defined = {found.line for found in self._shelf.outline(self.path).definitions if found.name == name}
+        lines = ((n, text) for n, text in enumerate(self._code, 1) if name in text and n not in defined)
+        return [n for n, text in lines if word.search(text) and not names.only_lists(name, text)]
+
+    def confidence(self, use: Use, path: str, found: Definition) -> float:
+        """How likely it is that `use` means `found`, from 0 to 1."""
+        link = self.link(path)
+        if not link:
+            return 0
+        if not use.receiver:
+            return self._of_bare_name(use, path, found, link)
+        if found.owner:
+            return self._of_member(use, found, link)
+        if use.receiver == module_of(path):
+            return max(link, 0.7)
+        if use.receiver in self.imports and use.receiver in path.split("/"):
+            return 0.85 if self._is_reexported(use.name, path) else 0.6
+        return link - 0.2 if use.receiver in self.imports and module_of(path) in self.imports else 0
+
+    def _link(self, path: str) -> float:
+        """How surely this file can see that one's definitions, from 0 to 1."""
+        if path == self.path:
+            return 1
+        if is_test(path) and not is_test(self.path):
+            return 0
+        beside = folder_of(path) == folder_of(self.path)
+        if beside and self.family not in _IMPORTS_EACH_NAME:
+            return 0.9
+        near = beside or folder_of(path).rpartition("/")[2] in self.imports
+        return (0.8 if module_of(path) in self.imports else 0.3) + 0.1 * near
+
+    def _is_reexported(self, name: str, path: str) -> bool:
+        """`package.name` means the one that the package's own file takes from this module."""
+        package = self._shelf.text(f"{folder_of(path)}/__init__.py") if self.family == "python" else ""
+        return re.search(rf"\b{re.escape(module_of(path))} import (?:\([^()]*?|.*?)\b{name}\b", package) is not None
+
+    def _of_bare_name(self, use: Use, path: str, found: Definition, link: float) -> float:
+        if found.owner and found.kind != "type":
+            inherited = use.called and found.owner in self.mentions and found.owner != found.name
+            return link if self.family in _IMPLICIT_THIS and (path == self.path or inherited) else 0
+        if path == self.path:
+            return 1
+        if self.family == "go":
+            return link if folder_of(path) == folder_of(self.path) else 0
+        if use.name in self.imports:
+            return link if link > 0.5 else link + 0.2 * (link > 0.3 or names.is_distinctive(use.name))
+        if self.family in _IMPORTS_EACH_NAME:
+            return link - 0.2 if "*" in self.imports and link > 0.5 else 0
+        return max(link, 0.5 * names.is_distinctive(use.name)) if use.called or use.name[0].isupper() else 0
+
+    def _of_member(self, use: Use, found: Definition, link: float) -> float:
+        if use.receiver == found.owner or (use.receiver in _SELF and found.owner == use.inside):
+            return max(link, 0.7)
+        known, distinctive = found.owner in self.mentions, names.is_distinctive(use.name)
+        if use.receiver in self.imports and use.receiver[0].islower() and not known:
+            return 0.5 * (link > 0.5 and distinctive)
+        hinted = _abbreviates(use.receiver, found.owner)
+        if use.name.lower() in _COMMONPLACE and not (hinted or use.receiver in _SELF):
+            return 0
+        evidence = 0.3 * (known + hinted + distinctive)
+        return min(0.9, evidence + 0.2 * link) if evidence else 0
+
+
+def _uses_in(line: str, inside: str) -> Iterator[Use]:
+    """Variables that are only assigned to, and PHP's, are passed over."""
+    previous = ""
+    for match in _USE.finditer(line):
+        dot, dollar, name, after = match.groups()
+        if dot or not (dollar or (after and "=" in after)):
+            yield Use(name, (previous or "?") if dot else "", after == "(", inside)
+        previous = name if after in ("", "?", "!") else ""
+
+
+def _abbreviates(variable: str, type_name: str) -> bool:
+    """`ctx` for Context, `repo` for OrderRepository."""
+    short, full = variable.replace("_", "").lower(), type_name.lstrip("_").lower()
+    if len(short) < 3 or len(full) < 3:
+        return False
+    letters = iter(full)
+    return short in full or full in short or (short[0] == full[0] and all(letter in letters for letter in short))
+
+
+Located = tuple[str, Definition]
+
+_MAX_PARSED, _MAX_NAMESAKES = 40, 30
+_WHOLE, _OPENING = 40, 20
+"""Lines. A definition longer than the one is shown only up to the other."""
+
+
+def used_by(files: Sequence[FileChange], repo_files: RepoFiles, scope: Sequence[str]) -> list[LineRange]:
+    """Best first. `files` are of one family, and `scope` is where to look."""
+    users = {FileScope(file.path, repo_files): file for file in files if file.added}
+    uses = {user: _added_uses(user, file) for user, file in users.items()}
+    by_name = _candidates(uses, repo_files, scope)
+    shown = {(file.path, line.new) for file in files for line in file.lines()}
+    scores: dict[LineRange, float] = defaultdict(float)
+    for user, counts in uses.items():
+        for use in sorted(use for use in counts if use.name in by_name):
+            for confidence, (path, found) in _resolve(user, use, by_name[use.name]):
+                worth = confidence * _importance(user, found) * (1 + math.log(counts[use]) / 8)
+                for rank, each in enumerate(_with_constructor(use, found, repo_files.outline(path))):
+                    if (path, each.line) not in shown:
+                        span = opening(path, each)
+                        scores[span] = max(scores[span], worth / (1 + rank)) + 0.02
+    return sorted(scores, key=lambda span: -scores[span])
+
+
+def opening(path: str, found: Definition) -> LineRange:
+    return LineRange(path, found.start, found.end if found.end - found.line < _WHOLE else found.line + _OPENING)
+
+
+def _added_uses(user: FileScope, file: FileChange) -> Counter[Use]:
+    """A new file is not parsed: whatever it defines for itself is in plain sight."""
+    if file.status != "added":
+        return Counter(user.uses(file.added))
+    own = names.declared(user.source, user.family)
+    return Counter(use for use in user.uses(file.added, parse=False) if use.receiver or use.name not in own)
+
+
+def _candidates(
+    uses: Mapping[FileScope, Counter[Use]], repo_files: RepoFiles, scope: Sequence[str]
+) -> dict[str, list[Located]]:
+    """Parses the files most likely to hold the definitions, and lists those by name, nearest first."""
+    around = [user.path for user in uses]
+    declaring = repo_files.declaring({use.name for counts in uses.values() for use in counts}, scope)
+    nearest = {name: nearest_first(paths, around)[:_MAX_NAMESAKES] for name, paths in declaring.items()}
+    promise: dict[str, float] = defaultdict(float)
+    for user, counts in uses.items():
+        for name in sorted({use.name for use in counts} & nearest.keys()):
+            for path in nearest[name]:
+                promise[path] += user.link(path) ** 2 / len(declaring[name])
+    likely = sorted(filter(promise.__getitem__, promise), key=lambda path: -promise[path])[:_MAX_PARSED]
+    repo_files.load(likely)
+    by_name = defaultdict(list)
+    for path in nearest_first(likely, around):
+        for found in repo_files.outline(path).definitions:
+            by_name[found.name].append((path, found))
+    return by_name
+
+
+def _resolve(user: FileScope, use: Use, candidates: Sequence[Located]) -> list[tuple[float, Located]]:
+    """The likeliest meaning, or the two likeliest if they tie. Of overloads, the last: Python's has the body."""
+    distinct = {(path, found.owner): (path, found) for path, found in candidates}
+    rated = [(user.confidence(use, *located), located) for located in distinct.values()]
+    best = max(confidence for confidence, _ in rated)
+    tied = [located for confidence, located in rated if confidence == best]
+    return [(best / len(tied) ** 0.5, located) for located in tied[:2]] if best >= LIKELY else []
+
+
+def _importance(user: FileScope, found: Definition) -> float:
+    """A field says less than a function does, and what only a test uses matters a little less."""
+    return (0.4 if found.kind == "value" and found.owner else 1) * (0.9 if is_test(user.path) else 1)
+
+
+def _with_constructor(use: Use, found: Definition, outline: Outline) -> list[Definition]:
+    """The definition and, for a type that is being built, its constructor."""
+    members = (each for each in outline.definitions if each.owner == found.name)
+    constructors = (each for each in members if each.name in {*CONSTRUCTORS, found.name})
+    return [found, *islice(constructors, 1)] if found.kind == "type" and use.called else [found]
+
+
+_MAX_SUBJECTS, _MAX_FILES = 10, 8
+_ABOVE, _BELOW = 3, 5
+
+
+@dataclass(frozen=True)
+class ChangedDefinition:
+    """A definition that a change alters or removes."""
+
+    path: str
+    definition: Definition
+    redeclared: bool
+    """Its first line changed, or it is gone: the changes most likely to break a caller."""
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+
+def changed_definitions(file: FileChange, repo_files: RepoFiles) -> list[ChangedDefinition]:
+    """Nothing new is among them, since whatever calls it is in the change too."""
+    if file.status == "added":
+        return []
+    around = repo_files.outline(file.path).by_line("function", "value")
+    touched = (around.get(below if below in file.added else above) for above, below in edited_lines(file))
+    altered = [(each, False) for each in touched if each and each.line not in file.added]
+    found = {}
+    for each, redeclared in [*altered, *((each, True) for each in _redeclared(file, repo_files))]:
+        if each.name in CONSTRUCTORS:
+            each = replace(each, name=each.owner, kind="type", owner="")
+        if each.name and not each.name.startswith("__") and (redeclared or not is_test(file.path)):
+            found[each.name, each.owner] = ChangedDefinition(file.path, each, redeclared)
+    return list(found.values())
+
+
+def _redeclared(file: FileChange, repo_files: RepoFiles) -> list[Definition]:
+    removed = "\n".join(line.text for line in file.lines() if line.sign == "-")
+    if not names.declared(removed, family_of(file.path)):
+        return []
+    before = Outline.of(file.base_path, repo_files.text_before(file.base_path))
+    return [each for each in before.definitions if each.line in file.removed]
+
+
+def callers_of(
+    altered: Sequence[ChangedDefinition], files: Sequence[FileChange], repo_files: RepoFiles, scope: Sequence[str]
+) -> list[LineRange]:
+    """Those that `files` do not show. One caller of everything comes before a second of anything."""
+    altered = altered[:_MAX_SUBJECTS]
+    words = {word for each in altered for word in (each.name, each.definition.owner, module_of(each.path))}
+    holders = {word: set(paths) for word, paths in repo_files.mentioning(words, scope).items()}
+    declaring = repo_files.declaring({subject.name for subject in altered}, scope)
+    suspects = {each: _suspects(each, holders, set(declaring.get(each.name, ())) - {each.path}) for each in altered}
+    repo_files.load({path for paths in suspects.values() for path in paths})
+    shown = {(file.path, line.new) for file in files for line in file.lines()}
+    ranked = []
+    for subject, paths in suspects.items():
+        sites = ((path, line) for path in paths for line in _calls(subject, FileScope(path, repo_files)))
+        fresh = islice((site for site in sites if site not in shown), 4 if subject.redeclared else 2)
+        ranked += [(rank, around_call(path, line, repo_files)) for rank, (path, line) in enumerate(fresh)]
+    return [span for _, span in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _suspects(subject: ChangedDefinition, holders: Mapping[str, set[str]], rivals: set[str]) -> list[str]:
+    """The files worth reading: they hold the name, do not define it themselves, and show some sign of knowing it."""
+    unmistakable = names.is_distinctive(subject.name) and not rivals
+    aware = holders.get(subject.definition.owner or module_of(subject.path), set())
+
+    def suspect(path: str) -> bool:
+        knows = unmistakable or path in aware or folder_of(path) == folder_of(subject.path)
+        return knows and (subject.redeclared or not is_test(path))
+
+    paths = nearest_first(filter(suspect, holders.get(subject.name, set()) - rivals), [subject.path])
+    return sorted(paths, key=is_test)[:_MAX_FILES]
+
+
+def _calls(subject: ChangedDefinition, user: FileScope) -> Iterator[int]:
+    for line in user.references(subject.name):
+        uses = (use for use in user.uses([line]) if use.name == subject.name)
+        if any(user.confidence(use, subject.path, subject.definition) >= LIKELY for use in uses):
+            yield line
+
+
+def around_call(path: str, line: int, repo_files: RepoFiles) -> LineRange:
+    start, end = max(1, line - _ABOVE), line + _BELOW
+    for each in repo_files.outline(path).definitions:
+        if each.kind == "function" and each.line <= line <= each.end:
+            start, end = max(start, each.line), min(end, each.end)
+    return LineRange(path, start, end)

@@ -74,7 +74,7 @@ def review_change(
     *,
     model: Model | None = None,
     trace: Trace | None = None,
-    gaps: Sequence[UnreviewedPart] = (),
+    unreviewed: Sequence[UnreviewedPart] = (),
     notes: Sequence[Message] = (),
     hold_reasons: Sequence[Message] = (),
     index: ParseCache | None = None,
@@ -83,7 +83,7 @@ def review_change(
 ) -> Review:
     """With no model, only the analyzers run.
 
-    `gaps`, `notes` and `cautions` are what the caller knows already, such as that the config is broken.
+    `unreviewed`, `notes` and `cautions` are what the caller knows already, such as that the config is broken.
     `without` leaves out any of "context", "tools" and "verifier", to measure what they are worth.
     A `focus`, even an empty one, adds a deep review.
     """
@@ -94,7 +94,7 @@ def review_change(
         History: history or History(),
         Model: model,
         ReviewOptions: ReviewOptions(
-            tuple(gaps), tuple(notes), tuple(hold_reasons), without, index or ParseCache(), focus
+            tuple(unreviewed), tuple(notes), tuple(hold_reasons), without, index or ParseCache(), focus
         ),
     }
     return Workflow(pipeline(config), given=tuple(given), result=Review).run(given, trace or Trace())

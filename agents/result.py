@@ -73,8 +73,8 @@ def _grouped(findings: list[Finding], refutations: Refutations, history: History
 
 
 def _coverage(plan: Plan, reports: list[AgentReport], analyzers_only: bool) -> Coverage:
-    gaps = (*plan.gaps, *(gap for report in reports for gap in report.gaps))
-    failed = {path for gap in gaps for path in gap.paths}
+    unreviewed = (*plan.unreviewed, *(part for report in reports for part in report.unreviewed))
+    failed = {path for part in unreviewed for path in part.paths}
     reviewed = tuple(file.path for file in plan.files if file.path not in failed)
     read_by: dict[str, dict[str, None]] = defaultdict(dict)
     read_again = set()
@@ -87,7 +87,7 @@ def _coverage(plan: Plan, reports: list[AgentReport], analyzers_only: bool) -> C
         reviewed=reviewed,
         skipped=tuple(skip for skip in plan.skipped if skip.path not in failed),
         waiting=plan.waiting,
-        gaps=gaps,
+        unreviewed=unreviewed,
         read_by={name: tuple(paths) for name, paths in read_by.items()},
         reused=0 if analyzers_only else len(set(reviewed) - read_again),
         analyzers_only=analyzers_only,
@@ -128,7 +128,7 @@ def build_review(
         language=plan.language,
         usage=model.usage if model else Usage(),
         files=plan.fingerprints,
-        readings=readings | (refutations.fresh if refutations else {}),
+        readings={**readings, **(refutations.fresh if refutations else {})},
     )
 
 

@@ -109,7 +109,7 @@ def _objections(findings: Sequence[Finding], scored: Scores, config: RepoConfig)
 
 
 def _not_read(coverage: Coverage) -> Iterator[Message]:
-    yield from map(_unreviewed, _merged(coverage.gaps))
+    yield from map(_unreviewed, _merged(coverage.unreviewed))
     waiting: dict[Message, list[str]] = {}
     for file in coverage.waiting:
         waiting.setdefault(file.reason, []).append(file.path)
@@ -117,23 +117,23 @@ def _not_read(coverage: Coverage) -> Iterator[Message]:
         yield text("No review of {paths}. {cause}", paths=listing(paths), cause=reason)
 
 
-def _merged(gaps: Sequence[UnreviewedPart]) -> list[UnreviewedPart]:
+def _merged(unreviewed: Sequence[UnreviewedPart]) -> list[UnreviewedPart]:
     """An outage stops every agent on the same files, and is told once."""
     merged: dict[tuple[Message, tuple[str, ...]], UnreviewedPart] = {}
-    for gap in gaps:
-        key = gap.cause, gap.paths
-        merged[key] = gap if merged.get(key, gap).source == gap.source else gap.model_copy(update={"source": None})
+    for part in unreviewed:
+        key = part.cause, part.paths
+        merged[key] = part if merged.get(key, part).source == part.source else part.model_copy(update={"source": None})
     return list(merged.values())
 
 
-def _unreviewed(gap: UnreviewedPart) -> Message:
-    if gap.paths and gap.source:
+def _unreviewed(part: UnreviewedPart) -> Message:
+    if part.paths and part.source:
         return text(
-            "No {source} review of {paths}. {cause}", source=gap.source, paths=listing(gap.paths), cause=gap.cause
+            "No {source} review of {paths}. {cause}", source=part.source, paths=listing(part.paths), cause=part.cause
         )
-    if gap.paths:
-        return text("No review of {paths}. {cause}", paths=listing(gap.paths), cause=gap.cause)
-    return gap.cause
+    if part.paths:
+        return text("No review of {paths}. {cause}", paths=listing(part.paths), cause=part.cause)
+    return part.cause
 
 
 def _unread(facts: ReviewFacts) -> Message | None:

@@ -62,8 +62,8 @@ def time_analyzers(texts: Mapping[str, str]) -> Time:
 
     def work() -> None:
         analysis = analyze(source.change.files, source.workspace, RepoConfig(), "en")
-        if analysis.gaps or analysis.notes:
-            sys.exit(f"Not every file was read whole: {analysis.gaps} {analysis.notes}")
+        if analysis.unreviewed or analysis.notes:
+            sys.exit(f"Not every file was read whole: {analysis.unreviewed} {analysis.notes}")
 
     return median_time(work)
 

@@ -32,8 +32,8 @@ def replay(repository: Path, commit: str) -> Counter[str]:
     for finding in review.findings:
         place = f"{finding.path}:{finding.line}"
         print(f"{'BLOCKED ' * blocked}{commit[:10]} {finding.severity} {finding.rule} {place} {finding.quote[:100]!r}")
-    for gap in coverage.gaps:
-        print(f"FAILED {commit[:10]} {gap.cause} {gap.paths}")
+    for part in coverage.unreviewed:
+        print(f"FAILED {commit[:10]} {part.cause} {part.paths}")
 
     # Git's own list is the measure, so that a file which the diff reader lost counts too.
     names = git(repository, "diff-tree", "-r", "-z", "--name-only", "--no-renames", f"{commit}^", commit)

@@ -50,8 +50,8 @@ def findings_in(cases: Sequence[Case]) -> Iterable[Finding]:
         )
         source = from_patch("".join(f"{line}\n" for diff in diffs for line in diff).encode())
         analysis = analyze(source.change.files, source.workspace, RepoConfig(), "en")
-        if analysis.gaps:
-            sys.exit(f"Not every case was read: {analysis.gaps}")
+        if analysis.unreviewed:
+            sys.exit(f"Not every case was read: {analysis.unreviewed}")
         yield from analysis.findings
 
 

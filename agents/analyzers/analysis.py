@@ -74,7 +74,7 @@ Result = Finding | UnreviewedPart
 @dataclass(frozen=True)
 class Analysis:
     findings: tuple[Finding, ...] = ()
-    gaps: tuple[UnreviewedPart, ...] = ()
+    unreviewed: tuple[UnreviewedPart, ...] = ()
     hold_reasons: tuple[Message, ...] = ()
     notes: tuple[Message, ...] = ()
 
@@ -82,13 +82,13 @@ class Analysis:
 def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig, language: str) -> Analysis:
     """What the change introduces. The input is unmasked, and all of the output is masked."""
     disabled = disabled_names(config)
-    analyzed_files, gaps = _read([file for file in files if _has_new_text(file)], workspace)
+    analyzed_files, unreviewed = _read([file for file in files if _has_new_text(file)], workspace)
     removed = removals(files)
     analyzed_files = [replace(analyzed, moved=RemovedElsewhere(removed, analyzed.path)) for analyzed in analyzed_files]
     by_path: defaultdict[str, list[Finding]] = defaultdict(list)
     for result in _run(analyzed_files, disabled, language):
         if isinstance(result, UnreviewedPart):
-            gaps.append(result)
+            unreviewed.append(result)
         elif (result.rule or "").lower() not in disabled:
             by_path[result.path].append(result)
 
@@ -100,7 +100,7 @@ def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfi
         findings += _prepare(analyzed, kept, masker)
         hold_reasons += excuses
     return Analysis(
-        tuple(findings), _merged(gaps), tuple(hold_reasons), tuple(_notes(analyzed_files, workspace, disabled))
+        tuple(findings), _merged(unreviewed), tuple(hold_reasons), tuple(_notes(analyzed_files, workspace, disabled))
     )
 
 
@@ -108,17 +108,17 @@ def scan_for_secrets(files: Sequence[FileChange], workspace: Workspace, config: 
     """Like `analyze`, with the secrets analyzer alone: for text that nothing else reads."""
     disabled = disabled_names(config)
     rule_ids = {rule.id for rule in credentials.RULES.values()} - disabled
-    analyzed_files, gaps = _read([file for file in files if rule_ids and _has_new_text(file)], workspace)
+    analyzed_files, unreviewed = _read([file for file in files if rule_ids and _has_new_text(file)], workspace)
     findings: list[Finding] = []
     hold_reasons: list[Message] = []
     for analyzed in analyzed_files:
         results = _guarded("secrets", [analyzed], partial(credentials.check, analyzed, language))
-        gaps += [result for result in results if isinstance(result, UnreviewedPart)]
+        unreviewed += [result for result in results if isinstance(result, UnreviewedPart)]
         found = [result for result in results if isinstance(result, Finding) and result.rule in rule_ids]
         kept, excuses = ignores.apply(analyzed, found, rule_ids)
         findings += _prepare(analyzed, kept, Masker())
         hold_reasons += excuses
-    return Analysis(tuple(findings), _merged(gaps), tuple(hold_reasons))
+    return Analysis(tuple(findings), _merged(unreviewed), tuple(hold_reasons))
 
 
 def _has_new_text(file: FileChange) -> bool:
@@ -135,8 +135,8 @@ def _read(files: list[FileChange], workspace: Workspace) -> tuple[list[AnalyzedF
         bases = workspace.read_many(old, "base") if old else {}
     except WorkspaceError:
         cause = text("The analyzers could not read the changed files. Review again.")
-        gap = UnreviewedPart(cause=cause, source="analyzers", paths=tuple(file.path for file in plain), retry_after=30)
-        return [AnalyzedFile(file, None, None) for file in files], [gap]
+        part = UnreviewedPart(cause=cause, source="analyzers", paths=tuple(file.path for file in plain), retry_after=30)
+        return [AnalyzedFile(file, None, None) for file in files], [part]
     return [
         AnalyzedFile(file, None, None)
         if file.converted_for_display or file.path not in heads
@@ -176,11 +176,11 @@ def _guarded(name: str, analyzed_files: list[AnalyzedFile], check: Callable[[], 
     return [UnreviewedPart(cause=cause, source=name, paths=tuple(analyzed.path for analyzed in analyzed_files))]
 
 
-def _merged(gaps: list[UnreviewedPart]) -> tuple[UnreviewedPart, ...]:
+def _merged(unreviewed: list[UnreviewedPart]) -> tuple[UnreviewedPart, ...]:
     paths: defaultdict[UnreviewedPart, list[str]] = defaultdict(list)
-    for gap in gaps:
-        paths[gap.model_copy(update={"paths": ()})] += gap.paths
-    return tuple(gap.model_copy(update={"paths": tuple(names)}) for gap, names in paths.items())
+    for part in unreviewed:
+        paths[part.model_copy(update={"paths": ()})] += part.paths
+    return tuple(part.model_copy(update={"paths": tuple(names)}) for part, names in paths.items())
 
 
 def _notes(analyzed_files: list[AnalyzedFile], workspace: Workspace, disabled: set[str]) -> Iterable[Message]:

@@ -174,9 +174,9 @@ def _checked(cites: Sequence[Citation], plan: Plan) -> Iterator[Place]:
     """As for a finding, the quote decides and the number only hints."""
     for cite in cites:
         if cite.quote.strip():
-            if spot := plan.locator.locate(cite.path, cite.quote, cite.line):
-                yield Place(path=spot.path, line=spot.lines.start, at=revision_of(spot.side))
-        elif cite.line in plan.locator.page(cite.path, "right").lines:
+            if match := plan.locator.locate(cite.path, cite.quote, cite.line):
+                yield Place(path=match.path, line=match.lines.start, at=revision_of(match.side))
+        elif cite.line in plan.locator.file_lines(cite.path, "right").lines:
             yield Place(path=cite.path, line=cite.line)
 
 

@@ -18,8 +18,8 @@ class MergedFindings:
 
 
 def merge_findings(reports: list[AgentReport], plan: Plan, history: History) -> MergedFindings:
-    unreadable = {path for gap in plan.gaps for path in gap.paths}
-    missed = {report.source: {path for gap in report.gaps for path in gap.paths} for report in reports}
+    unreadable = {path for part in plan.unreviewed for path in part.paths}
+    missed = {report.source: {path for part in report.unreviewed for path in part.paths} for report in reports}
 
     def unread(finding: Finding) -> bool:
         if finding.path in unreadable or _out_of_sight(finding, plan):
@@ -37,5 +37,5 @@ def _out_of_sight(finding: Finding, plan: Plan) -> bool:
     """With only part of the change or of the code at hand, lines that are not found may still be there."""
     if plan.change.incomplete and finding.path not in plan.fingerprints:
         return True
-    shown = plan.locator.page(finding.path, finding.side).lines
+    shown = plan.locator.file_lines(finding.path, finding.side).lines
     return not (plan.workspace.whole or finding.in_diff or finding.line in shown)

@@ -20,11 +20,11 @@ _PROSE_TEXT = re.compile(
 
 
 def proves(refutation: Refutation, plan: Plan) -> bool:
-    spot = plan.locator.locate(refutation.path, refutation.quote, line=0, sides=("right",))
-    if spot is None or PurePosixPath(spot.path).suffix.lower() in _PROSE_FILES:
+    match = plan.locator.locate(refutation.path, refutation.quote, line=0, sides=("right",))
+    if match is None or PurePosixPath(match.path).suffix.lower() in _PROSE_FILES:
         return False
     quote = without_whitespace(refutation.quote)
-    return any(word in quote for word in _words_of_code(spot, quote))
+    return any(word in quote for word in _words_of_code(match, quote))
 
 
 def reopen(history: History, plan: Plan) -> History:
@@ -38,18 +38,18 @@ def reopen(history: History, plan: Plan) -> History:
     )
 
 
-def _words_of_code(spot: QuoteMatch, quote: str) -> Iterator[str]:
+def _words_of_code(match: QuoteMatch, quote: str) -> Iterator[str]:
     """The names and keywords on the quoted lines, unless the quote lies within one comment or string."""
-    source = "\n".join(spot.page.lines.get(number, "") for number in range(1, max(spot.page.lines) + 1))
-    root = parse(spot.path, source)
-    prose = list(_prose_nodes(root, spot.lines)) if root else [match.span() for match in _PROSE_TEXT.finditer(source)]
+    source = "\n".join(match.file.lines.get(number, "") for number in range(1, max(match.file.lines) + 1))
+    root = parse(match.path, source)
+    prose = list(_prose_nodes(root, match.lines)) if root else [match.span() for match in _PROSE_TEXT.finditer(source)]
     if any(quote in without_whitespace(source[start:end]) for start, end in prose):
         return
     code = list(source)
     for start, end in prose:
         code[start:end] = re.sub(r"[^\n]", " ", source[start:end])
     lines = "".join(code).split("\n")
-    for number in spot.lines:
+    for number in match.lines:
         yield from re.findall(r"\w{2,}", lines[number - 1])
 
 

@@ -22,7 +22,7 @@ def tidied(finding: Finding, plan: Plan) -> Finding:
     lines = code.replace("\r\n", "\n").strip("\n").split("\n")
     if len(lines) == 1:
         lines = [_indent(finding.quote) + lines[0].lstrip()]
-    is_crlf = plan.locator.page(finding.path, "right").lines.get(finding.line, "").endswith("\r")
+    is_crlf = plan.locator.file_lines(finding.path, "right").lines.get(finding.line, "").endswith("\r")
     return finding.model_copy(update={"suggestion": ("\r\n" if is_crlf else "\n").join(lines)})
 
 
@@ -67,7 +67,7 @@ def _corrupts(finding: Finding, plan: Plan) -> bool:
 
 def _misfit(finding: Finding, plan: Plan) -> str | None:
     new, old = _suggested(finding), finding.quote.split("\n")
-    known = plan.locator.page(finding.path, "right").lines
+    known = plan.locator.file_lines(finding.path, "right").lines
     if _corrupts(finding, plan):
         return "It would corrupt text that is not UTF-8."
     if [line.rstrip() for line in new] == [line.rstrip() for line in old]:
@@ -84,12 +84,12 @@ def _misfit(finding: Finding, plan: Plan) -> str | None:
 
 def _is_whole(path: str, plan: Plan) -> bool:
     """Otherwise only hunks are known, which need not parse."""
-    known = plan.locator.page(path, "right").lines
+    known = plan.locator.file_lines(path, "right").lines
     return len(known) == max(known, default=0)
 
 
 def _lines(path: str, plan: Plan) -> list[str]:
-    return [line for _, line in sorted(plan.locator.page(path, "right").lines.items())]
+    return [line for _, line in sorted(plan.locator.file_lines(path, "right").lines.items())]
 
 
 def _unpatched(finding: Finding, plan: Plan) -> str:

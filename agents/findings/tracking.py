@@ -31,7 +31,7 @@ def path_now(finding: Finding, plan: Plan) -> str:
         renames = (file for file in plan.change.files if file.status == "renamed" and file.old_path == finding.path)
         if renamed := next(renames, None):
             return renamed.path
-    if finding.path not in plan.changed_since_last_review or plan.locator.page(finding.path, finding.side).lines:
+    if finding.path not in plan.changed_since_last_review or plan.locator.file_lines(finding.path, finding.side).lines:
         return finding.path
     arrivals = (file.path for file in plan.change.files if file.path in plan.changed_since_last_review)
     return next((path for path in arrivals if find_again(finding, path, plan)), finding.path)

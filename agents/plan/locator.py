@@ -56,7 +56,7 @@ class QuoteMatch:
     path: str
     side: Side
     lines: range
-    page: FileLines
+    file: FileLines
     changed: bool
     """Whether the change adds or removes any of the lines."""
     context: str = ""
@@ -64,75 +64,75 @@ class QuoteMatch:
 
     @property
     def text(self) -> str:
-        return "\n".join(self.page.lines[number].removesuffix("\r") for number in self.lines)
+        return "\n".join(self.file.lines[number].removesuffix("\r") for number in self.lines)
 
 
 class Locator:
     def __init__(self, change: Change, workspace: Workspace) -> None:
         self._change = change
         self._workspace = workspace
-        self._pages: dict[tuple[str, Side], FileLines] = {}
-        self._code_pages: dict[tuple[str, Side], FileLines] = {}
+        self._files: dict[tuple[str, Side], FileLines] = {}
+        self._code_only: dict[tuple[str, Side], FileLines] = {}
 
     def copies(self, path: str, quote: str, side: Side) -> list[QuoteMatch]:
         """Every place on one side of a file that has exactly this code, in order."""
-        found = dict.fromkeys(islice(self.page(path, side).find(quote), _MAX_COPIES))
-        return [self._spot(path, side, lines) for lines in found]
+        found = dict.fromkeys(islice(self.file_lines(path, side).find(quote), _MAX_COPIES))
+        return [self._match(path, side, lines) for lines in found]
 
     def same_code(self, path: str, quote: str, side: Side, context: str = "") -> list[QuoteMatch]:
         """Every place whose lines are the quoted ones but for comments and white space, in order.
 
         A line may hold more code than the quote only if that is the `context` which the quote had on other lines.
         """
-        page, code = self._code_page(path, side), without_whitespace(without_comments(path, quote))
-        spots = {}
-        for lines, around in islice(page.find_in_context(code), _MAX_COPIES):
+        file, code = self._code_lines(path, side), without_whitespace(without_comments(path, quote))
+        matches = {}
+        for lines, around in islice(file.find_in_context(code), _MAX_COPIES):
             found_in = digest(around)[:8]
-            if found_in == context or without_whitespace("".join(page.lines[number] for number in lines)) == code:
-                spots[lines.start] = self._spot(path, side, lines, found_in)
-        for spot in self.copies(path, quote, side):  # These keep the lines of comment that were quoted.
-            if without_whitespace(spot.text) == without_whitespace(quote):
-                inner = [spots.pop(number) for number in spot.lines if number in spots]
-                spots[spot.lines.start] = replace(spot, context=inner[0].context if inner else "")
-        return [spots[start] for start in sorted(spots)]
+            if found_in == context or without_whitespace("".join(file.lines[number] for number in lines)) == code:
+                matches[lines.start] = self._match(path, side, lines, found_in)
+        for match in self.copies(path, quote, side):  # These keep the lines of comment that were quoted.
+            if without_whitespace(match.text) == without_whitespace(quote):
+                inner = [matches.pop(number) for number in match.lines if number in matches]
+                matches[match.lines.start] = replace(match, context=inner[0].context if inner else "")
+        return [matches[start] for start in sorted(matches)]
 
     def locate(self, path: str, quote: str, line: int, sides: Sequence[Side] = ("right", "left")) -> QuoteMatch | None:
         """The place that a model most likely meant, allowing for the usual slips in copying."""
         bare = _GUTTER.sub("", quote)
         after = re.sub(r"^\d*-.*$", "", quote, flags=re.MULTILINE)
         for attempt in dict.fromkeys([quote, bare, _GUTTER.sub("", after), max(_ELISION.split(bare), key=len)]):
-            if spots := self._candidates(path, attempt, sides):
-                return max(spots, key=lambda spot: _likelihood(spot, attempt, line))
+            if matches := self._candidates(path, attempt, sides):
+                return max(matches, key=lambda match: _likelihood(match, attempt, line))
         return None
 
-    def page(self, path: str, side: Side) -> FileLines:
-        if (path, side) not in self._pages:
-            self._pages[path, side] = FileLines(self._lines(path, self._change.by_path.get(path), side))
-        return self._pages[path, side]
+    def file_lines(self, path: str, side: Side) -> FileLines:
+        if (path, side) not in self._files:
+            self._files[path, side] = FileLines(self._lines(path, self._change.by_path.get(path), side))
+        return self._files[path, side]
 
-    def _code_page(self, path: str, side: Side) -> FileLines:
-        if (path, side) not in self._code_pages:
-            lines = self.page(path, side).lines
+    def _code_lines(self, path: str, side: Side) -> FileLines:
+        if (path, side) not in self._code_only:
+            lines = self.file_lines(path, side).lines
             numbers = sorted(lines)
             code = without_comments(path, "\n".join(lines[number] for number in numbers)).split("\n")
-            self._code_pages[path, side] = FileLines(dict(zip(numbers, code, strict=False)))
-        return self._code_pages[path, side]
+            self._code_only[path, side] = FileLines(dict(zip(numbers, code, strict=False)))
+        return self._code_only[path, side]
 
-    def _spot(self, path: str, side: Side, lines: range, context: str = "") -> QuoteMatch:
+    def _match(self, path: str, side: Side, lines: range, context: str = "") -> QuoteMatch:
         file = self._change.by_path.get(path)
         touched = frozenset[int]() if file is None else file.added if side == "right" else file.removed
-        return QuoteMatch(path, side, lines, self.page(path, side), not touched.isdisjoint(lines), context)
+        return QuoteMatch(path, side, lines, self.file_lines(path, side), not touched.isdisjoint(lines), context)
 
     def _candidates(self, path: str, quote: str, sides: Sequence[Side]) -> list[QuoteMatch]:
         if path in self._change.by_path:
-            return [spot for side in sides for spot in self.copies(path, quote, side)]
-        if self.page(path, "right").lines:
+            return [match for side in sides for match in self.copies(path, quote, side)]
+        if self.file_lines(path, "right").lines:
             return self.copies(path, quote, "right")
         # There is no such file. The model garbled a name, so the changed files that show the quote are tried.
         needle, name = without_whitespace(quote), path.replace("\\", "/").rpartition("/")[2]
         showing = [file.path for file in self._change.files if needle and _shows(file, needle)]
         namesakes = [each for each in showing if each.rpartition("/")[2] == name]
-        return [spot for each in namesakes or showing for spot in self._candidates(each, quote, sides)]
+        return [match for each in namesakes or showing for match in self._candidates(each, quote, sides)]
 
     def _lines(self, path: str, file: FileChange | None, side: Side) -> dict[int, str]:
         shown = {number: line.text for line in file.lines() if (number := line.number(side))} if file else {}
@@ -149,7 +149,7 @@ def _shows(file: FileChange, needle: str) -> bool:
     )
 
 
-def _likelihood(spot: QuoteMatch, quote: str, line: int) -> tuple[bool, bool, bool, bool, int]:
-    exists = spot.side == "right" or spot.changed
-    whole = without_whitespace(spot.text) == without_whitespace(quote)
-    return exists and line in spot.lines, spot.changed, whole, spot.side == "right", -abs(spot.lines.start - line)
+def _likelihood(match: QuoteMatch, quote: str, line: int) -> tuple[bool, bool, bool, bool, int]:
+    exists = match.side == "right" or match.changed
+    whole = without_whitespace(match.text) == without_whitespace(quote)
+    return exists and line in match.lines, match.changed, whole, match.side == "right", -abs(match.lines.start - line)

@@ -21,7 +21,7 @@ from config import RepoConfig
 class ReviewOptions:
     """What the caller knows and wants, beyond the change itself."""
 
-    gaps: tuple[UnreviewedPart, ...] = ()
+    unreviewed: tuple[UnreviewedPart, ...] = ()
     notes: tuple[Message, ...] = ()
     hold_reasons: tuple[Message, ...] = ()
     without: Collection[str] = ()
@@ -38,7 +38,7 @@ class Plan:
     """Those to read."""
     skipped: tuple[Skip, ...]
     waiting: tuple[Skip, ...]
-    gaps: tuple[UnreviewedPart, ...]
+    unreviewed: tuple[UnreviewedPart, ...]
     hold_reasons: tuple[Message, ...]
     fingerprints: dict[str, str]
     """Of the files as they were before masking, so that a changed secret is a change."""
@@ -74,7 +74,7 @@ def plan(
         files=tuple(file for file in masked.files if treatments[file.path].kind == "read"),
         skipped=_having(treatments, "checked", "excused"),
         waiting=_having(treatments, "waiting"),
-        gaps=(*options.gaps, *_gaps(change, _having(treatments, "failed"))),
+        unreviewed=(*options.unreviewed, *_unreviewed(change, _having(treatments, "failed"))),
         hold_reasons=(*options.hold_reasons, *config_breakage(change, safe), *hold_reasons(change, config)),
         fingerprints=fingerprints,
         changed_since_last_review=frozenset(path for path, _ in fingerprints.items() ^ _last_seen(history).items()),
@@ -99,7 +99,7 @@ def _having(treatments: Mapping[str, Treatment], *kinds: str) -> tuple[Skip, ...
     )
 
 
-def _gaps(change: Change, failed: tuple[Skip, ...]) -> list[UnreviewedPart]:
+def _unreviewed(change: Change, failed: tuple[Skip, ...]) -> list[UnreviewedPart]:
     by_cause: dict[Message, list[str]] = {change.incomplete: []} if change.incomplete else {}
     for file in failed:
         by_cause.setdefault(file.reason, []).append(file.path)

@@ -26,7 +26,7 @@ def analyzers(change: Change, workspace: Workspace, config: RepoConfig, plan: Pl
     return AgentReport(
         source=SOURCE,
         findings=tuple(anchor(finding, plan) for finding in (*analysis.findings, *scan.findings)),
-        gaps=(*analysis.gaps, *scan.gaps),
+        unreviewed=(*analysis.unreviewed, *scan.unreviewed),
         hold_reasons=(*analysis.hold_reasons, *scan.hold_reasons),
         notes=analysis.notes,
     )

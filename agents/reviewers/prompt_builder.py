@@ -183,7 +183,7 @@ def _near(file: FileChange, findings: Sequence[Finding], reach: int) -> FileChan
 
 
 def _outside(finding: Finding, plan: Plan) -> str:
-    known = plan.locator.page(finding.path, finding.side).lines
+    known = plan.locator.file_lines(finding.path, finding.side).lines
     numbers = range(max(1, finding.line - 15), min(finding.end_line + 15, max(known, default=0)) + 1)
     return show_excerpt(
         Excerpt(finding.path, numbers.start, "\n".join(known.get(n, "")[:_MAX_LINE_LENGTH] for n in numbers))

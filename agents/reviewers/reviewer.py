@@ -15,7 +15,7 @@ from agents.reviewers.definitions import Reviewer
 from agents.reviewers.prompt_builder import SMALLEST_BATCH, PromptBuilder, batch_tokens
 from agents.types.change import FileChange
 from agents.types.finding import Finding, Place
-from agents.types.history import CachedReview, History
+from agents.types.history import CachedFileReview, History
 from agents.types.message import Message, text
 from agents.types.review import AgentReport, UnreviewedPart
 from agents.verdict import blocks
@@ -39,7 +39,7 @@ class BatchResult:
     score: float = 10
     note: str = ""
     model: str = ""
-    gap: UnreviewedPart | None = None
+    failure: UnreviewedPart | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class BatchReader:
         ]
 
     def _read(self, files: Files) -> BatchResult:
-        """Asks once more about findings that can be neither posted nor ignored. If any is left, the batch is a gap."""
+        """Asks once more about findings that can be neither posted nor ignored. If any is left, the batch fails."""
         first = self._ask(files)
         if not self._objection(first):
             return first
@@ -73,8 +73,8 @@ class BatchReader:
         except ModelError as error:
             return self._failed(first, error)
         cause = self._objection(second)
-        gap = UnreviewedPart(cause=cause, source=self.reviewer.name, paths=second.paths) if cause else None
-        return replace(second, findings=first.findings + second.findings, gap=gap)
+        failure = UnreviewedPart(cause=cause, source=self.reviewer.name, paths=second.paths) if cause else None
+        return replace(second, findings=first.findings + second.findings, failure=failure)
 
     def _ask(self, files: Files, first: BatchResult | None = None) -> BatchResult:
         """An answer with an objection is not cached, so that the next review asks the model again."""
@@ -139,10 +139,10 @@ class BatchReader:
         return [finding for finding in result.unplaced if blocks(finding, self.config)]
 
     def _failed(self, result: BatchResult, error: ModelError) -> BatchResult:
-        gap = UnreviewedPart(
+        failure = UnreviewedPart(
             cause=error.cause, source=self.reviewer.name, paths=result.paths, retry_after=error.retry_after
         )
-        return replace(result, gap=gap)
+        return replace(result, failure=failure)
 
     def _finding(self, claim: Claim, default_path: str) -> Finding:
         conventions = {convention.id for convention in self.history.conventions}
@@ -187,11 +187,11 @@ def reviewer_step(reviewer: Reviewer) -> Step:
 def crash_report(source: str, files: Iterable[FileChange], error: Exception) -> AgentReport:
     cause = text("It met an internal error ({error}). The operator's log has the details.", error=type(error).__name__)
     return AgentReport(
-        source, gaps=(UnreviewedPart(cause=cause, source=source, paths=tuple(file.path for file in files)),)
+        source, unreviewed=(UnreviewedPart(cause=cause, source=source, paths=tuple(file.path for file in files)),)
     )
 
 
-def readings_to_cache(reports: Sequence[AgentReport], standing: Sequence[Finding]) -> dict[str, CachedReview]:
+def readings_to_cache(reports: Sequence[AgentReport], standing: Sequence[Finding]) -> dict[str, CachedFileReview]:
     """By key: the new readings, and the open findings that they missed or softened.
 
     Without those, a second pull request with the same change would get a clean reading from the cache.
@@ -221,14 +221,13 @@ def _restates(new: Finding, old: Finding) -> bool:
 
 def _report(reader: BatchReader, files: Sequence[FileChange]) -> AgentReport:
     keys = reader.prompt_builder.memory_keys(reader.reviewer, files)
-    memory = reader.history.recall(list(keys.values()))
-    remembered = {path: memory[key] for path, key in keys.items() if key in memory}
+    remembered = reader.history.cached(CachedFileReview, keys)
     batches = _batches([file for file in files if file.path not in remembered], reader.model)
     results = [result for results in concurrently(reader.read, batches) for result in results]
 
     fresh = _readings(results)
     recalled = (find_again(old, old.path, reader.plan) for reading in remembered.values() for old in reading.findings)
-    unplaced = sum(len(result.unplaced) for result in results if not result.gap)
+    unplaced = sum(len(result.unplaced) for result in results if not result.failure)
     dropped = text(
         "Findings of the {source} agent that were dropped, as the code they quote is not there: {count}.",
         source=reader.reviewer.name,
@@ -237,7 +236,7 @@ def _report(reader: BatchReader, files: Sequence[FileChange]) -> AgentReport:
     return AgentReport(
         source=reader.reviewer.name,
         findings=(*(finding for result in results for finding in result.findings), *filter(None, recalled)),
-        gaps=_gaps(results),
+        unreviewed=_unreviewed(results),
         notes=(dropped,) if unplaced else (),
         scores=reader.reviewer.scores,
         read=remembered | fresh,
@@ -255,7 +254,7 @@ def _batches(files: Sequence[FileChange], model: Model) -> list[Files]:
     return [batch for group in groups.values() for batch in pack(group, batch_tokens(model.window))]
 
 
-def _readings(results: Sequence[BatchResult]) -> dict[str, CachedReview]:
+def _readings(results: Sequence[BatchResult]) -> dict[str, CachedFileReview]:
     """By path, for the files of which every part was read. A finding outside its batch is kept with the first file."""
     parts = defaultdict(list)
     findings = defaultdict(list)
@@ -265,27 +264,27 @@ def _readings(results: Sequence[BatchResult]) -> dict[str, CachedReview]:
         for finding in result.findings:
             findings[finding.path if finding.path in result.paths else result.paths[0]].append(finding)
     return {
-        path: CachedReview(
+        path: CachedFileReview(
             model=read[0].model,
             score=min(part.score for part in read),
             note=read[0].note,
             findings=tuple(findings[path]),
         )
         for path, read in parts.items()
-        if not any(part.gap for part in read)
+        if not any(part.failure for part in read)
     }
 
 
-def _gaps(results: Sequence[BatchResult]) -> tuple[UnreviewedPart, ...]:
+def _unreviewed(results: Sequence[BatchResult]) -> tuple[UnreviewedPart, ...]:
     """One for each cause."""
     by_cause = defaultdict(list)
-    for gap in filter(None, (result.gap for result in results)):
-        by_cause[gap.cause].append(gap)
+    for failure in filter(None, (result.failure for result in results)):
+        by_cause[failure.cause].append(failure)
     return tuple(
-        max(gaps, key=lambda gap: gap.retry_after or 0).model_copy(
-            update={"paths": tuple(dict.fromkeys(path for gap in gaps for path in gap.paths))}
+        max(unreviewed, key=lambda failure: failure.retry_after or 0).model_copy(
+            update={"paths": tuple(dict.fromkeys(path for failure in unreviewed for path in failure.paths))}
         )
-        for gaps in by_cause.values()
+        for unreviewed in by_cause.values()
     )
 
 

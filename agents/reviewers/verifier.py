@@ -17,7 +17,7 @@ from agents.reviewers.answer import Code, Number, Prose, severity_named
 from agents.reviewers.prompt_builder import batch_tokens, code_around, tools_for
 from agents.types.change import digest
 from agents.types.finding import Finding
-from agents.types.history import CachedReview, History, Refutation
+from agents.types.history import CachedRefutation, History, Refutation
 from agents.verdict import blocks
 from agents.workflow.flow import concurrently
 from config import RepoConfig
@@ -55,7 +55,7 @@ class Refutations:
     """By the finding's id."""
     twins: tuple[tuple[str, str], ...] = ()
     """The ids of findings that describe one flaw."""
-    fresh: dict[str, CachedReview] = field(default_factory=dict)
+    fresh: dict[str, CachedRefutation] = field(default_factory=dict)
 
 
 def verifier(merged: MergedFindings, plan: Plan, config: RepoConfig, history: History, model: Model) -> Refutations:
@@ -64,9 +64,8 @@ def verifier(merged: MergedFindings, plan: Plan, config: RepoConfig, history: Hi
     dismissed = {dismissal.finding.id for dismissal in history.dismissals}
     contestable = [f for f in merged.findings if not f.rule and f.id not in dismissed and _matters(f, config)]
     keys = {finding.id: _key(finding, plan, model) for finding in contestable}
-    memory = history.recall(list(keys.values()))
-    remembered = {id_: memory[key].refutation for id_, key in keys.items() if key in memory}
-    standing = {id_: refutation for id_, refutation in remembered.items() if refutation and proves(refutation, plan)}
+    remembered = {id_: entry.refutation for id_, entry in history.cached(CachedRefutation, keys).items()}
+    standing = {id_: refutation for id_, refutation in remembered.items() if proves(refutation, plan)}
 
     # A finding that was upheld is heard again when the change moves on, since the fix may be in any file.
     upheld = set() if plan.changed_since_last_review else {finding.id for finding in history.findings}
@@ -77,7 +76,8 @@ def verifier(merged: MergedFindings, plan: Plan, config: RepoConfig, history: Hi
     hearings = concurrently(lambda i: _try(due[i : i + each], plan, model, recent), range(0, len(due), each))
     fresh = {id_: refutation for hearing in hearings for id_, refutation in hearing.against.items()}
     readings = {
-        keys[id_]: CachedReview(model=model.name("main"), refutation=refutation) for id_, refutation in fresh.items()
+        keys[id_]: CachedRefutation(model=model.name("main"), refutation=refutation)
+        for id_, refutation in fresh.items()
     }
     return Refutations(standing | fresh, tuple(pair for hearing in hearings for pair in hearing.twins), readings)
 

@@ -68,7 +68,7 @@ class FileChange:
     """The hunks show a readable form (a notebook's cells, decoded UTF-16), whose lines a forge cannot point to."""
     unreadable: Message | None = None
     """Why the content of this change could not be had."""
-    places: tuple[str, ...] | None = None
+    hunk_positions: tuple[str, ...] | None = None
     """What tells each hunk's place from look-alikes: empty if it has none, None if the old file was not at hand."""
 
     @property
@@ -93,15 +93,15 @@ class FileChange:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Identifies the change by content and place. Given `places`, a clean rebase keeps it.
+        """Identifies the change by content and place. Given `hunk_positions`, a clean rebase keeps it.
 
         It is stored with approvals and readings, so what goes into it must stay the same from release to release.
         """
         hunks = [(hunk.heading, [line.sign + line.text for line in hunk.lines]) for hunk in self.hunks]
         opaque = self.converted_for_display or not self.hunks
         content = self.path, self.old_path, self.status, self.old_mode, self.new_mode, hunks, opaque and self.blob
-        places = [hunk.old_start for hunk in self.hunks if hunk.old_start] if self.places is None else self.places
-        return digest(*content, *places)
+        starts = [hunk.old_start for hunk in self.hunks if hunk.old_start]
+        return digest(*content, *(starts if self.hunk_positions is None else self.hunk_positions))
 
 
 @dataclass(frozen=True)

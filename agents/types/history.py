@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from agents.types.finding import Finding
+from agents.types.replace import replace
 from config.fields import Severity
 
 
@@ -20,27 +21,48 @@ class Refutation(BaseModel, frozen=True):
     """What the finding is lowered to. None removes it."""
 
 
-class CachedReview(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
-    """What an agent made of one file's change, or the verifier of one finding.
-
-    Its key covers all that the answer depended on.
-    """
+class CachedFileReview(BaseModel, frozen=True):
+    """One agent's review of one file's change."""
 
     model: str
     score: float = 10
     note: str = ""
     findings: tuple[Finding, ...] = ()
-    refutation: Annotated[Refutation | None, Field(alias="ruling")] = None
 
-    def with_findings_of(self, earlier: "CachedReview") -> "CachedReview":
-        """Adds the findings that an earlier reading of the same change made and this one missed or softened."""
+    def with_findings_of(self, earlier: "CachedFileReview") -> "CachedFileReview":
+        """Adds the findings from an earlier review of the same change that this one missed or rated lower."""
 
         def repeats(new: Finding, old: Finding) -> bool:
             same_lines = new.quote in old.quote or old.quote in new.quote
             return new.path == old.path and same_lines and new.severity.reaches(old.severity)
 
         missed = (old for old in earlier.findings if not any(repeats(new, old) for new in self.findings))
-        return self.model_copy(update={"findings": (*self.findings, *missed)})
+        return replace(self, findings=(*self.findings, *missed))
+
+
+class CachedRefutation(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
+    """The verifier's refutation of one finding."""
+
+    model: str
+    refutation: Annotated[Refutation, Field(alias="ruling")]
+
+
+CachedReview = CachedRefutation | CachedFileReview
+"""Stored under a key that covers everything the model's answer depended on."""
+_ENTRY = TypeAdapter[CachedReview](Annotated[CachedReview, Field(union_mode="left_to_right")])
+Entry = TypeVar("Entry", CachedRefutation, CachedFileReview)
+
+
+def parse_cache_entry(stored: str) -> CachedReview:
+    """Reads an entry's JSON. It is a refutation if it holds one, whatever other fields it has."""
+    return _ENTRY.validate_json(stored)
+
+
+def merge_cache_entries(new: CachedReview, earlier: CachedReview) -> CachedReview:
+    """Returns what to store when a key is written again. A file's review keeps its earlier findings."""
+    if isinstance(new, CachedFileReview) and isinstance(earlier, CachedFileReview):
+        return new.with_findings_of(earlier)
+    return new
 
 
 class Dismissal(BaseModel, frozen=True):
@@ -88,3 +110,8 @@ class History:
     dismissals: tuple[Dismissal, ...] = ()
     approvals: tuple[Approval, ...] = ()
     conventions: tuple[Convention, ...] = ()
+
+    def cached(self, kind: type[Entry], keys: Mapping[str, str]) -> dict[str, Entry]:
+        """Looks up the key of each name, and returns the entries that were found, by name."""
+        found = self.recall(list(keys.values()))
+        return {name: entry for name, key in keys.items() if isinstance(entry := found.get(key), kind)}

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from agents.types.finding import Axis, Finding
-from agents.types.history import CachedReview
+from agents.types.history import CachedFileReview, CachedReview
 from agents.types.message import Message
 
 Outcome = Literal["approve", "request_changes", "hold"]
@@ -14,7 +14,7 @@ Conclusion = Literal["success", "failure", "action_required", "neutral"]
 
 
 class UnreviewedPart(BaseModel, frozen=True):
-    """Something that should have been reviewed and was not. One gap rules out approval."""
+    """Something that should have been reviewed and was not. One part rules out approval."""
 
     cause: Message
     """In plain words, with what to do about it."""
@@ -30,15 +30,15 @@ class Skip(BaseModel, frozen=True):
     reason: Message
 
 
-class Coverage(BaseModel, frozen=True):
+class Coverage(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
     """Each changed file is in exactly one of `reviewed`, `skipped` and `failed`."""
 
     reviewed: tuple[str, ...] = ()
     skipped: tuple[Skip, ...] = ()
     """Excused by the repository, or checked by code."""
     waiting: tuple[Skip, ...] = ()
-    """What only a person can pass. Unlike a gap, it is no fault, and another try would change nothing."""
-    gaps: tuple[UnreviewedPart, ...] = ()
+    """What only a person can pass. Unlike a part, it is no fault, and another try would change nothing."""
+    unreviewed: Annotated[tuple[UnreviewedPart, ...], Field(alias="gaps")] = ()
     read_by: dict[str, tuple[str, ...]] = {}
     """Paths by the model that read them."""
     reused: int = 0
@@ -47,13 +47,13 @@ class Coverage(BaseModel, frozen=True):
 
     @property
     def failed(self) -> dict[str, Message]:
-        causes = {path: gap.cause for gap in reversed(self.gaps) for path in gap.paths}
+        causes = {path: part.cause for part in reversed(self.unreviewed) for path in part.paths}
         return causes | {file.path: file.reason for file in self.waiting}
 
     @property
     def needed_no_reading(self) -> bool:
         """Whether the change is empty or all of its files were skipped."""
-        return not (self.reviewed or self.waiting or self.gaps)
+        return not (self.reviewed or self.waiting or self.unreviewed)
 
 
 class ReviewFacts(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
@@ -144,12 +144,14 @@ class Review(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=T
     def scored(self) -> bool:
         """Whether the scores mean anything to a person. Full marks for code that no agent read look like a pass."""
         coverage = self.coverage
-        return bool(coverage.reviewed and (self.findings or not (coverage.gaps or coverage.analyzers_only)))
+        return bool(coverage.reviewed and (self.findings or not (coverage.unreviewed or coverage.analyzers_only)))
 
     @property
     def retry_after(self) -> float | None:
         """Seconds until another try could read what this one could not, or None if it would not help."""
-        return max((gap.retry_after for gap in self.coverage.gaps if gap.retry_after is not None), default=None)
+        return max(
+            (part.retry_after for part in self.coverage.unreviewed if part.retry_after is not None), default=None
+        )
 
 
 @dataclass(frozen=True)
@@ -158,12 +160,12 @@ class AgentReport:
 
     source: str
     findings: tuple[Finding, ...] = ()
-    gaps: tuple[UnreviewedPart, ...] = ()
+    unreviewed: tuple[UnreviewedPart, ...] = ()
     hold_reasons: tuple[Message, ...] = ()
     notes: tuple[Message, ...] = ()
     unmet: tuple[Requirement, ...] = ()
     scores: Axis | None = None
-    read: dict[str, CachedReview] = field(default_factory=dict)
+    read: dict[str, CachedFileReview] = field(default_factory=dict)
     """By path, whether fresh or remembered."""
     keys: dict[str, str] = field(default_factory=dict)
     """By path, the key that its reading is cached under."""

@@ -43,7 +43,13 @@ def review_local(
     rules = rules_from(settings.default_mode, config_file)
     notes = (*rules.notes, *_untracked_notes(source.left_out))
     review = review_change(
-        source.change, source.workspace, rules.config, model=model, trace=trace, gaps=rules.gaps, notes=notes
+        source.change,
+        source.workspace,
+        rules.config,
+        model=model,
+        trace=trace,
+        unreviewed=rules.unreviewed,
+        notes=notes,
     )
     return review, rules.config
 

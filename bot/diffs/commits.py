@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from agents.plan.places import with_places
+from agents.plan.hunk_positions import with_hunk_positions
 from agents.types.change import Change, FileChange, Hunk, Kind, Mark, Status
 from agents.types.message import Message, text
 from agents.types.workspace import Revision
@@ -123,7 +123,7 @@ def _described(file: FileChange, old: Content | None, new: Content | None, hunks
     kinds = {side.kind for side in sides}
     kind: Kind = "text" if "text" in kinds and sides[-1].kind in ("symlink", "media") else sides[-1].kind
     return replace(
-        with_places(replace(file, hunks=hunks), to_text(old.data) if old else ""),
+        with_hunk_positions(replace(file, hunks=hunks), to_text(old.data) if old else ""),
         kind=kind,
         executable_binary=bool(new and new.program),
         converted_for_display=any(side.converted_for_display for side in sides)

@@ -20,7 +20,7 @@ from agents.types.review import Review
 from agents.verdict import blocks, inline_findings
 from agents.workflow.trace import Trace
 from bot.evaluation.cases import Case, CaseError, Labelled, open_case
-from bot.evaluation.runs import CaseResult, Location, SavedFinding
+from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace
 from config import RepoConfig, Settings
 from config.fields import Severity
 from config.loader import ConfigFile, parse_config
@@ -92,7 +92,7 @@ def _outcome(review: Review, config: RepoConfig) -> dict[str, Any]:
     def comment(finding: Finding, stands: bool) -> SavedFinding:
         same = [finding, *(other for other in review.findings if other.same_as == finding.id)]
         return SavedFinding(
-            places=tuple(Location(path=f.path, line=f.line, end_line=f.end_line, side=f.side) for f in same),
+            places=tuple(SavedPlace(path=f.path, line=f.line, end_line=f.end_line, side=f.side) for f in same),
             inline=finding in posted,
             blocking=stands and any(blocks(each, config) for each in same),
             **finding.model_dump(include={"severity", "category", "title", "detail", "source"}),
@@ -102,7 +102,7 @@ def _outcome(review: Review, config: RepoConfig) -> dict[str, Any]:
         "verdict": review.verdict.outcome,
         "findings": [comment(finding, True) for finding in review.findings if not finding.same_as],
         "refuted": [comment(finding, False) for finding in review.refuted],
-        "failure": " ".join(dict.fromkeys(str(gap.cause) for gap in review.coverage.gaps)) or None,
+        "failure": " ".join(dict.fromkeys(str(part.cause) for part in review.coverage.unreviewed)) or None,
     }
 
 
@@ -131,7 +131,7 @@ def review_plainly(change: Change, config: RepoConfig, model: Model) -> tuple[Sa
     diff = "\n".join(_diff(mask_change(change), config))
     return tuple(
         SavedFinding(
-            places=(Location(path=each.path, line=each.line, end_line=max(each.line, each.end_line or 0)),),
+            places=(SavedPlace(path=each.path, line=each.line, end_line=max(each.line, each.end_line or 0)),),
             source="baseline",
             inline=each.severity.reaches(config.comments.min_severity),
             blocking=each.severity.reaches(config.verdict.block_on),

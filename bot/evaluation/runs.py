@@ -11,7 +11,7 @@ from bot.evaluation.cases import Labelled, read, validated
 from config.fields import Severity
 
 
-class Location(BaseModel, frozen=True):
+class SavedPlace(BaseModel, frozen=True):
     path: str
     line: int
     end_line: int
@@ -21,7 +21,7 @@ class Location(BaseModel, frozen=True):
 class SavedFinding(BaseModel, frozen=True):
     """A finding, as far as scoring and a person reading the run need it."""
 
-    places: tuple[Location, ...]
+    places: tuple[SavedPlace, ...]
     """Where it is made, then any other places with the same root cause."""
     severity: Severity
     category: str

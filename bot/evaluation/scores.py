@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from agents.llm.model import Model, ModelError, Question
 from bot.evaluation.cases import Label
-from bot.evaluation.runs import CaseResult, Location, SavedFinding
+from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace
 
 Pair = tuple[int, int]
 
@@ -78,7 +78,7 @@ def one_to_one(pairs: Iterable[Pair]) -> list[Pair]:
     return sorted((finding, label) for label, finding in taken.items())
 
 
-def _near(place: Location, label: Label) -> bool:
+def _near(place: SavedPlace, label: Label) -> bool:
     overlaps = place.line <= (label.end_line or label.line) + 1 and place.end_line >= label.line - 1
     return (place.path, place.side) == (label.path, label.side) and overlaps
 

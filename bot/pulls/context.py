@@ -53,7 +53,7 @@ class ModelRun:
             verdict=review.verdict.outcome if review else None,
             reason="\n".join(map(str, review.verdict.reasons)) if review else "",
             error=_explain(error) if error else None,
-            complete=not review.coverage.gaps if review else not error,
+            complete=not review.coverage.unreviewed if review else not error,
             stopped_at_budgets=budgets if self.budget.refused else None,
             started=self.started,
             seconds=time.time() - self.started,

@@ -170,7 +170,7 @@ class Reviewing:
         if not self.task.full:
             history = replace(history, recall=context.store.recall)
         if services.has_lost_model():
-            rules = replace(rules, gaps=(*rules.gaps, UnreviewedPart(cause=MODEL_LOST)))
+            rules = replace(rules, unreviewed=(*rules.unreviewed, UnreviewedPart(cause=MODEL_LOST)))
         outsider = paying_outsider(self.task, self.pull, context.repo.permission) if services.models else None
         with services.run(
             context.job, context.control, title=self.pull.title, fresh=self.task.full, outsider=outsider

@@ -23,18 +23,18 @@ from config.repo import Mode, RepoConfig
 @dataclass(frozen=True)
 class Rules:
     config: RepoConfig
-    gaps: tuple[UnreviewedPart, ...]
+    unreviewed: tuple[UnreviewedPart, ...]
     notes: tuple[Message, ...]
 
 
 def rules_from(default_mode: Mode, *files: ConfigFile | None) -> Rules:
     """The organisation's file comes first. One that cannot be understood holds the verdict."""
     parsed = parse_config(*filter(None, files), default_mode=default_mode)
-    gaps = []
+    unreviewed = []
     if parsed.error:
         cause = text("The config is broken. Mend it on the default branch. {problem}", problem=_told(parsed.error))
-        gaps.append(UnreviewedPart(cause=cause))
-    return Rules(parsed.config, tuple(gaps), tuple(map(_told, parsed.warnings)))
+        unreviewed.append(UnreviewedPart(cause=cause))
+    return Rules(parsed.config, tuple(unreviewed), tuple(map(_told, parsed.warnings)))
 
 
 def _told(problem: Problem) -> Message:
@@ -65,7 +65,7 @@ class PullSource:
         index: ParseCache | None = None,
         focus: str | None = None,
     ) -> Review:
-        pull, gaps, notes = self.pull, rules.gaps, rules.notes
+        pull, unreviewed, notes = self.pull, rules.unreviewed, rules.notes
         about = replace(self.source.change, head=pull.head, from_fork=pull.from_fork, issues=conversation.issues)
         change = replace(about, title=pull.title, description=pull.body)
         if not self.by_git:
@@ -77,7 +77,7 @@ class PullSource:
             history,
             model=model,
             trace=trace,
-            gaps=gaps,
+            unreviewed=unreviewed,
             notes=notes,
             index=index,
             focus=focus,
@@ -107,15 +107,15 @@ def fetch(repo: Repo, pull: Pull, git: GitCache, key: str) -> Iterator[PullSourc
 
 def read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
     """The organisation's file comes first. One that cannot be read holds the verdict."""
-    files, gaps = [], []
+    files, unreviewed = [], []
     for read in readers:
         try:
             files.append(read())
         except (NotPermitted, Refused) as error:
             cause = text("The config could not be read. Check the App's permissions. {error}", error=str(error))
-            gaps.append(UnreviewedPart(cause=cause))
+            unreviewed.append(UnreviewedPart(cause=cause))
     rules = rules_from(default_mode, *files)
-    return replace(rules, gaps=(*gaps, *rules.gaps))
+    return replace(rules, unreviewed=(*unreviewed, *rules.unreviewed))
 
 
 def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str) -> ChangeSource:

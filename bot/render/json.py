@@ -40,7 +40,7 @@ def _score(review: Review) -> dict[str, float | None]:
     """Full marks for code that went unread would pass a script's threshold. A run with no model has its evidence."""
     scores, coverage = review.scores, review.coverage
     values = {"overall": scores.overall, "quality": scores.quality.value, "security": scores.security.value}
-    all_read = coverage.reviewed and not coverage.gaps
+    all_read = coverage.reviewed and not coverage.unreviewed
     return {name: value if review.scored or all_read else None for name, value in values.items()}
 
 

@@ -31,11 +31,13 @@ def sarif(review: Review) -> Json:
     results = [
         _result(finding, index[_rule_id(finding)], fingerprint) for finding, fingerprint in _fingerprinted(review)
     ]
-    notifications = [_notification(gap, phrases) for gap in review.coverage.gaps]
+    notifications = [_notification(part, phrases) for part in review.coverage.unreviewed]
     notifications += [{"level": "note", "message": _message(note.render(phrases))} for note in review.notes]
     run = {
         "tool": {"driver": {"name": "diffjury", "version": version("diffjury"), "rules": descriptors}},
-        "invocations": [{"executionSuccessful": not review.coverage.gaps, "toolExecutionNotifications": notifications}],
+        "invocations": [
+            {"executionSuccessful": not review.coverage.unreviewed, "toolExecutionNotifications": notifications}
+        ],
         "results": results,
         "properties": {
             "verdict": review.verdict.outcome,
@@ -114,9 +116,9 @@ def _result(finding: Finding, rule_index: int, fingerprint: str) -> Json:
     }
 
 
-def _notification(gap: UnreviewedPart, phrases: Translations) -> Json:
-    locations = [_location(path) for path in dict.fromkeys(gap.paths)]
-    return {"level": "error", "message": _message(gap.cause.render(phrases)), "locations": locations}
+def _notification(part: UnreviewedPart, phrases: Translations) -> Json:
+    locations = [_location(path) for path in dict.fromkeys(part.paths)]
+    return {"level": "error", "message": _message(part.cause.render(phrases)), "locations": locations}
 
 
 def _location(path: str, region: Json | None = None) -> Json:

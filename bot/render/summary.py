@@ -93,7 +93,7 @@ def verdict_name(review: Review, config: RepoConfig) -> Message:
         case "hold" if review.verdict.conclusion == "neutral":
             return text("Read by the analyzers only, with no model")
         case "hold":
-            return text("Review incomplete") if review.coverage.gaps else text("Waiting for a person")
+            return text("Review incomplete") if review.coverage.unreviewed else text("Waiting for a person")
 
 
 def _next_step(review: Review, links: Links, round: ReviewProgress) -> list[Message]:
@@ -103,7 +103,7 @@ def _next_step(review: Review, links: Links, round: ReviewProgress) -> list[Mess
         return []
     if not round.listening:
         return [text("Run this review again once that is put right, or once another writer has approved.")]
-    if review.coverage.gaps:
+    if review.coverage.unreviewed:
         return [text("It will not try again by itself. Comment `/review` to retry, or have a maintainer approve.")]
     return [text("An approving review by someone with write access, other than the author, lifts this hold.")]
 
@@ -245,7 +245,7 @@ def scores_section(scores: Scores, rules: VerdictRules, coverage: Coverage, tran
         translator.say(text("Score {score} of 10", score=overall)),
         translator.say(text("quality {score}", score=quality)),
         translator.say(text("security {score}", score=security)),
-        translator.say(text("only for what was read")) if coverage.gaps else None,
+        translator.say(text("only for what was read")) if coverage.unreviewed else None,
         translator.say(text("from the analyzers alone")) if coverage.analyzers_only else None,
     )
     table = [

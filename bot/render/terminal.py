@@ -130,7 +130,7 @@ def _verdict(review: Review, phrases: Translations) -> Iterator[RenderableType]:
 def _behind_the_score(review: Review) -> Iterator[Sentence]:
     yield text("quality {score}", score=f"{review.scores.quality.value:g}")
     yield text("security {score}", score=f"{review.scores.security.value:g}")
-    if review.coverage.gaps:
+    if review.coverage.unreviewed:
         yield text("only for what was read")
     elif review.coverage.analyzers_only:
         yield text("from the analyzers alone")

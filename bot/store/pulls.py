@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from agents.types.history import CachedReview, Dismissal
+from agents.types.history import CachedReview, Dismissal, merge_cache_entries, parse_cache_entry
 from agents.types.review import Conclusion
 from bot.store.database import DAY, Database, upsert
 from bot.store.pull_state import PullState
@@ -63,14 +63,14 @@ class PullStore:
         """It is asked in mid-review, where an outage should cost a second reading and not the verdict."""
         rows = self._select_among(readings, ["key", "reading"], readings.c.key, keys)
         try:
-            return {row.key: CachedReview.model_validate_json(row.reading) for row in rows}
+            return {row.key: parse_cache_entry(row.reading) for row in rows}
         except sa.exc.SQLAlchemyError:
             return {}
 
     def remember(self, new: Mapping[str, CachedReview]) -> None:
         """A reading that replaces one under the same key keeps that one's findings."""
         shared = self._owned(READING_SECONDS)
-        new = {**new, **{key: new[key].with_findings_of(earlier) for key, earlier in self.recall(new).items()}}
+        new = {**new, **{key: merge_cache_entries(new[key], earlier) for key, earlier in self.recall(new).items()}}
         if rows := [shared | {"key": key, "reading": reading.model_dump_json()} for key, reading in new.items()]:
             with self.database.write() as connection:
                 upsert(connection, readings, *rows)

@@ -61,7 +61,7 @@ def test_an_opinion_costs_at_most_a_point_and_earns_none(some, own):
 @quick
 @given(st.lists(findings), opinions, st.floats(0, 10), st.sampled_from(Severity))
 def test_a_failed_file_never_approves(some, own, threshold, block_on):
-    coverage = Coverage(reviewed=("a.py",), gaps=(UnreviewedPart(cause=text("Lost."), paths=("b.py",)),))
+    coverage = Coverage(reviewed=("a.py",), unreviewed=(UnreviewedPart(cause=text("Lost."), paths=("b.py",)),))
     rules = {"threshold": round(threshold) if threshold > 2 else 0, "block_on": block_on}
     assert verdict(facts(some, own, coverage), verdict=rules).conclusion in ("failure", "action_required")
 
@@ -96,9 +96,11 @@ def test_a_path_can_have_a_bar_of_its_own():
 
 
 def test_a_cause_that_stopped_several_agents_is_told_once():
-    gaps = [UnreviewedPart(cause=text("It is down."), source=name, paths=("a.py",)) for name in ("quality", "security")]
-    gaps.append(UnreviewedPart(cause=text("It is down."), source="security", paths=("b.py",)))
-    reasons = verdict(facts(coverage=Coverage(gaps=tuple(gaps)))).reasons
+    unreviewed = [
+        UnreviewedPart(cause=text("It is down."), source=name, paths=("a.py",)) for name in ("quality", "security")
+    ]
+    unreviewed.append(UnreviewedPart(cause=text("It is down."), source="security", paths=("b.py",)))
+    reasons = verdict(facts(coverage=Coverage(unreviewed=tuple(unreviewed)))).reasons
     assert list(map(str, reasons)) == ["No review of a.py. It is down.", "No security review of b.py. It is down."]
 
 

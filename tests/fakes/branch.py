@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from agents import Change, History, review_change
 from agents.llm import ModelServer
-from agents.plan.places import with_places
+from agents.plan.hunk_positions import with_hunk_positions
 from agents.types.change import FileChange, Hunk, Line, digest
 from agents.types.workspace import SearchMatch
 from agents.workflow.trace import Trace
@@ -51,7 +51,7 @@ def file_change(path, before, after):
                 lines += [Line("+", None, j + 1, new[j]) for j in range(j1, j2)]
         hunks.append(Hunk(tuple(lines)))
     status = "added" if before is None else "deleted" if after is None else "modified"
-    return with_places(FileChange(path, status, tuple(hunks)), before or "")
+    return with_hunk_positions(FileChange(path, status, tuple(hunks)), before or "")
 
 
 @dataclass

@@ -8,7 +8,7 @@ import pytest
 from agents.conversation.memory import Memory
 from agents.llm.messages import ModelReply
 from agents.types.finding import Finding
-from agents.types.history import CachedReview, Convention, Dismissal
+from agents.types.history import CachedFileReview, CachedRefutation, Convention, Dismissal, parse_cache_entry
 from agents.types.message import Message
 from agents.types.review import Verdict
 from bot.evaluation.runs import EvaluationRun
@@ -23,7 +23,6 @@ from bot.store.runs import RunRecord
 
 MODELS = {
     "record": PullState,
-    "reading": CachedReview,
     "dismissal": Dismissal,
     "learning": Convention,
     "memory": Memory,
@@ -39,6 +38,8 @@ MODELS = {
 SAMPLES = [
     json.loads(line) for path in sorted(Path(__file__).parent.glob("*/models.jsonl")) for line in path.open("rb")
 ]
+READINGS = [stored for name, stored in SAMPLES if name == "reading"]
+SAMPLES = [(name, stored) for name, stored in SAMPLES if name != "reading"]
 
 
 def leaves(value, path=""):
@@ -52,6 +53,20 @@ def leaves(value, path=""):
 def test_no_stored_field_is_lost(name, stored):
     again = leaves(json.loads(MODELS[name].model_validate_json(json.dumps(stored)).model_dump_json()))
     assert {path: again.get(path, "LOST") for path in leaves(stored)} == leaves(stored)
+
+
+@pytest.mark.parametrize("sample", READINGS)
+def test_both_kinds_of_cache_entry_open_whole(sample):
+    """One class used to store both, leaving the other kind's fields at their defaults."""
+    review = {name: value for name, value in sample.items() if name != "ruling"}
+    refutation = {"model": sample["model"], "ruling": sample["ruling"]}
+    for kind, own, unused in [
+        (CachedFileReview, review, {"ruling": None}),
+        (CachedRefutation, refutation, {"score": 10, "note": "", "findings": []}),
+    ]:
+        entry = parse_cache_entry(json.dumps(own | unused))
+        assert type(entry) is kind and parse_cache_entry(entry.model_dump_json()) == entry
+        assert leaves(own).items() <= leaves(json.loads(entry.model_dump_json())).items()
 
 
 def test_a_stored_sentence_that_has_no_translation_is_shown_as_it_was_written():

@@ -57,5 +57,5 @@ def analyzed(head, base=None, *, disable=(), whole=True):
 def found(path, after, before=None, **options):
     """(rule, line, severity) of each finding in one file, all of which was read."""
     analysis = analyzed({path: after}, None if before is None else {path: before}, **options)
-    assert not analysis.gaps
+    assert not analysis.unreviewed
     return [(finding.rule, finding.line, finding.severity) for finding in analysis.findings]

@@ -182,7 +182,7 @@ def test_files_whose_hunks_are_not_their_text(how, expected):
     files = Files({"a.py": LEAK})
     analysis = analyze([replace(files.change.files[0], **how)], files, RepoConfig(), "en")
     assert [(finding.rule, finding.in_diff) for finding in analysis.findings] == expected
-    assert (analysis.gaps, analysis.notes) == ((), ())
+    assert (analysis.unreviewed, analysis.notes) == ((), ())
 
 
 def test_a_crash_is_a_gap_and_the_other_analyzers_go_on(monkeypatch, caplog):
@@ -192,7 +192,7 @@ def test_a_crash_is_a_gap_and_the_other_analyzers_go_on(monkeypatch, caplog):
     monkeypatch.setattr(taint, "check", crash)
     analysis = analyzed({"a.js": LEAK, "b.js": "let b;"})
     assert [finding.rule for finding in analysis.findings] == ["secret-token"]
-    assert [(gap.source, gap.paths) for gap in analysis.gaps] == [("code", ("a.js", "b.js"))]
+    assert [(part.source, part.paths) for part in analysis.unreviewed] == [("code", ("a.js", "b.js"))]
     assert "ValueError" in caplog.text
     assert github_token() not in caplog.text + repr(analysis)
 
@@ -204,7 +204,7 @@ def test_an_unreadable_workspace_is_a_gap_and_the_hunks_are_still_read():
 
     files = Broken({"a.js": LEAK})
     analysis = analyze(files.change.files, files, RepoConfig(), "en")
-    assert (len(analysis.findings), analysis.gaps[0].paths) == (1, ("a.js",))
+    assert (len(analysis.findings), analysis.unreviewed[0].paths) == (1, ("a.js",))
 
 
 @pytest.mark.parametrize(
@@ -223,9 +223,9 @@ def test_a_linter_that_fails_is_a_gap_for_its_files_only(monkeypatch, tmp_path, 
     monkeypatch.setattr(linter_process, "locate", lambda name: script and str(program))
     monkeypatch.setattr(linter_process, "TIME_LIMIT", 0.2 if "finish" in cause else 60)
     analysis = analyzed({"a.py": "x = 1\n", "b.js": LEAK})
-    [gap] = analysis.gaps
-    assert (gap.source, gap.paths, len(analysis.findings)) == ("ruff", ("a.py",), 1)
-    assert cause in str(gap.cause)
+    [part] = analysis.unreviewed
+    assert (part.source, part.paths, len(analysis.findings)) == ("ruff", ("a.py",), 1)
+    assert cause in str(part.cause)
 
 
 def test_no_two_rules_share_an_id():

@@ -30,7 +30,7 @@ def test_each_linter_reports_its_bugs_and_no_style(monkeypatch):
             "greet/action.yml": action,
         }
     )
-    assert not analysis.gaps
+    assert not analysis.unreviewed
     assert [(finding.path, finding.rule, finding.line, finding.severity) for finding in analysis.findings] == [
         ("--fix é.py", "F821", 2, "high"),
         ("bin/clean", "SC2115", 3, "medium"),
@@ -104,5 +104,5 @@ def test_an_injection_that_needs_write_access_does_not_block():
 
 
 def test_a_workflow_that_zizmor_passes_over_is_a_gap():
-    [gap] = analyzed({WORKFLOW: "on: push\njobs: 3\n"}).gaps
-    assert (gap.source, gap.paths) == ("zizmor", (WORKFLOW,))
+    [part] = analyzed({WORKFLOW: "on: push\njobs: 3\n"}).unreviewed
+    assert (part.source, part.paths) == ("zizmor", (WORKFLOW,))

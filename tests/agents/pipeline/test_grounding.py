@@ -87,7 +87,7 @@ def test_a_blocker_that_is_quoted_right_the_second_time_stands(branch, model):
     model.flaws = [SKIPS]
     model.script(assessment(SKIPS.finding() | {"quote": "begin = n * size"}), agent="quality")
     review = branch.review({PATH: WRONG})
-    assert (places(review), review.coverage.gaps) == ([(PATH, 5)], ())
+    assert (places(review), review.coverage.unreviewed) == ([(PATH, 5)], ())
 
 
 def test_two_agents_with_one_flaw_make_one_finding(branch, model):

@@ -46,7 +46,7 @@ def test_a_missing_severity_is_settled_only_by_giving_one(branch, model, second,
 def test_a_finding_without_a_severity_does_not_take_its_neighbour_along(branch, model, sloppy):
     model.answers["quality"] = assessment(SKIPS.finding(), sloppy)
     review = branch.review({PATH: WRONG, "tax.py": TAX})
-    assert (review.verdict.conclusion, places(review), len(review.coverage.gaps)) == ("failure", [(PATH, 5)], 1)
+    assert (review.verdict.conclusion, places(review), len(review.coverage.unreviewed)) == ("failure", [(PATH, 5)], 1)
 
 
 def test_the_verifier_lowers_nothing_with_a_severity_that_is_not_understood(branch, model):

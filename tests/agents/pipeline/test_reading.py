@@ -52,7 +52,7 @@ def test_the_next_try_pays_only_for_what_is_missing(branch, model):
 def test_a_failed_reporter_or_verifier_changes_no_verdict(branch, model):
     model.flaws, model.answers = [SKIPS], {"reporter": "", "verifier": "no"}
     review = branch.review({PATH: WRONG})
-    assert (review.verdict.outcome, review.overview, review.coverage.gaps) == ("request_changes", "", ())
+    assert (review.verdict.outcome, review.overview, review.coverage.unreviewed) == ("request_changes", "", ())
 
 
 def test_skipped_files_are_named_and_never_shown(branch, model):

@@ -5,14 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.evaluation.cases import Label, Labelled
-from bot.evaluation.runs import CaseResult, Location, SavedFinding
+from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace
 from bot.evaluation.scores import inputs, matched, one_to_one
 
 CASE = Labelled(id="a", expected=[Label(path="a.py", line=10, end_line=12, text="Wrong")])
 
 
 def comment(line, end_line, path="a.py", side="right"):
-    place = Location(path=path, line=line, end_line=end_line, side=side)
+    place = SavedPlace(path=path, line=line, end_line=end_line, side=side)
     return SavedFinding(
         places=[place], severity="high", category="correctness", title="t", detail="d", source="quality"
     )

@@ -134,8 +134,8 @@ def test_a_later_summary_says_what_is_new_fixed_and_still_open():
     [(None, "will not try again"), (5, "within a minute"), (240, "about 4 minutes"), (30_000, "about 8 hours")],
 )
 def test_a_failed_review_never_looks_like_a_pass(retry_in, promise):
-    gap = UnreviewedPart(cause=text("The model is down."), source="security", paths=("rates.py",))
-    coverage = Coverage(gaps=(gap,), skipped=(Skip(path="uv.lock", reason=text("a lock file")),))
+    part = UnreviewedPart(cause=text("The model is down."), source="security", paths=("rates.py",))
+    coverage = Coverage(unreviewed=(part,), skipped=(Skip(path="uv.lock", reason=text("a lock file")),))
     said = summary(review(coverage=coverage), CONFIG, LINKS, ReviewProgress(retry_in=retry_in))
     assert said.startswith("### ✋ Review incomplete") and promise in said and "of 10" not in said
     assert "Files read: 0 of 2 · 1 skipped · 1 not reviewed" in unfolded_part(said) and "`uv.lock`" in said
@@ -164,8 +164,8 @@ def test_everything_that_others_wrote_is_inert_and_the_whole_fits(filler):
     told = {"title": live, "detail": live, "suggestion": live, "also": [Place(path=live, line=1)] * 12, "rule": live}
     findings = [finding(id=f"f{index}", path=path, **told) for index, path in enumerate(paths)]
     sentences = tuple(text("Say {this} and `{this}`", this=path) for path in paths)
-    gaps = tuple(UnreviewedPart(cause=cause, paths=(path,)) for cause, path in zip(sentences, paths, strict=True))
-    coverage = Coverage(reviewed=paths, read_by={live: paths}, gaps=gaps)
+    unreviewed = tuple(UnreviewedPart(cause=cause, paths=(path,)) for cause, path in zip(sentences, paths, strict=True))
+    coverage = Coverage(reviewed=paths, read_by={live: paths}, unreviewed=unreviewed)
     whole = review(*findings, coverage=coverage, notes=sentences, overview=live, fixed=findings)
     dismissal = Dismissal(finding=findings[0], by="writer", reason=live)
     comment = mark_dismissed(finding_comment(findings[0], "en", LINKS), dismissal, "en")
@@ -197,8 +197,13 @@ def test_a_value_in_a_templates_backticks_is_code_and_not_escaped():
     ("findings", "coverage"),
     [
         ((), Coverage(reviewed=("rates.py",), analyzers_only=True)),
-        ((), Coverage(reviewed=("README.md",), gaps=(UnreviewedPart(cause=text("It failed."), paths=("rates.py",)),))),
-        ((finding(),), Coverage(gaps=(UnreviewedPart(cause=text("It failed."), paths=("rates.py",)),))),
+        (
+            (),
+            Coverage(
+                reviewed=("README.md",), unreviewed=(UnreviewedPart(cause=text("It failed."), paths=("rates.py",)),)
+            ),
+        ),
+        ((finding(),), Coverage(unreviewed=(UnreviewedPart(cause=text("It failed."), paths=("rates.py",)),))),
     ],
 )
 def test_code_that_no_agent_read_gets_no_score(findings, coverage):

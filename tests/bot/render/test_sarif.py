@@ -82,8 +82,8 @@ def test_an_agents_finding_on_removed_lines_points_at_no_line_that_is_gone():
 
 
 def test_failed_coverage_is_a_notification_and_an_unsuccessful_run():
-    gap = UnreviewedPart(cause=text("The model timed out."), paths=("a.js",))
-    [invocation] = run_of(reviewed({"a.js": "let a;\n"}, gaps=[gap]))["invocations"]
+    part = UnreviewedPart(cause=text("The model timed out."), paths=("a.js",))
+    [invocation] = run_of(reviewed({"a.js": "let a;\n"}, unreviewed=[part]))["invocations"]
     notification = invocation["toolExecutionNotifications"][0]
     assert not invocation["executionSuccessful"]
     assert (notification["level"], notification["message"]["text"]) == ("error", "The model timed out.")

@@ -1,6 +1,6 @@
 import pytest
 
-from agents.types.history import CachedReview, Dismissal
+from agents.types.history import CachedFileReview, Dismissal
 from bot.store.pull_state import PullState, StoredReview
 from bot.store.pulls import PullStore
 from bot.types import Repository
@@ -35,7 +35,7 @@ def test_a_record_comes_back_whole_and_is_found_by_commit_and_by_content(stores)
 
 
 def test_more_readings_are_recalled_than_fit_in_one_query(stores):
-    readings = {f"key{n}": CachedReview(model="juror", score=9, note=str(n)) for n in range(5_100)}
+    readings = {f"key{n}": CachedFileReview(model="juror", score=9, note=str(n)) for n in range(5_100)}
     stores[0].remember(readings)
     assert stores[0].recall([*readings, "unknown"]) == readings and not stores[1].recall(["key0"])
 
@@ -43,7 +43,7 @@ def test_more_readings_are_recalled_than_fit_in_one_query(stores):
 def test_a_second_reading_of_a_change_keeps_the_findings_of_the_first(stores):
     findings = Branch().review({"users.py": INJECTABLE}).findings
     for found in (findings, findings, ()):
-        stores[0].remember({"key": CachedReview(model="juror", findings=found)})
+        stores[0].remember({"key": CachedFileReview(model="juror", findings=found)})
         assert stores[0].recall(["key"])["key"].findings == findings != ()
 
 
@@ -55,7 +55,7 @@ def test_an_allowance_counts_a_repeated_use_once_and_comes_back(stores):
 
 def test_readings_that_cannot_be_reached_are_simply_not_recalled(stores):
     store = stores[0]
-    store.remember({"key": CachedReview(model="juror", score=9, note="")})
+    store.remember({"key": CachedFileReview(model="juror", score=9, note="")})
     with store.database.write() as connection:
         connection.exec_driver_sql("DROP TABLE readings")
     assert store.recall(["key"]) == {}

@@ -12,12 +12,12 @@ NO_SCOPE = ("{", "}", ")", "]", "#", "/", "*")
 """A line that starts so is a bracket or a comment, whose indentation opens and closes nothing."""
 
 
-def with_places(file: FileChange, base: str) -> FileChange:
-    """The change with its `places`, given the file's text at the merge base."""
+def with_hunk_positions(file: FileChange, base: str) -> FileChange:
+    """The change with its `hunk_positions`, given the file's text at the merge base."""
     if not (file.hunks and base):
         return file
     places = tuple(_places(file.hunks, base.removesuffix("\n").split("\n")))
-    return replace(file, places=places if any(places) else ())
+    return replace(file, hunk_positions=places if any(places) else ())
 
 
 def _places(hunks: Sequence[Hunk], lines: list[str]) -> Iterator[str]:

@@ -1,11 +1,11 @@
 """Data and errors that every part of the bot shares: repositories, pull requests, checks and GitHub's failures."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal
 
 from pydantic import BaseModel
 
-from agents.types.change import Side
+from agents.types.change import Side, Status
 
 Permission = Literal["admin", "write", "read", "none"]
 ReviewEvent = Literal["APPROVE", "REQUEST_CHANGES", "COMMENT"]
@@ -19,7 +19,7 @@ class Pull:
     title: str
     body: str
     author: str
-    """As REST spells it: a bot's name ends in `[bot]`."""
+    """The login as the REST API gives it: a bot's ends in `[bot]`."""
     open: bool
     draft: bool
     labels: tuple[str, ...]
@@ -37,29 +37,18 @@ class Pull:
     by_insider: bool = False
     """The author is a member or a collaborator, or the repository is private. That is no proof of write access."""
 
-    @classmethod
-    def parse(cls, pull: dict[str, Any]) -> Self:
-        """Reads a REST answer, or the `pull_request` of a webhook."""
-        repository, source = pull["base"]["repo"], pull["head"]["repo"]
-        return cls(
-            number=pull["number"],
-            title=pull["title"],
-            body=pull["body"] or "",
-            author=pull["user"]["login"] if pull["user"] else "ghost",
-            open=pull["state"] == "open",
-            draft=bool(pull.get("draft")),
-            labels=tuple(label["name"] for label in pull["labels"]),
-            head=pull["head"]["sha"],
-            base_ref=pull["base"]["ref"],
-            base_commit=pull["base"]["sha"],
-            default_branch=repository["default_branch"],
-            from_fork=source is None or source["id"] != repository["id"],  # a deleted fork is null
-            changed_files=pull.get("changed_files", 0),
-            url=pull["html_url"],
-            repository_url=repository["html_url"],
-            clone_url=repository["clone_url"],
-            by_insider=repository["private"] or pull.get("author_association") in ("OWNER", "MEMBER", "COLLABORATOR"),
-        )
+
+@dataclass(frozen=True)
+class ListedFile:
+    """An entry in GitHub's list of a pull request's files."""
+
+    path: str
+    status: Status
+    old_path: str | None = None
+    blob: str | None = None
+    changed_lines: int = 0
+    patch: str = ""
+    """Empty where GitHub leaves it out, as for a binary or large file."""
 
 
 @dataclass(frozen=True)
@@ -75,12 +64,6 @@ class InlineComment:
     end_line: int
     side: Side
     body: str
-
-    def payload(self) -> dict[str, Any]:
-        """GitHub's `line` is the last of a range, and it refuses a range of one line."""
-        side = self.side.upper()
-        start = {"start_line": self.line, "start_side": side} if self.line < self.end_line else {}
-        return {"path": self.path, "line": self.end_line, "side": side, "body": self.body, **start}
 
 
 @dataclass(frozen=True)
@@ -107,17 +90,6 @@ class CheckRun:
     external_id: str
     title: str
 
-    @classmethod
-    def parse(cls, run: dict[str, Any]) -> Self:
-        return cls(
-            id=run["id"],
-            head=run["head_sha"],
-            completed=run["status"] == "completed",
-            conclusion=run["conclusion"],
-            external_id=run.get("external_id") or "",
-            title=(run.get("output") or {}).get("title") or "",
-        )
-
 
 class Repository(BaseModel, frozen=True):
     installation: int
@@ -137,11 +109,11 @@ class GitHubError(Exception):
 
 
 class Refused(GitHubError):
-    """GitHub understood and did nothing (422 and its kin). The same request would be refused again."""
+    """GitHub rejected the request, as with a 422, and changed nothing. It would reject the same request again."""
 
 
 class NotPermitted(GitHubError):
-    """The credentials are wrong (401) or do not reach that far (403)."""
+    """The credentials are wrong (401) or lack the permission (403)."""
 
 
 class NotFound(GitHubError):
@@ -149,7 +121,7 @@ class NotFound(GitHubError):
 
 
 class RateLimited(GitHubError):
-    """Nothing was done. The caller decides how to wait out `retry_after` seconds."""
+    """A rate limit was reached and nothing changed. The caller should wait `retry_after` seconds."""
 
     def __init__(self, message: str, status: int | None, retry_after: float) -> None:
         super().__init__(message, status)
@@ -157,4 +129,4 @@ class RateLimited(GitHubError):
 
 
 class Unavailable(GitHubError):
-    """A 5xx, a timeout or a broken connection. A write may have been made all the same: look before repeating it."""
+    """A 5xx, a timeout or a broken connection. A write may still have succeeded, so check before repeating it."""

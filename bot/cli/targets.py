@@ -12,7 +12,7 @@ from agents.types.review import Review
 from agents.workflow.trace import Trace
 from bot.cli.options import CannotRun
 from bot.diffs import ChangeSource, DiffError, from_local, from_patch, local_config
-from bot.diffs.limits import MAX_BYTES
+from bot.diffs.source import MAX_BYTES
 from bot.pulls.source import rules_from
 from config import RepoConfig, Settings
 from config.loader import ConfigFile

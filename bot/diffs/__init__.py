@@ -1,8 +1,8 @@
-"""Every way to a change and the code around it: git, GitHub's file list, a diff file, a local repository."""
+"""Reads a change and the code around it from git, GitHub's file list, a diff file or a local repository."""
 
 from bot.diffs.cache import GitCache
-from bot.diffs.listing import from_listing
-from bot.diffs.local import from_local, local_config
+from bot.diffs.excerpts import from_listing
+from bot.diffs.git.local import from_local, local_config
 from bot.diffs.patch import from_patch
 from bot.diffs.source import ChangeSource, DiffError, GitUnreachable
 

@@ -1,25 +1,289 @@
-"""Pull requests' code, from shallow bare repositories that are kept between reviews."""
+"""Fetches pull requests into shallow bare repositories, which are kept on disk between reviews.
+
+`GitCache` holds one `CachedRepo` for each repository. That holds one usable `Mirror`, and any stale ones that reviews
+are still reading.
+"""
 
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import sqlite3
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from bot.diffs.commits import read_source
-from bot.diffs.git import GitError
-from bot.diffs.limits import MB
-from bot.diffs.mirror import FetchRequest
-from bot.diffs.repository import GitWorkspace
-from bot.diffs.slot import CachedRepo
-from bot.diffs.source import ChangeSource, GitUnreachable
+from filelock import FileLock, ReadWriteLock, Timeout
+
+from agents.types.change import digest
+from agents.types.workspace import Revision
+from bot.diffs.git.command import TIMEOUT, Git, GitError
+from bot.diffs.git.commits import read_source
+from bot.diffs.git.workspace import GitWorkspace
+from bot.diffs.source import MB, ChangeSource, GitUnreachable
 
 _SUFFIX = ".repository"
+MAX_PULLS = 500
+"""A mirror is replaced after this many pull requests. Each leaves a ref and a pack, which slow git down."""
+DEPTHS = (16, 128, 1024, 8192, 2**31 - 1)
+"""The fetch depths to try, in order. To git, the last one means the whole history."""
+_COMMIT = re.compile("[0-9a-f]{40}")
+_REMOTE_ERROR = re.compile(
+    "unable to access|Authentication failed|could not read (Username|from remote)|repository .* not found"
+    "|couldn't find remote ref|not our ref|unadvertised object|RPC failed|early EOF|not valid: is this a git"
+    "|hung up|transport .* not allowed|invalid refspec|No space left",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class FetchRequest:
+    url: str
+    token: str | None = field(repr=False)
+    number: int
+    head: str
+    base_ref: str
+    default_branch: str
+
+    def __post_init__(self) -> None:
+        if not _COMMIT.fullmatch(self.head) or re.search(r"[\0- :*]", self.base_ref + self.default_branch):
+            raise GitUnreachable("the commit or the branch has a name that git does not allow")
+
+    @property
+    def refspecs(self) -> list[str]:
+        """What to fetch. The head is fetched by id, since `refs/pull/N/head` may be older or newer than the webhook."""
+        branches = (f"+{_remote(name)}:{_tip(name)}" for name in (self.base_ref, self.default_branch))
+        return [f"+{self.head}:refs/pull/{self.number}", *branches]
+
+
+def _remote(branch: str) -> str:
+    """The branch's ref on the server. When a past pull request is replayed, `branch` is a commit id."""
+    return branch if _COMMIT.fullmatch(branch) else f"refs/heads/{branch}"
+
+
+def _tip(branch: str) -> str:
+    """The branch's local ref. The name is hashed, so that a deleted branch `a` cannot block a new branch `a/b`."""
+    return f"refs/tips/{digest(branch)[:20]}"
+
+
+class Mirror:
+    """One shallow bare repository. `create`, `fetch` and `deepen` need the fetch lock. Reading needs none."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.git = Git.isolated(folder).using(GIT_DIR=".")
+
+    def create(self) -> None:
+        self.folder.mkdir(parents=True)
+        self.git.run("init", "--quiet", "--bare", "--template=")
+        self._remember_depth(DEPTHS[0])
+
+    @property
+    def usable(self) -> bool:
+        return (self.folder / "depth").exists()
+
+    def mark_stale(self) -> None:
+        """Makes the next review start a new mirror. Reviews that are reading this one can finish."""
+        (self.folder / "depth").unlink(missing_ok=True)
+
+    @contextmanager
+    def mark_stale_on_error(self) -> Iterator[None]:
+        """Marks the mirror stale if git fails, unless git timed out or never started."""
+        try:
+            yield
+        except GitError as error:
+            if error.status is not None:
+                self.mark_stale()
+            raise
+
+    def size(self) -> int:
+        return 1024 * sum(map(int, re.findall(r"size[\w-]*: (\d+)", self.git.line("count-objects", "-v"))))
+
+    def fetch(self, request: FetchRequest, refspecs: Iterable[str]) -> None:
+        """Raises `GitUnreachable` if the server is the cause, and `GitError` if the mirror may be damaged."""
+        git = self.git.for_remote(request.url, request.token)
+        options = ["--quiet", "--no-tags", "--no-auto-gc", "--no-write-fetch-head", "--no-recurse-submodules"]
+        stdin = "".join(f"{refspec}\n" for refspec in sorted(set(refspecs))).encode()
+        try:
+            git.run("fetch", *options, f"--depth={self._depth()}", "--stdin", "--", request.url, stdin=stdin)
+        except GitError as error:
+            if error.status is None or _REMOTE_ERROR.search(str(error)):
+                raise GitUnreachable(str(error)) from None
+            raise
+
+    def revisions(self, request: FetchRequest) -> dict[Revision, str] | None:
+        """The commits to compare, or None if more history is needed to be sure of the merge base."""
+        tip, default = self.git.line("rev-parse", _tip(request.base_ref), _tip(request.default_branch)).split()
+        cut = self._shallow_commits()
+        base = self.git.line("merge-base", tip, request.head, ok=(0, 1))
+        if base and (base in (tip, request.head) or self._is_latest_base(tip, request.head, cut)):
+            return {"head": request.head, "base": base, "default": default}
+        return None
+
+    def deepen(self, request: FetchRequest) -> None:
+        deeper = next((depth for depth in DEPTHS if depth > self._depth()), DEPTHS[-1])
+        cut = self._shallow_commits()
+        self._remember_depth(deeper)
+        self.fetch(request, request.refspecs)
+        if self._shallow_commits() == cut and (not cut or deeper == DEPTHS[-1]):
+            raise GitUnreachable("the branch has no commit in common with its base")
+
+    def _is_latest_base(self, tip: str, head: str, cut: set[str]) -> bool:
+        """Whether the common ancestor found is the latest one. A shallow history can hide a later one.
+
+        It is the latest if all of the branch's own commits were fetched, and the base's history ends only at commits
+        too old to descend from any of them.
+        """
+        listed = self.git.line("rev-list", "--left-right", "--timestamp", f"{tip}...{head}").split("\n")
+        commits = [(int(time), marked[0], marked[1:]) for time, marked in map(str.split, listed)]
+        oldest = min((time for time, side, _ in commits if side == ">"), default=0)
+        unchanged = self._shallow_commits() == cut  # Another review's fetch may have moved them meanwhile.
+        return unchanged and not any(commit in cut and time >= oldest for time, _, commit in commits)
+
+    def _shallow_commits(self) -> set[str]:
+        shallow = self.folder / "shallow"
+        return set(shallow.read_text(errors="replace").split()) if shallow.exists() else set()
+
+    def _depth(self) -> int:
+        """The depth of the last fetch. A shallower fetch would drop history that an earlier review needed."""
+        try:
+            return int((self.folder / "depth").read_bytes())
+        except (OSError, ValueError):
+            raise GitError("the mirror is damaged", status=1) from None
+
+    def _remember_depth(self, depth: int) -> None:
+        (self.folder / "depth").write_text(str(depth))
+
+
+class CachedRepo:
+    """One repository's folder in the cache, shared by every process on the machine."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        # Beside the folder, so that it outlives the folder's deletion.
+        self.lock_file = folder.with_name(f"{folder.name}.lock")
+
+    @contextmanager
+    def lock(self, *, exclusive: bool = False) -> Iterator[None]:
+        """Reviews share this lock. Deleting files needs it alone, and raises `Timeout` at once if it is held."""
+        lock = ReadWriteLock(self.lock_file, is_singleton=False)
+        with closing(lock), lock.write_lock(blocking=False) if exclusive else lock.read_lock(TIMEOUT):
+            yield
+
+    def revisions(self, request: FetchRequest) -> tuple[Mirror, dict[Revision, str]]:
+        """Fetches until the merge base is known. A damaged mirror is marked stale, and raises `GitError`."""
+        mirror = self._fetch(request)
+        with mirror.mark_stale_on_error():
+            if not (revisions := mirror.revisions(request)):
+                with FileLock(self.folder / "fetching", TIMEOUT):
+                    while not (revisions := mirror.revisions(request)):
+                        mirror.deepen(request)
+        return mirror, revisions
+
+    def _fetch(self, request: FetchRequest) -> Mirror:
+        """Fetches the request's commits, sharing one fetch with other reviews that are waiting.
+
+        Only one shallow fetch can run in a repository at a time. So each review writes its refspecs to a `.wanted`
+        file, and the one that gets the lock fetches them all and renames the files to `.served`. A served review has
+        branch tips newer than its own arrival, and needs no fetch.
+        """
+        self.folder.mkdir(exist_ok=True)
+        note = self.folder / f"{uuid.uuid4().hex}.new"
+        served = note.with_suffix(".served")
+        held = ExitStack()
+        try:
+            note.write_text(" ".join(request.refspecs), encoding="utf-8")
+            note.rename(note.with_suffix(".wanted"))
+            lock = FileLock(self.folder / "fetching")
+            try:
+                held.enter_context(lock.acquire(TIMEOUT, poll_interval=0.01, cancel_check=served.exists))
+            except Timeout:
+                if not served.exists():
+                    raise
+            if served.exists():
+                return Mirror(self.folder / served.read_text())
+            mirror = self._mirror()
+            with mirror.mark_stale_on_error():
+                self._fetch_for_all(mirror, request)
+            return mirror
+        finally:
+            held.close()
+            for path in self.folder.glob(f"{note.stem}.*"):
+                path.unlink(missing_ok=True)
+
+    def _mirror(self) -> Mirror:
+        mirror = next((mirror for mirror in self._mirrors() if mirror.usable), None)
+        if not mirror:
+            mirror = Mirror(self.folder / f"{uuid.uuid4().hex}.git")
+            mirror.create()
+        return mirror
+
+    def _mirrors(self) -> list[Mirror]:
+        return [Mirror(folder) for folder in self.folder.glob("*.git")]
+
+    def _fetch_for_all(self, mirror: Mirror, request: FetchRequest) -> None:
+        notes: dict[Path, list[str]] = {}
+        for note in self.folder.glob("*.wanted"):
+            with suppress(FileNotFoundError):  # Its review gave up waiting.
+                notes[note] = note.read_text("utf-8", "replace").split(" ")
+        refspecs = {*request.refspecs, *(refspec for asked in notes.values() for refspec in asked)}
+        try:
+            mirror.fetch(request, refspecs)
+        except (GitUnreachable, GitError):
+            # One deleted branch fails the whole fetch, so each of these reviews now fetches for itself.
+            for note in notes:
+                note.unlink(missing_ok=True)
+            if refspecs == set(request.refspecs):
+                raise
+            mirror.fetch(request, request.refspecs)
+        else:
+            for note in notes:
+                with suppress(FileNotFoundError):
+                    note.write_text(mirror.folder.name)
+                    note.rename(note.with_suffix(".served"))
+
+    @property
+    def size(self) -> int:
+        """The size in bytes, as `clean_up` last measured it."""
+        try:
+            return int((self.folder / "size").read_bytes())
+        except (OSError, ValueError):
+            return 0
+
+    @property
+    def last_used(self) -> float:
+        try:
+            return (self.folder / "size").stat().st_mtime
+        except OSError:
+            return 0
+
+    def clean_up(self) -> None:
+        """Deletes stale mirrors and measures the rest, unless another review is still using the repository."""
+        for mirror in self._mirrors():
+            if sum(1 for _ in mirror.folder.glob("refs/pull/*")) > MAX_PULLS:
+                mirror.mark_stale()
+        with suppress(OSError, GitError), self.lock(exclusive=True):
+            size = 0
+            for mirror in self._mirrors():
+                if mirror.usable:
+                    size += mirror.size()
+                else:
+                    shutil.rmtree(mirror.folder, ignore_errors=True)
+            (self.folder / "size").write_text(str(size))
+
+    def evict(self) -> bool:
+        """Deletes the repository. Returns False if a review is using it."""
+        try:
+            with self.lock(exclusive=True):
+                shutil.rmtree(self.folder, ignore_errors=True)
+        except Timeout:
+            return False
+        return True
 
 
 class GitCache:
-    """Safe to share between threads, and its folder between processes. Any of it can be deleted when idle."""
+    """The repositories on disk. Threads can share the object, and processes the folder. It can be deleted when idle."""
 
     def __init__(self, folder: Path, max_mb: int) -> None:
         self._folder = folder.absolute()
@@ -29,49 +293,51 @@ class GitCache:
     def open(
         self, key: str, url: str, token: str | None, *, number: int, head: str, base_ref: str, default_branch: str
     ) -> Iterator[ChangeSource]:
-        """The workspace can be read until the block ends. Raises `GitUnreachable`, on entering only."""
-        wanted = FetchRequest(url, token, number, head, base_ref, default_branch)
-        slot = CachedRepo(self._folder / (quote(key, safe="") + _SUFFIX))
+        """Fetches a pull request, which can be read until the block ends. Only entering raises `GitUnreachable`."""
+        request = FetchRequest(url, token, number, head, base_ref, default_branch)
+        repo = CachedRepo(self._folder / (quote(key, safe="") + _SUFFIX))
         with ExitStack() as stack:
-            stack.callback(self._trim, slot)
+            stack.callback(self._trim, repo)
             try:
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                stack.enter_context(slot.in_use())
-                source = _read_healing(slot, wanted)
-            except (GitError, OSError) as error:
+                stack.enter_context(repo.lock())
+                source = _read_with_retry(repo, request)
+            except Timeout as error:
+                raise GitUnreachable("another review has held the git cache for too long") from error
+            except (GitError, OSError, sqlite3.Error) as error:  # A `ReadWriteLock` is an SQLite file.
                 raise GitUnreachable(str(error)) from error
             yield source
 
     def forget(self, prefix: str) -> None:
-        """Deletes the repositories whose keys start so, in use or not. `12` covers `12/7` and not `123/7`."""
+        """Deletes the repositories whose keys have this prefix, in use or not. `12` covers `12/7` but not `123/7`."""
         starts = re.compile(re.escape(prefix) + (r"(?![^\W_])" if prefix[-1:].isalnum() else ""))
-        for slot in self._slots():
-            if starts.match(unquote(slot.folder.stem)):
-                shutil.rmtree(slot.folder, ignore_errors=True)
-                slot.lock.unlink(missing_ok=True)
+        for repo in self._repos():
+            if starts.match(unquote(repo.folder.stem)):
+                shutil.rmtree(repo.folder, ignore_errors=True)
+                repo.lock_file.unlink(missing_ok=True)
 
-    def _slots(self) -> list[CachedRepo]:
+    def _repos(self) -> list[CachedRepo]:
         return [CachedRepo(folder) for folder in self._folder.glob(f"*{_SUFFIX}")]
 
     def _trim(self, used: CachedRepo) -> None:
-        """Evicts the least recently used, down to the cap. A fault here must not cost a finished review."""
-        with suppress(OSError):
-            used.tidy()
-            sizes = {slot: slot.size for slot in self._slots()}
+        """Deletes the least recently used repositories down to the size limit. Errors must not fail the review."""
+        with suppress(OSError, sqlite3.Error):
+            used.clean_up()
+            sizes = {repo: repo.size for repo in self._repos()}
             excess = sum(sizes.values()) - self._max_bytes
-            for slot in sorted(sizes, key=lambda slot: slot.last_used):
-                if excess > 0 and slot.evict():
-                    excess -= sizes[slot]
+            for repo in sorted(sizes, key=lambda repo: repo.last_used):
+                if excess > 0 and repo.evict():
+                    excess -= sizes[repo]
 
 
-def _read_healing(slot: CachedRepo, wanted: FetchRequest) -> ChangeSource:
-    """An error retires the mirror, so the second try has a new one."""
+def _read_with_retry(repo: CachedRepo, request: FetchRequest) -> ChangeSource:
+    """Tries twice. An error marks the mirror stale, so the second try uses a new one."""
     with suppress(GitError):
-        return _read(slot, wanted)
-    return _read(slot, wanted)
+        return _read(repo, request)
+    return _read(repo, request)
 
 
-def _read(slot: CachedRepo, wanted: FetchRequest) -> ChangeSource:
-    mirror, revisions = slot.revisions(wanted)
+def _read(repo: CachedRepo, request: FetchRequest) -> ChangeSource:
+    mirror, revisions = repo.revisions(request)
     with mirror.mark_stale_on_error():
         return read_source(GitWorkspace(mirror.git, revisions, guard=mirror.mark_stale_on_error))

@@ -1,14 +1,20 @@
-"""What a file is, judged so that neither a NUL byte nor a misleading name hides source code."""
+"""Classifies a file as text, binary, media and so on, and gives its readable form.
 
-import codecs
+Neither a NUL byte nor a misleading name can hide source code. A notebook is read as its cells, and its outputs are
+only scanned for secrets.
+"""
+
+import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from posixpath import basename
 
-from agents.types.change import Kind
-from bot.diffs import notebook
-from bot.diffs.objects import EXECUTABLE, SUBMODULE, SYMLINK, Blob
+import webencodings
 
+from agents.types.change import Hunk, Kind, Line
+
+SYMLINK, SUBMODULE, EXECUTABLE = "120000", "160000", "100755"
 _SOURCE_NAME = re.compile(
     r"""(\.(
         asp|aspx|bash|bat|c|cc|cfg|cjs|clj|cmake|cmd|conf|cpp|cs|css|cts|cxx|dart|env|erb|erl|ex|exs|fish|go|gradle
@@ -47,6 +53,20 @@ LFS_POINTER = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
+class Blob:
+    data: bytes
+    whole: bool = True
+    """False for a file past the limit, of which `data` is only the start."""
+
+
+def path_text(name: bytes) -> str:
+    r"""Decodes a path. A byte that is not UTF-8 becomes `\xe9`, and a literal `\xe9` is escaped to stay distinct."""
+    if b"\\x" in name:
+        name = re.sub(rb"\\(?=x(5c|[89a-f][0-9a-f]))", rb"\\x5c", name)
+    return name.decode(errors="backslashreplace")
+
+
+@dataclass(frozen=True, slots=True)
 class Content:
     kind: Kind = "text"
     data: bytes = b""
@@ -64,11 +84,12 @@ class Content:
 
 
 def to_text(data: bytes) -> str:
+    """Decodes git's output, or a `Content`'s data. A byte order mark stays, since it is part of the first line."""
     return without_nul(data.decode(errors="replace"))
 
 
 def without_nul(text: str) -> str:
-    """A NUL is shown as its picture, since databases and command lines refuse the real one."""
+    """Replaces each NUL with the symbol ␀, since databases and command lines refuse a real one."""
     return text.replace("\0", "␀")
 
 
@@ -98,9 +119,14 @@ def examine(path: str, mode: str, blob: Blob) -> Content:
         return Content("symlink", data)
     if len(data) < 1024 and LFS_POINTER.fullmatch(to_text(data)):
         return Content("lfs", data)
-    if blob.whole and (readable := _transcription(path, data)) is not None:
-        outputs = to_text(notebook.outputs(data).encode(errors="replace")) if is_notebook(path) else ""
-        return Content("text", readable.encode(errors="replace"), converted_for_display=True, outputs=outputs)
+    if blob.whole and is_notebook(path) and (cells := notebook_cells(data)) is not None:
+        outputs = to_text(notebook_outputs(data).encode(errors="replace"))
+        return Content("text", cells.encode(errors="replace"), converted_for_display=True, outputs=outputs)
+    decoded, encoding = webencodings.decode(data, "utf-8")
+    if blob.whole and encoding.name != "utf-8":
+        if _hides_content(data, decoded):
+            return Content("binary", program=marked_as_program(path, mode))
+        return Content("text", decoded.encode(), converted_for_display=True)
     if _is_binary(path, data):
         # The name must agree, because an archive or a script still runs with a picture's first bytes in front.
         if _MEDIA_START.match(data) and _MEDIA_NAME.search(path):
@@ -111,16 +137,12 @@ def examine(path: str, mode: str, blob: Blob) -> Content:
     return Content("text", data, converted_for_display=b"\0" in data[:8000])  # Git, and so GitHub, calls that binary.
 
 
-def _transcription(path: str, data: bytes) -> str | None:
-    if is_notebook(path):
-        return notebook.cells(data)
-    # A run of plain ASCII behind the mark is a script that a shell would run, posing as UTF-16.
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not re.search(rb"[\t\n -~]{24}", data):
-        try:
-            return data.decode("utf-32" if data.startswith(codecs.BOM_UTF32_LE) else "utf-16")
-        except UnicodeError:
-            return None
-    return None
+def _hides_content(data: bytes, decoded: str) -> bool:
+    """Whether a file that is marked as UTF-16 holds something that its decoded text would not show.
+
+    A shell runs plain ASCII that follows the mark, while the agents would see only unrelated Chinese characters.
+    """
+    return bool(re.search(rb"[\t\n -~]{24}", data) or re.search("[\0\ufffd]", decoded))
 
 
 def _is_binary(path: str, data: bytes) -> bool:
@@ -128,9 +150,56 @@ def _is_binary(path: str, data: bytes) -> bool:
         return False
     controls = data.translate(None, _NOT_CONTROL)
     undecodable = len(data) - len(data.decode(errors="ignore").encode()) if controls else 0
-    if b"\0" not in data:  # A short encrypted file often has none. Text in an old encoding has hardly a control.
+    if b"\0" not in data:  # Short encrypted files often have no NUL, but more control bytes than text has.
         return bool(undecodable) and len(controls) > max(1, len(data) / 25)
     if _PROGRAM_START.match(data) or _CONTAINER_START.match(data) or not data.strip(b"\0"):
         return True
-    only_nuls_are_odd = not (controls.strip(b"\0") or undecodable)
-    return not only_nuls_are_odd and (len(controls) > len(data) / 100 or undecodable > len(data) * 0.9)
+    text_except_for_nuls = not (controls.strip(b"\0") or undecodable)
+    return not text_except_for_nuls and (len(controls) > len(data) / 100 or undecodable > len(data) * 0.9)
+
+
+def notebook_cells(data: bytes) -> str | None:
+    """A notebook's cells in the `# %%` form that editors use, or None if the data is not a notebook."""
+    try:
+        return "".join(_cell(cell["cell_type"], "".join(cell["source"])) for cell in json.loads(data)["cells"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+
+
+def notebook_outputs(data: bytes) -> str:
+    """A valid notebook's outputs and metadata as text, without pictures."""
+    document = json.loads(data)
+    document["cells"] = [cell | {"source": ""} for cell in document["cells"]]
+    return "\n".join(_texts(document))
+
+
+def output_hunks(old: str, new: str, cell_lines: int) -> tuple[Hunk, ...]:
+    """A hunk that replaces the old outputs with the new. Its line numbers continue after the cells' last line."""
+    if not new or new == old:
+        return ()
+    removed = (Line("-", number, None, line) for number, line in enumerate(old.split("\n"), 1))
+    added = (Line("+", None, number, line) for number, line in enumerate(new.split("\n"), cell_lines + 1))
+    return (Hunk((*removed, *added)),)
+
+
+def _texts(document: object) -> Iterator[str]:
+    pending: list[tuple[str, object]] = [("", document)]
+    while pending:
+        key, value = pending.pop()
+        if key.startswith(("image/", "audio/", "video/")) and key != "image/svg+xml":
+            continue
+        if isinstance(value, dict):
+            pending += reversed(value.items())
+        elif isinstance(value, list) and all(isinstance(line, str) for line in value):
+            yield from (line.removesuffix("\n") for line in value)
+        elif isinstance(value, list):
+            pending += (("", item) for item in reversed(value))
+        elif isinstance(value, str) and value:
+            yield f'"{key}": "{value}"' if value.isprintable() and " " not in value else value
+
+
+def _cell(kind: str, source: str) -> str:
+    lines = source.removesuffix("\n").split("\n")
+    if kind in ("markdown", "raw"):
+        return f"# %% [{kind}]\n" + "".join(f"# {line}\n" for line in lines)
+    return "# %%\n" + "".join(f"{line}\n" for line in lines)

@@ -1,4 +1,4 @@
-"""From the text of hunks to numbered lines."""
+"""Parses hunks into numbered lines."""
 
 from collections.abc import Iterable
 
@@ -10,10 +10,10 @@ from bot.diffs.source import DiffError
 
 
 def parse_hunks(body: str) -> tuple[Hunk, ...]:
-    """One file's hunks, without its header.
+    """Parses one file's hunks, given without their header.
 
-    unidiff gets a fixed header because it misreads many real paths, and one string because only then
-    does it split at line feeds alone.
+    unidiff gets a fixed header, because it misreads many real paths. It gets a single string, because only then does it
+    split at line feeds alone.
     """
     try:
         files = PatchSet(f"--- a/f\n+++ b/f\n{body}")

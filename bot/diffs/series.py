@@ -1,4 +1,4 @@
-"""Several commits' diffs folded into one, so that what a later patch mends is not reported from an earlier."""
+"""Combines several commits' diffs into one, so that a problem that a later patch fixes is not reported."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,21 +15,21 @@ def squash(commits: Iterable[Sequence[FileChange]]) -> tuple[FileChange, ...]:
         # The renames of one commit happen at once: two files may swap names.
         moved = {file.path: files.pop(file.base_path, None) for file in commit if file.status == "renamed"}
         for file in commit:
-            if folded := _folded(file, moved.get(file.path), files.pop(file.path, None)):
-                files[file.path] = folded
+            if merged := _merge_file(file, moved.get(file.path), files.pop(file.path, None)):
+                files[file.path] = merged
     return tuple(files.values())
 
 
-def _folded(file: FileChange, under_old_name: FileChange | None, earlier: FileChange | None) -> FileChange | None:
+def _merge_file(file: FileChange, under_old_name: FileChange | None, earlier: FileChange | None) -> FileChange | None:
     if earlier and file.status in ("renamed", "copied"):
         cause = text("The series moves one file onto another that it changed. Review its net diff instead.")
         return replace(file, unreadable=cause)
     if not (first := under_old_name or earlier):
         return file
-    return None if (first.status, file.status) == ("added", "deleted") else _followed(first, file)
+    return None if (first.status, file.status) == ("added", "deleted") else _combine(first, file)
 
 
-def _followed(first: FileChange, second: FileChange) -> FileChange:
+def _combine(first: FileChange, second: FileChange) -> FileChange:
     status: Status = "modified"
     if first.status == "added" or second.status == "deleted":
         status = "added" if first.status == "added" else "deleted"
@@ -39,7 +39,7 @@ def _followed(first: FileChange, second: FileChange) -> FileChange:
         second,
         path=first.base_path if status == "deleted" and first.status == "renamed" else second.path,
         status=status,
-        hunks=_grouped(_composed(first, second)),
+        hunks=_to_hunks(_combined_lines(first, second)),
         kind=second.kind if second.hunks or second.kind != "text" else first.kind,
         old_path=first.base_path if status in ("renamed", "copied") else None,
         old_mode=None if status == "added" else first.old_mode or second.old_mode,
@@ -49,7 +49,10 @@ def _followed(first: FileChange, second: FileChange) -> FileChange:
 
 
 def _by_middle_line(file: FileChange, absent: str) -> tuple[dict[int, Line], dict[int, list[str]]]:
-    """A diff by the line numbers of the version between the two: its lines there, and those that stand before each."""
+    """Indexes a diff by the line numbers of the version between the two diffs.
+
+    Returns the lines that this version has and, for each line number, the lines before it that this version lacks.
+    """
     present: dict[int, Line] = {}
     before: dict[int, list[str]] = defaultdict(list)
     shift = 0
@@ -64,8 +67,8 @@ def _by_middle_line(file: FileChange, absent: str) -> tuple[dict[int, Line], dic
     return present, before
 
 
-def _composed(first: FileChange, second: FileChange) -> Iterator[tuple[int, int, Line]]:
-    """Each line of the two diffs together, after its place in the oldest and in the newest version."""
+def _combined_lines(first: FileChange, second: FileChange) -> Iterator[tuple[int, int, Line]]:
+    """Yields each line of the combined diff, with its position in the oldest and in the newest version."""
     earlier, removed = _by_middle_line(first, absent="-")
     later, added = _by_middle_line(second, absent="+")
     old = new = at = 1
@@ -88,7 +91,7 @@ def _composed(first: FileChange, second: FileChange) -> Iterator[tuple[int, int,
         old, new, at = old + was, new + stays, at + 1
 
 
-def _grouped(placed: Iterable[tuple[int, int, Line]]) -> tuple[Hunk, ...]:
+def _to_hunks(placed: Iterable[tuple[int, int, Line]]) -> tuple[Hunk, ...]:
     runs: list[list[Line]] = []
     expected = None
     for old, new, line in placed:

@@ -1,10 +1,19 @@
-"""What every reader of changes returns, and how it fails."""
+"""What every reader of changes returns, the errors it raises, and the limits on a change's size."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-from agents.types.change import Change
+from agents.types.change import Change, FileChange
+from agents.types.message import Message, UserFacingError, text
 from agents.types.workspace import Workspace
 from config.loader import ConfigFile
+
+MB = 1024 * 1024
+MAX_FILES = 5_000
+MAX_LINES = 200_000
+MAX_FILE_BYTES = 16 * MB
+MAX_BYTES = 128 * MB
+"""The limit for a diff file, or for both versions of all changed text files together."""
 
 
 @dataclass(frozen=True)
@@ -12,7 +21,7 @@ class ChangeSource:
     change: Change
     workspace: Workspace
     config_file: ConfigFile | None = None
-    """The default branch's. Always None when the workspace is only a diff."""
+    """The default branch's config file. Always None when the workspace is only a diff."""
     base: str | None = None
     """The merge base, where git gave it."""
     left_out: tuple[str, ...] = ()
@@ -25,3 +34,26 @@ class DiffError(Exception):
 
 class GitUnreachable(Exception):
     """The commits could not be fetched. The message holds no token."""
+
+
+class TooLarge(UserFacingError):
+    def refusal(self, files: Iterable[FileChange]) -> Change:
+        """The change with every file listed as unreadable, so that a person's approval covers exactly these files."""
+        return Change(tuple(replace(file, hunks=(), unreadable=self.cause) for file in files), incomplete=self.cause)
+
+
+def check_size(*, files: int = 0, lines: int = 0, size: int = 0) -> None:
+    if files > MAX_FILES:
+        raise TooLarge(text("The change has more than the limit of {limit:,} files. Split it up.", limit=MAX_FILES))
+    if lines > MAX_LINES:
+        raise TooLarge(
+            text("The change has more than the limit of {limit:,} changed lines. Split it up.", limit=MAX_LINES)
+        )
+    if size > MAX_BYTES:
+        raise TooLarge(
+            text("The change has more than the limit of {limit} MB of text. Split it up.", limit=MAX_BYTES // MB)
+        )
+
+
+def file_too_large() -> Message:
+    return text("The file is larger than the limit of {limit} MB.", limit=MAX_FILE_BYTES // MB)

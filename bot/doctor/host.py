@@ -15,7 +15,7 @@ from alembic.script import ScriptDirectory
 from pydantic import ValidationError
 
 from agents.files.linter_process import ProgramFailed, run
-from bot.diffs.git import Git, GitError
+from bot.diffs.git.command import Git, GitError
 from bot.doctor.result import Diagnosis, ok, problem, skipped, warning
 from bot.github import App, Installation
 from bot.queue.heartbeat import live_workers

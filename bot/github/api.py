@@ -1,4 +1,4 @@
-"""One request to GitHub: sent once, never throttled or slept on, and safe from any thread."""
+"""Sends requests to GitHub from any thread. It never sleeps, and retries only what is safe to repeat."""
 
 import json
 from collections import deque
@@ -23,7 +23,7 @@ class Credentials(Protocol):
     def token(self) -> str: ...
 
     def reject(self, token: str) -> bool:
-        """GitHub answered 401 to this token. Says whether another can be had."""
+        """Drops a token that got a 401. Returns whether a new one can be fetched."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,9 +50,9 @@ class ApiResponse:
 
 
 class Connections:
-    """A PyGithub requester keeps its request in its fields, so each is lent to one thread at a time.
+    """A pool of PyGithub requesters. One stores its request in its fields, so only one thread may use it at a time.
 
-    They hold no credentials, and so one warm connection serves every repository in turn.
+    They hold no credentials, so one open connection can serve every repository.
     """
 
     def __init__(self, base_url: str, timeout: int = TIMEOUT) -> None:
@@ -66,9 +66,9 @@ class Connections:
         requester = self._borrow()
         try:
             status, received, text = requester.requestJson(verb, url, query, headers, body)
-        except requests.RequestException as error:  # its own text would show the author an internal address
+        except requests.RequestException as error:  # its message could show the author an internal address
             raise Unavailable(f"GitHub could not be reached ({type(error).__name__})") from error
-        except RuntimeError as error:  # how PyGithub declines to follow
+        except RuntimeError as error:  # PyGithub raises this for a redirect that it will not follow
             raise Unavailable("GitHub redirected to another host or scheme: check GITHUB_API_URL") from error
         finally:
             self._idle.append(requester)
@@ -112,31 +112,31 @@ class Api:
     def write(self, verb: str, path: str, body: Json | None = None) -> Any:
         return self._send(verb, path, body=body).body
 
-    def repeatable(self, verb: str, path: str, body: Json | None = None) -> Any:
-        """A write that does no harm when it is made twice."""
+    def write_with_retry(self, verb: str, path: str, body: Json | None = None) -> Any:
+        """Sends a write that is safe to repeat."""
         return self._send_with_retry(verb, path, body=body).body
 
     def pages(self, path: str, *, within: str | None = None, **query: Any) -> Iterator[Json]:
-        """Fetches each page only when it is reached. `within` names the list in an answer that is an object."""
-        reply = self._send_with_retry("GET", path, query={"per_page": PAGE, **query})
+        """Yields every item, fetching pages as needed. `within` is the list's key if a page is an object."""
+        response = self._send_with_retry("GET", path, query={"per_page": PAGE, **query})
         while True:
-            yield from reply.body[within] if within else reply.body
-            if not reply.next_page:
+            yield from response.body[within] if within else response.body
+            if not response.next_page:
                 return
-            reply = self._send_with_retry("GET", reply.next_page)
+            response = self._send_with_retry("GET", response.next_page)
 
     def query(self, document: str, **variables: Any) -> Json:
-        """GraphQL that is safe to repeat."""
-        reply = self._send_with_retry(
+        """Sends a GraphQL query or mutation, which must be safe to repeat."""
+        response = self._send_with_retry(
             "POST", self.connections.graphql_url, body={"query": document, "variables": variables}
         )
-        if errors := reply.body.get("errors"):
-            raise graphql_error(reply.headers, errors)
-        data: Json = reply.body["data"]
+        if errors := response.body.get("errors"):
+            raise graphql_error(response.headers, errors)
+        data: Json = response.body["data"]
         return data
 
     def _send_with_retry(self, verb: str, url: str, query: Json | None = None, body: Json | None = None) -> ApiResponse:
-        """For what is safe to repeat: one more try covers a stray 502, or a connection that went stale."""
+        """Sends a request, and once more after a 5xx, a timeout or a broken connection."""
         try:
             return self._send(verb, url, query, body)
         except Unavailable:
@@ -144,12 +144,12 @@ class Api:
 
     def _send(self, verb: str, url: str, query: Json | None = None, body: Json | None = None) -> ApiResponse:
         token = self.credentials.token()
-        reply = self.connections.send(verb, url, token, query, body)
-        if reply.status == 401 and self.credentials.reject(token):
+        response = self.connections.send(verb, url, token, query, body)
+        if response.status == 401 and self.credentials.reject(token):
             token = self.credentials.token()
-            reply = self.connections.send(verb, url, token, query, body)
-        if reply.status == 307 and (moved := reply.headers.get("location")):
-            reply = self.connections.send(verb, moved, token, query, body)  # a renamed repository; the host stays ours
-        if reply.status >= 300:
-            raise rest_error(reply.status, reply.headers, reply.body)
-        return reply
+            response = self.connections.send(verb, url, token, query, body)
+        if response.status == 307 and (moved := response.headers.get("location")):
+            response = self.connections.send(verb, moved, token, query, body)  # the repository was renamed
+        if response.status >= 300:
+            raise rest_error(response.status, response.headers, response.body)
+        return response

@@ -1,21 +1,24 @@
-"""The GitHub App itself: who it is, where it is installed, and what GitHub failed to tell it."""
+"""The GitHub App's own API: its details, its installations, its webhook and the log of deliveries."""
 
+import threading
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, lru_cache
 from itertools import islice, takewhile
 
+from cachetools import TTLCache, cached
+
 from bot.github.api import Api, Connections, Json
 from bot.github.auth import app_credentials, installation_credentials
-from bot.github.expiring import Expiring
 from bot.github.repo import Repo
 from bot.types import NotFound, NotPermitted, Refused, Repository
 from config.loader import ConfigFile
 from config.settings import Settings
 
 ORGANISATION_CONFIG_SECONDS = 300
-REPOSITORIES_KEPT = 4096
+MAX_CACHED_REPOS = 4096
 READ_ONLY = {"permissions": {"contents": "read"}}
 
 
@@ -37,13 +40,13 @@ class Installation:
     id: int
     account: str
     permissions: Mapping[str, str]
-    """Those that the account has agreed to, which may be fewer than the App asks for."""
+    """The permissions that the account has accepted, which may be fewer than the App asks for."""
     suspended: bool
 
 
 @dataclass(frozen=True)
 class Delivery:
-    """One attempt to hand over a webhook. All attempts at the same one share a `guid`."""
+    """One attempt to deliver a webhook. All attempts for the same event share a `guid`."""
 
     id: int
     guid: str
@@ -66,7 +69,7 @@ class Webhook:
 
 
 class App:
-    """One for a process. Building it makes no request."""
+    """The App's client. A process needs only one, and creating it sends no request."""
 
     def __init__(self, settings: Settings) -> None:
         if not settings.github_app_id or not settings.github_private_key:
@@ -74,16 +77,19 @@ class App:
         self._id = settings.github_app_id
         credentials = app_credentials(self._id, settings.github_private_key.get_secret_value())
         self._api = Api(Connections(settings.github_api_url), credentials)
-        self._repos = lru_cache(REPOSITORIES_KEPT)(self._open)
-        self._organisations = lru_cache(REPOSITORIES_KEPT)(self._watch_organisation)
+        self._repos = lru_cache(MAX_CACHED_REPOS)(self._open)
+        self._organisation_repos = lru_cache(MAX_CACHED_REPOS)(self._open_organisation_repo)
+        self._organisation_configs = cached(
+            TTLCache(MAX_CACHED_REPOS, ORGANISATION_CONFIG_SECONDS, timer=time.time), condition=threading.Condition()
+        )(self._read_organisation_config)
 
     def repo(self, repository: Repository) -> Repo:
-        """Its tokens reach no other repository, and are fetched when first needed."""
+        """A client for one repository. Its tokens work for no other, and are fetched when first needed."""
         return self._repos(repository)
 
     def organisation_config(self, repository: Repository) -> ConfigFile | None:
-        """The file in the owner's `.github` repository. A failure is raised, and never taken for its absence."""
-        return self._organisations(repository.installation, repository.owner).get()
+        """The config file in the owner's `.github` repository. None only if there is none: a failure is raised."""
+        return self._organisation_configs(repository.installation, repository.owner)
 
     @cached_property
     def info(self) -> AppInfo:
@@ -94,7 +100,10 @@ class App:
         return [_installation(found) for found in self._api.pages("/app/installations")]
 
     def deliveries(self, since: datetime) -> list[Delivery]:
-        """Newest first. GitHub keeps three days of them, and its own filter for failures misses refused connections."""
+        """All deliveries since a time, newest first.
+
+        GitHub keeps three days of them. Its own filter for failures is not used, because it misses refused connections.
+        """
         listed = map(_delivery, self._api.pages("/app/hook/deliveries"))
         return list(takewhile(lambda delivery: delivery.at >= since, listed))
 
@@ -108,7 +117,7 @@ class App:
         return (listed[0]["full_name"], reader.credentials.token()) if listed else None
 
     def webhook(self) -> Webhook | None:
-        """None if the App has none. GitHub tells whether there is a secret, and never what it is."""
+        """The webhook's settings, or None if the App has no webhook. GitHub never reveals the secret itself."""
         try:
             hook = self._api.get("/app/hook/config")
         except NotFound:
@@ -118,7 +127,7 @@ class App:
         return Webhook(hook["url"], bool(hook.get("secret")), str(hook.get("insecure_ssl")) != "1")
 
     def set_webhook_secret(self, secret: str) -> None:
-        self._api.repeatable("PATCH", "/app/hook/config", {"secret": secret})
+        self._api.write_with_retry("PATCH", "/app/hook/config", {"secret": secret})
 
     def redeliver(self, delivery: int) -> None:
         self._api.write("POST", f"/app/hook/deliveries/{delivery}/attempts")
@@ -129,23 +138,22 @@ class App:
         for_git = installation_credentials(self._api, repository.installation, only | READ_ONLY)
         return Repo(repository.owner, repository.name, api, for_git, self._id)
 
-    def _watch_organisation(self, installation: int, owner: str) -> Expiring[ConfigFile | None]:
+    def _open_organisation_repo(self, installation: int, owner: str) -> Repo:
         api = self._as_installation(installation, {"repositories": [".github"], **READ_ONLY})
-        shared = Repo(owner, ".github", api, api.credentials)
-        return Expiring(lambda: (_shared_config(shared), ORGANISATION_CONFIG_SECONDS))
+        return Repo(owner, ".github", api, api.credentials)
 
-    def _as_installation(self, installation: int, narrowing: Json) -> Api:
-        return replace(self._api, credentials=installation_credentials(self._api, installation, narrowing))
+    def _read_organisation_config(self, installation: int, owner: str) -> ConfigFile | None:
+        repo = self._organisation_repos(installation, owner)
+        try:
+            repo.api.credentials.token()
+        except (NotFound, Refused) as error:
+            if error.status in (404, 422):  # there is no such repository, or the App is not installed on it
+                return None
+            raise
+        return repo.organisation_config()
 
-
-def _shared_config(shared: Repo) -> ConfigFile | None:
-    try:
-        shared.api.credentials.token()
-    except (NotFound, Refused) as error:
-        if error.status in (404, 422):  # there is no such repository, or the App is not installed on it
-            return None
-        raise
-    return shared.organisation_config()
+    def _as_installation(self, installation: int, scope: Json) -> Api:
+        return replace(self._api, credentials=installation_credentials(self._api, installation, scope))
 
 
 def _installation(found: Json) -> Installation:

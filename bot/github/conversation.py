@@ -1,4 +1,4 @@
-"""All that has been said on a pull request, read with one GraphQL query and one more for each further hundred."""
+"""Reads a pull request's comments, reviews and threads: one GraphQL query, plus one for each further hundred."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,9 +8,9 @@ from bot.github.api import Api, Json
 
 ReviewState = Literal["APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED", "PENDING"]
 
-SAID = "fullDatabaseId url body viewerDidAuthor author { __typename login } editor { __typename login }"
+COMMENT_FIELDS = "fullDatabaseId url body viewerDidAuthor author { __typename login } editor { __typename login }"
 PAGE = "pageInfo { hasNextPage endCursor }"
-REPLIES = f"{PAGE} nodes {{ id {SAID} pullRequestReview {{ state }} }}"
+REPLIES = f"{PAGE} nodes {{ id {COMMENT_FIELDS} pullRequestReview {{ state }} }}"
 LISTS = ("comments", "reviews", "reviewThreads")
 
 QUERY = f"""
@@ -22,8 +22,8 @@ query Conversation($owner: String!, $name: String!, $number: Int!, $issues: Bool
       closingIssuesReferences(first: 10) @include(if: $issues) {{
         nodes {{ number title body repository {{ nameWithOwner }} }}
       }}
-      comments(first: 100, after: $comments) {{ {PAGE} nodes {{ {SAID} }} }}
-      reviews(first: 100, after: $reviews) {{ {PAGE} nodes {{ {SAID} state commit {{ oid }} }} }}
+      comments(first: 100, after: $comments) {{ {PAGE} nodes {{ {COMMENT_FIELDS} }} }}
+      reviews(first: 100, after: $reviews) {{ {PAGE} nodes {{ {COMMENT_FIELDS} state commit {{ oid }} }} }}
       reviewThreads(first: 100, after: $reviewThreads) {{
         {PAGE} nodes {{ id path line isResolved isOutdated viewerCanResolve comments(first: 100) {{ {REPLIES} }} }}
       }}
@@ -43,9 +43,9 @@ class Comment:
     url: str
     body: str
     author: str
-    """As REST spells it: a bot's name ends in `[bot]`."""
+    """The login as the REST API gives it: a bot's ends in `[bot]`."""
     mine: bool
-    """GitHub itself says that these credentials wrote it. No name or text is compared."""
+    """GitHub reports that our credentials wrote it. No name or text is compared."""
     tampered: bool
     """Someone other than its author edited it last, as anyone with write access can."""
 
@@ -58,7 +58,7 @@ class Comment:
 class PostedReview(Comment):
     state: ReviewState
     commit: str | None
-    """None once a force-push has made GitHub forget it."""
+    """The reviewed commit, or None if a force-push removed it."""
 
 
 @dataclass(frozen=True)
@@ -87,11 +87,11 @@ class Conversation:
     issues: tuple[Issue, ...]
     """Those of the same repository that the pull request closes."""
     shared: bool = False
-    """Others write as our account too: with a token, it is a person's, or the one that all workflows use."""
+    """Others use our account too. That is so with a token, which is a person's or shared by all workflows."""
 
     @property
     def standing(self) -> PostedReview | None:
-        """Our account's approval or request for changes, if one is in force. A later comment lifts neither."""
+        """Our account's approval or request for changes, if one is in force. A later comment cancels neither."""
         verdicts = [review for review in self.reviews if review.mine and review.state not in ("COMMENTED", "PENDING")]
         return verdicts[-1] if verdicts and verdicts[-1].state != "DISMISSED" else None
 
@@ -163,7 +163,7 @@ def _comment(node: Json) -> Comment:
 
 
 def _login(actor: Json | None) -> str:
-    """GraphQL leaves `[bot]` off a bot's name, which a person may then share."""
+    """The login as the REST API gives it. GraphQL omits `[bot]`, so a bot could be confused with a person."""
     if actor is None:
         return "ghost"
     login: str = actor["login"]

@@ -1,4 +1,4 @@
-"""The ways a call to GitHub fails, sorted by what the caller can do about them."""
+"""Turns GitHub's error responses into exceptions that tell the caller what it can do."""
 
 import time
 from collections.abc import Mapping
@@ -11,11 +11,11 @@ DEFAULT_WAIT = 60.0
 
 
 def rest_error(status: int, headers: Mapping[str, str], body: Any) -> GitHubError:
-    said = _said(body)
-    message = f"GitHub answered {status}: {said}" if said else f"GitHub answered {status}"
+    detail = _error_text(body)
+    message = f"GitHub answered {status}: {detail}" if detail else f"GitHub answered {status}"
     exhausted = status == 403 and ("retry-after" in headers or headers.get("x-ratelimit-remaining") == "0")
-    if status == 429 or exhausted or (status in (403, 422) and _too_fast(said)):
-        return RateLimited(message, status, _wait(headers))
+    if status == 429 or exhausted or (status in (403, 422) and _mentions_rate_limit(detail)):
+        return RateLimited(message, status, _retry_after(headers))
     if status >= 500 or status == 408:
         return Unavailable(message, status)
     kinds = {401: NotPermitted, 403: NotPermitted, 404: NotFound, 410: NotFound}
@@ -23,20 +23,20 @@ def rest_error(status: int, headers: Mapping[str, str], body: Any) -> GitHubErro
 
 
 def graphql_error(headers: Mapping[str, str], errors: list[dict[str, Any]]) -> GitHubError:
-    """GraphQL answers 200 whatever went wrong."""
-    said, kinds = _said({"errors": errors}), {error.get("type") for error in errors}
-    message = f"GitHub answered: {said}"
-    if kinds & {"RATE_LIMITED", "RATE_LIMIT"} or _too_fast(said):
-        return RateLimited(message, None, _wait(headers))
-    if kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"} or "not accessible by" in said:
+    """Classifies a GraphQL failure by its `errors`, since the status is always 200."""
+    detail, kinds = _error_text({"errors": errors}), {error.get("type") for error in errors}
+    message = f"GitHub answered: {detail}"
+    if kinds & {"RATE_LIMITED", "RATE_LIMIT"} or _mentions_rate_limit(detail):
+        return RateLimited(message, None, _retry_after(headers))
+    if kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"} or "not accessible by" in detail:
         return NotPermitted(message)
-    if "NOT_FOUND" in kinds or said.startswith("Could not resolve to "):
+    if "NOT_FOUND" in kinds or detail.startswith("Could not resolve to "):
         return NotFound(message)
     return Refused(message) if "UNPROCESSABLE" in kinds else Unavailable(message)
 
 
-def _said(body: Any) -> str:
-    """GitHub's own words. A proxy's error page has none, and `errors` holds strings or objects."""
+def _error_text(body: Any) -> str:
+    """The message in an error response. A proxy's error page has none, and `errors` holds strings or objects."""
     if not isinstance(body, dict):
         return ""
     errors = body.get("errors") or []
@@ -50,11 +50,11 @@ def _detail(error: Any) -> Any:
     return error.get("message") or " ".join(str(error[key]) for key in ("field", "code") if key in error)
 
 
-def _too_fast(said: str) -> bool:
-    return any(sign in said.lower() for sign in ("rate limit", "abuse detection", "submitted too quickly"))
+def _mentions_rate_limit(detail: str) -> bool:
+    return any(sign in detail.lower() for sign in ("rate limit", "abuse detection", "submitted too quickly"))
 
 
-def _wait(headers: Mapping[str, str]) -> float:
+def _retry_after(headers: Mapping[str, str]) -> float:
     after, reset = headers.get("retry-after", ""), headers.get("x-ratelimit-reset", "")
     if after.isdecimal():
         return float(after)

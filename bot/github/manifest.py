@@ -36,7 +36,7 @@ def manifest(name: str, public_url: str, contents: Access = "read") -> dict[str,
 
 @dataclass(frozen=True, repr=False)
 class NewApp:
-    """GitHub also hands over an OAuth client's secret, which diffjury has no use for and does not keep."""
+    """A new App's credentials. GitHub also returns an OAuth client secret, which diffjury does not need or keep."""
 
     id: int
     private_key: str

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from bot.github.api import Api, Connections, Credentials, FixedToken, Json
 from bot.github.conversation import Conversation, read_conversation
+from bot.github.payloads import comment_payload, parse_check_run, parse_file, parse_pull
 from bot.types import (
     CheckButton,
     CheckConclusion,
@@ -17,6 +18,7 @@ from bot.types import (
     CheckRun,
     Created,
     InlineComment,
+    ListedFile,
     NotFound,
     NotPermitted,
     Permission,
@@ -38,7 +40,7 @@ class Repo:
     owner: str
     name: str
     api: Api
-    for_git: Credentials
+    git_credentials: Credentials
     app_id: str | None = None
 
     @classmethod
@@ -47,37 +49,37 @@ class Repo:
         return cls(owner, name, Api(Connections(api_url), FixedToken(token)), FixedToken(token))
 
     def git_token(self, *, fresh: bool = False) -> str:
-        """An App's is read-only, with at least ten minutes to live. Ask for a `fresh` one if git was turned away."""
+        """A token for git. An App's is read-only and valid for ten minutes or more. `fresh` replaces a rejected one."""
         if fresh:
-            self.for_git.reject(self.for_git.token())
-        return self.for_git.token()
+            self.git_credentials.reject(self.git_credentials.token())
+        return self.git_credentials.token()
 
     # Reading
 
     def pull(self, number: int) -> Pull:
-        return Pull.parse(self.api.get(self._at("pulls", number)))
+        return parse_pull(self.api.get(self._path("pulls", number)))
 
     def pulls_at(self, head: str) -> list[Pull]:
         """The open pull requests with this head commit, forks' included. One request for each hundred open."""
-        listed = self.api.pages(self._at("pulls"), state="open")
-        return [Pull.parse(pull) for pull in listed if pull["head"]["sha"] == head]
+        listed = self.api.pages(self._path("pulls"), state="open")
+        return [parse_pull(pull) for pull in listed if pull["head"]["sha"] == head]
 
     def conversation(self, number: int) -> Conversation:
-        """Also tells the head commit and whether it is still open, so it serves as the last look before a write."""
+        """The comments, reviews and threads. It also has the head commit and the state, to check before a write."""
         read = partial(read_conversation, self.api, self.owner, self.name, number, shared=self.app_id is None)
         try:
             return read(issues=True)
-        except NotPermitted:  # linked issues take a permission of their own, and a review can do without them
+        except NotPermitted:  # linked issues need their own permission, and a review works without them
             return read(issues=False)
 
-    def files(self, number: int) -> list[Json]:
-        """GitHub's own list, of 3,000 at most and of whatever is the head by now. One request for each hundred."""
-        return list(self.api.pages(self._at("pulls", number, "files")))
+    def files(self, number: int) -> list[ListedFile]:
+        """The changed files at the current head, 3,000 at most. One request for each hundred."""
+        return list(map(parse_file, self.api.pages(self._path("pulls", number, "files"))))
 
     def content(self, path: str, ref: str | None = None) -> bytes | None:
         """A file's bytes, on the default branch unless `ref` is given. None if there is no such file."""
         try:
-            found = self.api.get(self._at("contents", *path.split("/")), **({"ref": ref} if ref else {}))
+            found = self.api.get(self._path("contents", *path.split("/")), **({"ref": ref} if ref else {}))
         except NotFound:
             return None
         if not isinstance(found, dict) or found["type"] != "file":
@@ -87,7 +89,7 @@ class Repo:
         return base64.b64decode(found["content"])
 
     def config_file(self) -> ConfigFile | None:
-        """The default branch's, without git. A second request fetches one that is not plain UTF-8."""
+        """The default branch's config file, read without git. One that is not plain UTF-8 takes a second request."""
         blobs = " ".join(BLOB.format(index, path) for index, path in enumerate(CONFIG_PATHS))
         found = self.api.query(CONFIG_FILES.format(blobs), owner=self.owner, name=self.name)["repository"]
         for index, path in enumerate(CONFIG_PATHS):
@@ -97,7 +99,7 @@ class Repo:
         return None
 
     def organisation_config(self) -> ConfigFile | None:
-        """The one in the owner's `.github` repository, if these credentials can see that."""
+        """The config file in the owner's `.github` repository, if these credentials can read it."""
         try:
             found = replace(self, name=".github").config_file()
         except NotFound:
@@ -105,9 +107,9 @@ class Repo:
         return found and ConfigFile(f"{self.owner}/.github/{found.name}", found.data)
 
     def permission(self, login: str) -> Permission:
-        """What someone may really do here. Maintain counts as write, and triage as read."""
+        """A user's permission on the repository. Maintain counts as write, and triage as read."""
         try:
-            permission: Permission = self.api.get(self._at("collaborators", login, "permission"))["permission"]
+            permission: Permission = self.api.get(self._path("collaborators", login, "permission"))["permission"]
         except NotFound:
             return "none"
         return permission
@@ -117,42 +119,44 @@ class Repo:
     def create_review(
         self, number: int, commit: str, event: ReviewEvent, body: str, comments: Sequence[InlineComment] = ()
     ) -> Created:
-        review = {"commit_id": commit, "event": event, "body": body, "comments": [c.payload() for c in comments]}
-        return _posted(self.api.write("POST", self._at("pulls", number, "reviews"), review))
+        review = {"commit_id": commit, "event": event, "body": body, "comments": [comment_payload(c) for c in comments]}
+        return _created(self.api.write("POST", self._path("pulls", number, "reviews"), review))
 
     def dismiss_review(self, number: int, review: int, message: str) -> None:
-        self.api.write("PUT", self._at("pulls", number, "reviews", review, "dismissals"), {"message": message})
+        self.api.write("PUT", self._path("pulls", number, "reviews", review, "dismissals"), {"message": message})
 
     def delete_pending_review(self, number: int, review: int) -> None:
-        self.api.write("DELETE", self._at("pulls", number, "reviews", review))
+        self.api.write("DELETE", self._path("pulls", number, "reviews", review))
 
     def comment(self, number: int, body: str) -> Created:
-        return _posted(self.api.write("POST", self._at("issues", number, "comments"), {"body": body}))
+        return _created(self.api.write("POST", self._path("issues", number, "comments"), {"body": body}))
 
     def comment_inline(self, number: int, commit: str, comment: InlineComment) -> Created:
-        """One comment outside a review, which tells which of several GitHub will not place."""
-        body = {"commit_id": commit, **comment.payload()}
-        return _posted(self.api.write("POST", self._at("pulls", number, "comments"), body))
+        """Posts one inline comment outside a review, to find which comment made GitHub reject that review."""
+        body = {"commit_id": commit, **comment_payload(comment)}
+        return _created(self.api.write("POST", self._path("pulls", number, "comments"), body))
 
     def reply(self, number: int, first: int, body: str) -> Created:
-        """`first` is the comment that opened the thread."""
-        return _posted(self.api.write("POST", self._at("pulls", number, "comments", first, "replies"), {"body": body}))
+        """Replies in a thread. `first` is the id of its first comment."""
+        return _created(
+            self.api.write("POST", self._path("pulls", number, "comments", first, "replies"), {"body": body})
+        )
 
     def edit_comment(self, comment: int, body: str, *, inline: bool = False) -> Created:
-        path = self._at("pulls" if inline else "issues", "comments", comment)
-        return _posted(self.api.repeatable("PATCH", path, {"body": body}))
+        path = self._path("pulls" if inline else "issues", "comments", comment)
+        return _created(self.api.write_with_retry("PATCH", path, {"body": body}))
 
     def react(self, comment: int, reaction: Reaction, *, inline: bool = False) -> None:
-        path = self._at("pulls" if inline else "issues", "comments", comment, "reactions")
-        self.api.repeatable("POST", path, {"content": reaction})
+        path = self._path("pulls" if inline else "issues", "comments", comment, "reactions")
+        self.api.write_with_retry("POST", path, {"content": reaction})
 
     def set_resolved(self, threads: Mapping[str, bool]) -> None:
-        """Raises `NotPermitted` unless the App may write contents."""
+        """Resolves or reopens threads. Raises `NotPermitted` unless the App may write contents."""
         names = {True: "resolveReviewThread", False: "unresolveReviewThread"}
         self._mutate([(names[resolved], {"threadId": thread}) for thread, resolved in threads.items()])
 
     def edit_openers(self, bodies: Mapping[str, str]) -> set[str]:
-        """Of several threads at once. Returns those that GitHub says it has edited."""
+        """Edits the first comments of several threads in one request. Returns the ids of those that were edited."""
         edits = [{"pullRequestReviewCommentId": opener, "body": body} for opener, body in bodies.items()]
         done = self._mutate([("updatePullRequestReviewComment", edit) for edit in edits])
         return set(compress(bodies, done))
@@ -168,10 +172,10 @@ class Repo:
         external_id: str = "",
         actions: Sequence[CheckButton] = (),
     ) -> CheckRun:
-        """In progress or, given a conclusion, already complete."""
+        """Creates a check run. It is in progress, or complete if a conclusion is given."""
         run = {"name": CHECK_NAME, "head_sha": head, "external_id": external_id}
-        run |= _check(output, conclusion, actions)
-        return CheckRun.parse(self.api.write("POST", self._at("check-runs"), run))
+        run |= _check_payload(output, conclusion, actions)
+        return parse_check_run(self.api.write("POST", self._path("check-runs"), run))
 
     def update_check(
         self,
@@ -181,19 +185,19 @@ class Repo:
         *,
         actions: Sequence[CheckButton] = (),
     ) -> None:
-        self.api.repeatable("PATCH", self._at("check-runs", check), _check(output, conclusion, actions))
+        self.api.write_with_retry("PATCH", self._path("check-runs", check), _check_payload(output, conclusion, actions))
 
     def checks(self, head: str) -> list[CheckRun]:
         """This App's runs on a commit, newest first. Anyone's App can use the same name."""
-        path = self._at("commits", head, "check-runs")
+        path = self._path("commits", head, "check-runs")
         runs = self.api.pages(path, within="check_runs", check_name=CHECK_NAME, filter="all")
         ours = (
             run for run in runs if run["app"] and self.app_id in (str(run["app"]["id"]), run["app"].get("client_id"))
         )
-        return sorted(map(CheckRun.parse, ours), key=lambda run: -run.id)
+        return sorted(map(parse_check_run, ours), key=lambda run: -run.id)
 
     def _mutate(self, mutations: Sequence[tuple[str, Json]]) -> list[bool]:
-        """In one request, if there are any. When one fails, the error is raised and the others are still made."""
+        """Sends the mutations in one request. If one fails, its error is raised, but the others still take effect."""
         if not mutations:
             return []
         names = {f"m{number}": name for number, (name, _) in enumerate(mutations)}
@@ -203,14 +207,14 @@ class Repo:
         answers = self.api.query(f"mutation Several({declared}) {{ {fields} }}", **inputs)
         return [bool(answers[key]) for key in names]
 
-    def _at(self, *parts: str | int) -> str:
+    def _path(self, *parts: str | int) -> str:
         return "/repos/" + "/".join(quote(str(part), safe="") for part in (self.owner, self.name, *parts))
 
 
-def _posted(answer: Json) -> Created:
+def _created(answer: Json) -> Created:
     return Created(answer["id"], answer["html_url"])
 
 
-def _check(output: CheckOutput, conclusion: CheckConclusion | None, actions: Sequence[CheckButton]) -> Json:
+def _check_payload(output: CheckOutput, conclusion: CheckConclusion | None, actions: Sequence[CheckButton]) -> Json:
     state = {"status": "completed", "conclusion": conclusion} if conclusion else {"status": "in_progress"}
     return {"output": asdict(output), "actions": [asdict(action) for action in actions], **state}

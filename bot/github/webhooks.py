@@ -1,10 +1,13 @@
-"""Which jobs a webhook calls for. The receiver runs this before it answers, so it reads the payload and no more."""
+"""Checks a webhook's signature and turns its payload into jobs. It does no I/O, so the receiver answers quickly."""
 
+import hmac
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
+from urllib.parse import parse_qs
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from bot.tasks import (
     UNDATED,
@@ -23,6 +26,10 @@ from bot.tasks import (
 )
 from bot.types import Repository
 
+EVENT_HEADER = "X-GitHub-Event"
+DELIVERY_HEADER = "X-GitHub-Delivery"
+SIGNATURE_HEADER = "X-Hub-Signature-256"
+
 APPROVE_BUTTON = "approve"
 MERGE_GROUP = "merge-group"
 """The `external_id` of a merge group's check run. That of a pull request's is its number."""
@@ -40,8 +47,35 @@ Json = dict[str, Any]
 Tasks = Iterator[tuple[int | None, Task]]
 
 
+def is_signed(body: bytes, signature: str, secret: str) -> bool:
+    """Whether the delivery's signature was made from this body with this secret."""
+    expected = "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
+    return hmac.compare_digest(expected.encode(), signature.encode())
+
+
+def parse_payload(body: bytes, content_type: str) -> Json:
+    """Reads a body in either of the formats that GitHub sends, JSON or a form. Raises `ValueError`."""
+    if content_type == "application/x-www-form-urlencoded" and body.startswith(b"payload="):
+        body = parse_qs(body.decode(), keep_blank_values=True)["payload"][0].encode()
+    try:
+        payload = from_json(body)
+    except ValueError as error:
+        raise ValueError(f"the body is not JSON ({error})") from error
+    if not isinstance(payload, dict):
+        raise ValueError("the body is not a JSON object")
+    return payload
+
+
+def removed_installation(event: str, payload: Json) -> int | None:
+    """The installation's id, if this delivery says that the App was uninstalled."""
+    match event, payload:
+        case "installation", {"action": "deleted", "installation": {"id": int(installation)}}:
+            return installation
+    return None
+
+
 def jobs_for(event: str, payload: Json, delivery: str) -> list[Job]:
-    """Raises `ValueError`, saying why, for a payload that is not what GitHub sends for that event."""
+    """The jobs that a delivery asks for. Raises `ValueError` with the cause if the payload is malformed."""
     read = READERS.get(event)
     if read is None or not payload.get("installation"):
         return []
@@ -58,7 +92,7 @@ def jobs_for(event: str, payload: Json, delivery: str) -> list[Job]:
 
 
 def review_again(repository: Repository, number: int, delivery: str) -> Job:
-    """What `/review` asks for, for an operator who wants the same."""
+    """The job that `/review` starts, for an operator who asks for a new review."""
     return ReviewPull(trigger="asked").job(repository, number, delivery)
 
 
@@ -70,7 +104,7 @@ def _pull_request(action: str, payload: Json) -> Tasks:
     if action in ("synchronize", "edited", "closed"):
         yield pull["number"], Interrupt()
     head, before = pull["head"]["sha"], payload.get("before")
-    if retargeted or before == head:  # with the head unmoved, `synchronize` tells of the base
+    if retargeted or before == head:  # `synchronize` with the same head means that the base changed
         yield pull["number"], BaseChanged()
         return
     about = {"head": head, "before": before, "sender": (payload.get("sender") or {}).get("login")}
@@ -78,7 +112,7 @@ def _pull_request(action: str, payload: Json) -> Tasks:
 
 
 def _push(_: str, payload: Json) -> Tasks:
-    """A forced push can take commits out of a base branch, which puts them into its pull requests."""
+    """Reports a force-push, which can remove commits from a base branch and so add them to its pull requests."""
     if payload["forced"] and not payload["deleted"] and payload["ref"].startswith("refs/heads/"):
         yield None, BaseChanged(branch=payload["ref"].removeprefix("refs/heads/"))
 
@@ -86,14 +120,14 @@ def _push(_: str, payload: Json) -> Tasks:
 def _issue_comment(action: str, payload: Json) -> Tasks:
     if action == "created" and payload["issue"].get("pull_request"):
         comment = payload["comment"]
-        yield from _said(payload["issue"], comment, comment=comment["id"], at=_time(comment["created_at"]))
+        yield from _commands(payload["issue"], comment, comment=comment["id"], at=_time(comment["created_at"]))
 
 
 def _review_comment(action: str, payload: Json) -> Tasks:
     if action == "created":
         comment = payload["comment"]
         where = {"comment": comment["id"], "thread": comment.get("in_reply_to_id") or comment["id"]}
-        yield from _said(payload["pull_request"], comment, at=_time(comment["created_at"]), **where)
+        yield from _commands(payload["pull_request"], comment, at=_time(comment["created_at"]), **where)
         if comment.get("in_reply_to_id") and _is_person(comment["user"]):
             yield payload["pull_request"]["number"], AnswerMessage(message=_message(comment, **where))
 
@@ -105,11 +139,11 @@ def _review(action: str, payload: Json) -> Tasks:
     if review["state"].lower() != "commented":
         yield pull["number"], Reconsider()
     if action == "submitted":
-        yield from _said(pull, review, commit=review["commit_id"], at=_time(review.get("submitted_at")))
+        yield from _commands(pull, review, commit=review["commit_id"], at=_time(review.get("submitted_at")))
 
 
 def _check_run(action: str, payload: Json) -> Tasks:
-    """A run's own list of pull requests is empty for forks, so the number comes from its `external_id`."""
+    """Reads a click on a check run. The number comes from `external_id`, as `pull_requests` is empty for forks."""
     run = payload["check_run"]
     commit, subject = run["head_sha"], run.get("external_id") or ""
     number = int(subject) if subject.isdecimal() else None
@@ -142,15 +176,15 @@ READERS: dict[str, Callable[[str, Json], Tasks]] = {
 }
 
 
-def _said(pull: Json, said: Json, **where: Any) -> Tasks:
-    if _is_person(said["user"]) and "/review" in (said["body"] or "").lower():
-        message = _message(said, **where)
+def _commands(pull: Json, comment: Json, **where: Any) -> Tasks:
+    if _is_person(comment["user"]) and "/review" in (comment["body"] or "").lower():
+        message = _message(comment, **where)
         author = (pull["user"] or {}).get("login", "ghost")
         yield pull["number"], ParseCommands(message=message, author=author, open=pull["state"] == "open")
 
 
-def _message(said: Json, **where: Any) -> UserMessage:
-    return UserMessage(body=said["body"] or "", by=said["user"]["login"], url=said["html_url"], **where)
+def _message(comment: Json, **where: Any) -> UserMessage:
+    return UserMessage(body=comment["body"] or "", by=comment["user"]["login"], url=comment["html_url"], **where)
 
 
 def _is_person(user: Json | None) -> bool:
@@ -158,7 +192,7 @@ def _is_person(user: Json | None) -> bool:
 
 
 def _time(stamp: str | None) -> float:
-    """GitHub cuts its times to whole seconds, and this is the end of that second."""
+    """The end of the second that a timestamp names, since GitHub drops fractions of a second."""
     return datetime.fromisoformat(stamp).timestamp() + 1 if stamp else UNDATED
 
 

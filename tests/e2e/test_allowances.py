@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from bot.github.payloads import parse_pull
 from bot.pulls.triage import paying_outsider
 from bot.store.budgets import OutsiderBudget
 from bot.tasks import ReviewPull
-from bot.types import Pull
 from tests.e2e.samples import PATH, SOUND
 from tests.fakes.github import shapes
 
@@ -89,5 +89,5 @@ def test_github_is_asked_about_a_forks_author_and_not_about_the_teams(table):
 def test_a_pull_request_between_a_public_repositorys_own_branches(table, association, trigger, payer):
     answer = shapes.pull(table.pull) | {"author_association": association}
     answer["base"]["repo"]["private"] = False
-    pull = replace(Pull.parse(answer), author="stranger")
+    pull = replace(parse_pull(answer), author="stranger")
     assert paying_outsider(ReviewPull(trigger=trigger), pull, lambda login: "read") == payer

@@ -9,10 +9,11 @@ from agents.llm import ModelServer
 from agents.types.review import Review
 from agents.workflow.trace import Trace
 from bot.diffs import from_local
-from bot.diffs.generated import has_header
-from bot.diffs.listing import from_listing
+from bot.diffs.excerpts import from_listing
+from bot.diffs.git.generated import has_header
 from bot.diffs.patch import from_patch
 from bot.render.summary import summary
+from bot.types import ListedFile
 from config import RepoConfig
 from config.loader import ConfigFile, parse_config
 from tests.fakes.branch import Branch, reasons
@@ -235,7 +236,7 @@ def test_a_diff_file_cannot_vouch_for_bytes_that_it_leaves_out(diff):
 
 @pytest.mark.parametrize("path", ["uv.lock", "old/a.py", "logo.png"])
 def test_a_file_whose_patch_github_leaves_out_does_not_pass(path):
-    source = from_listing([{"filename": path, "status": "modified", "sha": "1" * 40}], 1)
+    source = from_listing([ListedFile(path, "modified", blob="1" * 40)], 1)
     result = review_change(source.change, source.workspace, RepoConfig(ignore=["old/"]))
     assert result.verdict.conclusion == "action_required"
 

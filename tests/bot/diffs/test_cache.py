@@ -4,10 +4,10 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from filelock import FileLock
 
 from agents.types.workspace import WorkspaceError
 from bot.diffs import GitCache, GitUnreachable
-from bot.diffs.locks import locked
 from tests.fakes.product import wait_for
 
 
@@ -64,7 +64,7 @@ def test_only_the_branch_is_read_when_main_has_moved_and_the_rules_are_the_newes
             assert source.config_file.data == f"# {commits - 1}".encode()
 
 
-def test_an_older_ancestor_in_sight_is_not_taken_for_the_merge_base(origin):
+def test_an_older_ancestor_that_was_fetched_is_not_taken_for_the_merge_base(origin):
     root = origin.git.tip("main")
     side = origin.pull({"side.py": "1\n"}, root, number=2)
     fork = origin.land({"landed.py": "1\n"})
@@ -114,14 +114,14 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
-def test_a_damaged_cache_heals_itself(origin, damage):
+def test_a_damaged_cache_is_replaced(origin, damage):
     origin.changed(origin.pull({"a.py": "1\n"}))
     damage(*origin.folder.glob("*/*.git"))
     assert origin.changed(origin.pull({"README": "New\n"})) == ["README"]
     assert len(list(origin.folder.glob("*/*.git"))) == 1
 
 
-def test_damage_that_shows_in_mid_review_is_an_error_and_heals_for_the_next(origin):
+def test_damage_that_shows_in_mid_review_is_an_error_and_the_next_review_works(origin):
     head = origin.pull({"a.py": "1\n"})
     with origin.open(head) as source:
         blob = source.workspace.files()["README"]
@@ -151,7 +151,7 @@ def test_forgetting_an_installation_leaves_the_others(origin):
     assert origin.kept() == ["123%2F1"]
 
 
-def test_the_token_gets_in_and_is_kept_nowhere(hosted):
+def test_the_token_is_accepted_and_never_stored(hosted):
     head = hosted.pull({"a.py": "1\n"})
     assert hosted.changed(head) == ["a.py"]
     stored = b"".join(path.read_bytes() for path in hosted.folder.rglob("*") if path.is_file())
@@ -166,10 +166,10 @@ def test_the_token_gets_in_and_is_kept_nowhere(hosted):
 def burst(origin, bases):
     """All of them wait for the lock at once."""
     heads = [origin.pull({f"{number}.py": "1\n"}, number=number) for number in range(len(bases))]
-    [slot] = origin.folder.glob("*.repository")
-    with ThreadPoolExecutor(len(bases)) as pool, locked(slot / "fetching"):
+    [repo] = origin.folder.glob("*.repository")
+    with ThreadPoolExecutor(len(bases)) as pool, FileLock(repo / "fetching"):
         reviews = [pool.submit(origin.changed, heads[n], number=n, base_ref=base) for n, base in enumerate(bases)]
-        wait_for(lambda: len(list(slot.glob("*.wanted"))) == len(bases), "every review to wait")
+        wait_for(lambda: len(list(repo.glob("*.wanted"))) == len(bases), "every review to wait")
     return reviews
 
 

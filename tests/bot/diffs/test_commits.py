@@ -3,7 +3,8 @@ import json
 import pytest
 
 from agents.types.workspace import SearchMatch
-from bot.diffs import limits, objects
+from bot.diffs import source as limits
+from bot.diffs.git import workspace
 
 CODE = "".join(f"line {number}\n" for number in range(1, 21))
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1\x08\x06"
@@ -62,7 +63,6 @@ def test_source_cannot_pose_as_something_else(propose):
         "script": b"#!/bin/sh\nattack()\n\0\1\2\3",
         "picture.png": b"attack()\n",
         "picture.gif": b"# \0\nattack()\n",
-        "marked.sh": b"\xff\xfe\nattack()\n# and enough to make it even\n",
         "wide.ps1": "attack()\n".encode("utf-16"),
         "fake.ipynb": "attack()\n",
     }
@@ -72,8 +72,16 @@ def test_source_cannot_pose_as_something_else(propose):
     assert changed(files["nul.py"])[0] == "+# ␀" and files["nul.py"].converted_for_display
 
 
+@pytest.mark.parametrize(
+    "data", [b"\xff\xfe\nattack()\n# and enough to make it even\n", b"\xff\xfe\nrm x\n\n", "a()\n".encode("utf-32")]
+)
+def test_a_file_that_only_starts_like_utf16_is_binary(propose, data):
+    [file] = propose({}, {"marked.sh": data}).change.files
+    assert (file.kind, file.hunks) == ("binary", ())
+
+
 @pytest.mark.parametrize("replacement", [("120000", "elsewhere"), ("160000", "1" * 40), PNG, POINTER])
-def test_code_that_gives_way_to_something_else_shows_as_removed(propose, replacement):
+def test_code_that_is_replaced_by_something_else_shows_as_removed(propose, replacement):
     [file] = propose({"guard": "check()\n"}, {"guard": replacement}).change.files
     assert "-check()" in changed(file)
 
@@ -151,8 +159,8 @@ def test_past_a_limit_the_change_is_refused_and_each_file_listed(propose, monkey
 
 
 def test_a_huge_text_file_is_unreadable_and_a_huge_picture_is_a_picture(propose, monkeypatch):
-    monkeypatch.setattr(objects, "MAX_FILE_BYTES", 100)
-    monkeypatch.setattr(objects, "MB", 50)
+    monkeypatch.setattr(workspace, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(workspace, "MB", 50)
     source = propose({}, {"big.py": CODE, "big.png": PNG * 20, "small.py": "x\n"})
     picture, big, small = source.change.files
     assert (picture.kind, picture.unreadable, changed(small)) == ("media", None, ["+x"])

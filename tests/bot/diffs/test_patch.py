@@ -1,6 +1,8 @@
 import pytest
 
-from bot.diffs import DiffError, from_listing, from_patch, limits
+from bot.diffs import DiffError, from_listing, from_patch
+from bot.diffs import source as limits
+from bot.github.payloads import parse_file
 
 HUNK = "@@ -1,3 +1,3 @@\n keep\n\n-old é\n+new é\n"
 DIFF = f"diff --git a/src/a.py b/src/a.py\nindex 1234567..89abcde 100644\n--- a/src/a.py\n+++ b/src/a.py\n{HUNK}"
@@ -125,7 +127,8 @@ def test_a_diff_past_a_limit_is_incomplete(monkeypatch, limit):
 
 
 def entry(name, **fields):
-    return {"filename": name, "status": "modified", "changes": 2, "sha": "1" * 40, "patch": HUNK.rstrip()} | fields
+    usual = {"filename": name, "status": "modified", "changes": 2, "sha": "1" * 40, "patch": HUNK.rstrip()}
+    return parse_file(usual | fields)
 
 
 def test_githubs_list_gives_the_same_lines():

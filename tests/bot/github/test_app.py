@@ -69,7 +69,7 @@ def test_a_token_is_kept_until_it_has_ten_minutes_left(github, app, people):
     assert repo.git_token() != repo.git_token()
 
 
-def test_a_token_that_dies_in_mid_review_is_renewed(github, repo, people, pull):
+def test_a_token_that_expires_in_mid_review_is_renewed(github, repo, people, pull):
     repo.pull(pull.number)
     github.expire_tokens(people.repository.installation)
     repo.comment(pull.number, "Once")
@@ -92,8 +92,9 @@ def test_the_organisations_config_is_read_once_for_all_its_repositories(github, 
     assert app.organisation_config(github.repository("rival").address) is None
 
 
-def test_a_new_organisation_config_is_seen_when_the_old_answer_expires(github, app, people, monkeypatch):
+def test_a_new_organisation_config_is_seen_when_the_old_answer_expires(github, people, monkeypatch, request):
     monkeypatch.setattr(app_module, "ORGANISATION_CONFIG_SECONDS", 0)
+    app = request.getfixturevalue("app")
     assert app.organisation_config(people.repository.address) is None
     shared = People(github, github.repository("acme", ".github"))
     assert app.organisation_config(people.repository.address) is None

@@ -82,7 +82,7 @@ def test_an_error_carries_githubs_words(status, body, kind, said):
 
 @pytest.mark.parametrize("status", [301, 307])
 def test_a_renamed_repository_is_followed(github, repo, people, pull, status):
-    moved = Repo("acme", "old-name", repo.api, repo.for_git)
+    moved = Repo("acme", "old-name", repo.api, repo.git_credentials)
     people.fail("old-name", status, headers={"Location": f"{people.repository.url}/issues/1/comments"})
     moved.comment(1, "Found you")
     assert [comment.body for comment in pull.comments] == ["Found you"]

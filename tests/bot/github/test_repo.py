@@ -6,6 +6,7 @@ import pytest
 
 from agents.types.change import Issue
 from bot.github import Repo
+from bot.github.payloads import comment_payload
 from bot.types import CheckButton, CheckOutput, InlineComment, NotFound, NotPermitted, Refused
 from tests.fakes.github import ACTIONS, BOT, Check
 
@@ -32,7 +33,7 @@ def test_open_pull_requests_that_share_a_commit_are_found(repo, people, pull):
 
 def test_the_file_list_is_read_past_its_first_page(repo, people):
     files = {f"part/{index:03}.py": f"N = {index}\n" for index in range(230)}
-    assert [entry["filename"] for entry in repo.files(people.prepare(files).number)] == list(files)
+    assert [entry.path for entry in repo.files(people.prepare(files).number)] == list(files)
 
 
 def test_content_comes_back_as_its_bytes_whatever_its_name(repo, people, pull):
@@ -72,7 +73,7 @@ def test_a_review_places_single_lines_ranges_and_deleted_lines(repo, people):
     assert pull.standing is None
 
 
-def test_a_comment_outside_the_diff_sinks_the_review_and_says_why(repo, pull):
+def test_a_comment_outside_the_diff_fails_the_review_and_says_why(repo, pull):
     with pytest.raises(Refused, match="Line could not be resolved"):
         repo.create_review(pull.number, pull.head, "COMMENT", "Hm", [NOTE, replace(NOTE, line=9, end_line=9)])
     assert not pull.reviews and not pull.threads
@@ -81,7 +82,7 @@ def test_a_comment_outside_the_diff_sinks_the_review_and_says_why(repo, pull):
 
 
 def test_a_pending_review_is_seen_without_its_drafts_and_can_be_cleared(repo, pull):
-    pull.add_review(BOT, comments=[NOTE.payload()])
+    pull.add_review(BOT, comments=[comment_payload(NOTE)])
     with pytest.raises(Refused, match="pending"):
         repo.create_review(pull.number, pull.head, "APPROVE", "")
     seen = repo.conversation(pull.number)
@@ -123,7 +124,7 @@ def test_a_later_comment_does_not_lift_the_standing_review(repo, pull):
 def test_a_long_conversation_is_read_whole_in_few_requests(repo, people, pull):
     for index in range(205):
         pull.add_comment("writer", f"Comment {index}")
-    pull.add_review(BOT, "COMMENT", "Hm", comments=[NOTE.payload()])
+    pull.add_review(BOT, "COMMENT", "Hm", comments=[comment_payload(NOTE)])
     for index in range(120):
         pull.add_reply("writer", pull.threads[0], f"Reply {index}")
     seen = repo.conversation(pull.number)
@@ -154,7 +155,7 @@ def test_resolving_a_thread_takes_write_access_to_contents(repo, people, pull):
     assert not pull.threads[0].resolved
 
 
-def test_a_check_is_started_completed_and_told_from_a_namesake(repo, people, pull):
+def test_a_check_is_started_completed_and_told_from_another_apps_with_the_same_name(repo, people, pull):
     first = repo.create_check(pull.head, OUTPUT, external_id="1")
     assert not first.completed
     button = CheckButton("approve", "Approve", "Let it through")

@@ -1,4 +1,4 @@
-"""Running git so that it reads a repository and obeys nothing in it."""
+"""Runs git so that no hook, filter or other program that a repository names is ever started."""
 
 import base64
 import os
@@ -29,7 +29,7 @@ _CONFIG = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
 
 
 class GitError(WorkspaceError):
-    """`status` is None when git did not run to its end."""
+    """Git failed. `status` is its exit status, or None if it timed out or never started."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
@@ -45,15 +45,15 @@ class Git:
 
     @classmethod
     def isolated(cls, folder: Path) -> Self:
-        """Deaf to the machine's configuration, and to any repository above the folder."""
-        deaf = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
-        return cls(folder, deaf | {"GIT_CEILING_DIRECTORIES": str(folder.resolve().parent)})
+        """A git that ignores the machine's configuration, and any repository above the folder."""
+        no_config = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+        return cls(folder, no_config | {"GIT_CEILING_DIRECTORIES": str(folder.resolve().parent)})
 
     def using(self, config: Mapping[str, str] | None = None, **environment: str) -> Self:
         return replace(self, environment={**self.environment, **environment}, config={**self.config, **(config or {})})
 
     def for_remote(self, url: str, token: str | None) -> Self:
-        """Allowed onto the network. The token goes to that server alone."""
+        """A git that may use the network. The token is sent only to the server of `url`."""
         config = {"protocol.version": "2", "http.lowSpeedLimit": "1", "http.lowSpeedTime": "30", "gc.auto": "0"}
         if token:
             origin = urlsplit(url)
@@ -75,7 +75,7 @@ class Git:
 
     @contextmanager
     def stream(self, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> Iterator[IO[bytes]]:
-        """For output that may be too large to hold. Git is stopped if the reader leaves some unread."""
+        """Runs git and yields its output as a stream. Git is stopped if the caller does not read all of it."""
         with TemporaryFile() as request, TemporaryFile() as errors:
             request.write(stdin)
             request.seek(0)
@@ -108,7 +108,7 @@ class Git:
             finally:
                 if process.poll() is None:
                     with suppress(ProcessLookupError, PermissionError):
-                        os.killpg(process.pid, signal.SIGKILL)  # A fetch has helpers, which must end with it.
+                        os.killpg(process.pid, signal.SIGKILL)  # A fetch starts child processes, which must end too.
 
     def _variables(self) -> dict[str, str]:
         config = {**_CONFIG, **self.config}
@@ -120,5 +120,5 @@ class Git:
 
 def _check(command: str, status: int, errors: bytes, ok: tuple[int, ...]) -> None:
     if status not in ok:
-        said = " ".join(errors[-1000:].decode(errors="replace").split())
-        raise GitError(f"git {command} failed: {said or f'status {status}'}", status)
+        message = " ".join(errors[-1000:].decode(errors="replace").split())
+        raise GitError(f"git {command} failed: {message or f'status {status}'}", status)

@@ -1,23 +1,62 @@
-"""A workspace that reads three revisions of a git repository, with no work tree."""
+"""Reads trees and files at three revisions of a git repository, without a work tree."""
 
 import posixpath
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
-from typing import IO
+from typing import IO, NamedTuple
 
 from agents.types.workspace import Revision, SearchMatch
-from bot.diffs.content import Content, examine, to_text
-from bot.diffs.git import Git
-from bot.diffs.objects import SYMLINK, TreeEntry, path_text, read_blobs, read_tree
+from bot.diffs.content import SUBMODULE, SYMLINK, Blob, Content, examine, path_text, to_text
+from bot.diffs.git.command import Git, GitError
+from bot.diffs.source import MAX_FILE_BYTES, MB
 from config.loader import CONFIG_PATHS, ConfigFile
 
 MAX_MATCH_BYTES = 2_000
 """A longer line is minified or data, and no use as a search result."""
 
 Guard = Callable[[], AbstractContextManager[None]]
-"""Entered around each use of git, so that the owner of the repository sees its errors."""
+"""A context entered around each git command, so that the cache learns of a damaged repository."""
+_TREE_ENTRY = re.compile(r"(\d+) \w+ (\w+)\t([^\0]+)\0")
+
+
+class TreeEntry(NamedTuple):
+    mode: str
+    id: str
+
+    @property
+    def regular(self) -> bool:
+        return self.mode not in (SYMLINK, SUBMODULE)
+
+
+def read_tree(git: Git, revision: str) -> dict[str, TreeEntry]:
+    listing = path_text(git.run("ls-tree", "-r", "-z", "--full-tree", revision))
+    return {path: TreeEntry(mode, object_id) for mode, object_id, path in _TREE_ENTRY.findall(listing)}
+
+
+def read_blobs(git: Git, ids: Iterable[str]) -> Iterator[tuple[str, Blob]]:
+    """Yields blobs one at a time, so that the caller decides which to keep in memory."""
+    wanted = list(dict.fromkeys(ids))
+    if not wanted:
+        return
+    with git.stream("cat-file", "--batch", stdin="\n".join([*wanted, ""]).encode()) as output:
+        for object_id in wanted:
+            header = output.readline().split()
+            if len(header) != 3:
+                raise GitError(f"the object {object_id} is missing or damaged", status=1)
+            yield object_id, _read_blob(output, int(header[2]))
+
+
+def _read_blob(output: IO[bytes], size: int) -> Blob:
+    data = output.read(size if size <= MAX_FILE_BYTES else MB)
+    left = size - len(data) + 1
+    while left:
+        if not (skipped := len(output.read(min(left, MB)))):
+            raise GitError("an object is cut short", status=1)
+        left -= skipped
+    return Blob(data, whole=len(data) == size)
 
 
 class GitWorkspace:
@@ -27,7 +66,7 @@ class GitWorkspace:
         self.git = git
         self.revisions = revisions
         self.changed: dict[tuple[Revision, str], Content] = {}
-        """Both versions of the changed files, which were read for the diff and are the most asked for."""
+        """Both versions of the changed files. They were already read for the diff, and are needed most often."""
         self._guard = guard
         self._trees: dict[str, dict[str, TreeEntry]] = {}
         self._lock = threading.Lock()

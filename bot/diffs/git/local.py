@@ -1,4 +1,4 @@
-"""A range of commits, or the working changes, in a repository on this machine. Nothing in it is run or written."""
+"""Reads a range of commits, or the working changes, from a local repository. Nothing in it is run or written."""
 
 import os
 import re
@@ -8,12 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 
-from bot.diffs.commits import read_source
-from bot.diffs.git import Git, GitError
-from bot.diffs.objects import path_text
-from bot.diffs.repository import GitWorkspace
+from bot.diffs.content import path_text
+from bot.diffs.git.command import Git, GitError
+from bot.diffs.git.commits import read_source
+from bot.diffs.git.workspace import GitWorkspace
 from bot.diffs.source import ChangeSource, DiffError
-from bot.diffs.untracked import is_source_code
 from config.loader import ConfigFile
 
 _DEFAULT_BRANCHES = (
@@ -21,18 +20,28 @@ _DEFAULT_BRANCHES = (
     *(f"refs/{place}/{name}" for place in ("remotes/origin", "heads") for name in ("main", "master", "trunk")),
     *(f"refs/{place}/develop" for place in ("remotes/origin", "heads")),
 )
+# The untracked files that may be read. Formats that often hold data or settings, such as SQL and YAML, are left out.
+_SOURCE_CODE = re.compile(
+    r"""(\.(
+        asm|astro|bash|bat|c|cc|cjs|clj|cljs|cmake|cmd|cpp|cs|css|cts|cu|cxx|dart|elm|erb|erl|ex|exs|f90|fish|fs|go
+        |gradle|groovy|h|hh|hpp|hs|java|jl|js|jsx|kt|kts|less|lua|m|mjs|mk|ml|mm|mts|nim|php|pl|pm|proto|ps1|psm1|py
+        |pyi|pyw|pyx|r|rake|rb|rs|scala|scss|sh|sol|svelte|swift|tf|ts|tsx|vb|vue|zig|zsh
+    )|(^|/)(dockerfile|gemfile|jenkinsfile|makefile|rakefile))\Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def from_local(folder: Path, range: str | None = None, *, replay: bool = False) -> ChangeSource:
-    """`A..B` and `A...B` are what B adds to their merge base, and `A^!` is one commit.
+    """Reads a range of commits or the working changes. Raises `DiffError`.
 
-    One revision, or else the default branch, is compared with the working files. `replay` takes a range's rules
-    from its merge base, since later ones do not belong to a change of the past. Raises `DiffError`.
+    `A..B` and `A...B` are what B adds to their merge base, and `A^!` is one commit. A single revision, or else the
+    default branch, is compared with the working files. With `replay`, the config comes from the range's merge base, as
+    it was at the time.
     """
     try:
         git = _open(folder)
         default = "" if replay else _default_branch(git)
-        start, end = _ends(range or "")
+        start, end = _parse_range(range or "")
         if end:
             head = _commit(git, end)
             base = _merge_base(git, _commit(git, start), head)
@@ -56,7 +65,7 @@ def local_config(folder: Path) -> ConfigFile | None:
 
 
 def _open(folder: Path) -> Git:
-    """The user's own configuration counts: it says which files are ignored and which folders are trusted."""
+    """Opens the repository with the user's git configuration, which names ignored files and trusted folders."""
     own = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
     git = Git(folder, {name: os.environ[name] for name in own if name in os.environ})
     try:
@@ -67,7 +76,7 @@ def _open(folder: Path) -> Git:
         raise
 
 
-def _ends(revisions: str) -> tuple[str, str]:
+def _parse_range(revisions: str) -> tuple[str, str]:
     if revisions.endswith("^!"):
         return revisions.removesuffix("!"), revisions.removesuffix("^!")
     if found := re.fullmatch(r"(.*?)\.\.\.?(.*)", revisions):
@@ -86,9 +95,10 @@ def _commit(git: Git, revision: str) -> str:
 
 
 def _default_branch(git: Git) -> str:
-    """Its commit, or nothing if it cannot be told.
+    """The default branch's commit, or an empty string if it is unknown.
 
-    A branch under any other name counts if it is the only one and was made here. A fetched one may be a pull request's.
+    A branch with an unusual name counts only if it is the only branch and was created locally. A fetched one may be a
+    pull request's.
     """
     listed = git.line("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes")
     tips = dict(line.split(" ") for line in listed.split("\n") if line)
@@ -105,7 +115,7 @@ def _is_shallow(git: Git) -> bool:
 
 
 def _may_lack_base(git: Git) -> bool:
-    """Whether what passes for the default branch may be a pull request's own, checked out alone."""
+    """Whether the supposed default branch may really be a pull request's branch, checked out alone."""
     has_usual_name = bool(git.line("for-each-ref", *_DEFAULT_BRANCHES))
     only_pulled = _has_fetched(git) and not git.line("for-each-ref", "refs/remotes")
     return _is_shallow(git) or only_pulled or not has_usual_name
@@ -126,7 +136,7 @@ def _working_changes(git: Git, start: str, default: str) -> ChangeSource:
     base = _merge_base(git, start, head) if head else git.line("hash-object", "-t", "tree", "--stdin")
     scratch = Path(mkdtemp(prefix="diffjury-"))
     try:
-        git = _writing_to(scratch, git)
+        git = _with_scratch_storage(scratch, git)
         tree, left_out = _snapshot(git)
         workspace = GitWorkspace(git, {"head": tree, "base": base, "default": default or base})
     except BaseException:
@@ -136,7 +146,7 @@ def _working_changes(git: Git, start: str, default: str) -> ChangeSource:
     return replace(read_source(workspace), left_out=left_out)
 
 
-def _writing_to(scratch: Path, git: Git) -> Git:
+def _with_scratch_storage(scratch: Path, git: Git) -> Git:
     """A git with a copy of the index and an object store of its own, and with every filter turned off."""
     index, objects = (git.folder / git.line("rev-parse", "--git-path", name) for name in ("index", "objects"))
     if index.exists():
@@ -153,8 +163,8 @@ def _snapshot(git: Git) -> tuple[str, tuple[str, ...]]:
     """The working files as a tree, and the untracked files that it leaves out for not being source code."""
     _stage(git, _list_files(git, "--modified"))
     untracked = {name: path_text(name) for name in _list_files(git, "--others", "--exclude-standard")}
-    _stage(git, [name for name, path in untracked.items() if is_source_code(path)])
-    return git.line("write-tree"), tuple(path for path in untracked.values() if not is_source_code(path))
+    _stage(git, [name for name, path in untracked.items() if _is_source_code(path)])
+    return git.line("write-tree"), tuple(path for path in untracked.values() if not _is_source_code(path))
 
 
 def _list_files(git: Git, *which: str) -> list[bytes]:
@@ -162,6 +172,10 @@ def _list_files(git: Git, *which: str) -> list[bytes]:
 
 
 def _stage(git: Git, names: list[bytes]) -> None:
-    """`git add` would run git inside each submodule, with that one's filters."""
+    """Adds files to the index without `git add`, which would run git in each submodule with that one's filters."""
     if names:
         git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=b"\0".join([*names, b""]))
+
+
+def _is_source_code(path: str) -> bool:
+    return bool(_SOURCE_CODE.search(path))

@@ -1,24 +1,29 @@
-"""The change from the merge base to the head, read from git's objects."""
+"""Builds the change between the merge base and the head from git's objects."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from agents.plan.hunk_positions import with_hunk_positions
 from agents.types.change import Change, FileChange, Hunk, Kind, Mark, Status
 from agents.types.message import Message, text
 from agents.types.workspace import Revision
-from bot.diffs import generated, notebook
-from bot.diffs.compare import compare
-from bot.diffs.content import Content, examine, named_as_source, submodule, to_text
-from bot.diffs.limits import TooLarge, check_size, file_too_large
-from bot.diffs.objects import SUBMODULE, TreeEntry, path_text, read_blobs
-from bot.diffs.repository import GitWorkspace
-from bot.diffs.source import ChangeSource
+from bot.diffs.content import SUBMODULE, Content, examine, named_as_source, output_hunks, path_text, submodule, to_text
+from bot.diffs.git import generated
+from bot.diffs.git.command import Git
+from bot.diffs.git.workspace import GitWorkspace, TreeEntry, read_blobs
+from bot.diffs.hunks import parse_hunks, whole_file
+from bot.diffs.source import ChangeSource, TooLarge, check_size, file_too_large
 
 Version = tuple[Revision, str]
 """A file at one revision."""
 
 _STATUS: dict[str, Status] = {"A": "added", "D": "deleted", "R": "renamed"}
+Pair = tuple[bytes, bytes]
+
+_HEADER = re.compile(rb"^diff --git a/old/(\d+) .*\nindex .*\n--- .*\n\+\+\+ .*\n", re.MULTILINE)
 
 
 def read_source(workspace: GitWorkspace) -> ChangeSource:
@@ -33,7 +38,7 @@ def read_source(workspace: GitWorkspace) -> ChangeSource:
 
 
 def _list_files(workspace: GitWorkspace) -> tuple[list[FileChange], dict[Version, TreeEntry]]:
-    """Copies are not looked for: a copy is new code where it lands, and is read in full."""
+    """Lists the changed files and their tree entries. A copy counts as a new file, so that it is read in full."""
     base, head = workspace.revisions["base"], workspace.revisions["head"]
     output = workspace.git.run("diff-tree", "-r", "-z", "--raw", "-M", "--ignore-submodules=none", base, head)
     fields = iter(output.split(b"\0")[:-1])
@@ -72,20 +77,20 @@ def _read_files(
             return {}
         return generated.by_attribute(workspace.git, workspace.revisions["default"], names, name)
 
-    said_generated, said_vendored = by_attribute("linguist-generated"), by_attribute("linguist-vendored")
+    is_generated, is_vendored = by_attribute("linguist-generated"), by_attribute("linguist-vendored")
 
     def mark(path: str) -> Mark | None:
-        """A file that loses its header is written by hand from then on."""
+        """Whether the file is generated or vendored. One that loses its header no longer counts as generated."""
         versions = [found for at in ("default", "head") if (found := contents.get((at, path)))]
         has_header = path in default and all(v.kind == "text" and generated.has_header(v.data) for v in versions)
-        return "generated" if said_generated.get(path, has_header) else "vendored" if said_vendored.get(path) else None
+        return "generated" if is_generated.get(path, has_header) else "vendored" if is_vendored.get(path) else None
 
     config = workspace.config_target()
     sides = [(contents.get(("base", file.base_path)), contents.get(("head", file.path))) for file in files]
     diffs = compare([_comparable(old, new) for old, new in sides])
     for file, (old, new), hunks in zip(files, sides, diffs, strict=True):
         yield replace(
-            _described(file, old, new, hunks),
+            _with_content(file, old, new, hunks),
             mark=mark(file.path),
             old_mark=mark(file.old_path) if file.old_path else None,
             linked_config=config in file.names,
@@ -105,7 +110,7 @@ def _read_contents(workspace: GitWorkspace, entries: dict[Version, TreeEntry]) -
         for at, path in by_blob[blob_id]:
             content = examine(path, entries[at, path].mode, blob)
             contents[at, path] = content
-            # The default branch mostly has the base's version, and then it takes no memory of its own.
+            # The default branch's version is usually the same blob as the base's, and is then not counted twice.
             size += len(content.data) + len(content.outputs) if at != "default" or len(by_blob[blob_id]) == 1 else 0
         check_size(size=size)
     return contents
@@ -117,8 +122,8 @@ def _comparable(old: Content | None, new: Content | None) -> tuple[bytes, bytes]
     return old.data if old else b"", new.data if new else b""
 
 
-def _described(file: FileChange, old: Content | None, new: Content | None, hunks: tuple[Hunk, ...]) -> FileChange:
-    """Code that gives way to a link or a picture is still a change of text: its removal must be read."""
+def _with_content(file: FileChange, old: Content | None, new: Content | None, hunks: tuple[Hunk, ...]) -> FileChange:
+    """Adds the hunks and the kind. Code that is replaced by a link or a picture stays text, so its removal is read."""
     sides = [side for side in (old, new) if side]
     kinds = {side.kind for side in sides}
     kind: Kind = "text" if "text" in kinds and sides[-1].kind in ("symlink", "media") else sides[-1].kind
@@ -128,7 +133,7 @@ def _described(file: FileChange, old: Content | None, new: Content | None, hunks
         executable_binary=bool(new and new.program),
         converted_for_display=any(side.converted_for_display for side in sides)
         or ("text" in kinds and bool(kinds & {"media", "binary"})),
-        outputs=notebook.output_hunks(old.outputs if old else "", new.outputs, new.data.count(b"\n")) if new else (),
+        outputs=output_hunks(old.outputs if old else "", new.outputs, new.data.count(b"\n")) if new else (),
         unreadable=_why_unreadable(file, sides),
     )
 
@@ -139,3 +144,43 @@ def _why_unreadable(file: FileChange, sides: Sequence[Content]) -> Message | Non
     if sides[-1].kind == "lfs" and file.status != "deleted" and named_as_source(file.path):
         return text("The file is named as source code, but its content is in Git LFS.")
     return None
+
+
+def compare(pairs: Sequence[Pair]) -> list[tuple[Hunk, ...]]:
+    """Returns the hunks from each old content to its new one. Raises `TooLarge` before any line is parsed.
+
+    Git compares temporary files that are named by number. So no path, attribute or configuration of the repository can
+    affect the result, and a notebook's cells are compared like any other text.
+    """
+    lines = sum(_count_lines(old or new) for old, new in pairs if not (old and new))
+    check_size(lines=lines + sum(abs(_count_lines(old) - _count_lines(new)) for old, new in pairs if old and new))
+    bodies = _diff({index: (old, new) for index, (old, new) in enumerate(pairs) if old and new and old != new})
+    check_size(lines=lines + sum(body.count(b"\n+") + body.count(b"\n-") for body in bodies.values()))
+    return [_hunks(old, new, bodies.get(index)) for index, (old, new) in enumerate(pairs)]
+
+
+def _count_lines(data: bytes) -> int:
+    return data.count(b"\n") + (data[-1:] not in b"\n")
+
+
+def _hunks(old: bytes, new: bytes, body: bytes | None) -> tuple[Hunk, ...]:
+    if old == new:
+        return ()
+    if old and new:
+        assert body, "git found no difference between contents that differ"
+        return parse_hunks(to_text(body))
+    return whole_file(to_text(old or new), "left" if old else "right")
+
+
+def _diff(pairs: dict[int, Pair]) -> dict[int, bytes]:
+    if not pairs:
+        return {}
+    with TemporaryDirectory(prefix="diffjury-") as scratch:
+        folder = Path(scratch)
+        for side, name in enumerate(("old", "new")):
+            (folder / name).mkdir()
+            for index, pair in pairs.items():
+                (folder / name / str(index)).write_bytes(pair[side])
+        output = Git.isolated(folder).run("diff", "--no-index", "--no-renames", "--text", "old", "new", ok=(1,))
+    _, *parts = _HEADER.split(output)
+    return dict(zip(map(int, parts[::2]), parts[1::2], strict=True))

@@ -1,0 +1,1 @@
+"""Reads changes and files from git's commits."""

@@ -1,0 +1,59 @@
+"""Converts between GitHub's REST payloads and the bot's own types."""
+
+from agents.types.change import Status
+from bot.github.api import Json
+from bot.types import CheckRun, InlineComment, ListedFile, Pull
+
+_STATUS: dict[str, Status] = {"added": "added", "removed": "deleted", "renamed": "renamed", "copied": "copied"}
+
+
+def parse_pull(pull: Json) -> Pull:
+    repository, source = pull["base"]["repo"], pull["head"]["repo"]
+    return Pull(
+        number=pull["number"],
+        title=pull["title"],
+        body=pull["body"] or "",
+        author=pull["user"]["login"] if pull["user"] else "ghost",
+        open=pull["state"] == "open",
+        draft=bool(pull.get("draft")),
+        labels=tuple(label["name"] for label in pull["labels"]),
+        head=pull["head"]["sha"],
+        base_ref=pull["base"]["ref"],
+        base_commit=pull["base"]["sha"],
+        default_branch=repository["default_branch"],
+        from_fork=source is None or source["id"] != repository["id"],  # a deleted fork is null
+        changed_files=pull.get("changed_files", 0),
+        url=pull["html_url"],
+        repository_url=repository["html_url"],
+        clone_url=repository["clone_url"],
+        by_insider=repository["private"] or pull.get("author_association") in ("OWNER", "MEMBER", "COLLABORATOR"),
+    )
+
+
+def parse_file(entry: Json) -> ListedFile:
+    return ListedFile(
+        path=entry["filename"],
+        status=_STATUS.get(entry["status"], "modified"),
+        old_path=entry.get("previous_filename"),
+        blob=entry.get("sha"),
+        changed_lines=entry.get("changes", 0),
+        patch=entry.get("patch") or "",
+    )
+
+
+def parse_check_run(run: Json) -> CheckRun:
+    return CheckRun(
+        id=run["id"],
+        head=run["head_sha"],
+        completed=run["status"] == "completed",
+        conclusion=run["conclusion"],
+        external_id=run.get("external_id") or "",
+        title=(run.get("output") or {}).get("title") or "",
+    )
+
+
+def comment_payload(comment: InlineComment) -> Json:
+    """GitHub's `line` is the last line of a range, and it refuses a range of one line."""
+    side = comment.side.upper()
+    start = {"start_line": comment.line, "start_side": side} if comment.line < comment.end_line else {}
+    return {"path": comment.path, "line": comment.end_line, "side": side, "body": comment.body, **start}

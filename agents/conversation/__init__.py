@@ -1,1 +1,1 @@
-"""Answering people: what is remembered of a conversation, the agent that replies, and what it may propose."""
+"""The agent that answers people, its memory of a conversation, and the conventions that it proposes."""

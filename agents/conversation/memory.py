@@ -1,7 +1,7 @@
-"""What a model is shown of a conversation, which costs about the same however long that grows.
+"""Keeps a conversation's prompt at about the same size, however long the conversation grows.
 
-The last turns go word for word and the rest as a rolling summary. A summary cannot know what will matter later, so
-the opening message and the old turns that best match the new one are brought back as well.
+Recent turns are shown in full and older ones as a rolling summary. A summary may drop what matters later, so the
+opening message and the old turns that best match the new message are shown too.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,12 +18,12 @@ from agents.reviewers.answer import Prose
 
 TURN_TOKENS = 500
 RECENT_TOKENS = 700
-"""Past this, turns are folded into the summary until half of it is left, so that most answers take one call."""
+"""Above this, turns are summarised until half of it is left, so that most answers need no summary call."""
 SUMMARY_TOKENS = 300
 OPENING_TOKENS = 150
 RECALLED_TOKENS = 200
-FOLDED_TOKENS = 2_000
-"""In one call, as when a long thread's summary was lost."""
+SUMMARY_INPUT_TOKENS = 2_000
+"""The most to summarise in one call. A long thread whose summary was lost takes several calls."""
 
 _CUT = " [cut]"
 
@@ -31,7 +31,7 @@ _CUT = " [cut]"
 @dataclass(frozen=True)
 class Turn:
     id: int
-    """Later turns have larger ones."""
+    """Increases with each turn."""
     speaker: str
     text: str
 
@@ -42,7 +42,7 @@ class Turn:
 class Memory(BaseModel, frozen=True):
     summary: str = ""
     through: int = 0
-    """The id of the last turn that it covers."""
+    """The id of the last turn that the summary covers."""
 
 
 class Summary(BaseModel):
@@ -50,14 +50,16 @@ class Summary(BaseModel):
 
 
 def condense(memory: Memory, turns: Sequence[Turn], model: Model) -> Memory:
-    """If the model fails, the turns stay unfolded, and the next message tries again."""
+    """Summarise older turns once the recent ones exceed their budget. If the model fails, the next message retries."""
     recent = [turn for turn in turns if turn.id > memory.through]
-    if len(_within(recent, RECENT_TOKENS)) == len(recent):
+    if len(_first_turns(recent, RECENT_TOKENS)) == len(recent):
         return memory
-    old = recent[: -len(_within(recent[::-1], RECENT_TOKENS // 2))]
+    old = recent[: -len(_first_turns(recent[::-1], RECENT_TOKENS // 2))]
     while old:
-        part = _within(old, FOLDED_TOKENS)
-        user = joined(section("The summary so far", [quoted(memory.summary)]), _listed("What was said next", part))
+        part = _first_turns(old, SUMMARY_INPUT_TOKENS)
+        user = joined(
+            section("The summary so far", [quoted(memory.summary)]), _turns_section("What was said next", part)
+        )
         try:
             answer = model.ask(Question("summariser", prompt("summariser"), user, Summary, tier="fast"))
         except ModelError:
@@ -67,23 +69,24 @@ def condense(memory: Memory, turns: Sequence[Turn], model: Model) -> Memory:
     return memory
 
 
-def recollection(memory: Memory, turns: Sequence[Turn], message: Turn) -> str:
-    recent = _within([turn for turn in reversed(turns) if turn.id > memory.through], RECENT_TOKENS)[::-1]
+def format_history(memory: Memory, turns: Sequence[Turn], message: Turn) -> str:
+    """Format the earlier conversation for the prompt that answers `message`."""
+    recent = _first_turns([turn for turn in reversed(turns) if turn.id > memory.through], RECENT_TOKENS)[::-1]
     opening, old = turns[: len(turns) - len(recent)][:1], turns[1 : len(turns) - len(recent)]
-    recalled = _within([old[at] for at in best_first(message.text, [turn.text for turn in old])], RECALLED_TOKENS)
+    recalled = _first_turns([old[at] for at in best_first(message.text, [turn.text for turn in old])], RECALLED_TOKENS)
     return joined(
         section("How the conversation began", (turn.shown(OPENING_TOKENS) for turn in opening)),
         section("A summary of what was said earlier", [quoted(memory.summary)]),
-        _listed("Earlier turns that may bear on the new message", sorted(recalled, key=lambda turn: turn.id)),
-        _listed("The last turns", recent),
+        _turns_section("Earlier turns that may bear on the new message", sorted(recalled, key=lambda turn: turn.id)),
+        _turns_section("The last turns", recent),
     )
 
 
-def _within(turns: Sequence[Turn], tokens: int) -> Sequence[Turn]:
-    """As many of the first turns as fit, and at least one."""
+def _first_turns(turns: Sequence[Turn], tokens: int) -> Sequence[Turn]:
+    """Return as many leading turns as fit in `tokens`, and at least one."""
     totals = accumulate(estimate(turn.shown()) for turn in turns)
     return turns[: next((max(count, 1) for count, total in enumerate(totals) if total > tokens), len(turns))]
 
 
-def _listed(title: str, turns: Iterable[Turn]) -> str:
+def _turns_section(title: str, turns: Iterable[Turn]) -> str:
     return section(title, (turn.shown() for turn in turns))

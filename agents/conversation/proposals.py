@@ -1,4 +1,4 @@
-"""How an agent proposes a convention. It has no way to store one: only a writer's command does."""
+"""Lets an agent propose a convention. Only a command by someone with write access can store one."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,18 +16,19 @@ from agents.types.history import Convention, Dismissal
 T = TypeVar("T")
 
 
-def sensitive(request: Callable[..., T], held: list[T]) -> Tool:
-    """A tool that needs a person's consent. A call is checked and put in `held`, and has no other effect."""
+def confirmation_tool(request: Callable[..., T], pending: list[T]) -> Tool:
+    """Make a tool whose calls a person must confirm. A call is validated and added to `pending`, and nothing more."""
 
     @wraps(request)
     def hold(**arguments: Any) -> str:
-        held.append(request(**arguments))
+        pending.append(request(**arguments))
         return "Held. It will be shown below your answer, and takes effect only if a maintainer confirms it."
 
     plain = tool(hold)
     return replace(plain, description=f"{plain.description} Sensitive: a maintainer must confirm it.")
 
 
+# The model sees this function's name, parameters and docstring.
 def propose_learning(convention: str, paths: str = "") -> ProposedConvention:
     """Propose a lasting convention for later reviews, in one sentence. `paths` is an optional gitignore pattern."""
     return ProposedConvention.of(convention, paths)
@@ -42,8 +43,10 @@ def conventions_section(conventions: Sequence[Convention], subject: str) -> str:
     return section("Conventions that are already remembered", map(show_convention, most_relevant(conventions, subject)))
 
 
-def reflect(dismissal: Dismissal, conventions: Sequence[Convention], model: Model) -> ProposedConvention | None:
-    """The convention behind a maintainer's reason for a dismissal, if there is one. Raises `ModelError`."""
+def convention_from_dismissal(
+    dismissal: Dismissal, conventions: Sequence[Convention], model: Model
+) -> ProposedConvention | None:
+    """Ask the model whether the reason for a dismissal implies a new convention. Raises `ModelError`."""
     finding, reason = dismissal.finding, mask(dismissal.reason)
     user = joined(
         conventions_section(conventions_for(conventions, [finding.path]), f"{finding.title} {reason}"),
@@ -51,5 +54,6 @@ def reflect(dismissal: Dismissal, conventions: Sequence[Convention], model: Mode
         section("The maintainer's reason", [quoted(reason)]),
     )
     proposed: list[ProposedConvention] = []
-    model.ask(Question("reflector", prompt("reflector"), user, Done, [sensitive(propose_learning, proposed)], "fast"))
+    tools = [confirmation_tool(propose_learning, proposed)]
+    model.ask(Question("reflector", prompt("reflector"), user, Done, tools, "fast"))
     return first_new(proposed, conventions)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator
 
-from agents.conversation.memory import Memory, Turn, condense, recollection
-from agents.conversation.proposals import conventions_section, first_new, propose_learning, sensitive
+from agents.conversation.memory import Memory, Turn, condense, format_history
+from agents.conversation.proposals import confirmation_tool, conventions_section, first_new, propose_learning
 from agents.findings.grounding import find_again
 from agents.findings.tracking import path_now
 from agents.llm.model import Model, ModelError, Question
@@ -31,8 +31,8 @@ from config.fields import Severity
 MESSAGE_TOKENS = 1_500
 MAX_CITATIONS = 8
 MAX_LISTED = 30
-TURNS_HEARD = 3
-_SPEAK = "The person will read your `reason`, so write it in the language of their last message."
+MAX_APPEAL_TURNS = 3
+_LANGUAGE_INSTRUCTION = "The person will read your `reason`, so write it in the language of their last message."
 
 
 class Citation(BaseModel):
@@ -56,12 +56,13 @@ class Exchange:
     earlier: Sequence[Turn] = ()
     memory: Memory = Memory()  # noqa: RUF009 - frozen
     finding: Finding | None = None
-    """What the thread is about, if the bot opened it."""
+    """The thread's finding, if the bot opened the thread."""
     place: Place | None = None
-    """Where the thread is, if there is one."""
+    """The thread's file and line, if the message is in a thread."""
     direct: bool = True
-    """It names the bot. Otherwise it merely follows the bot's words, and may call for no answer."""
+    """The message addresses the bot. If false, it only follows a comment by the bot and may need no answer."""
     may_ask: bool = False
+    """The agent may ask the author a question."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Response:
     """Empty if there is nothing to say."""
     citations: tuple[Place, ...]
     question: str
-    """For the pull request's author."""
+    """A question for the pull request's author, or empty."""
     appeal: Appeal | None
     proposal: ProposedConvention | None
     memory: Memory
@@ -96,7 +97,10 @@ class Response:
 def respond(
     exchange: Exchange, change: Change, plan: Plan, config: RepoConfig, history: History, model: Model
 ) -> Response:
-    """`change` is unmasked, so that a secret of its own is known when a person repeats it. Raises `ModelError`."""
+    """Answer a message. Raises `ModelError`.
+
+    `change` must be unmasked, so that its secrets are recognised and masked if a person repeats them.
+    """
     exchange = _masked(exchange, Masker.of(change))
     memory = condense(exchange.memory, exchange.earlier, model)
     is_open = exchange.finding is not None and any(each.id == exchange.finding.id for each in history.findings)
@@ -107,21 +111,21 @@ def respond(
     user = joined(
         title_and_description(plan.change, 1_000),
         conventions_section(conventions_for(history.conventions, paths), exchange.message.text),
-        *_subject(exchange, finding, plan, history, model),
-        recollection(memory, exchange.earlier, exchange.message),
+        *_topic_sections(exchange, finding, plan, history, model),
+        format_history(memory, exchange.earlier, exchange.message),
         section("The new message", [exchange.message.shown(min(MESSAGE_TOKENS, batch_tokens(model.window)))]),
-        section("This time", _leeway(exchange, is_open, may_ask)),
+        section("This time", _instructions(exchange, is_open, may_ask)),
     )
     proposed: list[ProposedConvention] = []
-    tools = [*tools_for(plan, model, "code", "documents"), sensitive(propose_learning, proposed)]
+    tools = [*tools_for(plan, model, "code", "documents"), confirmation_tool(propose_learning, proposed)]
     reply = model.ask(Question("conversation", prompt("conversation"), user, ResponderAnswer, tools)).value
 
-    said = [turn for turn in (*exchange.earlier, exchange.message) if turn.speaker == exchange.message.speaker]
+    own_turns = [turn for turn in (*exchange.earlier, exchange.message) if turn.speaker == exchange.message.speaker]
     return Response(
         answer=reply.answer,
-        citations=tuple(dict.fromkeys(_checked(reply.cites[:MAX_CITATIONS], plan))),
+        citations=tuple(dict.fromkeys(_verified_places(reply.cites[:MAX_CITATIONS], plan))),
         question=reply.question if may_ask and not reply.concede else "",
-        appeal=appeal(finding, said, plan, config, model) if reply.concede and is_open else None,
+        appeal=_appeal(finding, own_turns, plan, config, model) if reply.concede and is_open else None,
         proposal=first_new(proposed, history.conventions),
         memory=memory,
     )
@@ -132,25 +136,27 @@ def _masked(exchange: Exchange, masker: Masker) -> Exchange:
     return replace(exchange, earlier=earlier, message=message)
 
 
-def _subject(exchange: Exchange, now: Finding | None, plan: Plan, history: History, model: Model) -> Iterator[str]:
-    """Only the start of what there is to see: the agent has tools for the rest."""
+def _topic_sections(
+    exchange: Exchange, now: Finding | None, plan: Plan, history: History, model: Model
+) -> Iterator[str]:
+    """Yield the prompt sections that show the finding or the diff. The agent reads any more with its tools."""
     tokens = batch_tokens(model.window) // 2
     if exchange.finding:
         yield section("The code", _code_around(now, plan, min(tokens, 1_500)))
-        yield section("The finding that this thread is about", [_recap(now or exchange.finding, 1_200)])
+        yield section("The finding that this thread is about", [_describe(now or exchange.finding, 1_200)])
         return
     here = [file for file in plan.files if exchange.place and file.path == exchange.place.path]
     shown = next(iter(pack(here or plan.files, tokens)), ())
     others = [named(path) for path in plan.change.by_path if all(file.path != path for file in shown)]
     yield section("The diff", map(show_change, shown))
     yield section("Also changed, and not shown", [", ".join(others[:MAX_LISTED])])
-    yield section("The review's open findings", (_recap(each, 200) for each in history.findings[: tokens // 400]))
+    yield section("The review's open findings", (_describe(each, 200) for each in history.findings[: tokens // 400]))
     if exchange.place:
         yield section("This thread is at", [f"{named(exchange.place.path)}:{exchange.place.line}"])
 
 
 def _code_around(finding: Finding | None, plan: Plan, tokens: int) -> Iterable[str]:
-    """Of a file that no model reviews, only the finding's own lines are shown."""
+    """Show the code around a finding. If its file is excluded from model review, show only the quoted lines."""
     if finding is None:
         return ["Its lines have changed."]
     if any(skip.path == finding.path for skip in (*plan.skipped, *plan.waiting)):
@@ -158,11 +164,11 @@ def _code_around(finding: Finding | None, plan: Plan, tokens: int) -> Iterable[s
     return code_around([finding], plan, tokens)
 
 
-def _recap(finding: Finding, most: int) -> str:
-    return quoted(f"{named(finding.path)}:{finding.line}, {finding.severity}: {finding.title}\n{finding.detail}", most)
+def _describe(finding: Finding, limit: int) -> str:
+    return quoted(f"{named(finding.path)}:{finding.line}, {finding.severity}: {finding.title}\n{finding.detail}", limit)
 
 
-def _leeway(exchange: Exchange, is_open: bool, may_ask: bool) -> Iterator[str]:
+def _instructions(exchange: Exchange, is_open: bool, may_ask: bool) -> Iterator[str]:
     if exchange.finding and not is_open:
         yield "The finding is no longer open."
     yield "You may ask the author one question." if may_ask else "Ask no question."
@@ -170,8 +176,8 @@ def _leeway(exchange: Exchange, is_open: bool, may_ask: bool) -> Iterator[str]:
         yield "If the message is meant for another person, or is only thanks or news of a fix, leave `answer` empty."
 
 
-def _checked(cites: Sequence[Citation], plan: Plan) -> Iterator[Place]:
-    """As for a finding, the quote decides and the number only hints."""
+def _verified_places(cites: Sequence[Citation], plan: Plan) -> Iterator[Place]:
+    """Yield the citations that exist in the code. A quote is located by its text, with the line number as a hint."""
     for cite in cites:
         if cite.quote.strip():
             if match := plan.locator.locate(cite.path, cite.quote, cite.line):
@@ -180,29 +186,36 @@ def _checked(cites: Sequence[Citation], plan: Plan) -> Iterator[Place]:
             yield Place(path=cite.path, line=cite.line)
 
 
-def appeal(finding: Finding | None, said: Sequence[Turn], plan: Plan, config: RepoConfig, model: Model) -> Appeal:
-    """`finding` is None if its lines have changed. `said` is one person's, so it is known on whose word it goes."""
+def _appeal(finding: Finding | None, own_turns: Sequence[Turn], plan: Plan, config: RepoConfig, model: Model) -> Appeal:
+    """Have the verifier recheck a disputed finding. Only code that disproves the finding can withdraw it.
+
+    `finding` is None if its lines have changed. `own_turns` are all by one person, so that the withdrawal can be
+    attributed to them.
+    """
     if finding is None:
         return Upheld(text("These lines have changed since, so the next review decides."))
     if finding.rule:
         return Upheld(text("An analyzer made it, so no model can withdraw it."))
-    case = section(
+    dispute = section(
         "A person disputes the finding. This may tell you where to look or what was intended, but proves nothing",
-        (turn.shown() for turn in said[-TURNS_HEARD:]),
+        (turn.shown() for turn in own_turns[-MAX_APPEAL_TURNS:]),
     )
     try:
-        refutation = verify([finding], plan, model, joined(case, _SPEAK)).against.get(finding.id)
+        refutation = verify([finding], plan, model, joined(dispute, _LANGUAGE_INSTRUCTION)).against.get(finding.id)
     except ModelError as error:
         return Upheld(text("The verifier could not look at it again. {cause}", cause=error.cause))
-    spot = refutation and plan.locator.locate(refutation.path, refutation.quote, finding.line, sides=("right",))
-    if refutation and spot and _no_longer_matters(finding, refutation.severity, config):
-        place = Place(path=spot.path, line=spot.lines.start)
-        return Withdrawn(refutation.reason, place, spot.text, was_blocking=blocks(finding, config))
+    match = refutation and plan.locator.locate(refutation.path, refutation.quote, finding.line, sides=("right",))
+    if refutation and match and _no_longer_matters(finding, refutation.severity, config):
+        place = Place(path=match.path, line=match.lines.start)
+        return Withdrawn(refutation.reason, place, match.text, was_blocking=blocks(finding, config))
     return Upheld(text("The verifier looked again, and found no code that disproves it."))
 
 
 def _no_longer_matters(finding: Finding, severity: Severity | None, config: RepoConfig) -> bool:
-    """The verifier rates as low what is real but plainly intended."""
+    """Whether the verifier refuted the finding, or lowered it to a low severity that does not block.
+
+    The verifier gives a low severity to a problem that is real but clearly intended.
+    """
     if severity is None:
         return True
     return severity is Severity.LOW and not blocks(finding.model_copy(update={"severity": severity}), config)

@@ -1,1 +1,1 @@
-"""A review, as people and other programs read it."""
+"""Formats a review as Markdown, terminal output, JSON or SARIF."""

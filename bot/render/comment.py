@@ -1,4 +1,4 @@
-"""A finding in full: as an inline comment, and as that comment is marked later on."""
+"""Renders a finding as an inline comment, and marks that comment as fixed or dismissed."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -24,7 +24,7 @@ CATEGORIES = {
     "performance": text("performance"),
     "maintainability": text("maintainability"),
 }
-PLACES_SHOWN = 10
+MAX_PLACES = 10
 
 
 def finding_comment(finding: Finding, language: str, links: Links) -> str:
@@ -32,27 +32,27 @@ def finding_comment(finding: Finding, language: str, links: Links) -> str:
     body = blocks(
         headline(finding, translator, bold=True),
         prose(finding.detail),
-        _fix(finding, translator, room=20_000, committable=finding.side == "right"),
-        _grounds(finding, translator, links),
+        _suggestion(finding, translator, max_bytes=20_000, committable=finding.side == "right"),
+        _references(finding, translator, links),
         small(_labels(finding, translator)),
     )
     return marked(body, FindingMark(finding=abridged(finding, detail=500, quote=2000)))
 
 
 def finding_entry(finding: Finding, translator: MarkdownTranslator, links: Links) -> str:
-    """For a finding with no comment of its own, where nothing can be committed with a button."""
+    """Render a finding for the summary, where a suggestion cannot have a commit button."""
     return blocks(
         dotted(headline(finding, translator, bold=True), links.lines(finding)),
         prose(finding.detail, 1500),
-        _fix(finding, translator, room=3000, committable=False),
-        _grounds(finding, translator, links),
+        _suggestion(finding, translator, max_bytes=3000, committable=False),
+        _references(finding, translator, links),
         small(_labels(finding, translator)),
     )
 
 
 def headline(finding: Finding, translator: MarkdownTranslator, url: str | None = None, *, bold: bool = False) -> str:
-    named = f"<b>{title(finding)}</b>" if bold else title(finding)  # asterisks fail beside punctuation
-    return dotted(f"**{translator.say(SEVERITIES[finding.severity])}**", link(named, url))
+    label = f"<b>{title(finding)}</b>" if bold else title(finding)  # ** does not work next to punctuation
+    return dotted(f"**{translator.say(SEVERITIES[finding.severity])}**", link(label, url))
 
 
 def title(finding: Finding) -> str:
@@ -61,12 +61,12 @@ def title(finding: Finding) -> str:
 
 def mark_fixed(body: str, commit: str, language: str) -> str:
     status = MarkdownTranslator(language).say(text("✅ Fixed in {commit}.", commit=commit[:12]))
-    return _restate(body, status, state="fixed", by=commit)
+    return _with_status(body, status, state="fixed", by=commit)
 
 
 def mark_dismissed(body: str, dismissal: Dismissal, language: str) -> str:
-    facts = FindingMark.of(dismissal).model_dump(exclude={"finding"})
-    return _restate(body, MarkdownTranslator(language).say(dismissed_by(dismissal)), **facts)
+    mark_fields = FindingMark.of(dismissal).model_dump(exclude={"finding"})
+    return _with_status(body, MarkdownTranslator(language).say(dismissed_by(dismissal)), **mark_fields)
 
 
 def dismissed_by(dismissal: Dismissal) -> Message:
@@ -78,21 +78,21 @@ def dismissed_by(dismissal: Dismissal) -> Message:
     return text("Dismissed by {person}.", person=by)
 
 
-def _restate(body: str, status: str, **facts: Any) -> str:
-    """The status is one quoted line above the comment as it was first written, which never starts with a quote."""
+def _with_status(body: str, status: str, **mark_fields: Any) -> str:
+    """Put a quoted status line above the comment, replacing any earlier one. No original starts with a quote."""
     original = unmarked(body)
     if original.startswith("> "):
         original = original.partition("\n")[2].lstrip("\r\n")
     shown = blocks(f"> {status}", original)
     mark = read_mark(body, FindingMark)
-    return marked(shown, FindingMark(finding=mark.finding, **facts)) if mark else shown
+    return marked(shown, FindingMark(finding=mark.finding, **mark_fields)) if mark else shown
 
 
-def _fix(finding: Finding, translator: MarkdownTranslator, *, room: int, committable: bool) -> str | None:
+def _suggestion(finding: Finding, translator: MarkdownTranslator, *, max_bytes: int, committable: bool) -> str | None:
     if finding.suggestion is None:
         return None
     lines = finding.suggestion.removesuffix("\n")
-    if size(escape.visible(lines)) > room:
+    if size(escape.visible(lines)) > max_bytes:
         return translator.say(text("The suggested change is too long to show."))
     if committable and (block := escape.suggestion(lines)):
         return block
@@ -101,11 +101,11 @@ def _fix(finding: Finding, translator: MarkdownTranslator, *, room: int, committ
     return blocks(translator.say(text("Suggested instead:")), fenced(lines, finding.path.rpartition(".")[2]))
 
 
-def _grounds(finding: Finding, translator: MarkdownTranslator, links: Links) -> str:
+def _references(finding: Finding, translator: MarkdownTranslator, links: Links) -> str:
     lines = []
     if finding.citations:
         lines.append(translator.say(text("See {places}"), places=_places(finding.citations, translator, links)))
-    for convention in filter(None, map(links.conventions.get, finding.conventions[:PLACES_SHOWN])):
+    for convention in filter(None, map(links.conventions.get, finding.conventions[:MAX_PLACES])):
         sentence = text("Remembered from {person}: {convention}", convention=clip(convention.text, 300))
         lines.append(translator.say(sentence, person=link(inline(convention.by), convention.url)))
     if finding.also:
@@ -114,10 +114,10 @@ def _grounds(finding: Finding, translator: MarkdownTranslator, links: Links) -> 
 
 
 def _places(places: Sequence[Place], translator: MarkdownTranslator, links: Links) -> str:
-    shown = ", ".join(map(links.place, places[:PLACES_SHOWN]))
-    if len(places) <= PLACES_SHOWN:
+    shown = ", ".join(map(links.place, places[:MAX_PLACES]))
+    if len(places) <= MAX_PLACES:
         return shown
-    return translator.say(text("{items} and {count} more", count=len(places) - PLACES_SHOWN), items=shown)
+    return translator.say(text("{items} and {count} more", count=len(places) - MAX_PLACES), items=shown)
 
 
 def _labels(finding: Finding, translator: MarkdownTranslator) -> str:

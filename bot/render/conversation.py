@@ -1,4 +1,4 @@
-"""The bot's side of a conversation. The model's words are inert, and every link is made from a checked place."""
+"""The bot's replies in Markdown. Model text is escaped, and links point only to verified places in the code."""
 
 from collections.abc import Collection, Sequence
 
@@ -16,12 +16,12 @@ from bot.render.markdown import (
     as_many_as_fit,
     blocks,
     bullets,
-    counted,
     dotted,
     link,
     small,
+    with_remainder,
 )
-from bot.render.summary import LINES_SHOWN
+from bot.render.summary import MAX_LISTED_FINDINGS
 
 
 def response_comment(
@@ -33,18 +33,18 @@ def response_comment(
         prose(response.answer),
         translator.say(text("See {places}"), places=places) if places and response.answer else None,
         response.question and translator.say(question),
-        _outcome(response.appeal, translator, links, to_author) if response.appeal else None,
-        proposal(response.proposal, translator) if response.proposal else None,
+        _appeal_result(response.appeal, translator, links, to_author) if response.appeal else None,
+        proposal_comment(response.proposal, translator) if response.proposal else None,
     )
 
 
-def proposal(convention: ProposedConvention, translator: MarkdownTranslator) -> str:
+def proposal_comment(convention: ProposedConvention, translator: MarkdownTranslator) -> str:
     confirm = text(
         "Nothing is stored unless someone with write access replies `/review remember {id}`.", id=convention.id
     )
     return blocks(
         translator.say(text("**Shall I remember this for later reviews?**")),
-        f"> {_stated(convention, translator)}",
+        f"> {_convention_text(convention, translator)}",
         translator.say(confirm),
     )
 
@@ -52,12 +52,14 @@ def proposal(convention: ProposedConvention, translator: MarkdownTranslator) -> 
 def remembered(convention: ProposedConvention, translator: MarkdownTranslator) -> str:
     undo = text("`/review forget {id}` removes it.", id=convention.id)
     return blocks(
-        translator.say(text("Remembered:")), f"> {_stated(convention, translator)}", small(translator.say(undo))
+        translator.say(text("Remembered:")),
+        f"> {_convention_text(convention, translator)}",
+        small(translator.say(undo)),
     )
 
 
 def forgotten(convention: Convention, translator: MarkdownTranslator) -> str:
-    return blocks(translator.say(text("Forgotten:")), f"> {_stated(convention, translator)}")
+    return blocks(translator.say(text("Forgotten:")), f"> {_convention_text(convention, translator)}")
 
 
 def conventions_list(conventions: Sequence[Convention], translator: MarkdownTranslator) -> str:
@@ -65,32 +67,32 @@ def conventions_list(conventions: Sequence[Convention], translator: MarkdownTran
         return translator.say(
             text("Nothing is remembered for this repository. `/review remember TEXT` adds a convention.")
         )
-    return blocks(translator.say(text("Remembered for this repository:")), _listed(conventions, translator))
+    return blocks(translator.say(text("Remembered for this repository:")), _convention_bullets(conventions, translator))
 
 
 def not_forgotten(candidates: Sequence[Convention], translator: MarkdownTranslator) -> str:
     if not candidates:
         return translator.say(text("Nothing was forgotten: no convention matches. `/review remember` lists their ids."))
     which = text("Nothing was forgotten. If you mean one of these, give its id: `/review forget ID`.")
-    return blocks(translator.say(which), _listed(candidates, translator))
+    return blocks(translator.say(which), _convention_bullets(candidates, translator))
 
 
 def deep_review_report(
     review: Review, new: Collection[str] | None, translator: MarkdownTranslator, links: Links
 ) -> str:
     added = [f for f in review.findings if f.source != f.base_agent and (new is None or f.id in new)]
-    lines = [dotted(headline(finding, translator), links.lines(finding)) for finding in added[:LINES_SHOWN]]
+    lines = [dotted(headline(finding, translator), links.lines(finding)) for finding in added[:MAX_LISTED_FINDINGS]]
     deep_review_notes = " ".join(map(translator.say, review.deep_review_notes))
     if not review.read_deeply:
         return blocks(translator.say(text("**The deep review read nothing.**")), deep_review_notes)
     return blocks(
         translator.say(text("**The deep review added:**") if added else text("**The deep review added no finding.**")),
-        bullets(counted(lines, len(added), translator)),
+        bullets(with_remainder(lines, len(added), translator)),
         deep_review_notes,
     )
 
 
-def _outcome(appeal: Appeal, translator: MarkdownTranslator, links: Links, on_authors_word: bool) -> str:
+def _appeal_result(appeal: Appeal, translator: MarkdownTranslator, links: Links, by_author: bool) -> str:
     if isinstance(appeal, Upheld):
         stands = text("**The finding stands.** {why} A maintainer can reply `/review dismiss`.", why=appeal.why)
         return translator.say(stands)
@@ -100,16 +102,19 @@ def _outcome(appeal: Appeal, translator: MarkdownTranslator, links: Links, on_au
     return blocks(
         translator.say(refutation, place=links.place(appeal.place)),
         quote,
-        translator.say(hold) if on_authors_word and appeal.was_blocking else None,
+        translator.say(hold) if by_author and appeal.was_blocking else None,
     )
 
 
-def _listed(conventions: Sequence[Convention], translator: MarkdownTranslator) -> str:
-    lines = (dotted(code(each.id), _stated(each, translator), link(inline(each.by), each.url)) for each in conventions)
-    return bullets(counted(as_many_as_fit(lines, LIMIT - 5_000), len(conventions), translator))
+def _convention_bullets(conventions: Sequence[Convention], translator: MarkdownTranslator) -> str:
+    lines = (
+        dotted(code(each.id), _convention_text(each, translator), link(inline(each.by), each.url))
+        for each in conventions
+    )
+    return bullets(with_remainder(as_many_as_fit(lines, LIMIT - 5_000), len(conventions), translator))
 
 
-def _stated(convention: ProposedConvention | Convention, translator: MarkdownTranslator) -> str:
+def _convention_text(convention: ProposedConvention | Convention, translator: MarkdownTranslator) -> str:
     if convention.match:
         return translator.say(
             text("For `{pattern}`: {convention}", pattern=convention.match, convention=convention.text)

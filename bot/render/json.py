@@ -1,4 +1,4 @@
-"""A review for other programs. Within a version, fields are added and never changed."""
+"""A review as JSON. Within a version, fields may be added but never changed."""
 
 from typing import Any
 
@@ -37,7 +37,10 @@ def as_json(review: Review) -> dict[str, Any]:
 
 
 def _score(review: Review) -> dict[str, float | None]:
-    """Full marks for code that went unread would pass a script's threshold. A run with no model has its evidence."""
+    """Return the scores, or nulls if unread code would make them misleading.
+
+    A full score for unread code would pass a script's threshold. A complete run with only the analyzers is scored.
+    """
     scores, coverage = review.scores, review.coverage
     values = {"overall": scores.overall, "quality": scores.quality.value, "security": scores.security.value}
     all_read = coverage.reviewed and not coverage.unreviewed

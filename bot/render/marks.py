@@ -1,7 +1,7 @@
-"""State hidden in the bot's own comments, so that GitHub alone is enough to repeat none of them.
+"""Marks: state hidden in the bot's comments, so that it never repeats a comment even if its database is lost.
 
-A mark is the first line of a body. Other people's text is never put there, so nothing that a comment quotes can pass
-for one. Whether the comment is the bot's own is for the caller to know.
+A mark is the first line of a comment. Text from others never goes there, so quoted text cannot pass for a mark. The
+caller must check that the bot wrote the comment.
 """
 
 import base64
@@ -18,8 +18,8 @@ from bot.render.escape import clip
 from bot.render.markdown import LIMIT, fit, size
 
 FIRST_LINE = re.compile(r"<!-- diffjury:(\w+) ([A-Za-z0-9+/=]+) -->(?:\r?\n){0,2}")
-LARGEST = 4_000_000
-"""Bytes that a mark may unpack to."""
+MAX_MARK_BYTES = 4_000_000
+"""The limit on a mark's size after decompression."""
 
 
 class Mark(BaseModel, frozen=True):
@@ -49,7 +49,10 @@ class FindingMark(Mark, frozen=True):
 
 
 def abridged(finding: Finding, *, detail: int, quote: int) -> Finding:
-    """Enough to know the finding again and to count it in a verdict. Only whole lines of a quote can be found."""
+    """Shorten a finding to what is needed to recognise it and count it in a verdict.
+
+    The quote is cut at a line break, because quotes are matched by whole lines.
+    """
     lines = finding.quote if len(finding.quote) <= quote else finding.quote[: quote + 1].rpartition("\n")[0]
     kept = {
         "title": clip(finding.title, 300),
@@ -67,12 +70,14 @@ def marked(body: str, mark: Mark) -> str:
 
 
 def read_mark(body: str, model: type[M]) -> M | None:
-    """None for a body with no mark, a mark of another kind, or one that has been damaged."""
+    """Parse a comment's mark. Return None if it is missing, damaged or of another kind."""
     found = FIRST_LINE.match(body)
     if not found or found[1] != model.kind:
         return None
     try:
-        return model.model_validate(json.loads(zlib.decompressobj().decompress(base64.b64decode(found[2]), LARGEST)))
+        return model.model_validate(
+            json.loads(zlib.decompressobj().decompress(base64.b64decode(found[2]), MAX_MARK_BYTES))
+        )
     except (ValueError, zlib.error):
         return None
 

@@ -48,16 +48,16 @@ def sarif(review: Review) -> Json:
 
 
 def _rule_id(finding: Finding) -> str:
-    """GitHub reads a security alert's severity from its rule, so an agent has one rule for each severity."""
+    """Name a finding's rule. GitHub takes an alert's severity from its rule, so agents get one rule per severity."""
     weakness = f"cwe-{finding.cwe}" if finding.cwe else finding.category
     return finding.rule or f"{finding.source}/{weakness}/{finding.severity}"
 
 
 def _descriptors(review: Review, phrases: Translations) -> list[Json]:
     known = {rule.id: rule for rule in rules()}
-    gravest = {_rule_id(finding): finding for finding in sorted(review.findings, key=lambda f: f.severity.rank)}
+    most_severe = {_rule_id(finding): finding for finding in sorted(review.findings, key=lambda f: f.severity.rank)}
     descriptors = []
-    for id_, finding in sorted(gravest.items()):
+    for id_, finding in sorted(most_severe.items()):
         if rule := known.get(id_):
             title, advice = phrases.get(rule.title, rule.title), phrases.get(rule.advice, rule.advice)
         else:
@@ -83,7 +83,7 @@ def _properties(finding: Finding) -> Json:
 
 
 def _fingerprinted(review: Review) -> Iterator[tuple[Finding, str]]:
-    """By content and not by line number, so that an alert stays the same alert when code above it moves."""
+    """Pair each finding with a hash of its content, so that an alert keeps its identity when its line moves."""
     seen: Counter[str] = Counter()
     for finding in review.findings:
         content = digest(finding.path, _rule_id(finding), finding.side, finding.quote.split())[:16]
@@ -127,5 +127,5 @@ def _location(path: str, region: Json | None = None) -> Json:
 
 
 def _message(words: str) -> Json:
-    """In a SARIF message `[text](target)` is a link and `{0}` is a placeholder. Ours are only ever text."""
+    """Make a SARIF message, escaping link syntax (`[text](target)`) and placeholders (`{0}`)."""
     return {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", words).replace("{", "{{").replace("}", "}}")}

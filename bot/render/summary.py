@@ -19,69 +19,72 @@ from bot.render.markdown import (
     as_many_as_fit,
     blocks,
     bullets,
-    counted,
     dotted,
     fit,
     folded,
     link,
     small,
+    with_remainder,
 )
 from bot.types import CheckOutput
 from config.repo import RepoConfig, VerdictRules
 
-SIGNS = {"approve": "✅", "request_changes": "❌", "hold": "✋"}
+ICONS = {"approve": "✅", "request_changes": "❌", "hold": "✋"}
 WARNING = re.compile(r"\A### ⚠️ .*\s+---\s+")
-LINES_SHOWN = 15
+MAX_LISTED_FINDINGS = 15
 
 
 @dataclass(frozen=True)
 class ReviewProgress:
-    """What the pull request's past adds to a review."""
+    """What a summary needs to know beyond the review itself, mostly from the pull request's history."""
 
     new: frozenset[str] | None = None
-    """The ids of the findings that this round raised. None in the first, when all are."""
+    """The ids of the findings that this review raised. None for the first review, where all are new."""
     inline: frozenset[str] = frozenset()
     """The ids of the findings that have a comment of their own."""
     fixed: tuple[Finding, ...] = ()
-    """In earlier rounds."""
+    """The findings that were fixed before this review."""
     dismissed: tuple[Dismissal, ...] = ()
     retry_in: float | None = None
     """Seconds until the bot tries again by itself, if it will."""
     remarks: tuple[Message, ...] = ()
     listening: bool = True
-    """Whether anything will hear a command. The command line and an Action do not."""
+    """Whether comment commands work. They do not on the command line or in an Action."""
 
 
-NO_LINKS, FIRST_ROUND = Links(), ReviewProgress()
+NO_LINKS, FIRST_REVIEW = Links(), ReviewProgress()
 
 
-def summary(review: Review, config: RepoConfig, links: Links = NO_LINKS, round: ReviewProgress = FIRST_ROUND) -> str:
+def summary(
+    review: Review, config: RepoConfig, links: Links = NO_LINKS, progress: ReviewProgress = FIRST_REVIEW
+) -> str:
+    """Render the summary comment: the verdict and its reasons first, then the details in collapsed sections."""
     translator, coverage = MarkdownTranslator(review.language), review.coverage
-    sign = SIGNS["approve" if review.nothing_to_review else review.verdict.outcome]
+    sign = ICONS["approve" if review.nothing_to_review else review.verdict.outcome]
     return fit(
         blocks(
             f"### {sign} {translator.say(verdict_name(review, config))}",
             *map(translator.say, review.verdict.reasons[:1]),
-            _sentences(review.verdict.reasons[1:], translator),
-            *map(translator.say, [*_next_step(review, links, round), *round.remarks]),
-            scores_section(review.scores, config.verdict, coverage, translator) if review.scored else None,
-            findings_section(review, config, translator, links, round),
+            _message_list(review.verdict.reasons[1:], translator),
+            *map(translator.say, [*_next_step(review, links, progress), *progress.remarks]),
+            _scores_section(review.scores, config.verdict, coverage, translator) if review.scored else None,
+            _findings_section(review, config, translator, links, progress),
             _titled(text("What it changes"), prose(review.overview, 2000), translator),
             _titled(text("Asked for and not done"), _unmet(review, translator), translator),
-            _titled(text("Notes"), _sentences(review.notes, translator), translator),
-            coverage_section(coverage, translator),
-            _footer(translator, links, round),
+            _titled(text("Notes"), _message_list(review.notes, translator), translator),
+            _coverage_section(coverage, translator),
+            _footer(translator, links, progress),
         )
     )
 
 
 def with_warning(body: str, warning: Message, language: str) -> str:
-    """A posted summary under a warning, which takes the place of any earlier one."""
+    """Put a warning above a posted summary, replacing any earlier warning."""
     return blocks(f"### ⚠️ {MarkdownTranslator(language).say(warning)}", "---", WARNING.sub("", body))
 
 
 def verdict_name(review: Review, config: RepoConfig) -> Message:
-    """Claims only what the mode lets the bot do."""
+    """Name the verdict to match the mode: for example, say "Approved" only if the bot approves."""
     mode = config.verdict.mode
     match review.verdict.outcome:
         case "approve":
@@ -96,19 +99,19 @@ def verdict_name(review: Review, config: RepoConfig) -> Message:
             return text("Review incomplete") if review.coverage.unreviewed else text("Waiting for a person")
 
 
-def _next_step(review: Review, links: Links, round: ReviewProgress) -> list[Message]:
-    if round.retry_in is not None:
-        return [_retry(round.retry_in)]
+def _next_step(review: Review, links: Links, progress: ReviewProgress) -> list[Message]:
+    if progress.retry_in is not None:
+        return [_retry_notice(progress.retry_in)]
     if not links.repository_url or review.verdict.outcome != "hold" or review.verdict.conclusion == "neutral":
         return []
-    if not round.listening:
+    if not progress.listening:
         return [text("Run this review again once that is put right, or once another writer has approved.")]
     if review.coverage.unreviewed:
         return [text("It will not try again by itself. Comment `/review` to retry, or have a maintainer approve.")]
     return [text("An approving review by someone with write access, other than the author, lifts this hold.")]
 
 
-def _retry(seconds: float) -> Message:
+def _retry_notice(seconds: float) -> Message:
     minutes = math.ceil(seconds / 60)
     if minutes <= 1:
         return text("It will try again by itself within a minute.")
@@ -117,28 +120,35 @@ def _retry(seconds: float) -> Message:
     return text("It will try again by itself in about {count} hours.", count=round(minutes / 60))
 
 
-def _sentences(sentences: tuple[Message, ...], translator: MarkdownTranslator) -> str:
-    return bullets(counted(as_many_as_fit(map(translator.say, sentences[:10]), 4000), len(sentences), translator))
+def _message_list(sentences: tuple[Message, ...], translator: MarkdownTranslator) -> str:
+    return bullets(
+        with_remainder(as_many_as_fit(map(translator.say, sentences[:10]), 4000), len(sentences), translator)
+    )
 
 
 def _unmet(review: Review, translator: MarkdownTranslator) -> str:
     lines = (dotted(f"#{unmet.issue}", inline(unmet.ask, 300), inline(unmet.why, 500)) for unmet in review.unmet)
-    return bullets(counted(as_many_as_fit(lines, 3000), len(review.unmet), translator))
+    return bullets(with_remainder(as_many_as_fit(lines, 3000), len(review.unmet), translator))
 
 
 def _titled(title: Message, body: str, translator: MarkdownTranslator) -> str:
     return body and blocks(f"**{translator.say(title)}**", body)
 
 
-def _footer(translator: MarkdownTranslator, links: Links, round: ReviewProgress) -> str | None:
+def _footer(translator: MarkdownTranslator, links: Links, progress: ReviewProgress) -> str | None:
     if not links.head:
         return None
     commit = translator.say(text("For commit {commit}", commit=links.head[:7]))
-    return small(dotted(commit, translator.say(text("`/review help` lists the commands")) if round.listening else None))
+    return small(
+        dotted(commit, translator.say(text("`/review help` lists the commands")) if progress.listening else None)
+    )
 
 
 def review_body(review: Review, config: RepoConfig, remarks: Sequence[Message] = ()) -> str:
-    """Short, because a review stays as it was posted while the summary moves on. An override is told in full."""
+    """Render the body of the GitHub review: the verdict and its first reason, or all reasons for an override.
+
+    It is short because a posted review is never updated, unlike the summary.
+    """
     translator = MarkdownTranslator(review.language)
     opening = translator.say(text("**{verdict}.**", verdict=verdict_name(review, config)))
     first, others = review.verdict.reasons[:1], review.verdict.reasons[1:] if review.verdict.passed_by else ()
@@ -146,56 +156,58 @@ def review_body(review: Review, config: RepoConfig, remarks: Sequence[Message] =
     return fit(blocks(lead, bullets(map(translator.say, others)), *map(translator.say, remarks)))
 
 
-def check_output(review: Review, config: RepoConfig, links: Links, round: ReviewProgress) -> CheckOutput:
+def check_output(review: Review, config: RepoConfig, links: Links, progress: ReviewProgress) -> CheckOutput:
     title = verdict_name(review, config)
     if review.verdict.reasons:
         title = text("{verdict}: {reason}", verdict=title, reason=review.verdict.reasons[0])
-    return CheckOutput(MarkdownTranslator(review.language).plain(title), summary(review, config, links, round))
+    return CheckOutput(MarkdownTranslator(review.language).plain(title), summary(review, config, links, progress))
 
 
 def check_notice(language: str, title: Message, body: Message | None = None) -> CheckOutput:
-    """For a check with no review behind it: started, passed over, superseded."""
+    """Render the output of a check that has no review, such as one that is running, skipped or superseded."""
     translator = MarkdownTranslator(language)
     return CheckOutput(translator.plain(title), fit(translator.say(body or title)))
 
 
-def leaders(review: Review) -> list[Finding]:
-    """One finding for each root cause."""
+def distinct_findings(review: Review) -> list[Finding]:
+    """Return one finding for each root cause."""
     present = {finding.id for finding in review.findings}
     return [finding for finding in review.findings if finding.same_as not in present]
 
 
-def findings_section(
-    review: Review, config: RepoConfig, translator: MarkdownTranslator, links: Links, round: ReviewProgress
+def _findings_section(
+    review: Review, config: RepoConfig, translator: MarkdownTranslator, links: Links, progress: ReviewProgress
 ) -> str:
-    def stands_out(finding: Finding) -> bool:
-        wanted = finding.severity.reaches(config.comments.min_severity)
-        return wanted or finding.id in round.inline or is_blocking(finding, config)
+    """List the important findings on a line each, then the details of those that have no inline comment."""
 
-    found = leaders(review)
-    fixed = list({finding.id: finding for finding in (*review.fixed, *round.fixed)}.values())
-    if not (found or fixed or round.dismissed):
+    def is_prominent(finding: Finding) -> bool:
+        wanted = finding.severity.reaches(config.comments.min_severity)
+        return wanted or finding.id in progress.inline or is_blocking(finding, config)
+
+    found = distinct_findings(review)
+    fixed = list({finding.id: finding for finding in (*review.fixed, *progress.fixed)}.values())
+    if not (found or fixed or progress.dismissed):
         return ""
-    first = [finding for finding in found if stands_out(finding)][:LINES_SHOWN]
-    lines = as_many_as_fit((_line(finding, translator, links, round) for finding in first), 8000)
+    first = [finding for finding in found if is_prominent(finding)][:MAX_LISTED_FINDINGS]
+    lines = as_many_as_fit((_finding_line(finding, translator, links, progress) for finding in first), 8000)
     listed = {finding.id for finding in first[: len(lines)]}
-    rest = [finding for finding in found if finding.id not in listed or finding.id not in round.inline]
+    rest = [finding for finding in found if finding.id not in listed or finding.id not in progress.inline]
     return blocks(
-        dotted(f"**{translator.say(text('Findings'))}**", *map(translator.say, _tally(found, fixed, round))),
+        dotted(f"**{translator.say(text('Findings'))}**", *map(translator.say, _counts(found, fixed, progress))),
         bullets(lines),
-        _in_full(rest, translator, links, round),
-        _closed(fixed, round.dismissed, translator, links),
+        _details_section(rest, translator, links, progress),
+        _closed_section(fixed, progress.dismissed, translator, links),
     )
 
 
-def _tally(found: Sequence[Finding], fixed: Sequence[Finding], round: ReviewProgress) -> list[Message]:
-    new = sum(finding.id in (round.new or ()) for finding in found)
+def _counts(found: Sequence[Finding], fixed: Sequence[Finding], progress: ReviewProgress) -> list[Message]:
+    new = sum(finding.id in (progress.new or ()) for finding in found)
     old = len(found) - new
-    withdrawn = sum(dismissal.proof is not None for dismissal in round.dismissed)
-    dismissed = len(round.dismissed) - withdrawn
+    withdrawn = sum(dismissal.proof is not None for dismissal in progress.dismissed)
+    dismissed = len(progress.dismissed) - withdrawn
     counts = [
         (new, text("{count} new", count=new)),
-        (old, text("{count} open", count=old) if round.new is None else text("{count} still open", count=old)),
+        (old, text("{count} open", count=old) if progress.new is None else text("{count} still open", count=old)),
         (len(fixed), text("{count} fixed", count=len(fixed))),
         (withdrawn, text("{count} withdrawn", count=withdrawn)),
         (dismissed, text("{count} dismissed", count=dismissed)),
@@ -203,29 +215,31 @@ def _tally(found: Sequence[Finding], fixed: Sequence[Finding], round: ReviewProg
     return [sentence for count, sentence in counts if count]
 
 
-def _line(finding: Finding, translator: MarkdownTranslator, links: Links, round: ReviewProgress) -> str:
+def _finding_line(finding: Finding, translator: MarkdownTranslator, links: Links, progress: ReviewProgress) -> str:
     where = links.lines(finding)
     if finding.also:
         where = translator.say(text("{items} and {count} more", count=len(finding.also)), items=where)
-    new = f" · *{translator.say(text('new'))}*" if finding.id in (round.new or ()) else ""
+    new = f" · *{translator.say(text('new'))}*" if finding.id in (progress.new or ()) else ""
     labels = dotted(where, code(finding.id) if finding.id else None)
     return f"{headline(finding, translator, links.threads.get(finding.id))}{new}<br><sup>{labels}</sup>"
 
 
-def _in_full(findings: Sequence[Finding], translator: MarkdownTranslator, links: Links, round: ReviewProgress) -> str:
-    """Most severe first: in full while there is room, then by a line each, and then by their number."""
-    wanting = [finding for finding in findings if finding.id not in round.inline]
-    entries = as_many_as_fit((finding_entry(finding, translator, links) for finding in wanting), 16_000)
-    told = {id(finding) for finding in wanting[: len(entries)]}
-    others = [finding for finding in findings if id(finding) not in told]
-    lines = as_many_as_fit((_line(finding, translator, links, round) for finding in others), 8000)
-    body = "\n\n---\n\n".join(filter(None, [*entries, bullets(counted(lines, len(others), translator))]))
+def _details_section(
+    findings: Sequence[Finding], translator: MarkdownTranslator, links: Links, progress: ReviewProgress
+) -> str:
+    """Show findings, most severe first: in full while there is room, then a line each, then only a count."""
+    without_comment = [finding for finding in findings if finding.id not in progress.inline]
+    entries = as_many_as_fit((finding_entry(finding, translator, links) for finding in without_comment), 16_000)
+    detailed = {id(finding) for finding in without_comment[: len(entries)]}
+    others = [finding for finding in findings if id(finding) not in detailed]
+    lines = as_many_as_fit((_finding_line(finding, translator, links, progress) for finding in others), 8000)
+    body = "\n\n---\n\n".join(filter(None, [*entries, bullets(with_remainder(lines, len(others), translator))]))
     if links.repository_url:
         return folded(translator.say(text("More findings and detail ({count})", count=len(findings))), body)
     return folded(translator.say(text("In detail")), body, opened=True)
 
 
-def _closed(
+def _closed_section(
     fixed: Sequence[Finding], dismissed: Sequence[Dismissal], translator: MarkdownTranslator, links: Links
 ) -> str:
     closed = [(finding, text("Fixed.")) for finding in fixed]
@@ -235,10 +249,11 @@ def _closed(
         for finding, how in closed
     )
     label = translator.say(text("No longer open ({count})", count=len(closed)))
-    return folded(label, bullets(counted(as_many_as_fit(lines, 3000), len(closed), translator)))
+    return folded(label, bullets(with_remainder(as_many_as_fit(lines, 3000), len(closed), translator)))
 
 
-def scores_section(scores: Scores, rules: VerdictRules, coverage: Coverage, translator: MarkdownTranslator) -> str:
+def _scores_section(scores: Scores, rules: VerdictRules, coverage: Coverage, translator: MarkdownTranslator) -> str:
+    """Show the scores and how they were calculated."""
     quality, security, weights = _number(scores.quality.value), _number(scores.security.value), rules.weights
     overall = _number(scores.overall)
     label = dotted(
@@ -251,8 +266,8 @@ def scores_section(scores: Scores, rules: VerdictRules, coverage: Coverage, tran
     table = [
         _row("", *map(translator.say, (text("From the findings"), text("Agent's opinion"), text("Score")))),
         "|:--|:--|--:|--:|",
-        _axis(text("Quality"), scores.quality, translator),
-        _axis(text("Security"), scores.security, translator),
+        _score_row(text("Quality"), scores.quality, translator),
+        _score_row(text("Security"), scores.security, translator),
     ]
     if weights.quality == weights.security:
         mean = f"({quality} + {security}) / 2"
@@ -269,7 +284,7 @@ def scores_section(scores: Scores, rules: VerdictRules, coverage: Coverage, tran
     return folded(label, blocks("\n".join(table), translator.say(explanation)))
 
 
-def _axis(name: Message, score: Score, translator: MarkdownTranslator) -> str:
+def _score_row(name: Message, score: Score, translator: MarkdownTranslator) -> str:
     losses = "".join(
         f" − {points:g} ({translator.say(label).lower()})"
         for severity, label in SEVERITIES.items()
@@ -286,11 +301,12 @@ def _row(*cells: str) -> str:
 
 
 def _number(value: float) -> str:
-    """One decimal, or two where one would round 6.95 up to a threshold that it misses."""
+    """Format a score with one decimal, or two if needed, so that 6.95 does not look like a passing 7.0."""
     return f"{value:.2f}".removesuffix("0")
 
 
-def coverage_section(coverage: Coverage, translator: MarkdownTranslator) -> str:
+def _coverage_section(coverage: Coverage, translator: MarkdownTranslator) -> str:
+    """Show which files were read and by which model, which were skipped, and which could not be reviewed."""
     read, skipped, failed = len(coverage.reviewed), len(coverage.skipped), coverage.failed
     label = dotted(
         translator.say(text("Files read: {count} of {total}", count=read, total=read + skipped + len(failed))),
@@ -299,14 +315,14 @@ def coverage_section(coverage: Coverage, translator: MarkdownTranslator) -> str:
     )
     groups = [
         *((text("**Not reviewed.** {cause}", cause=cause), paths) for cause, paths in _by_cause(failed.items())),
-        *_readers(coverage),
+        *_by_reader(coverage),
         *(
             (text("Skipped: {reason}", reason=reason), paths)
             for reason, paths in _by_cause((skip.path, skip.reason) for skip in coverage.skipped)
         ),
     ]
     shown = as_many_as_fit((f"{translator.say(what)}<br>{_paths(paths, translator)}" for what, paths in groups), 6000)
-    lines = counted(shown, len(groups), translator)
+    lines = with_remainder(shown, len(groups), translator)
     if coverage.reused:
         lines.append(
             translator.say(
@@ -316,7 +332,7 @@ def coverage_section(coverage: Coverage, translator: MarkdownTranslator) -> str:
     return folded(label, bullets(lines), opened=bool(failed))
 
 
-def _readers(coverage: Coverage) -> list[tuple[Message, Sequence[str]]]:
+def _by_reader(coverage: Coverage) -> list[tuple[Message, Sequence[str]]]:
     groups = [(text("Read by `{model}`", model=model), paths) for model, paths in coverage.read_by.items() if paths]
     named = {path for _, paths in groups for path in paths}
     others = tuple(path for path in coverage.reviewed if path not in named)
@@ -332,4 +348,6 @@ def _by_cause(causes: Iterable[tuple[str, Message]]) -> Iterable[tuple[Message, 
 
 
 def _paths(paths: Sequence[str], translator: MarkdownTranslator) -> str:
-    return ", ".join(counted(as_many_as_fit((code(path, 200) for path in paths[:30]), 1200), len(paths), translator))
+    return ", ".join(
+        with_remainder(as_many_as_fit((code(path, 200) for path in paths[:30]), 1200), len(paths), translator)
+    )

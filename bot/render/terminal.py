@@ -1,4 +1,4 @@
-"""A review for a terminal. Others' text is only ever added as plain characters, never as markup."""
+"""A review for a terminal. Text from users and models is added as plain characters, never as markup."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from textwrap import dedent
@@ -9,13 +9,12 @@ from rich.table import Table
 from rich.text import Text
 
 from agents.types.finding import Finding, Place
-from agents.types.message import Message as Sentence
-from agents.types.message import Translations, listing, text
+from agents.types.message import Message, Translations, listing, text
 from agents.types.review import Coverage, Review
 from bot.render.comment import SEVERITIES
 from bot.render.escape import one_line, printable
 from bot.render.markdown import all_translations
-from bot.render.summary import leaders
+from bot.render.summary import distinct_findings
 
 MAX_PATHS = 20
 MAX_LINES = 12
@@ -29,16 +28,16 @@ _SEVERITY_STYLES = {"critical": "bold reverse red", "high": "bold red", "medium"
 
 
 def report(review: Review) -> RenderableType:
-    """The verdict comes last, where the eye is when the output ends."""
+    """Render a review. The verdict comes last, so that it is on screen when the output ends."""
     phrases = all_translations(review.language)
     unmet = (
         text("Not done, of issue {n}: {ask} ({why})", n=ask.issue, ask=ask.ask, why=ask.why) for ask in review.unmet
     )
     sections: list[Sequence[RenderableType]] = [
         [Text(printable(review.overview))] if review.overview else [],
-        *(list(_finding(finding, phrases)) for finding in leaders(review)),
-        [_said(ask, phrases) for ask in unmet],
-        [_said(text("Note:"), phrases, "yellow") + " " + _said(note, phrases) for note in review.notes],
+        *(list(_finding(finding, phrases)) for finding in distinct_findings(review)),
+        [_line(ask, phrases) for ask in unmet],
+        [_line(text("Note:"), phrases, "yellow") + " " + _line(note, phrases) for note in review.notes],
         list(_coverage(review.coverage, phrases)),
         list(_verdict(review, phrases)),
     ]
@@ -46,7 +45,7 @@ def report(review: Review) -> RenderableType:
     return Group(*spaced[1:])
 
 
-def _said(sentence: Sentence, phrases: Translations, style: str = "") -> Text:
+def _line(sentence: Message, phrases: Translations, style: str = "") -> Text:
     return Text.assemble((one_line(sentence.render(phrases)), style))
 
 
@@ -64,17 +63,17 @@ def _finding(finding: Finding, phrases: Translations) -> Iterator[RenderableType
     yield _indented(_code(finding.quote, finding.line, phrases))
     yield _indented(Text(printable(finding.detail)))
     if finding.citations:
-        yield _indented(_said(text("See {places}", places=_places(finding.citations)), phrases, "dim"))
+        yield _indented(_line(text("See {places}", places=_places(finding.citations)), phrases, "dim"))
     if finding.also:
-        yield _indented(_said(text("Same cause at {places}", places=_places(finding.also)), phrases, "dim"))
+        yield _indented(_line(text("Same cause at {places}", places=_places(finding.also)), phrases, "dim"))
     if finding.suggestion:
-        yield _indented(_said(text("Suggested instead:"), phrases, "dim"))
+        yield _indented(_line(text("Suggested instead:"), phrases, "dim"))
         yield _indented(_code(finding.suggestion, finding.line, phrases, "green"))
     elif finding.suggestion is not None:
-        yield _indented(_said(text("Suggested: remove these lines."), phrases, "dim"))
+        yield _indented(_line(text("Suggested: remove these lines."), phrases, "dim"))
 
 
-def _places(places: Sequence[Place]) -> Sentence | str:
+def _places(places: Sequence[Place]) -> Message | str:
     return listing([f"{place.path}:{place.line}" for place in places], MAX_PATHS)
 
 
@@ -86,48 +85,48 @@ def _code(source: str, first: int, phrases: Translations, style: str = "") -> Ta
     for number, line in enumerate(lines[:MAX_LINES], first):
         table.add_row(f"{number} │", Text(line if len(line) <= MAX_LINE_LENGTH else f"{line[:MAX_LINE_LENGTH]}…"))
     if len(lines) > MAX_LINES:
-        table.add_row("│", _said(text("and {count} more", count=len(lines) - MAX_LINES), phrases, "dim"))
+        table.add_row("│", _line(text("and {count} more", count=len(lines) - MAX_LINES), phrases, "dim"))
     return table
 
 
 def _coverage(coverage: Coverage, phrases: Translations) -> Iterator[RenderableType]:
     skipped = {skip.path: skip.reason for skip in coverage.skipped}
     if coverage.reviewed or skipped or coverage.failed:
-        yield _said(text("Read {files}.", files=_files(len(coverage.reviewed))), phrases)
+        yield _line(text("Read {files}.", files=_files(len(coverage.reviewed))), phrases)
     if skipped:
-        yield _said(text("Skipped {files}:", files=_files(len(skipped))), phrases, "dim")
-        yield from _listed(skipped, phrases)
+        yield _line(text("Skipped {files}:", files=_files(len(skipped))), phrases, "dim")
+        yield from _paths_with_reasons(skipped, phrases)
     if coverage.failed:
-        yield _said(text("Could not read {files}:", files=_files(len(coverage.failed))), phrases, "red")
-        yield from _listed(coverage.failed, phrases)
+        yield _line(text("Could not read {files}:", files=_files(len(coverage.failed))), phrases, "red")
+        yield from _paths_with_reasons(coverage.failed, phrases)
 
 
-def _listed(reasons: Mapping[str, Sentence], phrases: Translations) -> Iterator[RenderableType]:
+def _paths_with_reasons(reasons: Mapping[str, Message], phrases: Translations) -> Iterator[RenderableType]:
     for path in sorted(reasons)[:MAX_PATHS]:
-        yield _indented(Text.assemble(one_line(path), "  ", _said(reasons[path], phrases, "dim")))
+        yield _indented(Text.assemble(one_line(path), "  ", _line(reasons[path], phrases, "dim")))
     if (more := len(reasons) - MAX_PATHS) > 0:
-        yield _indented(_said(text("and {count:,} more, which --format json lists", count=more), phrases, "dim"))
+        yield _indented(_line(text("and {count:,} more, which --format json lists", count=more), phrases, "dim"))
 
 
 def _verdict(review: Review, phrases: Translations) -> Iterator[RenderableType]:
     name, colour = _VERDICTS[review.verdict.outcome]
     if review.nothing_to_review:
         name, colour = text("Nothing to review"), "green"
-    headline = _said(name, phrases, f"bold {colour}")
+    headline = _line(name, phrases, f"bold {colour}")
     if review.scored:
         headline.append(f"  {review.scores.overall:g}/10  ")
-        headline.append(", ".join(part.render(phrases) for part in _behind_the_score(review)), "dim")
+        headline.append(", ".join(part.render(phrases) for part in _score_details(review)), "dim")
     yield headline
     for reason in review.verdict.reasons:
-        yield _indented(_said(reason, phrases))
+        yield _indented(_line(reason, phrases))
     if (usage := review.usage).model_calls:
         calls = text("1 model call") if usage.model_calls == 1 else text("{n:,} model calls", n=usage.model_calls)
         read, written = usage.input_tokens, usage.output_tokens
         spent = text("{calls}, {read:,} tokens in, {written:,} out", calls=calls, read=read, written=written)
-        yield _indented(_said(spent, phrases, "dim"))
+        yield _indented(_line(spent, phrases, "dim"))
 
 
-def _behind_the_score(review: Review) -> Iterator[Sentence]:
+def _score_details(review: Review) -> Iterator[Message]:
     yield text("quality {score}", score=f"{review.scores.quality.value:g}")
     yield text("security {score}", score=f"{review.scores.security.value:g}")
     if review.coverage.unreviewed:
@@ -136,5 +135,5 @@ def _behind_the_score(review: Review) -> Iterator[Sentence]:
         yield text("from the analyzers alone")
 
 
-def _files(count: int) -> Sentence:
+def _files(count: int) -> Message:
     return text("1 file") if count == 1 else text("{count:,} files", count=count)

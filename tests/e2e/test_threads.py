@@ -3,7 +3,7 @@
 import pytest
 
 from bot.pulls.replies import reply
-from bot.pulls.replies.transcript import PEOPLE_HEARD
+from bot.pulls.replies.transcript import MAX_PARTICIPANTS
 from tests.e2e.samples import PATH
 from tests.fakes.github import BOT
 
@@ -31,7 +31,7 @@ def test_an_annotation_is_not_taken_for_a_person(table):
 def test_a_crowd_of_strangers_does_not_push_the_author_out_of_the_conversation(table):
     table.will({"answer": "I doubt it."}, {"answer": "Still no."})
     table.reply("author", "The units are furlongs.")
-    for number in range(PEOPLE_HEARD):
+    for number in range(MAX_PARTICIPANTS):
         table.pull.add_reply(f"onlooker{number}", table.pull.threads[0], "+1")
     assert table.reply("author", "@diffjury and now?") == ["Still no."]
     assert "furlongs" in table.model.calls[-1].prompt

@@ -1,11 +1,11 @@
-"""Replies to people: where they spoke, once, and never in a flood."""
+"""Posts the bot's replies to comments, within rate limits."""
 
 import logging
 import re
 from contextlib import suppress
 
 from agents.types.change import digest
-from agents.types.message import Message, is_chinese, text
+from agents.types.message import is_chinese, text
 from bot.pulls.commands.command import ReplyLines
 from bot.pulls.context import JobContext
 from bot.pulls.publish.publisher import PERMANENT_ERRORS
@@ -18,52 +18,51 @@ from bot.types import GitHubError
 log = logging.getLogger(__name__)
 
 WINDOW_SECONDS = 600
-ANSWERS_TO_A_PERSON = 3
+MAX_NOTICES_PER_PERSON = 3
 MAX_COMMENTS_PER_PERSON = 40
 NOT_PROSE = re.compile(r"```.*?```|`[^`\n]*`|@\S+|^>[^\n]*|^ */review(?: +[a-z]+)?", re.DOTALL | re.MULTILINE | re.I)
 TOO_MANY = text("That is too many requests. Try again in ten minutes.")
 NO_MODEL = text("That takes a model, and none is configured. The operator can set one up.")
 
 
-def within_limit(context: JobContext, allowance: str, limit: int) -> bool:
-    """Whether this delivery is among the first `limit` in the repository to use the allowance in ten minutes."""
-    return context.store.allow(allowance, context.job.delivery, limit=limit, seconds=WINDOW_SECONDS)
+def within_limit(context: JobContext, key: str, limit: int) -> bool:
+    """Count this delivery under `key`. Return whether it is among the repository's first `limit` in ten minutes."""
+    return context.store.allow(key, context.job.delivery, limit=limit, seconds=WINDOW_SECONDS)
 
 
 def acknowledge(context: JobContext, message: UserMessage) -> None:
+    """React to the comment with 👀."""
     if message.comment:
         context.control.checkpoint()
-        with suppress(GitHubError):  # the command matters more than its reaction
+        with suppress(GitHubError):  # a failed reaction must not stop the command
             context.repo.react(message.comment, "eyes", inline=message.thread is not None)
 
 
 def post_notice(context: JobContext, message: UserMessage, lines: ReplyLines) -> None:
-    """In the bot's fixed wording, which a person is not told twice in a row."""
+    """Reply with fixed wording, unless this person recently got the same notice or too many others."""
     if not lines:
         return
-    body, person = "\n".join(map(translator_for(context, message.body).say, lines)), f"{context.number}:{message.by}"
-    if within_limit(context, f"answer:{person}:{digest(body)}", 1) and within_limit(
-        context, f"answers:{person}", ANSWERS_TO_A_PERSON
-    ):
+    body = "\n".join(map(translator_for(context, message.body).say, lines))
+    person = f"{context.number}:{message.by}"
+    is_new = within_limit(context, f"answer:{person}:{digest(body)}", 1)
+    if is_new and within_limit(context, f"answers:{person}", MAX_NOTICES_PER_PERSON):
         post_reply(context, message, body)
 
 
 def translator_for(context: JobContext, words: str) -> MarkdownTranslator:
-    """A command, code and an id say nothing about a person's language, so with only those it is the repository's."""
+    """Choose the language of a reply from the person's words.
+
+    Commands, code and ids do not show a language. If there is nothing else, use the repository's language.
+    """
     prose = NOT_PROSE.sub(" ", words)
     if is_chinese(prose):
         return MarkdownTranslator("zh")
     return MarkdownTranslator("en" if len(prose.split()) > 1 else context.load().language)
 
 
-def tell(context: JobContext, message: UserMessage, words: str, sentence: Message) -> None:
-    """`words` are the person's own. Unlike a refusal, this is said to each of their messages."""
-    post_reply(context, message, translator_for(context, words).say(sentence))
-
-
-def post_reply(context: JobContext, message: UserMessage, markdown: str, turn: Answered | None = None) -> None:
-    """Once for a delivery, even if an earlier try ended in an error after GitHub had taken it."""
-    mark = ReplyMark(delivery=context.job.delivery, answer=turn)
+def post_reply(context: JobContext, message: UserMessage, markdown: str, answered: Answered | None = None) -> None:
+    """Reply where the person commented, unless an earlier attempt at this delivery already posted a reply."""
+    mark = ReplyMark(delivery=context.job.delivery, answer=answered)
     if reply_to(mark.delivery, context.repo.conversation(context.number)):
         return
     context.control.checkpoint()

@@ -15,18 +15,23 @@ from bot.pulls.publish.posted import WRITERS
 from bot.tasks import RunCommand
 from bot.types import Permission
 
+COMMAND = re.compile(r"\s{0,3}/review(?:[.!]?\s*$|\s+(?P<name>\S+)(?P<rest>.*))", re.IGNORECASE)
+MARKDOWN = MarkdownIt("commonmark").disable("lheading")
+QUOTING_TOKENS = ("blockquote_open", "fence", "code_block")
+QUOTING_TAG = re.compile(r"\s*<(!--|pre|code|blockquote)", re.IGNORECASE)
+
 ReplyLines = Sequence[Message]
-"""The lines of a reply. A command whose effect speaks for itself has none."""
+"""The lines of a reply. Empty if the command's effect is visible anyway."""
 
 
 class Access(Enum):
-    """Each value finishes the sentence "This command is for…"."""
+    """Who may use a command. Each value completes the sentence "This command is for…"."""
 
     AUTHOR_OR_WRITER = text("the author and anyone with write access")
     WRITER = text("anyone with write access")
     OTHER_WRITER = text("anyone with write access other than the author, or an admin")
 
-    def admits(self, is_author: bool, permission: Callable[[], Permission]) -> bool:
+    def allows(self, is_author: bool, permission: Callable[[], Permission]) -> bool:
         if is_author and self is not Access.WRITER:
             return self is Access.AUTHOR_OR_WRITER or permission() == "admin"
         return permission() in WRITERS
@@ -38,21 +43,16 @@ class Command:
     help: Message
     access: Access
     run: Callable[[JobContext, RunCommand], ReplyLines]
-    """It may run twice. It waits in the pull request's lane, and so may write the record, unless it is `at_once`."""
+    """Must be safe to run twice."""
     arguments: str = ""
     at_once: bool = False
+    """Run without waiting for the pull request's other jobs. Such a command must not change its stored state."""
     paid: bool = False
-    """It asks a model, so fewer are allowed."""
+    """The command calls a model, so it has a lower rate limit."""
 
     @property
     def usage(self) -> str:
         return " ".join(filter(None, ["/review", self.name, self.arguments]))
-
-
-COMMAND = re.compile(r"\s{0,3}/review(?:[.!]?\s*$|\s+(?P<name>\S+)(?P<rest>.*))", re.IGNORECASE)
-MARKDOWN = MarkdownIt("commonmark").disable("lheading")
-QUOTED = ("blockquote_open", "fence", "code_block")
-QUOTING_TAG = re.compile(r"\s*<(!--|pre|code|blockquote)", re.IGNORECASE)
 
 
 class ParsedCommand(NamedTuple):
@@ -63,6 +63,7 @@ class ParsedCommand(NamedTuple):
 
 
 def commands_in(body: str) -> list[ParsedCommand]:
+    """Find the commands in a comment. A command starts a line, outside quotes and code."""
     lines = re.split(r"\r\n|\r|\n", body)
     quoted = set(_quoted_lines(MARKDOWN.parse(body)))
     starts = {at: found for at, line in enumerate(lines) if at not in quoted and (found := COMMAND.match(line))}
@@ -77,13 +78,13 @@ def commands_in(body: str) -> list[ParsedCommand]:
 
 def _quoted_lines(tokens: list[Token]) -> Iterator[int]:
     for token in tokens:
-        if token.map and _quotes(token):
+        if token.map and _is_quoted(token):
             yield from range(*token.map)
 
 
-def _quotes(token: Token) -> bool:
+def _is_quoted(token: Token) -> bool:
     if token.type == "html_block":
         return bool(QUOTING_TAG.match(token.content))
     if token.type == "inline":  # a code span can run over several lines
         return not any(child.type == "text" and COMMAND.match(child.content) for child in token.children or ())
-    return token.type in QUOTED
+    return token.type in QUOTING_TOKENS

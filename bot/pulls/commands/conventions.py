@@ -4,7 +4,7 @@ import re
 
 from agents.retrieval.conventions import InvalidConvention, ProposedConvention
 from agents.types.message import text
-from bot.pulls.commands.answers import post_reply, tell, translator_for
+from bot.pulls.commands.answers import post_reply, translator_for
 from bot.pulls.commands.command import Access, Command, ReplyLines
 from bot.pulls.context import JobContext
 from bot.pulls.publish.reply_marks import all_comments, proposals
@@ -12,28 +12,30 @@ from bot.render.conversation import conventions_list, forgotten, not_forgotten, 
 from bot.tasks import RunCommand
 
 MAX_CONVENTIONS = 200
-SHORTEST_EXCERPT = 8
-"""Of a convention, to forget it by. "Forget it" must not remove whichever has those two letters."""
-ID = re.compile(r"[`#]?([0-9a-f]{6})\b`?[.!]?", re.IGNORECASE)
-FOR_A_PATH = re.compile(
+MIN_EXCERPT_LENGTH = 8
+"""The shortest excerpt that selects a convention, so that "forget it" does not remove one that contains "it"."""
+CONVENTION_ID = re.compile(r"[`#]?([0-9a-f]{6})\b`?[.!]?", re.IGNORECASE)
+WITH_PATH = re.compile(
     r"(?:for|in)\s+(?:`([^`\s]+)`|([^\s`:：]*[/\\*.][^\s`:：]*))\s*[:：](?!//)(.*)", re.I | re.DOTALL
 )
-"""A word with nothing of a path about it is part of the convention, as in "for loops: …"."""
+"""Matches "for PATH: convention". The word must look like a path, so "for loops: …" does not match."""
 
 
 def remember(context: JobContext, task: RunCommand) -> ReplyLines:
+    """Store a convention, or list the stored ones if none is given."""
     known, message = context.conventions.all(), task.message
     if not task.argument:
         post_reply(context, message, conventions_list(known, translator_for(context, "")))
         return []
     try:
-        convention = _meant(context, task)
+        convention = _convention_in(context, task)
         if len(known) >= MAX_CONVENTIONS and all(each.id != convention.id for each in known):
             raise InvalidConvention(
                 text("A repository can have {limit} conventions. Forget one first.", limit=MAX_CONVENTIONS)
             )
     except InvalidConvention as error:
-        tell(context, message, task.argument, text("Nothing was stored. {cause}", cause=error.cause))
+        refusal = text("Nothing was stored. {cause}", cause=error.cause)
+        post_reply(context, message, translator_for(context, task.argument).say(refusal))
         return []
     context.control.checkpoint()
     context.conventions.add(convention.signed(message.by, message.url))
@@ -42,11 +44,14 @@ def remember(context: JobContext, task: RunCommand) -> ReplyLines:
 
 
 def forget(context: JobContext, task: RunCommand) -> ReplyLines:
-    """The reply comes first, since a second run of the job would find nothing to speak of."""
+    """Remove the convention with this id, text or excerpt.
+
+    The reply is posted first, because a retry after the removal would not find the convention.
+    """
     words, id_, known = " ".join(task.argument.casefold().split()), _id_in(task), context.conventions.all()
     named = [each for each in known if each.id == id_ or each.text.casefold() == words]
     match named or [each for each in known if words in each.text.casefold()]:
-        case [convention] if named or len(words) >= SHORTEST_EXCERPT:
+        case [convention] if named or len(words) >= MIN_EXCERPT_LENGTH:
             post_reply(context, task.message, forgotten(convention, translator_for(context, convention.text)))
             context.control.checkpoint()
             context.conventions.remove(convention.id)
@@ -56,26 +61,29 @@ def forget(context: JobContext, task: RunCommand) -> ReplyLines:
 
 
 def _id_in(task: RunCommand) -> str | None:
-    found = ID.match(task.argument)
+    found = CONVENTION_ID.match(task.argument)
     return found[1].lower() if found else None
 
 
-def _meant(context: JobContext, task: RunCommand) -> ProposedConvention:
-    """A proposal's id may be followed by a word of thanks, and a convention may start with what looks like an id."""
+def _convention_in(context: JobContext, task: RunCommand) -> ProposedConvention:
+    """Read the argument as the id of an earlier proposal, or else as the text of a convention.
+
+    An id may be followed by other words, such as thanks, and a convention may start with what looks like an id.
+    """
     if id_ := _id_in(task):
         proposed = [
             each for each in proposals(all_comments(context.repo.conversation(context.number))) if each.id == id_
         ]
-        # Ids are short, so an author could have a harmless proposal made that shares one with a harmful one.
+        # Ids are short, so an author could arrange for a harmless and a harmful proposal to share one.
         if len({(each.text.casefold(), each.match) for each in proposed}) > 1:
             raise InvalidConvention(
                 text("Different proposals have the id `{id}`. Write the convention out instead.", id=id_)
             )
         if proposed:
             return proposed[0]
-        if ID.fullmatch(task.argument):
+        if CONVENTION_ID.fullmatch(task.argument):
             raise InvalidConvention(text("No proposal on this pull request has the id `{id}`.", id=id_))
-    if scoped := FOR_A_PATH.fullmatch(task.argument):
+    if scoped := WITH_PATH.fullmatch(task.argument):
         return ProposedConvention.of(scoped[3], scoped[1] or scoped[2])
     return ProposedConvention.of(task.argument)
 

@@ -11,49 +11,52 @@ from bot.pulls.publish.verdict import apply_decision
 from bot.store.pull_state import PullState
 from bot.tasks import ProposeConvention, Reconsider, RunCommand
 
-LIKE_AN_ID = re.compile(r"(?=.*\d)[0-9a-f]{6}")
+FINDING_ID = re.compile(r"(?=.*\d)[0-9a-f]{6}")
 MAX_REASON_LENGTH = 500
-REFLECTION_SECONDS = 120
-"""Before a convention is proposed, so that the person has time to finish, or to state one themselves."""
+PROPOSAL_DELAY_SECONDS = 120
+"""The wait before proposing a convention, so that the person can finish or state one themselves."""
 
 
 def dismiss(context: JobContext, task: RunCommand) -> ReplyLines:
+    """Dismiss the finding with the given id, or the one whose thread this is, and others with the same cause."""
     state = context.load()
     if state.last is None:
         return [text("No review of this pull request is on record. Comment `/review` first.")]
     known = {finding.id: finding for finding in state.last.review.facts.findings}
     word, *rest = task.argument.split(maxsplit=1) or [""]
-    named = word.strip("`#:,.").lower()
-    if named in known or LIKE_AN_ID.fullmatch(named):  # a mistyped id must not dismiss the thread's own finding
-        finding, reason = known.get(named), "".join(rest)
+    given_id = word.strip("`#:,.").lower()
+    if given_id in known or FINDING_ID.fullmatch(given_id):  # a mistyped id must not dismiss the thread's own finding
+        finding, reason = known.get(given_id), "".join(rest)
     else:
-        finding, reason = known.get(_finding_under_discussion(context, task.message.thread)), task.argument
+        finding, reason = known.get(_thread_finding_id(context, task.message.thread)), task.argument
     if finding is None:
         return [
             text("That names no open finding. Reply to the finding's comment, or give its id: `/review dismiss ID`.")
         ]
-    listed = [finding, *(other for other in known.values() if other.same_as == finding.id)]
-    withdraw(
-        context, state, *(Dismissal(finding=f, by=task.message.by, reason=reason[:MAX_REASON_LENGTH]) for f in listed)
-    )
+    same_cause = [finding, *(other for other in known.values() if other.same_as == finding.id)]
+    dismissals = [Dismissal(finding=f, by=task.message.by, reason=reason[:MAX_REASON_LENGTH]) for f in same_cause]
+    apply_dismissals(context, state, *dismissals)
     if reason.strip():
-        context.part("reflect").later(ProposeConvention(message=task.message, finding=finding.id), REFLECTION_SECONDS)
+        propose = ProposeConvention(message=task.message, finding=finding.id)
+        context.part("reflect").later(propose, PROPOSAL_DELAY_SECONDS)
     return [] if state.current else [text("Dismissed. It will be left out of the next review.")]
 
 
-def withdraw(context: JobContext, state: PullState, *dismissals: Dismissal) -> None:
-    """Takes findings out of the verdict for good, here and wherever their files are changed in just the same way."""
+def apply_dismissals(context: JobContext, state: PullState, *dismissals: Dismissal) -> None:
+    """Remove findings from this verdict, and recheck other pull requests that change their files identically."""
     state.add_dismissals(dismissals)
     apply_decision(context, state)
     files = filter(None, {(state.history.files or {}).get(each.finding.path) for each in dismissals})
-    for number in {number for file in files for number in context.store.pulls_with_open_findings(file)} - {
-        context.number
-    }:
+    pulls = {number for file in files for number in context.store.pulls_with_open_findings(file)}
+    for number in pulls - {context.number}:
         context.enqueue(Reconsider(), number)
 
 
-def _finding_under_discussion(context: JobContext, first_comment: int | None) -> str:
-    """A comment that someone else has edited could show one finding and name another."""
+def _thread_finding_id(context: JobContext, first_comment: int | None) -> str:
+    """Return the id of the finding that opened a thread, or "" if there is none.
+
+    A comment that someone else has edited does not count: it could show one finding and carry another's id.
+    """
     if first_comment is None:
         return ""
     threads = Posted.read(context.repo.conversation(context.number)).threads
@@ -70,7 +73,10 @@ DISMISS = Command(
 
 
 def approve(context: JobContext, task: RunCommand) -> ReplyLines:
-    """It covers the change whose verdict the person saw, so a push that slips in just before it gains nothing."""
+    """Override the verdict that the person saw, from a comment or the check run's button.
+
+    The override covers only that version of the change, so it does not approve a push made just before it.
+    """
     state, message = context.load(), task.message
     seen = state.looked_at(message.commit, message.at)
     if seen is None:

@@ -15,6 +15,10 @@ from bot.pulls.context import JobContext
 from bot.tasks import ParseCommands, RunCommand
 from bot.types import Permission
 
+MAX_COMMANDS_PER_COMMENT = 20
+MAX_PAID_COMMANDS_PER_PERSON = 10
+MAX_REFUSALS_PER_PULL = 5
+
 
 def _list_commands(context: JobContext, task: RunCommand) -> ReplyLines:
     return [
@@ -27,38 +31,24 @@ HELP = Command("help", text("Lists the commands."), Access.AUTHOR_OR_WRITER, _li
 
 COMMANDS = {
     command.name: command
-    for command in (
-        REVIEW,
-        FULL,
-        DEEP,
-        ASK,
-        APPROVE,
-        DISMISS,
-        REMEMBER,
-        FORGET,
-        PAUSE,
-        RESUME,
-        HELP,
-    )
+    for command in (REVIEW, FULL, DEEP, ASK, APPROVE, DISMISS, REMEMBER, FORGET, PAUSE, RESUME, HELP)
 }
 
 
-COMMANDS_IN_A_COMMENT = 20
-PAID_BY_A_PERSON = 10
-REFUSALS_ON_A_PULL_REQUEST = 5
-
-
 def parse_commands(context: JobContext, task: ParseCommands) -> None:
-    """Runs beside any review of the pull request, so that a command is acknowledged at once."""
+    """Run or enqueue each permitted command in a comment, and explain the first that is refused.
+
+    This job does not wait for a running review, so commands are acknowledged at once.
+    """
     message = task.message.model_copy(update={"at": min(task.message.at, time.time())})
-    said = list(dict.fromkeys(commands_in(message.body)))[:COMMANDS_IN_A_COMMENT]
-    if not said or not within_limit(context, f"comments:{message.by}", MAX_COMMENTS_PER_PERSON):
+    parsed = list(dict.fromkeys(commands_in(message.body)))[:MAX_COMMANDS_PER_COMMENT]
+    if not parsed or not within_limit(context, f"comments:{message.by}", MAX_COMMENTS_PER_PERSON):
         return
     is_author = message.by == (task.author or context.repo.pull(context.number).author)
     permission = cache(lambda: context.repo.permission(message.by))
 
     accepted, refusals = [], []
-    for index, (name, argument) in enumerate(said):
+    for index, (name, argument) in enumerate(parsed):
         part = context.part(index) if index else context
         if refusal := _refusal(part, task, name, is_author, permission):
             refusals.append(refusal)
@@ -72,7 +62,7 @@ def parse_commands(context: JobContext, task: ParseCommands) -> None:
             run_command(part, request)
         else:
             part.enqueue(request, context.number)
-    if refusals and within_limit(context, f"refusals:{context.number}", REFUSALS_ON_A_PULL_REQUEST):
+    if refusals and within_limit(context, f"refusals:{context.number}", MAX_REFUSALS_PER_PULL):
         post_notice(context.part("refusal"), message, refusals[:1])
 
 
@@ -83,20 +73,21 @@ def run_command(context: JobContext, task: RunCommand) -> None:
 def _refusal(
     context: JobContext, task: ParseCommands, name: str, is_author: bool, permission: Callable[[], Permission]
 ) -> Message | None:
+    """Return why the command may not run, or None if it may."""
     command = COMMANDS.get(name)
     if command is None:
-        return _mistyped(name)
-    if not command.access.admits(is_author, permission):
+        return _unknown_command(name)
+    if not command.access.allows(is_author, permission):
         return text("`{usage}` is for {who}.", usage=f"/review {name}".strip(), who=command.access.value)
     if not task.open:
         return text("This pull request is closed.")
-    if command.paid and not within_limit(context, f"paid:{task.message.by}", PAID_BY_A_PERSON):
+    if command.paid and not within_limit(context, f"paid:{task.message.by}", MAX_PAID_COMMANDS_PER_PERSON):
         return TOO_MANY
     return None
 
 
-def _mistyped(name: str) -> Message:
-    """What was typed is not repeated, so that every typo gets much the same answer, and gets it once."""
+def _unknown_command(name: str) -> Message:
+    """Suggest the nearest command. The typo is not echoed, so different typos count as one repeated notice."""
     if near := difflib.get_close_matches(name, COMMANDS, n=1):
         return text("There is no such command. Did you mean `{usage}`?", usage=COMMANDS[near[0]].usage)
     return text("There is no such command. `/review help` lists them.")

@@ -55,19 +55,19 @@ DEEP = Command(
 
 
 def pause(context: JobContext, task: RunCommand) -> ReplyLines:
-    if not _switch(context, task, paused=True):
+    if not _set_paused(context, task, paused=True):
         return []
     return [text("Paused. Pushes are not reviewed, and do not pass the check, until `/review` or `/review resume`.")]
 
 
 def resume(context: JobContext, task: RunCommand) -> ReplyLines:
-    if _switch(context, task, paused=False) and not context.load().current:
+    if _set_paused(context, task, paused=False) and not context.load().current:
         context.enqueue(ReviewPull(trigger="changed"), context.number)
     return []
 
 
-def _switch(context: JobContext, task: RunCommand, *, paused: bool) -> bool:
-    """The last one said wins, in whichever order the two arrive."""
+def _set_paused(context: JobContext, task: RunCommand, *, paused: bool) -> bool:
+    """Pause or resume, unless a later command has already arrived. Return whether this one took effect."""
     state = context.load()
     if task.message.at < state.paused_at:
         return False

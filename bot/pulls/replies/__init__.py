@@ -1,5 +1,5 @@
-"""Conversations with people: who is answered, what the agent is told, and what follows from its answer.
+"""The jobs that answer people's comments, and the jobs that follow from an answer.
 
-These jobs have lanes of their own, so nobody waits for a review to be answered. They never write the pull request's
-record: a withdrawal goes to its lane as a job.
+An answer does not wait for a running review, so it must not change the pull request's stored state. To withdraw a
+finding, it enqueues a job that runs in order with the reviews.
 """

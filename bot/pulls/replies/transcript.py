@@ -1,4 +1,4 @@
-"""Who is talking to whom in a thread, and which of it a model may read. Pure."""
+"""Decides whom a comment addresses, and which comments a model may read. No I/O."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -12,17 +12,17 @@ from bot.render.marks import unmarked
 from bot.tasks import UserMessage
 
 MENTION = re.compile(r"(?<![\w./@-])@([a-z0-9][\w-]*)", re.IGNORECASE | re.ASCII)
-CALLS_ON_SOMEONE = re.compile(r"^\s*@|\b(?:cc|hey|hi|ping):? @", re.IGNORECASE)
+GREETING = re.compile(r"^\s*@|\b(?:cc|hey|hi|ping):? @", re.IGNORECASE)
 LINK = re.compile(r"\[(`[^\n]{1,300}?`)\]\(https?://[^)\s]+\)")
-PEOPLE_HEARD = 10
-"""Besides the author. Each costs a request for their permission."""
-NAMES_LOOKED_UP = 3
+MAX_PARTICIPANTS = 10
+"""How many people besides the author are included. Each costs a GitHub request to check their permission."""
+MAX_MENTION_LOOKUPS = 3
 
 
 class Address(Enum):
     OTHERS = auto()
     PERHAPS = auto()
-    """It follows the bot's words and names nobody."""
+    """The message follows one by the bot and mentions nobody."""
     BOT = auto()
 
 
@@ -30,41 +30,44 @@ def address(
     message: UserMessage,
     before: Sequence[Comment],
     author: str,
-    name: Callable[[], str],
+    app_name: Callable[[], str],
     is_writer: Callable[[str], bool],
 ) -> Address:
-    """Whom a reply in one of the bot's threads is for. `name` gives the App's."""
-    present = {login.lower() for login in (author, *(comment.author for comment in before))}
-    named = _named(message.body, name)
-    if named is Address.BOT or (named and _names_a_person(message.body, present, is_writer)):
-        return named
-    if message.by == author and _awaits(author, before):
+    """Decide whom a reply in one of the bot's threads addresses."""
+    participants = {login.lower() for login in (author, *(comment.author for comment in before))}
+    mentioned = _mentioned(message.body, app_name)
+    if mentioned is Address.BOT or (mentioned and _mentions_a_person(message.body, participants, is_writer)):
+        return mentioned
+    if message.by == author and _has_open_question(author, before):
         return Address.BOT
     for comment in reversed(before):
         if comment.mine:
             return Address.PERHAPS
-        if comment.author == message.by:  # they go on speaking to whoever they last named
-            if named := _named(comment.body, name):
-                return Address.PERHAPS if named is Address.BOT else named
+        if comment.author == message.by:  # they are still addressing whoever they last mentioned
+            if mentioned := _mentioned(comment.body, app_name):
+                return Address.PERHAPS if mentioned is Address.BOT else mentioned
         elif not comment.by_bot:
             break
     return Address.OTHERS
 
 
 def questions(comments: Sequence[Comment]) -> list[Comment]:
-    """The part of a pull request's own page that is a conversation with the bot."""
+    """Select the `/review ask` comments and the bot's answers from a pull request's top-level comments."""
     return [c for c in comments if answered(c) or (not c.mine and any(s.name == "ask" for s in commands_in(c.body)))]
 
 
 def turns(comments: Sequence[Comment], author: str, is_writer: Callable[[str], bool]) -> Iterator[Turn]:
-    """Without strangers and other bots, who could otherwise speak to the model through someone else's question."""
+    """Convert comments to turns, keeping only those of the bot, the author and people with write access.
+
+    Otherwise strangers and other bots could send text to the model through someone else's question.
+    """
     people = dict.fromkeys(c.author for c in reversed(comments) if not c.mine and not c.by_bot)
-    heard = set(filter(is_writer, [login for login in people if login != author][:PEOPLE_HEARD]))
-    heard |= people.keys() & {author}
+    included = set(filter(is_writer, [login for login in people if login != author][:MAX_PARTICIPANTS]))
+    included |= people.keys() & {author}
     for comment in comments:
         if answered(comment):
             yield Turn(comment.id, "You", LINK.sub(r"\1", unmarked(comment.body)))
-        elif comment.author in heard:
+        elif comment.author in included:
             yield Turn(comment.id, speaker(comment.author, author), comment.body)
 
 
@@ -72,7 +75,8 @@ def speaker(login: str, author: str) -> str:
     return f"{login} ({'the author' if login == author else 'a maintainer'})"
 
 
-def _awaits(author: str, before: Sequence[Comment]) -> bool:
+def _has_open_question(author: str, before: Sequence[Comment]) -> bool:
+    """Whether the bot has asked a question since the author last commented."""
     for comment in reversed(before):
         if comment.author == author:
             return False
@@ -81,27 +85,30 @@ def _awaits(author: str, before: Sequence[Comment]) -> bool:
     return False
 
 
-def _named(body: str, name: Callable[[], str]) -> Address | None:
+def _mentioned(body: str, app_name: Callable[[], str]) -> Address | None:
     logins = _mentions(body)
     if not logins:
         return None
-    return Address.BOT if "diffjury" in logins or name().lower() in logins else Address.OTHERS
+    return Address.BOT if "diffjury" in logins or app_name().lower() in logins else Address.OTHERS
 
 
-def _names_a_person(body: str, present: set[str], is_writer: Callable[[str], bool]) -> bool:
-    """People leave the backticks off `@NonNull` and `@types/node`, and GitHub has a user of almost any name."""
+def _mentions_a_person(body: str, participants: set[str], is_writer: Callable[[str], bool]) -> bool:
+    """Whether a mention means a person, rather than code such as `@NonNull` typed without backticks.
+
+    GitHub has a user of almost any name, so it is not enough that the user exists.
+    """
     logins = _mentions(body)
-    if logins & present or len(logins) > NAMES_LOOKED_UP or any(map(CALLS_ON_SOMEONE.search, _own_words(body))):
+    if logins & participants or len(logins) > MAX_MENTION_LOOKUPS or any(map(GREETING.search, _unquoted_text(body))):
         return True
     return any(map(is_writer, logins))
 
 
 def _mentions(body: str) -> set[str]:
-    return {login.lower() for words in _own_words(body) for login in MENTION.findall(words)}
+    return {login.lower() for words in _unquoted_text(body) for login in MENTION.findall(words)}
 
 
-def _own_words(body: str) -> Iterator[str]:
-    """Outside quotes and code."""
+def _unquoted_text(body: str) -> Iterator[str]:
+    """Yield the comment's text outside quotes and code."""
     depth = 0
     for token in MARKDOWN.parse(body):
         depth += token.nesting if token.tag == "blockquote" else 0

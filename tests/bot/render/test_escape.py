@@ -1,4 +1,4 @@
-"""Whatever a model or a file name says, it is shown and does nothing."""
+"""Text from a model or a file name is displayed, and never acts as markup."""
 
 import re
 
@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.render.escape import UNSEEN, code, fenced, inline, prose, suggestion, visible
+from bot.render.escape import INVISIBLE, code, fenced, inline, prose, suggestion, visible
 from bot.render.markdown import fit, folded, size
 from tests.bot.render.rendered import ACTED_ON, page, pages
 
@@ -27,12 +27,12 @@ def assert_inert(markdown, allowed):
         assert shown.html.endswith("<hr />\n") and shown.html.count("<hr") == 1, markdown
         assert not shown.comments and not ACTED_ON.search(shown.prose), markdown
         assert not any(language.startswith("suggestion") for language in shown.languages), markdown
-    assert not UNSEEN.search(markdown) and not re.search(r"^/\w+(\s|$)", markdown, re.MULTILINE), markdown
+    assert not INVISIBLE.search(markdown) and not re.search(r"^/\w+(\s|$)", markdown, re.MULTILINE), markdown
 
 
 @seeded
 @given(awkward)
-def test_a_line_is_inert_and_loses_no_character(text):
+def test_a_line_is_escaped_and_loses_no_character(text):
     assert_inert(inline(text), ())
     assert_inert(f"- {inline(text)} · {inline(text)}", ("ul", "li"))
     essence = re.compile(r"[\s`…]")
@@ -48,7 +48,7 @@ def test_a_line_cannot_leave_the_link_that_it_labels(text):
 
 @seeded
 @given(awkward, st.sampled_from([20, 4000]))
-def test_prose_is_inert_even_when_it_is_cut(text, limit):
+def test_prose_is_escaped_even_when_it_is_cut(text, limit):
     assert_inert(prose(text, limit), ("ul", "ol", "li", "pre", "strong"))
 
 
@@ -84,7 +84,7 @@ def test_an_ordinary_title_stays_as_it_was_written(title):
     assert inline(title) == title
 
 
-def test_what_would_come_alive_is_set_as_code():
+def test_links_and_mentions_are_shown_as_code():
     said = "Ask @acme/ops about acme/shop#12, or see https://example.com/a_b. Use *args"
     assert inline(said) == r"Ask `@acme/ops` about `acme/shop#12`, or see `https://example.com/a_b`. Use \*args"
 
@@ -97,14 +97,14 @@ def test_a_well_written_detail_is_left_alone():
     assert prose(detail) == detail
 
 
-def test_an_unseen_character_is_spelled_out():
+def test_an_invisible_character_is_shown_as_its_code_point():
     assert inline("admin\u202e\x1b[0m") == r"admin‹U+202E›‹U+001B›\[0m"
     assert code("a\nb.py") == "`a‹U+000A›b.py`"
 
 
 @seeded
 @given(st.lists(awkward, max_size=6), st.integers(60, 500))
-def test_a_cut_fits_and_leaves_nothing_open(texts, limit):
+def test_shortened_markdown_fits_and_leaves_no_block_open(texts, limit):
     whole = folded(
         "More", "\n\n".join(f"{prose(text)}\n\n{suggestion('价格 = 1' + chr(10) * 3 + 'END')}" for text in texts)
     )

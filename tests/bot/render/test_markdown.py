@@ -60,7 +60,7 @@ def test_a_fix_that_cannot_be_committed_safely_has_no_button(changes):
     assert "suggestion" not in shown.languages and "uggested" in shown.text
 
 
-def test_a_comment_links_what_it_rests_on():
+def test_a_comment_links_its_citations_and_conventions():
     convention = Convention(id="l1", text="Rates are positive", by="writer", url=f"{HOME}/pull/1#issuecomment-5")
     also = [Place(path=f"a (1)/价{index}.py", line=1) for index in range(400)]
     cited = finding(citations=[Place(path="AGENTS.md", line=7, at="default")], conventions=["l1"], also=also)
@@ -73,7 +73,7 @@ def test_a_comment_links_what_it_rests_on():
     assert "Rates are positive" in shown.text and "and 390 more" in shown.text
 
 
-def test_a_comment_remembers_its_finding_and_what_became_of_it():
+def test_a_comment_stores_its_finding_and_status_in_its_mark():
     posted = finding_comment(finding(), "en", LINKS)
     assert read_mark(posted, FindingMark) == FindingMark(finding=finding())
     fixed = mark_fixed(posted, HEAD, "en")
@@ -85,7 +85,7 @@ def test_a_comment_remembers_its_finding_and_what_became_of_it():
     assert dismissed.endswith(posted.partition("\n\n")[2])
 
 
-def test_a_mark_that_is_quoted_damaged_or_of_another_kind_is_no_mark():
+def test_a_mark_that_is_quoted_damaged_or_of_another_kind_is_ignored():
     posted = finding_comment(finding(), "en", LINKS)
     other_kind = marked("Hi", SummaryMark())
     for body in (f"See:\n{posted}", f"```\n{posted}\n```", posted[:30] + "AAAA" + posted[34:], other_kind, ""):
@@ -158,7 +158,7 @@ def test_with_no_pull_request_there_are_no_links_and_no_commands():
 
 
 @pytest.mark.parametrize("filler", ["", "\u202e" * 5000, "价" * 5000], ids=["short", "unseen", "wide"])
-def test_everything_that_others_wrote_is_inert_and_the_whole_fits(filler):
+def test_everything_that_others_wrote_is_escaped_and_the_whole_fits(filler):
     live, count = LIVE + filler, 60 if filler else 2
     paths = tuple(f"{index}{live}" for index in range(count))
     told = {"title": live, "detail": live, "suggestion": live, "also": [Place(path=live, line=1)] * 12, "rule": live}

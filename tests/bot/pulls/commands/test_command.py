@@ -48,5 +48,5 @@ def test_a_command_starts_a_line(body, expected):
         "<pre>\n/review approve\n</pre>",
     ],
 )
-def test_one_that_is_quoted_or_only_mentioned_is_none(body):
+def test_a_quoted_or_mentioned_command_is_ignored(body):
     assert commands_in(body) == []

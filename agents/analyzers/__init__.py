@@ -1,4 +1,4 @@
-"""The reviewers that need no model."""
+"""The checks that need no model."""
 
 from agents.analyzers.analysis import Analysis, analyze, rules, scan_for_secrets
 

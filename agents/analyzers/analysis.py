@@ -55,14 +55,14 @@ def rules() -> list[Rule]:
 
 
 def disabled_names(config: RepoConfig) -> set[str]:
-    """The names that the config turns off, with the rules of each analyzer among them. In small letters."""
+    """Returns, in lower case, the names that the config disables and the rules of each disabled analyzer."""
     named = {name.strip().lower() for name in config.analyzers.disable}
     return named | {rule.id.lower() for name, own in _rules_by_analyzer().items() if name in named for rule in own}
 
 
 @cache
 def _rule_ids() -> frozenset[str]:
-    """In small letters, since people type them either way."""
+    """Returns every rule's id in lower case, because people type ids in either case."""
     return frozenset(rule.id.lower() for rule in rules())
 
 
@@ -80,7 +80,7 @@ class Analysis:
 
 
 def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig, language: str) -> Analysis:
-    """What the change introduces. The input is unmasked, and all of the output is masked."""
+    """Returns the problems that the change introduces. The input is unmasked, and all of the output is masked."""
     disabled = disabled_names(config)
     analyzed_files, unreviewed = _read([file for file in files if _has_new_text(file)], workspace)
     removed = removals(files)
@@ -96,11 +96,14 @@ def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfi
     findings: list[Finding] = []
     hold_reasons: list[Message] = []
     for analyzed in analyzed_files:
-        kept, excuses = ignores.apply(analyzed, by_path[analyzed.path], _rule_ids())
+        kept, reasons = ignores.apply(analyzed, by_path[analyzed.path], _rule_ids())
         findings += _prepare(analyzed, kept, masker)
-        hold_reasons += excuses
+        hold_reasons += reasons
     return Analysis(
-        tuple(findings), _merged(unreviewed), tuple(hold_reasons), tuple(_notes(analyzed_files, workspace, disabled))
+        tuple(findings),
+        _merge_gaps(unreviewed),
+        tuple(hold_reasons),
+        tuple(_notes(analyzed_files, workspace, disabled)),
     )
 
 
@@ -115,19 +118,19 @@ def scan_for_secrets(files: Sequence[FileChange], workspace: Workspace, config: 
         results = _guarded("secrets", [analyzed], partial(credentials.check, analyzed, language))
         unreviewed += [result for result in results if isinstance(result, UnreviewedPart)]
         found = [result for result in results if isinstance(result, Finding) and result.rule in rule_ids]
-        kept, excuses = ignores.apply(analyzed, found, rule_ids)
+        kept, reasons = ignores.apply(analyzed, found, rule_ids)
         findings += _prepare(analyzed, kept, Masker())
-        hold_reasons += excuses
-    return Analysis(tuple(findings), _merged(unreviewed), tuple(hold_reasons))
+        hold_reasons += reasons
+    return Analysis(tuple(findings), _merge_gaps(unreviewed), tuple(hold_reasons))
 
 
 def _has_new_text(file: FileChange) -> bool:
-    """A symlink's target and a submodule's commit look like text in a diff, and are not."""
+    """Whether the change gives the file new text. A symlink's target and a submodule's commit do not count."""
     return file.kind == "text" and file.status != "deleted" and bool(file.hunks) and not file.unreadable
 
 
 def _read(files: list[FileChange], workspace: Workspace) -> tuple[list[AnalyzedFile], list[UnreviewedPart]]:
-    """A transcribed file is judged by its hunks, since their lines are not the file's."""
+    """Reads both versions of each file. A converted file gets only its hunks, whose lines differ from the file's."""
     plain = [file for file in files if not file.converted_for_display]
     old = [file.base_path for file in plain if file.status != "added"]
     try:
@@ -146,14 +149,14 @@ def _read(files: list[FileChange], workspace: Workspace) -> tuple[list[AnalyzedF
 
 
 def _run(analyzed_files: list[AnalyzedFile], disabled: Collection[str], language: str) -> list[Result]:
-    """The linters work in processes of their own while this thread does the rest."""
+    """Runs every enabled analyzer. The linters run in their own processes while this thread runs the rest."""
     results: list[Result] = []
     with ThreadPoolExecutor(len(LINTERS), "linter") as pool:
         running = [
             pool.submit(_guarded, tool.name, relevant, partial(tool.check, relevant, language))
             for tool in LINTERS
             if tool.name not in disabled
-            if (relevant := [analyzed for analyzed in analyzed_files if analyzed.head and tool.ending(analyzed)])
+            if (relevant := [analyzed for analyzed in analyzed_files if analyzed.head and tool.suffix(analyzed)])
         ]
         for analyzed in analyzed_files:
             checks = _FOR_LOCK_FILES if is_lock_file(analyzed.path) else _FOR_OTHER_FILES
@@ -164,6 +167,7 @@ def _run(analyzed_files: list[AnalyzedFile], disabled: Collection[str], language
 
 
 def _guarded(name: str, analyzed_files: list[AnalyzedFile], check: Callable[[], Iterable[Result]]) -> list[Result]:
+    """Runs a check. If it fails, its files are reported as unreviewed."""
     try:
         return list(check())
     except ProgramFailed as failure:
@@ -176,7 +180,7 @@ def _guarded(name: str, analyzed_files: list[AnalyzedFile], check: Callable[[], 
     return [UnreviewedPart(cause=cause, source=name, paths=tuple(analyzed.path for analyzed in analyzed_files))]
 
 
-def _merged(unreviewed: list[UnreviewedPart]) -> tuple[UnreviewedPart, ...]:
+def _merge_gaps(unreviewed: list[UnreviewedPart]) -> tuple[UnreviewedPart, ...]:
     paths: defaultdict[UnreviewedPart, list[str]] = defaultdict(list)
     for part in unreviewed:
         paths[part.model_copy(update={"paths": ()})] += part.paths
@@ -184,19 +188,20 @@ def _merged(unreviewed: list[UnreviewedPart]) -> tuple[UnreviewedPart, ...]:
 
 
 def _notes(analyzed_files: list[AnalyzedFile], workspace: Workspace, disabled: set[str]) -> Iterable[Message]:
-    in_part = [
+    hunks_only = [
         analyzed.path
         for analyzed in analyzed_files
         if analyzed.head is None and not analyzed.file.converted_for_display
     ]
-    if in_part and not workspace.whole:
+    if hunks_only and not workspace.whole:
         yield text("There was only a diff to read, so the analyzers saw the hunks and not the code around them.")
-    elif in_part:
+    elif hunks_only:
         yield text(
-            "The analyzers saw only the hunks of files that could not be read whole: {paths}.", paths=listing(in_part)
+            "The analyzers saw only the hunks of files that could not be read whole: {paths}.",
+            paths=listing(hunks_only),
         )
     minified = [
-        analyzed.path for analyzed in analyzed_files if taint.passes_over(analyzed.path, analyzed.lines.values())
+        analyzed.path for analyzed in analyzed_files if taint.has_overlong_line(analyzed.path, analyzed.lines.values())
     ]
     if minified and "code" not in disabled:
         yield text("The code rules did not check lines of over 100,000 characters in {paths}.", paths=listing(minified))
@@ -208,11 +213,12 @@ _LINTERS_RULES = {rule for tool in LINTERS for rule in tool.rules}
 
 
 def _prepare(analyzed: AnalyzedFile, findings: list[Finding], masker: Masker) -> list[Finding]:
+    """Prepares one file's findings for display: masks secrets, marks those outside the diff and merges repeats."""
     if not findings:
         return []
     if any(finding.rule == malformed.CONFLICT.id for finding in findings):
         findings = [finding for finding in findings if finding.rule != malformed.SYNTAX.id]
-    # A line is masked in its place, because it may be the lines above that make it a secret.
+    # The whole file is masked, because it may be the lines above that show a value to be a secret.
     masked = dict(zip(analyzed.lines, masker.mask(analyzed.after, analyzed.path).split("\n"), strict=False))
     hunk_of = {line.new: n for n, hunk in enumerate(analyzed.file.hunks) for line in hunk.lines}
 
@@ -227,11 +233,11 @@ def _prepare(analyzed: AnalyzedFile, findings: list[Finding], masker: Masker) ->
             update["quote"] = masker.mask(finding.quote, analyzed.path)
         return finding.model_copy(update=update)
 
-    return list(_folded(sorted(map(shown, findings), key=lambda finding: finding.line)))
+    return list(_merge_repeats(sorted(map(shown, findings), key=lambda finding: finding.line)))
 
 
-def _folded(findings: list[Finding]) -> Iterator[Finding]:
-    """A linter says the same of every use of a missing name. That is one comment, at best on a line of the diff."""
+def _merge_repeats(findings: list[Finding]) -> Iterator[Finding]:
+    """Merges a linter's repeated findings, such as each use of a missing name, into one. It prefers a diff line."""
     same: defaultdict[object, list[Finding]] = defaultdict(list)
     for n, finding in enumerate(findings):
         same[(finding.rule, finding.detail, finding.severity) if finding.rule in _LINTERS_RULES else n].append(finding)

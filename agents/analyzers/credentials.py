@@ -1,4 +1,4 @@
-"""Secrets that a change adds."""
+"""Reports the secrets that a change adds."""
 
 import re
 from bisect import bisect_left
@@ -46,8 +46,8 @@ RULES = {
         "Read it from the environment or a secret store.",
     ),
 }
-# Where a database that lives for one run is given a password that someone thought up.
-_SCAFFOLDING = re.compile(r"^\.(?:github|circleci|devcontainer|gitlab-ci)\b|compose[^/]*\.ya?ml$")
+# CI and development set-up, where a temporary database often has a made-up password.
+_DEVELOPMENT_SETUP = re.compile(r"^\.(?:github|circleci|devcontainer|gitlab-ci)\b|compose[^/]*\.ya?ml$")
 
 
 def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
@@ -81,8 +81,8 @@ def _values(source: str, found: list[secrets.Secret]) -> Counter[str]:
 
 
 def _severity(secret: secrets.Secret, source: str, path: str) -> Severity:
-    """Tests and manuals are full of made-up passwords and throwaway keys. A provider's token works from anywhere."""
-    if _SCAFFOLDING.search(path) and not secret.issuer and not any(map(looks_random, secret.values(source))):
+    """Lowers the severity in tests and docs, where most secrets are made up. A provider's token stays high."""
+    if _DEVELOPMENT_SETUP.search(path) and not secret.issuer and not any(map(looks_random, secret.values(source))):
         return Severity.MEDIUM if secret.severity is Severity.HIGH else Severity.LOW
     if not (is_test(path) or is_sample(path)):
         return secret.severity

@@ -1,4 +1,4 @@
-"""`diffjury: ignore[rule]` comments, and who is told about them."""
+"""Applies `diffjury: ignore[rule]` comments, and asks for a person's review when a change relies on a new one."""
 
 import re
 from collections.abc import Collection
@@ -16,7 +16,7 @@ _COMMENT_START = re.compile(r"\s*(?:#|//|/\*|--|;|<!--|\{/\*)+\s*")
 class Ignore:
     line: int
     target: int
-    """Its own line or, when it stands alone, the next."""
+    """The line that it applies to: its own or, if the comment is alone on its line, the next."""
     rules: frozenset[str]
 
     def covers(self, finding: Finding) -> bool:
@@ -26,7 +26,7 @@ class Ignore:
 def apply(
     analyzed: AnalyzedFile, findings: list[Finding], rules: Collection[str]
 ) -> tuple[list[Finding], list[Message]]:
-    """The findings that remain, and a caution for each comment by which the change excuses itself."""
+    """Returns the findings that are not ignored, and a hold reason if the change suppresses rules for its own code."""
     if not findings and not _DIRECTIVE.search("\n".join(analyzed.added.values())):
         return [], []
     ignores = _ignores(analyzed, rules)
@@ -38,13 +38,13 @@ def apply(
             used |= covering
         else:
             kept.append(finding)
-    # New code that is put under an old comment is excused by the change just as much.
+    # Putting new code under an old comment counts as adding the comment.
     new = [
         ignore
         for ignore in ignores.values()
         if ignore.line in analyzed.added or (ignore in used and ignore.target in analyzed.added)
     ]
-    return kept, [_caution(analyzed.path, new)] if new else []
+    return kept, [_hold_reason(analyzed.path, new)] if new else []
 
 
 def _ignores(analyzed: AnalyzedFile, rules: Collection[str]) -> dict[int, Ignore]:
@@ -58,7 +58,7 @@ def _ignores(analyzed: AnalyzedFile, rules: Collection[str]) -> dict[int, Ignore
     return ignores
 
 
-def _caution(path: str, ignores: list[Ignore]) -> Message:
+def _hold_reason(path: str, ignores: list[Ignore]) -> Message:
     return text(
         "It turns off {rules} with a comment in {path}, at line {lines}.",
         rules=", ".join(sorted({rule for ignore in ignores for rule in ignore.rules})),

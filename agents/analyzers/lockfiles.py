@@ -1,4 +1,4 @@
-"""A lock file that starts to fetch from somewhere new. Nobody reads these files, so they are a good place to hide."""
+"""Reports a lock file that downloads from a new host. People rarely read lock files, so an attack can hide there."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -21,16 +21,16 @@ _PUBLIC = frozenset(
     index.crates.io pub.dev pub.dartlang.org repo.packagist.org packagist.org cdn.cocoapods.org
     conda.anaconda.org repo.anaconda.com""".split()  # noqa: SIM905
 )
-_FORGES = frozenset({"github.com", "api.github.com", "codeload.github.com", "gitlab.com", "bitbucket.org"})
+_CODE_HOSTS = frozenset({"github.com", "api.github.com", "codeload.github.com", "gitlab.com", "bitbucket.org"})
 
 # The host is what follows the last @ of the authority. A backslash ends the authority, as it does for npm.
 # `h1:` starts a checksum in go.sum, and base64 can go on with two slashes.
 _HOST = re.compile(
     r"""(?:(?<=\w)(?<! h1):(?:\\?/){2}(?:[^\s/\\"'?#]{0,500}@)?|"git@| git@(?=[\w.-]+:))([\w%.-]+|\[[\da-f:]+\])"""
 )
-_ABOUT = "funding|homepage|deprecated|description|license|notification-url|support|_readme"
-# These match a whole line with one field, so that a second field cannot shelter behind the first.
-_REMARK = re.compile(rf'\s*(?:#.*|deprecated: .*|"(?:{_ABOUT})": ?"(?:[^"\\]|\\.)*+",?\s*)')
+_METADATA_KEYS = "funding|homepage|deprecated|description|license|notification-url|support|_readme"
+# These match only a line with one field, so that a harmless field cannot hide a second one.
+_METADATA = re.compile(rf'\s*(?:#.*|deprecated: .*|"(?:{_METADATA_KEYS})": ?"(?:[^"\\]|\\.)*+",?\s*)')
 _LINK = re.compile(r'\s*(?:"(?!resolved)[\w-]+": ?)?"[^"]*+",?\s*')
 _SECTION = re.compile(r'"([^"]*+)"\s*+:\s*+[{\[]')
 _ESCAPE = re.compile(r"\\u00([0-7][0-9a-fA-F])")
@@ -38,14 +38,14 @@ _ESCAPE = re.compile(r"\\u00([0-7][0-9a-fA-F])")
 
 def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
     known = {host for _, host in _hosts(enumerate(analyzed.before.split("\n")))}
-    # A move from a private registry to the public one is how dependency confusion looks.
-    accepted = known | _PUBLIC if known & _PUBLIC or known <= _FORGES else set(known)
+    # A move from a private registry to the public one is a sign of dependency confusion.
+    accepted = known | _PUBLIC if known & _PUBLIC or known <= _CODE_HOSTS else set(known)
     if analyzed.file.status == "added":
-        accepted |= _FORGES
+        accepted |= _CODE_HOSTS
     for number, host in _hosts(analyzed.lines.items()):
         if number in analyzed.added and host not in accepted:
             accepted.add(host)
-            suspicious = (known or analyzed.base is not None) and host not in _FORGES | _PUBLIC
+            suspicious = (known or analyzed.base is not None) and host not in _CODE_HOSTS | _PUBLIC
             yield NEW_HOST.finding(
                 analyzed.path,
                 number,
@@ -57,13 +57,13 @@ def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
 
 
 def _hosts(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """Those that code is fetched from, and not a package's home page or its appeal for funds."""
-    in_remark = False
+    """Yields the hosts that code is downloaded from, with their lines. Home pages and funding links are skipped."""
+    in_metadata = False
     for number, line in lines:
         if sections := _SECTION.findall(line):
-            in_remark = sections[-1] in _ABOUT.split("|")
+            in_metadata = sections[-1] in _METADATA_KEYS.split("|")
         if any(sign in line for sign in "/@\\") and not (
-            _REMARK.fullmatch(line) or (in_remark and _LINK.fullmatch(line))
+            _METADATA.fullmatch(line) or (in_metadata and _LINK.fullmatch(line))
         ):
             plain = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), line)
             yield from ((number, host.lower()) for host in _HOST.findall(plain) if host.strip("."))

@@ -32,7 +32,7 @@ _PROSE = (".md", ".mdx", ".rst", ".txt", ".po", ".arb", ".ftl", ".xlf", ".xliff"
 
 
 def conflict_markers(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
-    """One finding for each conflict. `=======` alone proves nothing: it also underlines headings."""
+    """Reports each conflict once. `=======` alone is not reported, because it also underlines headings."""
     if not any(_MARKER.match(line) for line in analyzed.added.values()):
         return
     in_conflict = in_example = False
@@ -56,7 +56,7 @@ def bidi_controls(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
 
 
 def _is_typography(path: str, line: str) -> bool:
-    """Arabic and Hebrew messages need isolates and embeddings. They close them, and they span no quote or comment."""
+    """Whether the controls are normal right-to-left text: no override, each one closed, no quote or comment inside."""
     if _OVERRIDE.search(line):
         return False
     right_to_left = any(unicodedata.bidirectional(character) in ("R", "AL") for character in line)
@@ -74,13 +74,14 @@ SYNTAX = Rule(
     category="correctness",
 )
 
-# Ruff and ShellCheck report on the first two, in one run for all files. Macros defeat any grammar for the others.
-_LEFT_OUT = {"python", "bash", "c", "cpp"}
+# Ruff and ShellCheck check Python and Bash, in one run for all files. No grammar can parse C and C++ with macros.
+_SKIPPED_LANGUAGES = {"python", "bash", "c", "cpp"}
 
 
 def syntax_errors(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
+    """Reports a syntax error that the file did not have before the change."""
     path, exact = analyzed.path, is_exact(analyzed.path)
-    if analyzed.head is None or language_of(path) in _LEFT_OUT:
+    if analyzed.head is None or language_of(path) in _SKIPPED_LANGUAGES:
         return
     if analyzed.base is None and not (exact and analyzed.file.status == "added"):
         return
@@ -91,7 +92,7 @@ def syntax_errors(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
 
 
 def syntax_severity(analyzed: AnalyzedFile, certain: bool) -> Severity:
-    """Fixtures, excerpts and new templates are often broken on purpose."""
+    """Rates a syntax error. Fixtures, samples and new templates are often invalid on purpose, so they rate lower."""
     new_template = analyzed.base is None and is_template(analyzed.after)
     if is_test(analyzed.path) or is_sample(analyzed.path) or new_template:
         return Severity.LOW if analyzed.base is None else Severity.MEDIUM

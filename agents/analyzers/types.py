@@ -13,13 +13,15 @@ from config.fields import Severity
 
 @dataclass(frozen=True)
 class AnalyzedFile:
+    """A changed file, with as much of its text as could be read."""
+
     file: FileChange
     head: str | None
     """None when only the hunks are known."""
     base: str | None
-    """None for a new file too."""
+    """None for a new file, or when only the hunks are known."""
     moved: Set[str] = frozenset()
-    """The lines, stripped, that the change takes out of its other files."""
+    """The stripped lines that the change removes from its other files."""
 
     @property
     def path(self) -> str:
@@ -50,7 +52,7 @@ class AnalyzedFile:
 
 
 def removals(files: Iterable[FileChange]) -> Mapping[str, Set[str]]:
-    """The files that each removed line, stripped, is taken out of."""
+    """Maps each removed line, stripped, to the files that it is removed from."""
     paths: defaultdict[str, set[str]] = defaultdict(set)
     for file in files:
         for line in file.lines():
@@ -60,7 +62,7 @@ def removals(files: Iterable[FileChange]) -> Mapping[str, Set[str]]:
 
 
 class RemovedElsewhere(Set[str]):
-    """One file's view of `removals`. A copy for each file would cost files times lines."""
+    """The lines of `removals` that come from other files. It is a view, because a copy for each file is too slow."""
 
     def __init__(self, removed: Mapping[str, Set[str]], path: str) -> None:
         self._removed, self._path = removed, path
@@ -80,10 +82,10 @@ SOURCE = "analyzer"
 
 @dataclass(frozen=True)
 class Rule:
-    """`title` and `advice` are fixed English sentences, and so the keys of their translations."""
+    """A kind of flaw that an analyzer reports. `title` and `advice` are English, and are their own translation keys."""
 
     id: str
-    """What `analyzers.disable` and `diffjury: ignore[…]` call it."""
+    """Its name in `analyzers.disable` and `diffjury: ignore[…]`."""
     cwe: int | None
     title: str
     advice: str
@@ -101,7 +103,7 @@ class Rule:
         severity: Severity | None = None,
         evidence: str = "",
     ) -> Finding:
-        """`evidence`, about this one place, goes before the advice."""
+        """Builds a finding of this rule. `evidence` describes this occurrence, and goes before the advice."""
         phrases = translations(language)
         space = "" if evidence.endswith("。") else " "
         return Finding(

@@ -53,7 +53,7 @@ def is_test(path: str) -> bool:
 
 
 def is_sample(path: str) -> bool:
-    """Documentation, or code that is there to be read and copied."""
+    """Whether the file is documentation or example code."""
     return bool(_SAMPLE.search(path))
 
 
@@ -73,7 +73,7 @@ _PACKAGE_FILES = {"__init__", "index", "mod"}
 
 
 def family_of(path: str) -> str | None:
-    """Files of one family can use each other's definitions. Documents and data are families too."""
+    """Returns the file's group of languages that can use each other's definitions, or `DOCUMENTS` or `DATA`."""
     return _family(path[path.rfind(".") :].lower())
 
 
@@ -88,7 +88,7 @@ def is_code(path: str) -> bool:
 
 
 def explains_code(path: str) -> bool:
-    """False for change logs and licences, and for guidelines, which count only as the default branch has them."""
+    """Whether a document may explain the code. Not change logs, licences or guidelines, which are read separately."""
     return _NOT_ABOUT_THE_CODE.search(path) is None
 
 
@@ -97,13 +97,13 @@ def folder_of(path: str) -> str:
 
 
 def module_of(path: str) -> str:
-    """The word by which another file would import this one."""
+    """Returns the name that another file would use to import this one."""
     stem = posixpath.basename(path).partition(".")[0]
     return posixpath.basename(folder_of(path)) if stem in _PACKAGE_FILES or path.endswith(".go") else stem
 
 
 def nearest_first(paths: Iterable[str], around: Iterable[str]) -> list[str]:
-    """By the depth of the deepest folder shared with any of `around`, then shallow paths before deep ones."""
+    """Sorts paths by the deepest folder that they share with any of `around`, then shallow paths first."""
     homes = {folder for path in around for folder in _folders(path)}
     return sorted(paths, key=lambda path: (-len(homes.intersection(_folders(path))), path.count("/"), path))
 

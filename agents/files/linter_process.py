@@ -1,4 +1,4 @@
-"""Running the linters that are installed with diffjury."""
+"""Runs the linters that are installed with diffjury."""
 
 import os
 import shutil
@@ -14,11 +14,11 @@ TIME_LIMIT = 60
 
 
 class ProgramFailed(UserFacingError):
-    """It is missing, did not start, did not finish or ended in an error."""
+    """A linter is missing, did not start, timed out or exited with an error."""
 
 
 def locate(name: str) -> str | None:
-    """Where pip put it. The folder need not be on `PATH`, and a namesake that is on `PATH` is another version."""
+    """Finds a program where pip installed it. `PATH` is not searched, because it may hold another version."""
     user = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
     folders = (sysconfig.get_path("scripts"), str(Path(sys.executable).parent), user)
     return shutil.which(name, path=os.pathsep.join(folders))
@@ -27,7 +27,7 @@ def locate(name: str) -> str | None:
 def run(
     name: str, arguments: Sequence[str], *, folder: str | None = None, succeeds: Container[int] = (0,)
 ) -> subprocess.CompletedProcess[str]:
-    """The program gets none of our environment: no token, and no variable that would configure it."""
+    """Runs a linter with a clean environment, so that it sees no token and no variable that would configure it."""
     program = locate(name)
     if not program:
         raise ProgramFailed(text("{tool} is not installed. Ask the operator to reinstall diffjury.", tool=name))
@@ -41,7 +41,7 @@ def run(
             encoding="utf-8",
             errors="replace",
             timeout=TIME_LIMIT,
-            start_new_session=True,  # a signal that tells the whole service to drain must not end it
+            start_new_session=True,  # so that the service's shutdown signal does not kill it
         )
     except subprocess.TimeoutExpired:
         cause = text("{tool} did not finish in {seconds} seconds. Split the change up.", tool=name, seconds=TIME_LIMIT)

@@ -29,9 +29,9 @@ _VENDORED_FOLDER = re.compile(r"(?:vendor|Pods|(?:[^/]+/)*?(?:node_modules|bower
 @dataclass(frozen=True)
 class Treatment:
     kind: Literal["read", "checked", "excused", "waiting", "failed"]
-    """Read by the agents, checked by code, excused by the repository, waiting for a person, or not to be had.
+    """Read by the agents, checked by code, excused by the repository, waiting for a person, or unreadable.
 
-    The last two rule out a pass.
+    The last two prevent a passing check.
     """
     reason: Message | None = None
     """Set unless the file is read."""
@@ -41,7 +41,7 @@ READ = Treatment("read")
 
 
 def classify(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig) -> dict[str, Treatment]:
-    """The treatment of every changed file, by path. `files` have been through `surfaced`."""
+    """Returns the treatment of each changed file, by path. Apply `as_new_if_unskipped` to the files first."""
     treatments = {file.path: _treatment(file, workspace, config) for file in files}
     vendored = [file for file in files if treatments[file.path] == READ and _vendored_folder(file.path)]
     if reason := _too_much_vendored(vendored):
@@ -57,14 +57,14 @@ def classify(files: Sequence[FileChange], workspace: Workspace, config: RepoConf
 
 
 def _treatment(file: FileChange, workspace: Workspace, config: RepoConfig) -> Treatment:
-    """A rename is passed over only if both its names are, so that moving a file away hides no edit."""
+    """Decides one file. A renamed file is skipped only if both its names are, so that a move cannot hide an edit."""
     if file.executable_binary:
         return Treatment("waiting", text("It is an executable binary, which nothing here can read."))
     excuses = [_excuse(file, name, config) for name in file.names]
     if all(excuses) and (excuse := excuses[0]):
         if not file.unreadable:
             return Treatment("excused", excuse)
-        if workspace.whole:  # Otherwise git could supply the text, so the scan for secrets is still owed.
+        if workspace.whole:  # Otherwise the file could be read from git, and must still be scanned for secrets.
             return Treatment("excused", text("{excuse}, and cannot be scanned for secrets", excuse=excuse))
     if file.unreadable:
         return Treatment("failed", file.unreadable)
@@ -77,7 +77,7 @@ def _treatment(file: FileChange, workspace: Workspace, config: RepoConfig) -> Tr
 
 
 def _excuse(file: FileChange, name: str, config: RepoConfig) -> Message | None:
-    """What the default branch says to excuse one of the file's names."""
+    """Returns the reason, from the default branch, to skip the file under this name. None if there is none."""
     is_folder = (file.new_mode if name == file.path and file.new_mode else file.old_mode) == _SUBMODULE
     if config.ignore.matches(name) or (is_folder and config.ignore.matches(f"{name}/")):
         return text("ignored by the config")
@@ -104,7 +104,7 @@ def _without_text(file: FileChange, workspace: Workspace) -> Treatment:
 
 
 def _vendored_folder(path: str) -> str | None:
-    """A guess from the name. It limits how much is sent to a model, and excuses nothing."""
+    """Guesses a vendored folder from the path. This only limits how much a model is sent, and skips no file."""
     found = _VENDORED_FOLDER.match(path)
     return found[0] if found else None
 
@@ -138,7 +138,7 @@ def serves_as_context(path: str, config: RepoConfig) -> bool:
 
 
 def as_new_if_unskipped(file: FileChange, workspace: Workspace, config: RepoConfig) -> FileChange:
-    """Turns a file that moves out of an unread path into a new one: all of it needs reading, not just its edits."""
+    """Treats a file that moves out of a skipped path as new, because all of it needs reading and not only its edits."""
     if file.kind != "text" or not file.old_path or _excuse(file, file.path, config):
         return file
     if not (_excuse(file, file.old_path, config) or (is_lock_file(file.old_path) and not is_lock_file(file.path))):

@@ -35,20 +35,19 @@ _JSON_COMMENT = re.compile(_STRING + r"|//.*|/\*[\s\S]*?(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])")
 # What TOML 1.1 allows and `tomllib` may not know: an inline table over several lines, its last comma, two escapes.
 _TOML_1_1 = re.compile(r"\{\s*(?:#.*)?$|\{[^}]*,\s*(?:\}|$)|\\e|\\x[0-9a-fA-F]{2}")
-_DEEPEST_YAML = 200
+_MAX_YAML_DEPTH = 200
 
 
 def syntax_error(path: str, source: str) -> int | None:
-    """The line of the first syntax error, or None if the file parses or its language is unknown.
+    """Returns the line of the first syntax error, or None if the file parses or its language is unknown.
 
-    Where `is_exact` does not hold, a grammar may reject syntax that is newer than itself, so compare the answer with
-    that for the file as it was.
+    Unless `is_exact` is true for the path, the grammar may reject valid newer syntax, so check the old file too.
     """
     return syntax_errors([(path, source)])[0]
 
 
 def syntax_errors(files: Sequence[tuple[str, str]]) -> list[int | None]:
-    """`syntax_error` of each path and source, with one process for all that are Python."""
+    """Returns `syntax_error` for each path and source. All Python files are checked in one process."""
     files = [(path, source.removeprefix("\ufeff")) for path, source in files]
     python = _python_errors({n: source for n, (path, source) in enumerate(files) if language_of(path) == "python"})
     lines = (python[n] if n in python else _error(*file) for n, file in enumerate(files))
@@ -74,7 +73,7 @@ def _error(path: str, source: str) -> int | None:
 
 
 def _tree_error(path: str, source: str) -> int | None:
-    """A parser that lacks a bracket or a semicolon makes one up, as a node with no text."""
+    """Finds the first error in the syntax tree. A missing bracket or semicolon appears as a node with no text."""
     root = parse(path, source)
     suspects = root.find_all(any=[{"kind": "ERROR"}, {"regex": "^$"}]) if root else []
     errors = (node for node in suspects if not node.is_named() or node.kind().endswith(("ERROR", "identifier")))
@@ -82,10 +81,10 @@ def _tree_error(path: str, source: str) -> int | None:
 
 
 def _python_errors(sources: Mapping[int, str]) -> dict[int, int | None]:
-    """`ast` knows only the Python that it runs on, and the grammar lets bad indentation through. Ruff does neither."""
+    """Finds errors with ruff. `ast` knows only the running Python's syntax, and the grammar accepts bad indentation."""
     reports = _ruff_reports(sources, "E902")
     if reports is None:
-        return {}  # which leaves them to the grammar
+        return {}  # The caller then uses the grammar.
     errors = ((number, report["location"]["row"]) for number, report in reports)
     return dict.fromkeys(sources) | dict(sorted(errors, reverse=True))
 
@@ -129,7 +128,7 @@ def _toml_error(_path: str, source: str) -> int | None:
 
 
 def _yaml_error(_path: str, source: str) -> int | None:
-    """Only events are read: nothing is built, so neither an unknown tag nor an alias bomb matters."""
+    """Checks YAML by reading its events. No objects are built, so unknown tags and alias bombs are harmless."""
     anchors, depth = set(), 0
     try:
         for event in yaml.parse(source, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
@@ -138,7 +137,7 @@ def _yaml_error(_path: str, source: str) -> int | None:
             elif event.anchor not in anchors:
                 return int(event.start_mark.line) + 1 if event.start_mark else 1
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > _DEEPEST_YAML:  # The parser's time grows with the square of the depth.
+            if depth > _MAX_YAML_DEPTH:  # The parser's time grows with the square of the depth.
                 break
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
@@ -208,9 +207,10 @@ _DECLARATION = re.compile(r"(?:declaration|declarator|definition|_item|enum_vari
 
 
 def undefined_names(files: Sequence[tuple[str, str]]) -> list[set[str]]:
-    """For each path and source. Nothing is found in a language whose imports do not name what they bring.
+    """Returns, for each path and source, the names that it uses and neither imports nor defines.
 
-    A name may come from a framework or from another file of the package, so compare with the file as it was.
+    Nothing is found in a language whose imports do not list names. A name may come from a framework or from another
+    file of the package, so compare with the old file.
     """
     python = {n: source for n, (path, source) in enumerate(files) if language_of(path) == "python"}
     names = [set[str]() if n in python else _undefined(*file) for n, file in enumerate(files)]
@@ -245,7 +245,7 @@ def _is_declared(node: SgNode) -> bool:
 _ANY_STRING = r'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|`[^`\n]*+`|\\.'''
 _HASH = r"\#.*"
 _HASH_AFTER_SPACE = r"(?<!\S)\#.*"
-# A block ends at the latest where the next begins, so that a stray opening hides no code and costs no long search.
+# A block comment cannot contain `/*`, so a stray opening hides no code and causes no long search.
 _BLOCK = r"/\*(?:(?!/\*|\*/)[\s\S])*+\*/"
 _SLASHES = rf"//.*|{_BLOCK}"
 _MARKUP = r"<!--(?:(?!<!--|-->)[\s\S])*+-->"
@@ -269,7 +269,10 @@ _BY_SUFFIX = {suffix: comment for suffixes, comment in _COMMENTS.items() for suf
 
 
 def without_comments(path: str, source: str) -> str:
-    """Every line keeps its number. A file of any other kind is read like shell, YAML or a Dockerfile."""
+    """Removes comments and keeps line numbers. It uses no grammar, so it also works on a few lines of a file.
+
+    An unknown file type is treated as having `#` comments.
+    """
     tokens = _tokens(_BY_SUFFIX.get(PurePosixPath(path).suffix.lower(), _HASH_AFTER_SPACE))
     return tokens.sub(lambda token: token[0] if token["comment"] is None else "\n" * token[0].count("\n"), source)
 

@@ -1,4 +1,4 @@
-"""Finding credentials in text, and masking them before the text goes anywhere."""
+"""Finds secrets in text, and masks them before the text is sent or stored."""
 
 from agents.secrets.masking import MaskedWorkspace, Masker, mask, mask_change
 from agents.secrets.scan import find

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from agents.secrets.secret import MASK, Secret, Span, encodes_code, is_counted_out, is_filler, looks_random
+from agents.secrets.secret import MASK, Secret, Span, encodes_code, is_made_up, is_placeholder, looks_random
 from config.fields import Severity
 
 
@@ -21,7 +21,7 @@ class Format:
     """Starts with a literal, which `re` finds quickly. A group, if there is one, marks the secret part."""
     severity: Severity = Severity.CRITICAL
     ambiguous: bool = False
-    """Ordinary names start the same way, so its end has to look random."""
+    """Whether ordinary names have the same prefix. If so, the token's end must also look random."""
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
@@ -75,7 +75,7 @@ FORMATS = (
     Format("JWT", r"eyJ(?<![\w-]{2}eyJ)[\w-]{10,}+\.eyJ[\w-]{6,}+\.[\w-]{20,}", Severity.MEDIUM, ambiguous=True),
 )
 
-# Inside a longer word or a blob a prefix is chance, unless what comes before is an escape such as \n or %3D.
+# A prefix inside a longer word or a blob is a coincidence, unless it follows an escape such as \n or %3D.
 _MID_WORD = re.compile(rf"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!%[0-9A-F]{{2}})|(?<={re.escape(MASK)})")
 
 
@@ -85,14 +85,14 @@ def tokens(text: str) -> Iterator[Secret]:
             part = format.regex.groups
             value = match[part]
             by_chance = not part and value.count(".") < 2 and _MID_WORD.match(text, match.start())
-            if by_chance or is_filler(value):
+            if by_chance or is_placeholder(value):
                 continue
             if not format.ambiguous or looks_random(value[-40:]):
-                severity = Severity.LOW if is_counted_out(value) else format.severity
+                severity = Severity.LOW if is_made_up(value) else format.severity
                 yield Secret("token", (match.span(part),), severity, format.issuer)
 
 
-# What stands between two lines of a key: line ends, real or escaped, quotes, joining signs, and armour headers.
+# What can separate two lines of a key: real or escaped line ends, quotes, concatenation operators and PEM headers.
 _GAP = (
     r"""(?:\\[nr]|[bru]?["']|[\s`,;.#*>\\()-]|(?:\+=?|//)(?=[\s"'])|\w{0,30}\.?[aA]ppend\(|&\#(?:10|13|x[AD]);"""
     r"""|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\"]{0,100}){0,400}+"""
@@ -116,7 +116,7 @@ def private_keys(text: str) -> Iterator[Secret]:
     for begin in _BEGIN.finditer(text):
         rows = _rows(text, begin.end())
         seen.update(start for start, _ in rows)
-        if rows and "PRIVATE KEY" in begin[1] and not is_filler(text[slice(*rows[0])].replace("A", "")):
+        if rows and "PRIVATE KEY" in begin[1] and not is_placeholder(text[slice(*rows[0])].replace("A", "")):
             yield Secret("private-key", rows, Severity.CRITICAL)
     yield from _fragments(text, seen)
     for encoded in _ENCODED.finditer(text):
@@ -132,7 +132,7 @@ def _encodes_only_a_key(encoded: str) -> bool:
 
 
 def _fragments(text: str, seen: set[int]) -> Iterator[Secret]:
-    """Rows whose BEGIN line is out of view, as in a hunk or a search hit."""
+    """Finds rows of a key whose BEGIN line is not in the text, as in a hunk or a search result."""
     for row in _ROW.finditer("\n" + text):
         start = row.start(1) - 1
         if start not in seen and (rows := _rows(text, start)):
@@ -155,7 +155,10 @@ def _rows(text: str, position: int) -> tuple[Span, ...]:
 
 
 def _is_row(run: str) -> bool:
-    """Two fifths of random base64 are capitals. No path or sum comes near. A run of A is a run of zeros."""
+    """Whether the text is a row of a key. Random base64 is two fifths capitals, unlike a path or a checksum.
+
+    A run of `A` also counts, because it encodes zero bytes.
+    """
     start = run[:76]
     mixed = sum(map(str.isupper, start)) * 6 > len(start) and not start.isupper()
     return (

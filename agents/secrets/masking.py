@@ -1,4 +1,4 @@
-"""Text with its secrets taken out and its lines where they were."""
+"""Masks the secrets in texts, changes and workspaces. Line numbers stay the same."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,19 +12,19 @@ from agents.types.workspace import Revision, SearchMatch, Workspace
 
 Finder = Callable[[str, str], list[Secret]]
 
-_SHORTEST = 6
-_WORD_START = re.compile(rf"(?<![A-Za-z0-9])(?=(\S{{{_SHORTEST}}}))")
-_WORD_GOES_ON = re.compile(r"[\w(]")
+_MIN_LENGTH = 6
+_WORD_START = re.compile(rf"(?<![A-Za-z0-9])(?=(\S{{{_MIN_LENGTH}}}))")
+_WORD_CONTINUES = re.compile(r"[\w(]")
 _LONE_VALUE = re.compile(r"""[\s"'`#*>+-]*+(?=\S*[\d=])[^\s"'`]{4,}+[\s"'`+,;)\\]*""")
 
 
 def mask(text: str, path: str = "") -> str:
-    """`path`, where there is one, says whether an unquoted word is a value or a variable."""
+    """Masks the secrets in a text. `path` decides whether an unquoted word is a value or a variable."""
     return Masker().mask(text, path)
 
 
 def mask_change(change: Change, masker: "Masker | None" = None) -> Change:
-    """A value that is a secret in one place is masked in all: any file, the title, the description and the issues."""
+    """Masks a change. A secret found in one place is masked in all files, the title, the description and issues."""
     masker = masker or Masker.of(change)
     return replace(
         change,
@@ -38,7 +38,7 @@ def mask_change(change: Change, masker: "Masker | None" = None) -> Change:
 
 
 class Masker:
-    """Masks the secrets that a text gives away itself, and values that are known from elsewhere."""
+    """Masks the secrets that it finds in a text, and the `known` values that were found elsewhere."""
 
     def __init__(self, known: Iterable[str] = (), finder: Finder = find) -> None:
         self._find = finder
@@ -46,7 +46,7 @@ class Masker:
 
     @classmethod
     def of(cls, change: Change) -> "Masker":
-        """It keeps what it found in each text, since the same texts are masked next."""
+        """Returns a masker that knows the change's secrets. It caches its scans, as the same texts are masked next."""
         finder = cache(find)
         values = (value for text, path in _texts(change) for value in _values(finder(text, path), text))
         return cls(values, finder)
@@ -60,13 +60,13 @@ class Masker:
 
 
 class _Values:
-    """Finds any number of values in one pass, by looking up how each word starts."""
+    """Finds any number of known values in one pass, by looking up the start of each word."""
 
     def __init__(self, values: Iterable[str]) -> None:
-        self._values = {value for value in values if len(value) >= _SHORTEST}
+        self._values = {value for value in values if len(value) >= _MIN_LENGTH}
         self._lengths: dict[str, set[int]] = {}
         for value in self._values:
-            self._lengths.setdefault(value[:_SHORTEST], set()).add(len(value))
+            self._lengths.setdefault(value[:_MIN_LENGTH], set()).add(len(value))
 
     def spans(self, text: str, *, prose: bool) -> Iterator[Span]:
         if len(self._lengths) <= 32 and not any(start in text for start in self._lengths):
@@ -79,9 +79,12 @@ class _Values:
 
 
 def _is_repeat(text: str, start: int, end: int, prose: bool) -> bool:
-    """Calling a name a password must not hide the name's uses, so what could be code is masked only in a string."""
+    """Whether to mask this use of a known value.
+
+    A value that could be code is masked only in a string. Otherwise, using a name as a password would hide its uses.
+    """
     value = text[start:end]
-    if _WORD_GOES_ON.match(text, end):
+    if _WORD_CONTINUES.match(text, end):
         return False
     quoted = {text[start - 1 : start], text[end : end + 1]} & {'"', "'", "@"}
     if prose or looks_random(value):
@@ -90,7 +93,7 @@ def _is_repeat(text: str, start: int, end: int, prose: bool) -> bool:
 
 
 class MaskedWorkspace:
-    """A workspace that shows no secret. Given a change's masker, it also hides the values that the change reveals."""
+    """A workspace that masks what it returns. With a change's masker, it also masks the secrets found in the change."""
 
     def __init__(self, workspace: Workspace, masker: Masker | None = None) -> None:
         self._workspace = workspace
@@ -111,7 +114,7 @@ class MaskedWorkspace:
         return self._workspace.files(at)
 
     def search(self, words: Iterable[str], *, limit: int = 200) -> list[SearchMatch]:
-        """A hit inside a secret is dropped, or a secret could be spelled out by searching for it letter by letter."""
+        """Searches, and drops matches inside a secret, so that repeated searches cannot reveal it letter by letter."""
         words = list(words)
         hits = self._workspace.search(words, limit=limit)
         # A value that is alone on its line can only be judged by the lines above it.
@@ -141,7 +144,7 @@ def _cover(text: str, spans: list[Span]) -> str:
 
 
 def _sides(hunk: Hunk) -> Iterator[tuple[list[Line], str]]:
-    """The hunk as the old file and as the new one had it: a secret may span lines, but never both sides."""
+    """Yields the hunk's old text and its new text. A secret may span lines, but never both sides."""
     signs = {line.sign for line in hunk.lines}
     for sign in [sign for sign in "-+" if sign in signs] or " ":
         lines = [line for line in hunk.lines if line.sign in (sign, " ")]
@@ -173,7 +176,7 @@ def _mask_hunk(hunk: Hunk, path: str, masker: Masker) -> Hunk:
 
 
 def _mask_heading(heading: str, path: str, masker: Masker) -> str:
-    """Git cuts a heading at 80 bytes, which can leave the start of a secret in a form that nothing recognises."""
+    """Masks a hunk heading. Git cuts it at 80 bytes, which can leave the start of a secret that no pattern matches."""
     masked = masker.mask(heading, path)
     if len(heading.encode(errors="replace")) < 78:
         return masked

@@ -9,8 +9,8 @@ from agents.secrets.secret import (
     Secret,
     Span,
     encodes_code,
-    is_counted_out,
-    is_filler,
+    is_made_up,
+    is_placeholder,
     looks_random,
     maskable,
 )
@@ -29,14 +29,14 @@ _REFERENCE = re.compile(
     """,
     re.VERBOSE,
 )
-_SAYS_WHAT_IT_IS = re.compile(r"(?:^|[\W_])(?:test|fake|mock|todo|not)(?:[\W_]|$)|^(?:my)?(?:pass(?:word)?|secret)\d?$")
+_TEST_VALUE = re.compile(r"(?:^|[\W_])(?:test|fake|mock|todo|not)(?:[\W_]|$)|^(?:my)?(?:pass(?:word)?|secret)\d?$")
 
 
 def _strength(password: str) -> Severity | None:
-    """How sure it is that this is a password, and not a label, a field's name or a mode."""
+    """Rates how likely the value is to be a password. None for what looks like a label, a field name or a mode."""
     if not password.isascii() or not re.search(r"[A-Za-z]", password):
         return None
-    if looks_random(password) and not is_counted_out(password):
+    if looks_random(password) and not is_made_up(password):
         return Severity.HIGH
     if not re.search(r"\d|[!@#$%^&*+=?].", password) or re.fullmatch(r"[A-Z][A-Z\d]*(?:_[A-Z\d]+)+", password):
         return None
@@ -44,15 +44,17 @@ def _strength(password: str) -> Severity | None:
     return Severity.HIGH if kinds >= 3 and len(password) >= 8 else Severity.MEDIUM
 
 
-def _is_no_secret(value: str) -> bool:
+def _is_not_secret(value: str) -> bool:
     start = value[:200]
-    stands_in = MASK in value or is_filler(value) or _REFERENCE.search(start) or _SAYS_WHAT_IT_IS.search(start.lower())
-    return bool(stands_in) or encodes_code(value)
+    is_substitute = (
+        MASK in value or is_placeholder(value) or _REFERENCE.search(start) or _TEST_VALUE.search(start.lower())
+    )
+    return bool(is_substitute) or encodes_code(value)
 
 
 # Values assigned to a name such as `password` or `api_key`
 
-# This runs on the text in small letters, and starts at the telling word, so that most of a file is skipped in C.
+# This runs on lower-cased text. It starts with the keyword, so that `re` skips most of a file quickly.
 _ASSIGNMENT = re.compile(
     rf"""
     (?P<word> pass(?:word|wd|phrase)? | pwd | secret | token | key | credentials? | auth )
@@ -91,7 +93,7 @@ _FIRST_ARGUMENT = re.compile(r"""\w\(\s*["'][\w.:-]*\Z""")
 
 
 def assignments(text: str, lowered: str, *, bare_values: bool) -> Iterator[Secret]:
-    """`bare_values` says that an unquoted word is a value here, as in YAML or a `.env` file, and not a variable."""
+    """Finds assigned secrets. `bare_values` means that an unquoted word is a value, as in YAML, and not a variable."""
     for match in _ASSIGNMENT.finditer(lowered):
         if secret := _assigned(text, match, bare_values):
             yield secret
@@ -108,7 +110,7 @@ def _assigned(text: str, match: re.Match[str], bare_values: bool) -> Secret | No
     else:
         literal = bool(match["quote"]) or _is_bare_literal(text, start, value, random, bare_values)
     is_label = not random and _DOTTED_NAME.fullmatch(value) and (value.islower() or re.search("[./:]", value))
-    if not literal or is_label or _is_no_secret(value):
+    if not literal or is_label or _is_not_secret(value):
         return None
     before = match.string[max(0, match.start() - 60) : match.start()]
     if match["argument"] and not _FIRST_ARGUMENT.search(before):
@@ -120,7 +122,7 @@ def _assigned(text: str, match: re.Match[str], bare_values: bool) -> Secret | No
 
 
 def _is_bare_literal(text: str, start: int, value: str, random: bool, bare_values: bool) -> bool:
-    """In code an unquoted value is an expression, unless it is part of a string: a query, or a line of settings."""
+    """Whether an unquoted value is a literal. In code it is one only inside a string, such as a query or a setting."""
     before = text[max(0, start - 80) : start]
     if bare_values:
         return not re.search(r"\w=\s+\Z", before)  # To a shell, what follows `NAME= ` is a command.
@@ -138,7 +140,7 @@ def _severity(name: str, word: str, value: str, random: bool) -> Severity | None
         return _strength(value)
     if _PUBLIC_NAME.search(name):
         return None
-    if not random or is_counted_out(value) or not re.fullmatch(r"[\w+/=.~:-]+", value):
+    if not random or is_made_up(value) or not re.fullmatch(r"[\w+/=.~:-]+", value):
         return None
     if word in ("key", "pass", "pwd") and not _KEY_NAME.search(name):
         return Severity.MEDIUM if word == "key" and name != "key" and len(value) >= 32 else None
@@ -147,7 +149,7 @@ def _severity(name: str, word: str, value: str, random: bool) -> Severity | None
 
 # Passwords made of plain words, which only their name distinguishes from a label or a message
 
-# These run on the text in small letters. Words, digits and the joints between them are all that a value can hold.
+# These run on lower-cased text. A value may hold only words, digits and separators.
 _WORDS = r"[a-z0-9]++(?:(?:[ _-]|,[ ])[a-z0-9]++){0,23}[!?]?"
 _PHRASE_ASSIGNMENTS = [
     re.compile(
@@ -157,7 +159,7 @@ _PHRASE_ASSIGNMENTS = [
     )
     for name in ("pass(?:word|wd|phrase|(?<=_pass))", "secret(?:_?key)?")
 ]
-# What stands before and after a password that is not assigned. Letter case tells a setting's name from a field's.
+# The text around a password that is not assigned. These are case-sensitive, to tell a setting from a field.
 _PHRASE_PLACES = [
     re.compile(rf"{before}((?i:{_WORDS})){after}")
     for before, after in (
@@ -170,7 +172,7 @@ _PHRASE_PLACES = [
         (r"PASSWORD '", "'"),
     )
 ]
-_SHORTEST = 6
+_MIN_LENGTH = 6
 _NAME_OF_SOMETHING_ELSE = re.compile(
     r"fake|mock|dummy|example|sample|hash|encrypted|sealed|existing|forgot|reset|change|confirm|show|hide|invalid"
     r"|wrong|label|enter|error|repeat|require|missing|update|(?<![a-z])(?:is|has|use|ask|no|type|field|key|tls|pull)_?$"
@@ -178,7 +180,7 @@ _NAME_OF_SOMETHING_ELSE = re.compile(
 _TRANSLATIONS = re.compile(
     r"(?i)(?:^|/)(?:i18n|l10n|locales?|langs?|languages|translations?)/|messages\w*\.(?:properties|json)$"
 )
-_NO_PASSWORD = frozenset(
+_NON_PASSWORD_WORDS = frozenset(
     """
     password passwords passwd passphrase secret secrets key token credentials name id please enter must should cannot
     not if else your required optional invalid incorrect missing empty unknown string hidden
@@ -192,14 +194,14 @@ def phrases(text: str, lowered: str, path: str, *, bare_values: bool) -> Iterato
     if _TRANSLATIONS.search(path):
         return
     for match in (match for pattern in _PHRASE_PLACES for match in pattern.finditer(text)):
-        if _names_a_password(lowered, match.start()) and _could_be_one(match[1]) and not match[1].isupper():
+        if _names_a_password(lowered, match.start()) and _could_be_password(match[1]) and not match[1].isupper():
             yield Secret("password", (match.span(1),), Severity.MEDIUM)
     for match in (match for pattern in _PHRASE_ASSIGNMENTS for match in pattern.finditer(lowered)):
         start, end = match.span("quoted" if match["quote"] else "bare")
         value = text[start:end]
         # To a shell, what follows `NAME= ` or `NAME=word ` is a command.
         is_literal = match["quote"] or (bare_values and not (match["set"] and " " in match[0] and _is_shell(path)))
-        if not (is_literal and _names_a_password(lowered, match.start()) and _could_be_one(value)):
+        if not (is_literal and _names_a_password(lowered, match.start()) and _could_be_password(value)):
             continue
         # A `secret` is often the name of one, and a word in a map is often a label. Those are only masked.
         is_sure = match[0].startswith("pass") and (match["set"] or bare_values)
@@ -216,27 +218,29 @@ def _is_shell(path: str) -> bool:
     return not path.endswith((".properties", ".ini", ".cfg", ".conf", ".cnf"))
 
 
-def _could_be_one(value: str) -> bool:
-    """A label names its subject, a message says what must be, and a variable is in capitals."""
+def _could_be_password(value: str) -> bool:
+    """Whether the value could be a password, and is not a label, a message or the name of a variable."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", value)
     is_variable = value.isupper() and "_" in value
-    is_telling = not _NO_PASSWORD.isdisjoint(word.lower() for word in words)
-    return len(value) >= _SHORTEST and not (is_variable or is_telling or _is_no_secret(value))
+    has_label_word = not _NON_PASSWORD_WORDS.isdisjoint(word.lower() for word in words)
+    return len(value) >= _MIN_LENGTH and not (is_variable or has_label_word or _is_not_secret(value))
 
 
 # Passwords with no name: in a URL, a header, a command line or a call
 
 _URL = re.compile(r"""://([^\s:/@"'`]{0,100}+):([^\s/"'`]{3,200})@([\w.-]{1,200}|\[::1\]|(?=[${]))""")
 _GO_ADDRESS = re.compile(r"""\b(\w{1,100}+):([^\s"'`]{3,200})@tcp\(([\w.-]{1,200})""")
-_NEARBY = re.compile(r"localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|[\w-]+|host\.docker\.internal")
-_NAMES_ITSELF = re.compile(r"(?:my|your|the|some|db|user|api|access|pass|word|wd|pwd|secret|token|key)+|bar|foo|baz")
+_LOCAL_HOST = re.compile(r"localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|[\w-]+|host\.docker\.internal")
+_GENERIC_PASSWORD = re.compile(
+    r"(?:my|your|the|some|db|user|api|access|pass|word|wd|pwd|secret|token|key)+|bar|foo|baz"
+)
 
-# These run on the text in small letters. Each starts with a literal, which `re` finds quickly.
+# These run on lower-cased text. Each starts with a literal, which `re` finds quickly.
 _HEADERS = [re.compile(rf"{scheme} ([\w+/.~-]{{16,}}+={{0,2}})(?![(\[])") for scheme in ("bearer", "basic", "token")]
 _SECRET_NAME = r"(?:pass(?:word|wd)?|secret|token|_key)"
-_LEADS = [
-    re.compile(rf"""{lead}["']?([^{ACTIVE}]{{6,200}}+)(?![({{])""")
-    for lead in (
+_PREFIXES = [
+    re.compile(rf"""{prefix}["']?([^{ACTIVE}]{{6,200}}+)(?![({{])""")
+    for prefix in (
         r"-(?<=\s-)(?:u|-user)[ =][\"']?[\w.@-]{1,100}:",
         r"--(?:[a-z]{1,20}-)?(?:password|secret|token|api-key) ",
         r"mysql(?:dump|admin)? [^\n]{0,200}?(?<= )-p",
@@ -258,10 +262,10 @@ _CALLS = [
 def connection_strings(text: str) -> Iterator[Secret]:
     for match in (*_URL.finditer(text), *(_GO_ADDRESS.finditer(text) if "@tcp(" in text else ())):
         user, password, host = match.groups()
-        if _is_no_secret(password) or password == user or _NAMES_ITSELF.fullmatch(password.lower()):
+        if _is_not_secret(password) or password == user or _GENERIC_PASSWORD.fullmatch(password.lower()):
             continue
         if spans := maskable(text, *match.span(2)):
-            local = _NEARBY.fullmatch(host) and not looks_random(password)
+            local = _LOCAL_HOST.fullmatch(host) and not looks_random(password)
             severity = Severity.LOW if local else _strength(password) or Severity.MEDIUM
             yield Secret("connection-string", spans, severity)
 
@@ -270,7 +274,7 @@ def arguments(text: str, lowered: str) -> Iterator[Secret]:
     for span, value in _found(_HEADERS, text, lowered):
         if looks_random(value) and not value.startswith("eyJ"):
             yield Secret("password", (span,))
-    for span, value in _found([*_LEADS, *_CALLS], text, lowered):
+    for span, value in _found([*_PREFIXES, *_CALLS], text, lowered):
         is_name = re.fullmatch(r"[A-Z\d]+|[A-Za-z_]\w*(?:\.\w+)+", value) and not looks_random(value)
         if not is_name and (severity := _strength(value)) and (spans := maskable(text, *span)):
             yield Secret("password", spans, severity)
@@ -279,5 +283,5 @@ def arguments(text: str, lowered: str) -> Iterator[Secret]:
 def _found(patterns: list[re.Pattern[str]], text: str, lowered: str) -> Iterator[tuple[Span, str]]:
     for pattern in patterns:
         for match in pattern.finditer(lowered):
-            if not _is_no_secret(value := text[slice(*match.span(1))]):
+            if not _is_not_secret(value := text[slice(*match.span(1))]):
                 yield match.span(1), value

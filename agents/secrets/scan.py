@@ -1,4 +1,4 @@
-"""Every secret in a text."""
+"""Runs every secret detector over a text."""
 
 import re
 
@@ -12,7 +12,7 @@ _SETTINGS_FILE = re.compile(
 
 
 def find(text: str, path: str = "") -> list[Secret]:
-    """Where two kinds claim the same characters, the more specific one is kept."""
+    """Returns the secrets in a text. Where two overlap, the less specific one becomes a `fragment`."""
     lowered = text.encode("ascii", "replace").lower().decode()  # str.lower could change the length.
     bare_values = bool(_SETTINGS_FILE.search(path))
     found = [

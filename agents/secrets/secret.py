@@ -1,4 +1,4 @@
-"""A credential's place in a text, and what tells one from ordinary words."""
+"""The `Secret` type, and the tests that distinguish a secret from ordinary text."""
 
 import base64
 import re
@@ -10,7 +10,7 @@ from config.fields import Severity
 MASK = "[REDACTED]"
 
 Kind = Literal["token", "private-key", "connection-string", "password", "fragment"]
-"""A `fragment` is masked and not reported: it is in doubt, as the middle of a private key is, or overlaps another."""
+"""A `fragment` is masked but not reported. It is uncertain, like the middle of a private key, or overlaps another."""
 Span = tuple[int, int]
 
 
@@ -29,46 +29,46 @@ class Secret:
 ACTIVE = r"""\s"'`;|<>(){}\\"""
 """The characters that start a command, a call or an interpolation, or end a string. For use in a character class."""
 
-_INERT = re.compile(rf"(?:(?!\$[({{]|&&|\*/)[^{ACTIVE}])+")
+_INACTIVE = re.compile(rf"(?:(?!\$[({{]|&&|\*/)[^{ACTIVE}])+")
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])")
-_SPEAKABLE = re.compile(r"(?=.{3})(?=.*[aeiouy])(?!.*(?:[^aeiouy]{5}|q[^ul]|[jvxz][^aeiouytpc]))", re.IGNORECASE)
+_PRONOUNCEABLE = re.compile(r"(?=.{3})(?=.*[aeiouy])(?!.*(?:[^aeiouy]{5}|q[^ul]|[jvxz][^aeiouytpc]))", re.IGNORECASE)
 _HEX = re.compile(r"(?=.*\d)(?=.*[a-f])[\da-f-]+", re.IGNORECASE)
 _DIGITS_AMID_LETTERS = re.compile(r"(?<=[A-Za-z])\d+(?=[A-Za-z])")
-_FILLER = re.compile(
+_PLACEHOLDER = re.compile(
     r"example|placeholder|redacted|dummy|sample|change[-_]?(?:me|it|this)|replace[-_]?(?:me|with|this)|your[-_]"
     r"|[-_]here\b|x{5}|\*{3}|\.{3}|…|0{8}",
     re.IGNORECASE,
 )
-_COUNTING = re.compile(r"12345678|abcdefg|abc123|deadbeef", re.IGNORECASE)
+_MADE_UP = re.compile(r"12345678|abcdefg|abc123|deadbeef", re.IGNORECASE)
 _READABLE_CODE = re.compile(rb"(?=.*[ (;|])[\t-\r -~]+", re.DOTALL)
-_SAMPLE = 256  # Enough of a value to judge it by, however long it is.
+_MAX_SAMPLE_LENGTH = 256  # Enough of a value to judge it by, however long it is.
 
 
 def looks_random(value: str) -> bool:
-    """Whether a generator wrote it. Entropy cannot tell: a long identifier has as much as a short key."""
-    value = value[:_SAMPLE]
+    """Whether the value looks generated. Entropy is not used, because a long identifier has as much as a short key."""
+    value = value[:_MAX_SAMPLE_LENGTH]
     letters = sum(map(str.isalpha, value))
     if len(value) < 16 or not letters or len(set(value)) < 7 or not value.isascii():
         return False
     if _HEX.fullmatch(value) or len(_DIGITS_AMID_LETTERS.findall(value)) * 8 > len(value):
         return True
-    spoken = sum(len(word) for word in _WORD.findall(value) if _SPEAKABLE.match(word))
-    return spoken < 0.62 * sum(map(str.isalnum, value))
+    pronounceable = sum(len(word) for word in _WORD.findall(value) if _PRONOUNCEABLE.match(word))
+    return pronounceable < 0.62 * sum(map(str.isalnum, value))
 
 
-def is_filler(value: str) -> bool:
-    """Whether it stands where a secret would, as in a manual or a template."""
-    return bool(_FILLER.search(value[:_SAMPLE])) or len(set(value[-16:])) < 3
+def is_placeholder(value: str) -> bool:
+    """Whether the value is a placeholder, as in documentation or a template."""
+    return bool(_PLACEHOLDER.search(value[:_MAX_SAMPLE_LENGTH])) or len(set(value[-16:])) < 3
 
 
-def is_counted_out(value: str) -> bool:
-    """Whether someone made it up by running along the alphabet."""
-    return bool(_COUNTING.search(value))
+def is_made_up(value: str) -> bool:
+    """Whether the value has an obviously made-up part, such as `12345678` or `deadbeef`."""
+    return bool(_MADE_UP.search(value))
 
 
 def encodes_code(value: str) -> bool:
     """Whether it is base64 for a command or a sentence, which a reviewer has to see."""
-    start = value[: min(len(value), _SAMPLE) // 4 * 4]
+    start = value[: min(len(value), _MAX_SAMPLE_LENGTH) // 4 * 4]
     try:
         return len(start) >= 12 and bool(_READABLE_CODE.fullmatch(base64.b64decode(start, "-_", validate=True)))
     except ValueError:
@@ -76,17 +76,17 @@ def encodes_code(value: str) -> bool:
 
 
 def maskable(text: str, start: int, end: int) -> tuple[Span, ...]:
-    """The parts of a password that can be hidden without hiding code.
+    """Returns the parts of a password that can be masked without hiding code.
 
-    Where it holds active characters, those stay in view, and so does every piece between them that could be a name.
-    A value that is mostly such pieces is taken for code.
+    `ACTIVE` characters stay visible, and so does each piece between them that could be a name. A value that is mostly
+    such pieces is treated as code, and nothing is masked.
     """
-    pieces = list(_INERT.finditer(text, start, end))
+    pieces = list(_INACTIVE.finditer(text, start, end))
     if [piece.span() for piece in pieces] == [(start, end)]:
         return ((start, end),)
-    spans = tuple(piece.span() for piece in pieces if _is_jumble(piece[0]))
+    spans = tuple(piece.span() for piece in pieces if _is_not_a_name(piece[0]))
     return spans if sum(stop - begin for begin, stop in spans) * 2 > end - start else ()
 
 
-def _is_jumble(piece: str) -> bool:
+def _is_not_a_name(piece: str) -> bool:
     return looks_random(piece) or bool(re.search(r"\d[A-Za-z]|[A-Z]\d|[!#%^@]", piece) and "." not in piece)

@@ -1,4 +1,4 @@
-"""The field's own linters, kept to their rules that mean a bug."""
+"""Third-party linters, limited to the rules that indicate a bug."""
 
 from agents.analyzers.linters.linter import Linter
 from agents.analyzers.linters.ruff import RUFF

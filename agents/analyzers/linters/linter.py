@@ -1,7 +1,7 @@
-"""Running a linter on both sides of a change, and keeping what is new.
+"""Runs a linter on both versions of the changed files, and keeps the diagnostics that are new.
 
-The linter sees copies under numbered names in an empty folder, so no config file of the repository is in its reach
-and no file name is ever an argument.
+The linter gets numbered copies in an empty folder. So it cannot read the repository's config files, and no file name
+from the change becomes an argument.
 """
 
 import re
@@ -20,7 +20,7 @@ from agents.types.review import UnreviewedPart
 from config.fields import Severity
 
 UNREAD = "unread"
-"""The code of a file that the linter passed over."""
+"""The diagnostic code for a file that the linter skipped."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,15 @@ class Diagnostic:
 class Linter:
     name: str
     rules: Mapping[str, Rule]
-    ending: Callable[[AnalyzedFile], str | None]
+    suffix: Callable[[AnalyzedFile], str | None]
     """How the name of a file's copy must end, or None if the file is not for this linter."""
     lint: Callable[[str, list[str]], Iterable[Diagnostic]]
     """Takes a folder and the names of the files in it."""
     suppression: re.Pattern[str]
-    """The linter's own comment for turning a rule off. Its group is the word without which it means nothing."""
+    """Matches the linter's comment for disabling a rule. Overwriting its first group makes the comment ineffective."""
 
     def check(self, analyzed_files: Sequence[AnalyzedFile], language: str) -> Iterator[Finding | UnreviewedPart]:
-        copies = {f"h{n}{self.ending(analyzed)}": analyzed for n, analyzed in enumerate(analyzed_files)}
+        copies = {f"h{n}{self.suffix(analyzed)}": analyzed for n, analyzed in enumerate(analyzed_files)}
         by_file: defaultdict[str, list[Diagnostic]] = defaultdict(list)
         with TemporaryDirectory(prefix="diffjury-") as folder:
             names = [name for head, analyzed in copies.items() for name in self._copy(folder, head, analyzed)]
@@ -64,18 +64,18 @@ class Linter:
                 yield name
 
     def _without_new_suppressions(self, analyzed: AnalyzedFile) -> str:
-        """Those that the project had already stay in force, even on a line that was edited."""
+        """Returns the new file with its added suppression comments disabled. Old ones stay, even on an edited line."""
         if not self.suppression.search(analyzed.head or ""):
             return analyzed.head or ""
         removed = (line.text for line in analyzed.file.lines() if line.sign == "-")
         inherited = Counter(match[0] for line in removed for match in self.suppression.finditer(line))
 
-        def defuse(match: re.Match[str]) -> str:
+        def disable(match: re.Match[str]) -> str:
             inherited[match[0]] -= 1
             return match[0] if inherited[match[0]] >= 0 else match[0].replace(match[1], "x" * len(match[1]))
 
         lines = analyzed.lines.items()
-        return "".join(f"{self.suppression.sub(defuse, line) if n in analyzed.added else line}\n" for n, line in lines)
+        return "".join(f"{self.suppression.sub(disable, line) if n in analyzed.added else line}\n" for n, line in lines)
 
     def _report(
         self, analyzed: AnalyzedFile, after: list[Diagnostic], before: list[Diagnostic], language: str
@@ -100,7 +100,7 @@ class Linter:
 def family(
     codes: str, severity: Severity, title: str, advice: str, cwe: int | None = None, category: Category = "correctness"
 ) -> dict[str, Rule]:
-    """Rules that share their wording. Each keeps the linter's id, and the linter's message says the rest."""
+    """Builds rules that share their wording. Each keeps the linter's id, and the linter's message gives the details."""
     return {code: Rule(code, cwe, title, advice, severity, category) for code in codes.split()}
 
 
@@ -109,7 +109,7 @@ def _base_name(head: str) -> str:
 
 
 def _introduced(analyzed: AnalyzedFile, after: list[Diagnostic], before: list[Diagnostic]) -> list[Diagnostic]:
-    """What the new file has more of than the old, on any line: deleting an import breaks a line that is unchanged."""
+    """Returns the diagnostics that are new, on any line: deleting an import breaks lines that did not change."""
     broken = [diagnostic for diagnostic in after if diagnostic.code == SYNTAX.id]
     unknown = analyzed.base is None and analyzed.file.status != "added"
     if unknown or any(diagnostic.code in (SYNTAX.id, UNREAD) for diagnostic in before):
@@ -128,7 +128,7 @@ def _introduced(analyzed: AnalyzedFile, after: list[Diagnostic], before: list[Di
 
 
 def _identity(diagnostic: Diagnostic, lines: Mapping[int, str]) -> tuple[str, str, str]:
-    """What survives moving the code, and editing the rest of its line."""
+    """Returns a key for the diagnostic that stays the same if the code moves or the rest of its line is edited."""
     flagged = lines.get(diagnostic.line, "")[slice(*diagnostic.columns)]
     return diagnostic.code, re.sub(r"line \d+", "", diagnostic.message), "".join(flagged.replace("'", '"').split())
 
@@ -137,5 +137,5 @@ def _severity(analyzed: AnalyzedFile, rule: Rule, diagnostic: Diagnostic) -> Sev
     if rule is SYNTAX:
         return syntax_severity(analyzed, certain=diagnostic.severity is None)
     severity = diagnostic.severity or rule.severity
-    gentle = not analyzed.path.startswith(".github/") and (is_test(analyzed.path) or is_sample(analyzed.path))
-    return list(Severity)[max(0, severity.rank - 1)] if gentle else severity
+    is_lowered = not analyzed.path.startswith(".github/") and (is_test(analyzed.path) or is_sample(analyzed.path))
+    return list(Severity)[max(0, severity.rank - 1)] if is_lowered else severity

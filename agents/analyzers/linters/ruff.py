@@ -64,11 +64,11 @@ _RULES = {
         "Check that it does what you mean.",
     ),
 }
-# Frameworks put these among the builtins, which the repository's own config would have said.
+# Frameworks add these names to the builtins. The repository's ruff config would declare them, but it is not read.
 _INJECTED = re.compile(r"Undefined name `(?:_|N_|ngettext|__\w+__|display|get_ipython|spark|dbutils|unicode|long)`")
 
 
-def _ending(analyzed: AnalyzedFile) -> str | None:
+def _suffix(analyzed: AnalyzedFile) -> str | None:
     path = PurePosixPath(analyzed.path)
     if path.name == "__init__.py":
         return "/__init__.py"
@@ -95,7 +95,7 @@ def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
 RUFF = Linter(
     "ruff",
     {**_RULES, SYNTAX.id: SYNTAX},
-    _ending,
+    _suffix,
     _lint,
     re.compile(r"(?i:(noqa|ruff(?=\s*:(?!\s*noqa))))(?:\s*:[\w\s,\[\]-]{0,200}[\w\]])?"),
 )

@@ -61,7 +61,7 @@ _UNPARSED = "SC1072"
 _SHEBANG = re.compile(r"\ufeff?#!.{0,80}\b(?:ba|da|k|a)?sh\b")
 
 
-def _ending(analyzed: AnalyzedFile) -> str | None:
+def _suffix(analyzed: AnalyzedFile) -> str | None:
     head, suffix = analyzed.head or "", PurePosixPath(analyzed.path).suffix
     if head.startswith("#!"):
         return ".bash" if _SHEBANG.match(head) and suffix in ("", ".sh", ".bash", ".ksh", ".command") else None
@@ -88,7 +88,7 @@ def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
 SHELLCHECK = Linter(
     "shellcheck",
     {**_RULES, SYNTAX.id: SYNTAX},
-    _ending,
+    _suffix,
     _lint,
     re.compile(r"#\s*+shellcheck\s[^#\n]*?(disable)[^#\n]*"),
 )

@@ -61,7 +61,7 @@ _RULES = {
 # Leaving `permissions` out is what most workflows do, and what that grants depends on the repository's settings.
 _HARMLESS = re.compile(r"default permissions used|uses read-all")
 _HYGIENE = re.compile(r"overly broad at the workflow level|^issue_comment ")
-_FROM_A_WRITER = re.compile(
+_NEEDS_WRITE_ACCESS = re.compile(
     r"(?:github\.(?:ref|ref_name|base_ref|actor|event\.(?:inputs|release)\.\S+)|inputs\.\S+) may "
 )
 _WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
@@ -69,7 +69,7 @@ _ACTION = re.compile(r"(?:^|/)action\.ya?ml$")
 _NOTHING_TO_AUDIT = 3
 
 
-def _ending(analyzed: AnalyzedFile) -> str | None:
+def _suffix(analyzed: AnalyzedFile) -> str | None:
     if _WORKFLOW.fullmatch(analyzed.path):
         return ".yml" if "jobs" in (analyzed.head or "") else None
     return "/action.yml" if _ACTION.search(analyzed.path) and "composite" in (analyzed.head or "") else None
@@ -104,11 +104,11 @@ def _diagnostic(audit: dict[str, Any], folder: str) -> Diagnostic:
 
 
 def _severity(determinations: dict[str, str], message: str) -> Severity | None:
-    """The rule's own, unless zizmor has doubts or only someone with write access could use the flaw."""
-    grave, sure = determinations["severity"] == "High", determinations["confidence"] != "Low"
-    if _HYGIENE.search(message) or not (grave or sure):
+    """Returns a lower severity if zizmor is unsure or the flaw needs write access. None keeps the rule's severity."""
+    severe, sure = determinations["severity"] == "High", determinations["confidence"] != "Low"
+    if _HYGIENE.search(message) or not (severe or sure):
         return Severity.LOW
-    return None if grave and sure and not _FROM_A_WRITER.match(message) else Severity.MEDIUM
+    return None if severe and sure and not _NEEDS_WRITE_ACCESS.match(message) else Severity.MEDIUM
 
 
-ZIZMOR = Linter("zizmor", _RULES, _ending, _lint, re.compile(r"(zizmor):\s*+ignore(?:\[[^\]\n]{0,500}\])?"))
+ZIZMOR = Linter("zizmor", _RULES, _suffix, _lint, re.compile(r"(zizmor):\s*+ignore(?:\[[^\]\n]{0,500}\])?"))

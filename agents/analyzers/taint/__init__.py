@@ -29,9 +29,9 @@ def rules() -> Iterable[Rule]:
 def check(
     file: FileChange, head: str | None, base: str | None, language: str, *, moved: Set[str] = frozenset()
 ) -> list[Finding]:
-    """The flaws that this change brings to one file, worded in `language`. Without `head`, the hunks are read.
+    """Returns the flaws that the change introduces in one file, worded in `language`.
 
-    `moved` holds the lines, stripped, that the change takes out of its other files.
+    Without `head`, only the hunks are read. `moved` holds the stripped lines that the change removes from other files.
     """
     grammar = language_of(file.path)
     if grammar not in catalog.LANGUAGES or file.status == "deleted":
@@ -42,36 +42,37 @@ def check(
     shown = {line.new: line.text for line in file.lines() if line.new}
     lines = shown if head is None else dict(enumerate(head.split("\n"), 1))
     findings = []
-    for flaw in _one_for_each([flaw for flaw in flaws if not _came_from_elsewhere(flaw, lines, moved)]):
+    for flaw in _one_per_place([flaw for flaw in flaws if not _came_from_elsewhere(flaw, lines, moved)]):
         if severity := _severity(flaw, file.path):
             line, evidence = _line(flaw, file, shown), _evidence(flaw)
-            said = evidence.render(translations(language)) if evidence else ""
+            wording = evidence.render(translations(language)) if evidence else ""
             quote = lines.get(line, "")
-            findings.append(flaw.rule.finding(file.path, line, quote, language, severity=severity, evidence=said))
+            findings.append(flaw.rule.finding(file.path, line, quote, language, severity=severity, evidence=wording))
     return sorted(findings, key=lambda finding: finding.line)
 
 
-def passes_over(path: str, lines: Iterable[str]) -> bool:
-    """Whether the file has code in a line that is too long to be checked."""
+def has_overlong_line(path: str, lines: Iterable[str]) -> bool:
+    """Whether the file has a line of code that is too long to check."""
     return language_of(path) in catalog.LANGUAGES and max(map(len, lines), default=0) > MAX_LINE_LENGTH
 
 
 def _new_flaws(file: FileChange, head: str | None, base: str | None, grammar: str) -> list[Flaw]:
-    """The base is read only if the head has a flaw."""
+    """Returns the head's flaws that the base does not have. The base is analyzed only if the head has a flaw."""
     flaws = _distinct(_flaws_in_hunks(file, "right", grammar) if head is None else find_flaws(head, grammar))
     if not flaws or file.status == "added":
         return flaws
     if head is None:
         return _introduced(flaws, _distinct(_flaws_in_hunks(file, "left", grammar)), file.added)
-    return _introduced(flaws, _distinct(find_flaws(base or _undo(file, head), grammar)), file.added)
+    return _introduced(flaws, _distinct(find_flaws(base or _rebuild_base(file, head), grammar)), file.added)
 
 
 def _came_from_elsewhere(flaw: Flaw, lines: Mapping[int, str], moved: Set[str]) -> bool:
+    """Whether all of the flaw's lines were moved here from another file."""
     return all(lines.get(number, "").strip() in moved for number in flaw.lines)
 
 
-def _one_for_each(flaws: Sequence[Flaw]) -> Iterable[Flaw]:
-    """Values that meet in one line or one sink are fixed together."""
+def _one_per_place(flaws: Sequence[Flaw]) -> Iterable[Flaw]:
+    """Keeps the worst flaw of each rule for each line or sink, because one fix covers them all."""
     seen: set[tuple[str, int]] = set()
     for flaw in sorted(flaws, key=lambda flaw: (-flaw.severity.rank, flaw.place)):
         marks = {(flaw.rule.id, flaw.place), (flaw.rule.id, flaw.line)}
@@ -81,14 +82,14 @@ def _one_for_each(flaws: Sequence[Flaw]) -> Iterable[Flaw]:
 
 
 def _line(flaw: Flaw, file: FileChange, shown: dict[int, str]) -> int:
-    """The line to fix or, if the diff does not show that one, the changed line that makes it dangerous."""
+    """Returns the line to fix or, if that is outside the diff, the changed line that makes it dangerous."""
     if flaw.place in shown:
         return flaw.place
     return next((line for line in flaw.lines if line in file.added), flaw.place)
 
 
 def _severity(flaw: Flaw, path: str) -> Severity | None:
-    """Tests do unsafe things on purpose: there, only a confident match is mentioned, and it never blocks."""
+    """Lowers the severity in tests, which do unsafe things on purpose. None means that the flaw is not reported."""
     if not is_test(path):
         return flaw.severity
     return Severity.LOW if flaw.severity.reaches(Severity.HIGH) else None
@@ -113,44 +114,48 @@ def _evidence(flaw: Flaw) -> Message | None:
     )
 
 
-def _what(flaw: Flaw) -> str:
+def _value_name(flaw: Flaw) -> str:
     return flaw.taint.label if flaw.taint else flaw.sink
 
 
-def _where(flaw: Flaw) -> str:
+def _sink_context(flaw: Flaw) -> str:
     return re.sub(r"\W", "", flaw.taint.before) + flaw.sink if flaw.taint else ""
 
 
-_LIKENESSES: Sequence[Callable[[Flaw], Hashable]] = (
-    lambda flaw: (flaw.function, _what(flaw), _where(flaw)),
-    lambda flaw: (_what(flaw), _where(flaw)),  # It was moved, or its function renamed.
-    lambda flaw: (flaw.function, _what(flaw)),  # The text around it was edited.
-    lambda flaw: (flaw.function, _where(flaw)),  # A variable was renamed.
+_MATCH_KEYS: Sequence[Callable[[Flaw], Hashable]] = (
+    lambda flaw: (flaw.function, _value_name(flaw), _sink_context(flaw)),
+    lambda flaw: (_value_name(flaw), _sink_context(flaw)),  # It was moved, or its function renamed.
+    lambda flaw: (flaw.function, _value_name(flaw)),  # The text around it was edited.
+    lambda flaw: (flaw.function, _sink_context(flaw)),  # A variable was renamed.
 )
 
 
 def _distinct(flaws: Iterable[Flaw]) -> list[Flaw]:
-    """The worst for each value in each place, however many paths and sinks it goes on to."""
+    """Keeps the worst flaw for each value and line, however many paths and sinks the value reaches."""
     worst: dict[Hashable, Flaw] = {}
     for flaw in sorted(flaws, key=lambda flaw: (-flaw.severity.rank, -flaw.line)):
-        worst.setdefault((flaw.rule.id, flaw.place, _what(flaw)), flaw)
+        worst.setdefault((flaw.rule.id, flaw.place, _value_name(flaw)), flaw)
     return list(worst.values())
 
 
 def _introduced(head: Sequence[Flaw], base: Sequence[Flaw], added: Set[int]) -> list[Flaw]:
-    """Each old flaw excuses one like it that is no worse, on an unchanged line for choice. So a copy is new."""
+    """Returns the head's flaws that match none in the base.
+
+    Each old flaw matches at most one similar flaw that is no worse, preferably on an unchanged line. So a copy is new.
+    """
     new = sorted(head, key=lambda flaw: (flaw.place in added, flaw.line in added, flaw.place))
     old = list(base)
-    for likeness in _LIKENESSES:
+    for key in _MATCH_KEYS:
         alike: dict[Hashable, list[Flaw]] = defaultdict(list)
         for flaw in old:
-            alike[flaw.rule.id, likeness(flaw)].append(flaw)
-        new = [flaw for flaw in new if not _excuse(flaw, alike[flaw.rule.id, likeness(flaw)])]
+            alike[flaw.rule.id, key(flaw)].append(flaw)
+        new = [flaw for flaw in new if not _take_match(flaw, alike[flaw.rule.id, key(flaw)])]
         old = [flaw for flaws in alike.values() for flaw in flaws]
     return new
 
 
-def _excuse(flaw: Flaw, candidates: list[Flaw]) -> bool:
+def _take_match(flaw: Flaw, candidates: list[Flaw]) -> bool:
+    """Removes one candidate that is at least as severe as `flaw`, and says whether there was one."""
     for position in reversed(range(len(candidates))):
         if candidates[position].severity.reaches(flaw.severity):
             del candidates[position]
@@ -166,8 +171,8 @@ _CLAUSE = re.compile(r"(?<!\S)(else|elif|except|finally)\b.*:")
 _IMPORT = re.compile(r"(import .*[^({,\s]|from \S+ import [^(]+|(const|var|let) .*= require\(.*)$")
 
 
-def _undo(file: FileChange, head: str) -> str:
-    """The file as it was, from what it is now and the hunks."""
+def _rebuild_base(file: FileChange, head: str) -> str:
+    """Rebuilds the old file from the new one and the hunks."""
     kept = [line for number, line in enumerate(head.split("\n"), 1) if number not in file.added]
     removed = {line.old: line.text for line in file.lines() if line.sign == "-"}
     rest = iter(kept)
@@ -175,24 +180,27 @@ def _undo(file: FileChange, head: str) -> str:
 
 
 def _flaws_in_hunks(file: FileChange, side: Side, grammar: str) -> Iterator[Flaw]:
-    """Each hunk is mended into something that parses, and checked by itself."""
+    """Repairs each hunk so that it parses, and checks it on its own."""
     imports = [line.text for line in file.lines() if line.number(side) and _IMPORT.match(line.text)][:50]
     for hunk in file.hunks:
         numbers = [number for line in hunk.lines if (number := line.number(side))]
         if numbers:
-            opening, body = _mended(hunk, side, grammar)
+            opening, body = _repaired(hunk, side, grammar)
             before = [] if numbers[0] == 1 else [*imports, opening]
             for flaw in find_flaws("\n".join([*before, body]), grammar):
                 if flaw.line > len(before):
                     yield _renumbered(flaw, numbers[0] - len(before) - 1, numbers[0])
 
 
-def _mended(hunk: Hunk, side: Side, grammar: str) -> tuple[str, str]:
-    """A line to put before the hunk, and the hunk with its brackets closed. Git's heading often names the function."""
+def _repaired(hunk: Hunk, side: Side, grammar: str) -> tuple[str, str]:
+    """Returns a line that opens the hunk's blocks, and the hunk with its brackets closed.
+
+    The line starts with git's hunk heading when that is a function's signature.
+    """
     lines = [line.text for line in hunk.lines if line.number(side)]
     heading = hunk.heading.strip() if _DEFINITION.match(hunk.heading) else ""
     if grammar == "python":
-        return _indented(lines, heading)
+        return _repaired_python(lines, heading)
     if grammar == "ruby":
         return heading, "\n".join([*lines, *["end"] * bool(heading)])
     unopened, unclosed = _unbalanced("\n".join(lines))
@@ -203,8 +211,8 @@ def _mended(hunk: Hunk, side: Side, grammar: str) -> tuple[str, str]:
     return ("<?php " if grammar == "php" else "") + opening, "\n".join([*lines, closing])
 
 
-def _indented(lines: Sequence[str], heading: str) -> tuple[str, str]:
-    """Lines that start deeper than later ones are brought out to meet them, and a clause with no start gets one."""
+def _repaired_python(lines: Sequence[str], heading: str) -> tuple[str, str]:
+    """Repairs a Python hunk: evens out its indentation, and turns a leading `else:` or `except:` into an `if`."""
     margin, inside = sys.maxsize, heading.endswith(":")
     mended = []
     for line in lines:

@@ -26,12 +26,12 @@ ANY = "*"
 
 @cache
 def regex(pattern: str) -> re.Pattern[str]:
-    """Compiled on first use: a run needs few of them, and there are more than `re` keeps."""
+    """Compiles a pattern on first use, and keeps it. The rules have more patterns than `re`'s own cache holds."""
     return re.compile(pattern)
 
 
 def expand(patterns: str) -> Iterator[str]:
-    """White space parts patterns, except after a comma."""
+    """Splits a list of patterns at white space, except after a comma, and expands each `{a,b}`."""
     for pattern in re.sub(r",\s+", ",", patterns).split():
         yield from _alternatives(pattern)
 
@@ -57,7 +57,7 @@ def _words(pattern: str) -> tuple[str, ...]:
 
 
 class Table(Generic[T]):
-    """Things by pattern, filed under the pattern's last word so that most names cost one look-up."""
+    """Maps name patterns to items. It is indexed by each pattern's last word, so most names cost one look-up."""
 
     def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
         self._by_word: dict[str, list[tuple[str, T]]] = defaultdict(list)
@@ -75,7 +75,7 @@ class Table(Generic[T]):
         return found + self._for_any
 
     def mentioned(self, words: Set[str]) -> Iterator[tuple[tuple[str, ...], T]]:
-        """What code with only these words in it could match, each with the words that it takes."""
+        """Yields the items that code made of these words could match, each with the words that its pattern needs."""
         for word in self._by_word.keys() & words:
             for pattern, item in self._by_word[word]:
                 if all(map(words.__contains__, needed := _words(pattern))):
@@ -86,7 +86,7 @@ LANGUAGES = {
     "python": "python", "javascript": "javascript", "typescript": "javascript", "tsx": "javascript",
     "java": "java", "go": "go", "ruby": "ruby", "php": "php", "csharp": "csharp",
 }  # fmt: skip
-"""The data that serves each of ast-grep's grammars."""
+"""The name of the file in `languages/` for each of ast-grep's grammars."""
 
 INPUT = "input"
 """The kind of taint that most rules track: data that an outsider may control."""
@@ -130,14 +130,14 @@ class Handler:
     on: str = "function"
     unless: str = "(?!)"
     converted: str = ""
-    """Finds, in the function's header, the names of those that the router has already made harmless."""
+    """Matches, in the function's header, the parameters that the router has already converted to a safe type."""
 
 
 @dataclass(frozen=True)
 class Language:
     grammar: Mapping[str, str]
     rewrites: Sequence[Sequence[str]]
-    """Patterns for what the engine cannot read as it stands, each with the code to read in its place."""
+    """Patterns for syntax that the engine cannot read, each with the code that replaces it."""
     words: Mapping[str, str]
     """Regular expressions for the names that mean the same in any program: `plain_type`, `validator`, and so on."""
     handlers: Sequence[Handler]
@@ -151,9 +151,9 @@ class Language:
     sanitized_fields: Table[CallPattern]
     checks: Table[CallPattern]
     dangerous: Mapping[str, str]
-    """By rule, the text that code makes its input safe by refusing."""
+    """For each rule, a pattern for the dangerous text. Code that rejects this text makes its input safe."""
     escaped: Mapping[str, str]
-    """By rule, the text that code makes its input safe by replacing."""
+    """For each rule, a pattern for the text to escape. Code that replaces this text makes its input safe."""
 
     def means(self, meaning: str, name: str) -> bool:
         """Whether a name in the code matches the entry `meaning` of `words`."""

@@ -24,7 +24,10 @@ _MAX_CHECKED = 64
 
 
 class VariableScope:
-    """A branch holds only what it changes, so a fork costs the same however many variables there are."""
+    """The variables on one path through a function, and the taints that were validated on that path.
+
+    A branch stores only what it changes, so creating one costs the same however many variables there are.
+    """
 
     def __init__(self, parent: "VariableScope | None" = None, proof: Proof = frozenset()) -> None:
         self.parent = parent
@@ -37,22 +40,24 @@ class VariableScope:
         scope: VariableScope | None = self
         while scope:
             if name in scope.variables:
-                return self.vetted(scope.variables[name])
+                return self.apply_checks(scope.variables[name])
             scope = scope.parent
         return None
 
     def trust(self, proof: Proof) -> None:
+        """Records that these taints are validated from here on."""
         if proof:
             self.checked = proof | self.checked if len(self.checked) < _MAX_CHECKED else proof
 
-    def vetted(self, value: Value) -> Value:
+    def apply_checks(self, value: Value) -> Value:
+        """Marks the value's taints as cleared for each rule that they were validated for on this path."""
         if not (self.checked and value.taints):
             return value
-        taints = tuple([_vetted(taint, self.checked) for taint in value.taints])
+        taints = tuple([_with_checks(taint, self.checked) for taint in value.taints])
         return value if taints == value.taints else value._replace(taints=taints)
 
     def since(self, ancestor: "VariableScope") -> "VariableScope":
-        """The state at this point, as a branch of `ancestor` that goes on."""
+        """Returns a copy of the current state, as an unfinished branch of `ancestor`."""
         branch = VariableScope(ancestor, self.checked)
         scope: VariableScope | None = self
         while scope and scope is not ancestor:
@@ -61,7 +66,7 @@ class VariableScope:
         return branch
 
     def join(self, branches: Sequence["VariableScope"]) -> None:
-        """Goes on from wherever any of these branches has got to."""
+        """Merges the branches that have not ended into this scope. If all have ended, so has this one."""
         live = [branch for branch in branches if not branch.ended]
         if not live:
             self.ended = True
@@ -74,7 +79,7 @@ class VariableScope:
 
 
 @lru_cache(maxsize=4096)
-def _vetted(taint: Taint, checked: Proof) -> Taint:
+def _with_checks(taint: Taint, checked: Proof) -> Taint:
     path = f"{taint.label}."
     rules = {rule for label, rule in checked if path.startswith(f"{label}.")}
     return taint._replace(cleared=taint.cleared | rules) if rules else taint
@@ -119,7 +124,7 @@ class ControlFlow:
         return value
 
     def choice(self, node: t.If) -> Value:
-        """A chain of `else if` is walked in a loop, so that its length costs no depth."""
+        """Runs an `if`. A chain of `else if` is handled in a loop, so a long one cannot exhaust the stack."""
         branches, values = [], []
         rest = VariableScope(self.scope)
         step: t.Node = node
@@ -138,7 +143,7 @@ class ControlFlow:
         return either([value for value, branch in zip(values, branches, strict=True) if not branch.ended])
 
     def short_circuit(self, node: t.Operation) -> Value:
-        """In `valid(x) and use(x)`, or `valid(x) or exit()`, the right side is a branch."""
+        """Runs `and` and `or`. In `valid(x) and use(x)`, or `valid(x) or exit()`, the right side is a branch."""
         value = self._evaluate(node.operands[0])
         for operand in node.operands[1:]:
             test = value if node.operator == "and" else negate(value)
@@ -149,7 +154,7 @@ class ControlFlow:
         return value
 
     def loop(self, node: t.Loop) -> Value:
-        """The second round sees what the first one left."""
+        """Runs the body twice if there is time, so that it sees the values from an earlier iteration."""
         for _ in range(2 if self._has_time() else 1):
             body = VariableScope(self.scope)
             self._exits.append(Exits(node, self.scope))
@@ -201,6 +206,7 @@ class ControlFlow:
         self.scope = outer
 
     def jump(self, how: str, value: Value) -> None:
+        """Ends the current path, and records it in the loop, switch or function that it jumps out of."""
         targets = (exits for exits in reversed(self._exits) if isinstance(exits.of, _TARGETS.get(how, ())))
         if not self.scope.ended and (exits := next(targets, None)):
             exits.scopes.append(self.scope.since(exits.start))

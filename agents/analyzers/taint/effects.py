@@ -36,7 +36,7 @@ from agents.analyzers.taint.values import (
 
 
 class Site(NamedTuple):
-    """An assignment or a `return` is treated as a call too, with the value as its only argument."""
+    """A call with its arguments evaluated. An assignment or a `return` counts as a call with one argument."""
 
     node: Node
     names: Sequence[str]
@@ -54,13 +54,16 @@ class Site(NamedTuple):
 
     @property
     def operands(self) -> list[Value]:
-        """The data, whether the call is written `text.strip(cut)` or `strings.Trim(text, cut)`. Never empty."""
+        """The values that the call works on, in both `text.strip(cut)` and `strings.Trim(text, cut)`. Never empty."""
         receiver = self.receiver
         is_data = receiver.text != HOLE or receiver.entries or any(taint.origin for taint in receiver.taints)
         return [receiver, *self.arguments] if is_data or not self.arguments else list(self.arguments)
 
     def select(self, keys: str) -> list[Value]:
-        """By keyword, also in an options object. Failing that: by position, `2:` (from there on), `self` or `*`."""
+        """Returns the arguments that `keys` names.
+
+        Keywords are tried first, also inside an options object. Then positions: `0`, `2:` (from there on), `self`, `*`.
+        """
         options = (self.keywords, *(argument.entries for argument in self.arguments))
         named = [entries[key] for key in keys.split() for entries in options if key in entries]
         return named or [value for key in keys.split() for value in self._at(key)]
@@ -74,9 +77,9 @@ class Site(NamedTuple):
 class Outcome(NamedTuple):
     result: Value
     receiver: Value | None = None
-    """What the call turns its receiver into."""
+    """The receiver's new value, if the call changes it."""
     argument: tuple[int, Value] | None = None
-    """What it turns one of its arguments into."""
+    """The position and new value of an argument that the call changes."""
 
 
 def _make_list(site: Site, language: Language) -> Outcome:
@@ -115,7 +118,7 @@ def _put(site: Site, language: Language) -> Outcome:
 
 
 def _get(site: Site, language: Language) -> Outcome:
-    """The second argument is a fallback, unless the entry was put there under two keys."""
+    """Reads an entry. The second argument is a default, unless the entry was stored under two keys."""
     if _key(site.arguments[:2]) in site.receiver.entries:
         return Outcome(site.receiver.entries[_key(site.arguments[:2])])
     key, fallback, *_ = *site.arguments, NOTHING, NOTHING
@@ -146,14 +149,14 @@ def _fill(site: Site, language: Language) -> Outcome:
     return Outcome(NOTHING, argument=(len(site.arguments) - 1, filled))
 
 
-_SOMETHING = Taint(Origin.ELSEWHERE, "()", 0, direct=False)
+_UNKNOWN_ORIGIN = Taint(Origin.ELSEWHERE, "()", 0, direct=False)
 
 
 def unknown(site: Site) -> Value:
-    """A method gives away its receiver. Whether a function gives away its arguments is only a guess."""
+    """Returns the result of an unknown function. It has the receiver's taints, and the arguments' as indirect ones."""
     passed = [taint for value in site.inputs[1:] for taint in flat(value).taints]
     guessed = [_guessed(taint) for taint in passed if taint.origin is Origin.SOURCE]
-    return tainted([*flat(site.receiver).taints, *guessed, *[_SOMETHING] * (len(guessed) < len(passed))])
+    return tainted([*flat(site.receiver).taints, *guessed, *[_UNKNOWN_ORIGIN] * (len(guessed) < len(passed))])
 
 
 def _guessed(taint: Taint) -> Taint:
@@ -175,7 +178,7 @@ def _encode(site: Site, language: Language) -> Outcome:
 
 
 def _decode(site: Site, language: Language) -> Outcome:
-    """Decoding brings back what escaping took out."""
+    """Decodes text, which undoes any escaping."""
     return Outcome(tainted(taint._replace(cleared=frozenset()) for taint in convert(site, language).result.taints))
 
 
@@ -204,9 +207,9 @@ def _path(site: Site, language: Language) -> Outcome:
 
 def _join(site: Site, language: Language) -> Outcome:
     parts = site.operands
-    glue = next((value for value in parts if isinstance(value.constant, str)), None)
-    items = [item for value in parts if value is not glue for item in (value.entries.values() or [value])]
-    between = glue.text if glue else " "
+    separator = next((value for value in parts if isinstance(value.constant, str)), None)
+    items = [item for value in parts if value is not separator for item in (value.entries.values() or [value])]
+    between = separator.text if separator else " "
     joined = concatenate(items, [site.node.line] * len(items), between)
     taints = tuple(taint._replace(before=taint.before.replace(GAP, between)) for taint in joined.taints)
     return Outcome(Value(text=joined.text.replace(GAP, between), taints=taints))
@@ -226,19 +229,19 @@ def _replace(site: Site, language: Language) -> Outcome:
 
 
 def _substitute(site: Site, language: Language) -> Outcome:
-    """As `re.sub` has it: the subject comes last."""
-    old, new, analyzed = [NOTHING, NOTHING, NOTHING, site.receiver, *site.arguments[:3]][-3:]
-    return Outcome(_replaced(analyzed, old, new, site, language))
+    """Replaces text, with the arguments in the order of `re.sub`: the subject comes last."""
+    old, new, subject = [NOTHING, NOTHING, NOTHING, site.receiver, *site.arguments[:3]][-3:]
+    return Outcome(_replaced(subject, old, new, site, language))
 
 
-def _replaced(analyzed: Value, old: Value, new: Value, site: Site, language: Language) -> Value:
+def _replaced(subject: Value, old: Value, new: Value, site: Site, language: Language) -> Value:
     if regex(r"^\W?\[\^|^\W?\\[WD]").search(old.text):
-        return harmless(analyzed)._replace(constant=UNKNOWN)
+        return harmless(subject)._replace(constant=UNKNOWN)
     if new.taints:
-        before = analyzed._replace(text=analyzed.text.partition(old.text or HOLE)[0])
+        before = subject._replace(text=subject.text.partition(old.text or HOLE)[0])
         return concatenate([before, new, NOTHING], [site.node.line] * 3)
     rules = [rule for rule, pattern in language.escaped.items() if regex(pattern).search(flat(old).text)]
-    return cleared(analyzed, rules)._replace(constant=UNKNOWN)
+    return cleared(subject, rules)._replace(constant=UNKNOWN)
 
 
 def _append_format(site: Site, language: Language) -> Outcome:
@@ -273,7 +276,7 @@ def _plain_test(site: Site, language: Language) -> Outcome:
     return Outcome(Value(if_true=mark_validated(site.operands[0])))
 
 
-def _odd_test(site: Site, language: Language) -> Outcome:
+def _negated_test(site: Site, language: Language) -> Outcome:
     return Outcome(Value(if_false=mark_validated(site.operands[0])))
 
 
@@ -286,5 +289,5 @@ EFFECTS: Mapping[str, Callable[[Site, Language], Outcome]] = {
     "extend": _extend, "put": _put, "get": _get, "remove": _remove,
     "fill": _fill,
     "contains": _contains, "is_in": _is_in, "equals": _equals, "matches": _matches, "plain_test": _plain_test,
-    "odd_test": _odd_test,
+    "odd_test": _negated_test,
 }  # fmt: skip

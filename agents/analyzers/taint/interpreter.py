@@ -12,7 +12,7 @@ from agents.analyzers.taint import tree as t
 from agents.analyzers.taint.catalog import INPUT, CallPattern, Language, Table, regex
 from agents.analyzers.taint.control import ControlFlow, Exits, VariableScope
 from agents.analyzers.taint.effects import EFFECTS, Outcome, Site, convert, unknown
-from agents.analyzers.taint.matching import Flaw, Judge, Prefilter
+from agents.analyzers.taint.matching import Flaw, Prefilter, SinkMatcher
 from agents.analyzers.taint.translate import TreeBuilder
 from agents.analyzers.taint.values import (
     EVERY_RULE,
@@ -37,14 +37,14 @@ from agents.analyzers.taint.values import (
 from agents.analyzers.taint.variables import SELF, Variables, extended, is_place
 
 _MAX_DEPTH = 50
-"""Deeper than this in the evaluation no further function is entered, which keeps the stack within Python's limit."""
-_MAX_CALLS_DEEP = 4
-_SHORT_FUNCTION = 600
+"""No function is entered below this depth of evaluation, which keeps the stack within Python's limit."""
+_MAX_CALL_DEPTH = 4
+_MAX_SHORT_FUNCTION_CHARACTERS = 600
 
 
-# Past these, calls are no longer followed and loops are run once. Every line is still read.
-_STEPS_FOR_A_FUNCTION = 5_000
-_STEPS_FOR_A_FILE = 50_000
+# After this many steps, calls are no longer followed and loops run once. Every line is still read.
+_MAX_FUNCTION_STEPS = 5_000
+_MAX_FILE_STEPS = 50_000
 
 MAX_LINE_LENGTH = 100_000
 """ast-grep finds a node's position by scanning its line, so a minified bundle would take minutes."""
@@ -70,7 +70,7 @@ class Interpreter:
     def __init__(self, source: str, language: Language, prefilter: Prefilter) -> None:
         self._language = language
         self._prefilter = prefilter
-        self._judge = Judge(source)
+        self._matcher = SinkMatcher(source)
         self._classes = frozenset(re.findall(r"class (\w+)", source))
         self._functions_by_name: dict[str, list[t.Function]] = defaultdict(list)
         self._pending: list[t.Function] = []
@@ -81,7 +81,7 @@ class Interpreter:
         self._kinds = {"", INPUT}
         """The kinds of taint seen so far."""
         self._flaws: dict[Flaw, None] = {}
-        self._depth, self._steps, self._deadline = 0, 0, _STEPS_FOR_A_FUNCTION
+        self._depth, self._steps, self._deadline = 0, 0, _MAX_FUNCTION_STEPS
 
         enums = frozenset(map("".join, re.findall(r"enum (\w+)|class (\w+)\([\w., ]*Enum\)", source)))
         self._flow = flow = ControlFlow(self._evaluate, self._has_time)
@@ -95,15 +95,15 @@ class Interpreter:
         }  # fmt: skip
 
     def run(self, syntax: SgRoot) -> list[Flaw]:
-        """The top level comes first, so that the functions see its imports and constants."""
+        """Returns the file's flaws. The top level runs first, so that functions see its imports and constants."""
         translator = TreeBuilder(self._language.grammar)
         program = translator.translate(syntax.root())
         for function in translator.functions:
             self._functions_by_name[function.name].append(function)
         self._evaluate(program)
-        self._settle(translator.functions)
+        self._generalize_globals(translator.functions)
         while self._pending or translator.too_deep:
-            self._deadline = min(self._steps + _STEPS_FOR_A_FUNCTION, _STEPS_FOR_A_FILE)
+            self._deadline = min(self._steps + _MAX_FUNCTION_STEPS, _MAX_FILE_STEPS)
             if translator.too_deep:
                 self._flow.within(
                     VariableScope(self._variables.module), translator.translate(translator.too_deep.pop())
@@ -112,8 +112,8 @@ class Interpreter:
                 self._run_alone(function, self._variables.module)
         return list(self._flaws)
 
-    def _settle(self, functions: Sequence[t.Function]) -> None:
-        """By the time a function runs, a variable of the module or a field may hold anything. A constant may not."""
+    def _generalize_globals(self, functions: Sequence[t.Function]) -> None:
+        """Forgets the exact values of module variables, which may change before a function runs. Constants stay."""
         for name, value in self._variables.module.variables.items():
             if not name.isupper():
                 is_text = isinstance(value.constant, str) and value.constant
@@ -156,16 +156,16 @@ class Interpreter:
         return value
 
     def _matching(self, table: Table[CallPattern], site: Site) -> list[CallPattern]:
-        return [match for match in table.find(site.names) if self._judge.applies(match, site, self._function)]
+        return [match for match in table.find(site.names) if self._matcher.applies(match, site, self._function)]
 
     def _report(self, sinks: Sequence[CallPattern], site: Site) -> None:
         for sink in sinks:
             if sink.tracks in self._kinds:
-                flaws = self._judge.flaws(sink, site, self._function, self._flow.scope)
-                self._flaws |= {flaw: None for flaw in flaws if not self._is_the_callees_own(flaw)}
+                flaws = self._matcher.flaws(sink, site, self._function, self._flow.scope)
+                self._flaws |= {flaw: None for flaw in flaws if not self._belongs_to_callee(flaw)}
 
-    def _is_the_callees_own(self, flaw: Flaw) -> bool:
-        """Such a flaw is found when that function is run by itself, and another caller does not make it new."""
+    def _belongs_to_callee(self, flaw: Flaw) -> bool:
+        """Whether the flaw is in a called function and has no source. It is found when that function runs alone."""
         if not flaw.taint or flaw.taint.origin is Origin.SOURCE:
             return False
         return any(flaw.place in function.lines for function in self._followed)
@@ -177,19 +177,20 @@ class Interpreter:
     # Calls
 
     def _call(self, node: t.Call) -> Value:
+        """Runs a call: reports what reaches a sink, then works out the result."""
         site = self._site(node)
         effect = next(iter(self._language.effects.find(site.names)), "")
         given = part(site.receiver, UNKNOWN) if effect in ("each", "map") else None
-        answers = [self._callback(argument, given) for argument in node.arguments if isinstance(argument, t.Function)]
+        returned = [self._callback(argument, given) for argument in node.arguments if isinstance(argument, t.Function)]
         value = self._follow(node, site)
         if value is None:
             self._report(self._language.sinks.find(site.names), site)
-            value = either(answers) if answers and effect == "map" else self._result(node, site, effect)
-        value = self._checked(site, value, effect)
+            value = either(returned) if returned and effect == "map" else self._result(node, site, effect)
+        value = self._record_checks(site, value, effect)
         self._flow.scope.ended |= effect == "exit"
-        # A call that fills its argument from the request returns only an error, which must not pass for the request.
+        # A call that fills its argument from the request returns only an error, so that must not get the call's names.
         names = value.names if effect in ("module", "fill") else (*site.names, *value.names)[:4]
-        return self._flow.scope.vetted(value._replace(names=names))
+        return self._flow.scope.apply_checks(value._replace(names=names))
 
     def _site(self, node: t.Call) -> Site:
         callee = node.callee
@@ -226,11 +227,11 @@ class Interpreter:
         return self._apply(node, EFFECTS[effect](site._replace(receiver=read or site.receiver), self._language))
 
     def _makes_plain(self, function: Value) -> bool:
-        """As in `ids.map(Number)`."""
+        """Whether a function passed as an argument converts to a safe type, as in `ids.map(Number)`."""
         return not {"plain", "parse"}.isdisjoint(self._language.effects.find(function.names))
 
     def _guess(self, site: Site) -> Value:
-        """What a function is called is all there is to go by."""
+        """Guesses the result of an unknown function from its name."""
         word = site.word
         if (
             self._language.means("sanitizer", word)
@@ -254,7 +255,7 @@ class Interpreter:
         return outcome.result
 
     def _change_receiver(self, node: t.Node, value: Value) -> None:
-        """In `text.append(a).append(b)` both calls change `text`."""
+        """Stores the receiver's new value. In `text.append(a).append(b)`, both calls change `text`."""
         while isinstance(node, t.Call) and isinstance(node.callee, t.Member):
             node = node.callee.owner
             if is_place(node):
@@ -266,8 +267,8 @@ class Interpreter:
         effects = self._language.effects.find([callee.name]) if isinstance(callee, t.Member) else []
         return any(effect.startswith("append") for effect in effects)
 
-    def _checked(self, site: Site, value: Value, effect: str) -> Value:
-        """A test vouches for its input where it holds. A function that raises on bad input does so by returning."""
+    def _record_checks(self, site: Site, value: Value, effect: str) -> Value:
+        """Records what the call validates: a test when it returns true, a function that raises when it returns."""
         checks = self._matching(self._language.checks, site)
         passed = [check.rule.id for check in checks if not check.refuses]
         refused = [check.rule.id for check in checks if check.refuses]
@@ -279,8 +280,8 @@ class Interpreter:
             self._flow.scope.trust(mark_validated(concatenate(site.arguments[:1] or [site.receiver])))
         if not (passed or refused):
             return value
-        analyzed = concatenate(site.inputs)
-        return value._replace(if_true=mark_validated(analyzed, passed), if_false=mark_validated(analyzed, refused))
+        tested = concatenate(site.inputs)
+        return value._replace(if_true=mark_validated(tested, passed), if_false=mark_validated(tested, refused))
 
     # Functions defined in this file
 
@@ -288,6 +289,7 @@ class Interpreter:
         self._enter(function, VariableScope(around), self._declared(function, Origin.PARAMETER))
 
     def _define(self, function: t.Function) -> Value:
+        """Runs a nested function now, and queues any other to run after the top level."""
         if not self._running or self._depth > _MAX_DEPTH:
             self._pending.append(function)
         elif not self._followed:
@@ -296,7 +298,7 @@ class Interpreter:
         return NOTHING
 
     def _callback(self, function: t.Function, given: Value | None) -> Value:
-        """It may or may not be called, and it can change the variables around it."""
+        """Runs a function that is passed as an argument. It may never be called, and may change outer variables."""
         if (not self._running and given is None) or self._depth > _MAX_DEPTH:
             return self._define(function)
         declared = self._declared(function, Origin.ELSEWHERE)
@@ -332,9 +334,10 @@ class Interpreter:
         value = either(exits.values)
         if self._language.means("sanitizer", function.name):
             return Value(if_true=value.if_true, if_false=value.if_false)
-        return value._replace(constant=UNKNOWN)  # A subclass may answer otherwise.
+        return value._replace(constant=UNKNOWN)  # A subclass may override the function.
 
     def _callee(self, node: t.Call) -> t.Function | None:
+        """Returns the function of this file that is called, if there is exactly one candidate."""
         callee = node.callee
         if not isinstance(callee, t.Name | t.Member) or len(self._functions_by_name.get(callee.name, ())) != 1:
             return None
@@ -346,13 +349,13 @@ class Interpreter:
         return function if isinstance(owner, t.Name) and (owner.name in SELF or owner.name in self._classes) else None
 
     def _can_follow(self, function: t.Function) -> bool:
-        has_room = len(self._followed) < _MAX_CALLS_DEEP and self._depth < _MAX_DEPTH
+        has_room = len(self._followed) < _MAX_CALL_DEPTH and self._depth < _MAX_DEPTH
         return has_room and self._has_time() and function not in self._running
 
     def _is_worth_following(self, function: t.Function, site: Site) -> bool:
         if any(taint.origin is Origin.SOURCE and taint.direct for value in site.inputs for taint in flat(value).taints):
             return True
-        return len(function.source) < _SHORT_FUNCTION and (
+        return len(function.source) < _MAX_SHORT_FUNCTION_CHARACTERS and (
             not self._followed or self._prefilter.reads_request(function)
         )
 
@@ -368,7 +371,7 @@ class Interpreter:
         return exits
 
     def _declared(self, function: t.Function, origin: Origin) -> list[Value]:
-        """What the parameters hold when nothing is known of the caller."""
+        """Returns the values of the parameters when the caller is unknown."""
         return [
             Value(taints=(Taint(self._origin(function, parameter, origin), parameter.name, parameter.line),))
             for parameter in function.parameters

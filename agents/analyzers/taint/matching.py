@@ -16,11 +16,11 @@ from agents.analyzers.types import Rule
 from config.fields import Severity
 
 Phrases = set[tuple[str, ...]]
-"""Code mentions a phrase if it has all of its words."""
+"""Groups of words. Code mentions a phrase if it contains all of its words."""
 
 _USES = (".{}", "{}(", "({})", "{}<", "{}=", "{} =", "{}:", "{} as ")
-_ACCESSOR = 1000
-"""The most characters in a function whose callers count as reading what it reads."""
+_MAX_ACCESSOR_CHARACTERS = 1000
+"""Calling a function shorter than this many characters counts as reading the request, if that function reads it."""
 
 
 class Prefilter:
@@ -36,13 +36,13 @@ class Prefilter:
         self._markers = [handler.marker for handler in language.handlers if regex(handler.marker).search(source)]
         self._requests: Phrases = {phrase for phrase, _ in language.requests.mentioned(words)}
         self._sinks: Phrases = {phrase for phrase, _ in sinks}
-        self._enough: Phrases = {
+        self._sufficient: Phrases = {
             phrase for phrase, sink in sinks if self._needs_no_request(sink) and self._used(phrase)
         }
-        self._enough |= {phrase for phrase, source in language.sources.mentioned(words) if self._is_hinted(source)}
+        self._sufficient |= {phrase for phrase, source in language.sources.mentioned(words) if self._is_hinted(source)}
 
     def __bool__(self) -> bool:
-        return bool(self._enough or self._markers or (self._sinks and self._requests))
+        return bool(self._sufficient or self._markers or (self._sinks and self._requests))
 
     def _needs_no_request(self, sink: CallPattern) -> bool:
         takes_parameters = sink.tracks == INPUT and (sink.suspect is not None or sink.confident)
@@ -52,7 +52,7 @@ class Prefilter:
         return not match.hints or any(map(self._has, match.hints))
 
     def _used(self, phrase: Sequence[str]) -> bool:
-        """A file that imports `os` and says "system" in a comment does not use `os.system`."""
+        """Whether the last word is used as code. `import os` and "system" in a comment do not make `os.system`."""
         return len(phrase) < 2 or any(form.format(phrase[-1]) in self._source for form in _USES)
 
     def _has(self, hint: str) -> bool:
@@ -65,18 +65,18 @@ class Prefilter:
         return self._source.lower()
 
     def learn(self, paths: Mapping[str, Iterable[str]], functions: Sequence[Function]) -> None:
-        """An import or a field stands for the words of its path, and a function for what it mentions."""
+        """Adds indirect mentions. Naming an import, a field or a function mentions what its path or its body does."""
         self._aliases = {name: words_of(" ".join(names)) for name, names in paths.items()}
         self._vocabularies.clear()
         named = [function for function in functions if function.name] if self._requests or self._markers else []
-        accessors = [function for function in named if len(function.source) < _ACCESSOR]
+        accessors = [function for function in named if len(function.source) < _MAX_ACCESSOR_CHARACTERS]
         for phrases, candidates in ((self._requests, accessors), (self._sinks, named), (self._sinks, named)):
             phrases.update([(found.name,) for found in candidates if self._mentions(found, phrases)])
 
     def covers(self, function: Function) -> bool:
-        """Whether a function that stands by itself is worth running."""
+        """Whether the function is worth running on its own."""
         return (
-            self._mentions(function, self._enough)
+            self._mentions(function, self._sufficient)
             or (self.reads_request(function) and self._mentions(function, self._sinks))
             or any(regex(marker).search(function.header + function.source) for marker in self._markers)
         )
@@ -98,7 +98,7 @@ class Flaw:
     rule: Rule
     severity: Severity
     line: int
-    """Of the sink."""
+    """The line of the sink."""
     sink: str
     function: str
     taint: Taint | None = None
@@ -112,11 +112,11 @@ class Flaw:
 
     @property
     def lines(self) -> list[int]:
-        """That line, the sink's and the source's."""
+        """The line to fix, the sink's line and the source's line."""
         return [self.place, self.line, (self.taint and self.taint.line) or self.line]
 
 
-class Judge:
+class SinkMatcher:
     """Checks a pattern's conditions at one call, and rates the values that reach a sink."""
 
     def __init__(self, source: str) -> None:
@@ -136,16 +136,16 @@ class Judge:
             )
         return self._searched[pattern, function]
 
-    def _holds(self, analyzed: str, pattern: str, site: Site, function: Function | None) -> bool:
-        match analyzed:
+    def _holds(self, subject: str, pattern: str, site: Site, function: Function | None) -> bool:
+        match subject:
             case "@file" | "@body":
-                return self._mentions(pattern, function if analyzed == "@body" else None)
+                return self._mentions(pattern, function if subject == "@body" else None)
             case "@header":
                 texts: Sequence[str] = [function.header] if function else []
             case "@name":
                 texts = site.names
             case _:
-                texts = [text for value in site.select(analyzed) for text in _spellings(value)]
+                texts = [text for value in site.select(subject) for text in _spellings(value)]
         return any(map(regex(pattern).search, texts))
 
     def flaws(self, sink: CallPattern, site: Site, function: Function | None, scope: VariableScope) -> Iterator[Flaw]:
@@ -157,7 +157,7 @@ class Judge:
                 yield Flaw(sink.rule, level, site.node.line, site.word, name)
             return
         values = site.select(sink.argument)
-        taints = scope.vetted(flat(values[0]) if len(values) == 1 else concatenate(values, between=GAP)).taints
+        taints = scope.apply_checks(flat(values[0]) if len(values) == 1 else concatenate(values, between=GAP)).taints
         rated = [(taint, severity) for taint in taints if _reaches(taint, sink) and (severity := _rate(taint, sink))]
         if rated and self.applies(sink, site, function):
             yield from (Flaw(sink.rule, severity, site.node.line, site.word, name, taint) for taint, severity in rated)
@@ -184,7 +184,7 @@ def _is_quoted(taint: Taint) -> bool:
 
 
 def _rate(taint: Taint, sink: CallPattern) -> Severity | None:
-    """High or above only for what surely comes from outside, or stands where nothing but a constant should."""
+    """Rates a taint at a sink. It is high only if it is surely external, or is where only a constant belongs."""
     full = Severity(sink.severity or sink.rule.severity)
     confident = bool(sink.confident and regex(sink.confident).search(taint.before))
     if taint.origin is Origin.SOURCE and taint.direct:

@@ -15,11 +15,11 @@ from agents.analyzers.taint import tree as t
 
 Selector = Callable[[SgNode], list[SgNode]]
 
-_BETWEEN_THE_LINES = frozenset({"comment", "line_comment", "block_comment", "line_continuation", "heredoc_body"})
+_IGNORED_KINDS = frozenset({"comment", "line_comment", "block_comment", "line_continuation", "heredoc_body"})
 
 
 def children(node: SgNode) -> list[SgNode]:
-    return [child for child in node.named_children() if child.kind() not in _BETWEEN_THE_LINES]
+    return [child for child in node.named_children() if child.kind() not in _IGNORED_KINDS]
 
 
 @cache
@@ -66,13 +66,13 @@ def text_of(found: Found) -> str:
 
 
 def dotted(name: str) -> str:
-    """`node:fs/promises`, `*http.Request` and `List<String>` become `fs.promises`, `http.Request` and `List`."""
+    """Normalizes a name: `node:fs/promises` to `fs.promises`, `*http.Request` to `http.Request`, `A<B>` to `A`."""
     name = re.sub(r"node:|[/.]v\d+\b|<.*", "", name, flags=re.DOTALL)
     return ".".join(re.findall(r"[\w$]+", name))
 
 
 def type_of(found: Found) -> str:
-    """A declared type. That of a list or an option is told by what it holds: `List<Long>` becomes `List.Long`."""
+    """Returns a declared type. A list or an optional includes its item type: `List<Long>` becomes `List.Long`."""
     kind = re.sub(r"\b(List|Set|Collection|IEnumerable|Array|Optional)<(\w+)>", r"\1.\2", text_of(found))
     return "Literal" if re.fullmatch(r"""[:\s|]*(["'][\w-]*["'][\s|]*)+""", kind) else dotted(kind)
 
@@ -85,7 +85,7 @@ class TreeBuilder:
         self._depth = 0
         self.functions: list[t.Function] = []
         self.too_deep: list[SgNode] = []
-        """What lay past MAX_DEPTH. It is checked on its own, so that no input can exhaust the stack."""
+        """The nodes below MAX_DEPTH. They are checked separately, so that no input can exhaust the stack."""
 
     def translate(self, at: SgNode) -> t.Node:
         if self._depth >= MAX_DEPTH:
@@ -133,7 +133,7 @@ class TreeBuilder:
         return t.Operation(at, "+", [t.Constant(at, ""), *pieces])
 
     def heredoc(self, at: SgNode) -> t.Node:
-        """Ruby's grammar puts the text after the statement that it belongs to."""
+        """A Ruby heredoc. The grammar puts its text after the statement that it belongs to."""
         following = (node.next() for node in (at, *at.ancestors()[:6]))
         body = next((node for node in following if node and node.kind() == "heredoc_body"), None)
         return self.string(at, children(body)) if body else t.Node(at)
@@ -149,7 +149,7 @@ class TreeBuilder:
         return t.Call(at, self.block(at, callee), self._all(arguments))
 
     def tagged(self, at: SgNode, callee: Found, template: Found, arguments: Found) -> t.Node:
-        """A call, unless it is a tagged template, whose tag is given the values apart from the text."""
+        """A call or a tagged template. A tag receives the values separately from the text, so its result is clean."""
         return t.Block(at, [*self._all(template), t.Node(at)]) if template else self.call(at, callee, arguments)
 
     def method(self, at: SgNode, owner: Found, name: Found, arguments: Found) -> t.Node:
@@ -170,7 +170,7 @@ class TreeBuilder:
         return t.Call(at, t.Name(at, "backticks"), [self.string(at, parts)])
 
     def pair(self, at: SgNode, key: Found, value: Found) -> t.Node:
-        """A bare word before the value is the key itself."""
+        """A key and a value, where a bare word is a literal key and not a variable."""
         if text_of(key).isidentifier():
             return t.Pair(at, t.Constant(at, text_of(key)), self.block(at, value))
         return self.entry(at, key, value)
@@ -191,7 +191,7 @@ class TreeBuilder:
         return self.block(at, items) if len(items) < 2 else self.collection(at, items)
 
     def operation(self, at: SgNode, operands: Found) -> t.Node:
-        """A chain such as `a + b + c` becomes one operation, so that its length costs no depth."""
+        """An operation. A chain such as `a + b + c` becomes one node, so a long one cannot exhaust the stack."""
         operator = self._operator(at)
         rest: Found = []
         while len(operands) == 2 and operands[0].kind() == at.kind() and self._operator(operands[0]) == operator:
@@ -246,7 +246,7 @@ class TreeBuilder:
         return t.Assign(at, t.Name(at, text_of(alias) or path.rpartition(".")[2]), t.Module(at, path))
 
     def choice(self, at: SgNode, test: Found, then: Found, otherwise: Found) -> t.Node:
-        """Where a grammar lists `elif` clauses side by side, each is given the next as its `else`."""
+        """An `if`. Where the grammar lists `elif` clauses side by side, each gets the next as its `else`."""
         last = t.Node(at)
         for position, clause in reversed(list(enumerate(self._all(otherwise)))):
             if position < len(otherwise) - 1 and isinstance(clause, t.If):
@@ -268,7 +268,7 @@ class TreeBuilder:
         return t.Loop(at, t.Block(at, [self.element(at, target, items), self.block(at, body)]))
 
     def switch(self, at: SgNode, subject: Found, cases: Found) -> t.Node:
-        """What is not a case of its own, such as Ruby's `else`, is the default."""
+        """A `switch`. A child that is not a case, such as Ruby's `else`, is the default."""
         arms = [arm if isinstance(arm, t.Case) else t.Case(at, [], arm) for arm in self._all(cases)]
         return t.Switch(at, self.block(at, subject), arms)
 
@@ -310,7 +310,7 @@ class TreeBuilder:
         return function
 
     def _body(self, at: SgNode, body: Found) -> t.Node:
-        """What is not a block of statements is returned as it stands."""
+        """Translates a function's body. A body that is an expression becomes a `return`."""
         is_block = body and body[0].kind().endswith(("block", "compound_statement"))
         return self.block(at, body) if is_block else self.returns(body[0] if body else at, body)
 
@@ -320,7 +320,7 @@ class TreeBuilder:
 
 
 def _named(value: t.Node, target: t.Node) -> t.Node:
-    """An anonymous function goes by the name that it is assigned to."""
+    """Gives an anonymous function the name that it is assigned to."""
     if isinstance(value, t.Function) and isinstance(target, t.Name | t.Member):
         value.name = value.name or target.name
     return value

@@ -1,4 +1,4 @@
-"""The one small language that the engine runs. Every grammar is translated into it."""
+"""The syntax tree that the interpreter runs. Every language is translated into it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ _SYNTAX = {"`": "backticks", "%x": "backticks"}
 
 
 def words_of(source: str) -> set[str]:
-    """Every file goes through this, and it is several times faster than a regular expression."""
+    """Returns the words in the source. It runs on every file, and is several times faster than a regular expression."""
     words = set(source.encode(errors="replace").translate(_PUNCTUATION).decode().split())
     return words.union(word for sign, word in _SYNTAX.items() if sign in source)
 
 
 @dataclass(eq=False, repr=False)
 class Node:
-    """On its own, something of which nothing is known."""
+    """The base of all nodes. A plain `Node` is code that the engine knows nothing about."""
 
     at: SgNode
 
@@ -149,7 +149,7 @@ class Parameter(Node):
 
 @dataclass(eq=False, repr=False)
 class Function(Node):
-    """Most functions are never looked into, so their insides are translated on demand."""
+    """A function. Its parts are translated on first use, because most functions are never run."""
 
     name: str
     read_header: Callable[[], str]
@@ -158,7 +158,7 @@ class Function(Node):
 
     @cached_property
     def header(self) -> str:
-        """The decorators, or the call that it is given to, and the signature."""
+        """The signature, preceded by the decorators or by the call that the function is passed to."""
         return self.read_header()
 
     @cached_property

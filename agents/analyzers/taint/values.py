@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 from agents.analyzers.taint.catalog import INPUT, regex
 
 HOLE = "\0"
-"""Stands in a text for a part that is not known."""
+"""Marks an unknown part of a text."""
 GAP = "\x1f"
-"""Stands in a text between the items of a list. It counts as white space."""
+"""Separates the items of a list in its text. It counts as white space."""
 UNKNOWN: Any = object()
 EVERY_RULE = "*"
 IN_QUOTES = "'"
@@ -27,7 +27,7 @@ _MAX_TEXT = 1200
 _MAX_TAINTS = 16
 
 Proof = frozenset[tuple[str, str]]
-"""The labels that a test has vouched for, each with the rule that it satisfies."""
+"""The taint labels that a test has validated, each with the rule that it is safe for."""
 
 
 class Origin(IntEnum):
@@ -39,14 +39,14 @@ class Origin(IntEnum):
 class Taint(NamedTuple):
     origin: Origin
     label: str
-    """How it was reached, as in `order.name` or, from a request, `<request.args.id`. A check covers longer ones."""
+    """Its access path, such as `order.name` or, from a request, `<request.args.id`. Validating a prefix covers it."""
     line: int
     kind: str = INPUT
     """For a rule with sources of its own, that rule's id."""
     direct: bool = True
     """False once it has been through a function that the engine does not know."""
     before: str = ""
-    """The text in front of it, which tells whether it stands in quotes, say, or after a fixed host."""
+    """The text before it. This shows, for example, whether it is inside quotes or after a fixed host."""
     joined: int = 0
     """The line that put it into a longer text."""
     cleared: frozenset[str] = frozenset()
@@ -57,10 +57,10 @@ class Value(NamedTuple):
     text: str = HOLE
     taints: tuple[Taint, ...] = ()
     names: tuple[str, ...] = ()
-    """The dotted paths by which rules can know it: where it came from, its type, its variable."""
+    """The dotted names that rules can match: where it came from, its type and its variable."""
     type: str = ""
     entries: Mapping[Any, "Value"] = {}
-    """The items and fields that are known apart. `taints` is about all the others."""
+    """The items and fields that are tracked separately. `taints` applies to all the others."""
     length: int | None = None
     """Set for a list whose every item is known."""
     if_true: Proof = frozenset()
@@ -72,7 +72,7 @@ NOTHING = Value()
 
 def constant(value: object) -> Value:
     if isinstance(value, str):
-        return Value(value if len(value) <= _MAX_TEXT else UNKNOWN, _short(value))
+        return Value(value if len(value) <= _MAX_TEXT else UNKNOWN, _truncated(value))
     return Value(value, "null" if value is None else str(value).lower())
 
 
@@ -81,12 +81,12 @@ def sequence(items: Sequence[Value]) -> Value:
 
 
 def tainted(taints: Iterable[Taint]) -> Value:
-    """Some text made from these, in a way that is not known."""
-    return Value(taints=_fewest(taints))
+    """Returns an unknown text that has these taints."""
+    return Value(taints=_limited(taints))
 
 
 def flat(value: Value) -> Value:
-    """A collection as one text. That of a map starts with a gap, since none of its values comes first."""
+    """Joins a collection into one text. A map's text starts with a gap, because none of its values comes first."""
     if not value.entries:
         return value if value.length is None else value._replace(length=None)
     rest = [value._replace(entries={}, length=None)] if value.taints else []
@@ -97,30 +97,30 @@ def flat(value: Value) -> Value:
 
 
 def concatenate(parts: Sequence[Value], lines: Sequence[int] = (), between: str = "") -> Value:
-    """`lines` says where each part is written, if this is where a person would see them being joined."""
+    """Joins values into one text. `lines` gives each part's line, if the source code visibly joins them here."""
     text, known = "", True
     taints: list[Taint] = []
     for position, part in enumerate(map(flat, parts)):
         text += between if position else ""
         line = lines[position] if lines and len(parts) > 1 else 0
         taints += [_placed(taint, text, line) for taint in part.taints]
-        text = _short(text + part.text)
+        text = _truncated(text + part.text)
         known = known and part.constant is not UNKNOWN
-    return Value(text if known and HOLE not in text else UNKNOWN, text, _fewest(taints))
+    return Value(text if known and HOLE not in text else UNKNOWN, text, _limited(taints))
 
 
 def _placed(taint: Taint, before: str, line: int) -> Taint:
-    """The line to fix is the first to put words in front: not the one that adds a `%`, nor one that appends more."""
+    """Puts text before a taint. The line to fix stays the first one that put words, not only signs, before it."""
     if not (before or line):
         return taint
     settled = taint.joined and (not before or any(map(str.isalpha, taint.before)))
     return taint._replace(
-        before=_short(before + taint.before), joined=taint.joined if settled else line or taint.joined
+        before=_truncated(before + taint.before), joined=taint.joined if settled else line or taint.joined
     )
 
 
 def either(values: Sequence[Value]) -> Value:
-    """What is known when it may be any of these."""
+    """Returns a value that may be any of these."""
     merged = values[0] if values else NOTHING
     for value in values[1:]:
         merged = _merge(merged, value)
@@ -136,7 +136,7 @@ def _merge(one: Value, other: Value) -> Value:
     return Value(
         one.constant if one.constant == other.constant else UNKNOWN,
         _either_text(one.text, other.text),
-        _fewest(one.taints + other.taints),
+        _limited(one.taints + other.taints),
         tuple(dict.fromkeys(one.names + other.names))[:4],
         one.type or other.type,
         {**one.entries, **other.entries, **shared},
@@ -147,7 +147,7 @@ def _merge(one: Value, other: Value) -> Value:
 
 
 def _either_text(one: str, other: str) -> str:
-    """The longer text, marked so that it is not taken for the only one."""
+    """Returns the longer text, with a hole at its end to show that it is not the only possibility."""
     return one if one == other else max(one, other, key=len).removesuffix(HOLE) + HOLE
 
 
@@ -157,13 +157,13 @@ def cleared(value: Value, rules: Iterable[str]) -> Value:
 
 
 def harmless(value: Value) -> Value:
-    """A number, say: it can carry no attack, though it is no less predictable for that."""
+    """Drops the input taints, as converting to a number does. Others stay: a predictable value is still predictable."""
     value = flat(value)
     return value._replace(taints=tuple(taint for taint in value.taints if taint.kind != INPUT))
 
 
 def part(value: Value, key: object) -> Value:
-    """An item or a field. An unknown key may give any of them."""
+    """Returns an item or a field. With an unknown key, it may be any of them."""
     if key is UNKNOWN:
         return either([*value.entries.values(), *([tainted(value.taints)] if value.taints else [])])
     if isinstance(key, int) and key < 0 and value.length:
@@ -179,23 +179,24 @@ def part(value: Value, key: object) -> Value:
 def with_part(value: Value, key: object, item: Value) -> Value:
     if key is UNKNOWN or len(value.entries) > MAX_ITEMS:
         whole = flat(value)
-        return whole._replace(constant=UNKNOWN, taints=_fewest(whole.taints + flat(item).taints))
+        return whole._replace(constant=UNKNOWN, taints=_limited(whole.taints + flat(item).taints))
     length = value.length if key in value.entries else None
     return value._replace(constant=UNKNOWN, entries={**value.entries, key: shallow(item)}, length=length)
 
 
 def shallow(item: Value) -> Value:
-    """Two levels of a collection are told apart, so that one which is put into itself does not grow without end."""
+    """Flattens a collection below its second level, so that one which contains itself cannot grow without end."""
     if not any(entry.entries for entry in item.entries.values()):
         return item
     return item._replace(entries={key: flat(entry) for key, entry in item.entries.items()})
 
 
-def _short(text: str) -> str:
+def _truncated(text: str) -> str:
     return text if len(text) <= _MAX_TEXT else text[: _MAX_TEXT // 2 - 1] + HOLE + text[-_MAX_TEXT // 2 :]
 
 
-def _fewest(taints: Iterable[Taint]) -> tuple[Taint, ...]:
+def _limited(taints: Iterable[Taint]) -> tuple[Taint, ...]:
+    """Removes duplicates, and keeps the most dangerous taints if there are too many."""
     distinct = tuple(dict.fromkeys(taints))
     if len(distinct) <= _MAX_TAINTS:
         return distinct
@@ -265,6 +266,7 @@ def negate(value: Value) -> Value:
 
 
 def both(left: Value, right: Value) -> Value:
+    """Evaluates `left and right`."""
     if truth(left) is not None:
         return right if truth(left) else left
     # Input that is empty is as safe as input that passed: `if name and not valid(name): return`.
@@ -273,6 +275,7 @@ def both(left: Value, right: Value) -> Value:
 
 
 def one_of(left: Value, right: Value) -> Value:
+    """Evaluates `left or right`."""
     if truth(left) is not None:
         return left if truth(left) else right
     return either([left, right])._replace(if_false=left.if_false | right.if_false)
@@ -285,29 +288,31 @@ def _compare(symbol: str, left: Value, right: Value, dangerous: Mapping[str, str
         return matches([left, right], dangerous)
     if left.constant is not UNKNOWN and type(left.constant) is type(right.constant):
         return constant(left.constant == right.constant)
-    other, analyzed = sorted((left, right), key=lambda side: (side.constant is UNKNOWN, _reach(side)))
+    other, tested = sorted((left, right), key=lambda side: (side.constant is UNKNOWN, _highest_origin(side)))
     if other.constant in (None, False, -1):
-        return Value(if_true=analyzed.if_false | mark_validated(analyzed), if_false=analyzed.if_true)
+        return Value(if_true=tested.if_false | mark_validated(tested), if_false=tested.if_true)
     if other.constant is True or other.constant == 1:
-        return Value(if_true=analyzed.if_true, if_false=analyzed.if_false)
+        return Value(if_true=tested.if_true, if_false=tested.if_false)
     return Value(
-        if_true=left.if_true | right.if_true | (mark_validated(analyzed) if _is_surer(other, analyzed) else frozenset())
+        if_true=left.if_true
+        | right.if_true
+        | (mark_validated(tested) if _is_more_trusted(other, tested) else frozenset())
     )
 
 
 def contains(whole: Value, item: Value, dangerous: Mapping[str, str]) -> Value:
-    """Being in a list that the program owns makes input safe, and so does lacking what a rule fears."""
+    """Evaluates `item in whole`. Input is safe if it is in the program's own list, or lacks a rule's dangerous text."""
     if isinstance(whole.constant, str) and isinstance(item.constant, str):
         return constant(item.constant in whole.constant)
     if any(name.endswith(".parents") for name in whole.names):
         return Value(if_true=mark_validated(whole))
-    if item.constant is UNKNOWN and _is_surer(whole, item):
+    if item.constant is UNKNOWN and _is_more_trusted(whole, item):
         return Value(if_true=mark_validated(item))
     return Value(if_false=_lacks(whole, item.text, dangerous))
 
 
 def look_up(whole: Value, key: Value) -> Value:
-    """Input that picks among the program's own values is harmless, but a predictable pick stays predictable."""
+    """Evaluates `whole[key]`. A key from the input does not taint the result, but a predictable key does."""
     value = part(whole, key.constant)
     if key.constant is not UNKNOWN:
         return value
@@ -316,30 +321,31 @@ def look_up(whole: Value, key: Value) -> Value:
 
 
 def matches(inputs: Sequence[Value], dangerous: Mapping[str, str]) -> Value:
-    """A regular expression either describes good input, or looks for bad."""
+    """Evaluates a regular expression test. The pattern either describes valid input or searches for invalid input."""
     pattern = "".join(value.text for value in inputs if not value.taints).strip("\0")
-    analyzed = concatenate(inputs)
+    tested = concatenate(inputs)
     if regex(r"^\W?\[\^|^\\W").search(pattern):
-        return Value(if_false=mark_validated(analyzed))
-    refused = frozenset() if regex(r"^\W?(\^|\\A)|\][+*{]").search(pattern) else _lacks(analyzed, pattern, dangerous)
-    return Value(if_false=refused) if refused else Value(if_true=mark_validated(analyzed))
+        return Value(if_false=mark_validated(tested))
+    refused = frozenset() if regex(r"^\W?(\^|\\A)|\][+*{]").search(pattern) else _lacks(tested, pattern, dangerous)
+    return Value(if_false=refused) if refused else Value(if_true=mark_validated(tested))
 
 
-def _lacks(analyzed: Value, text: str, dangerous: Mapping[str, str]) -> Proof:
-    rules = [rule for rule, pattern in dangerous.items() if regex(pattern).search(text)] if analyzed.taints else []
-    return mark_validated(analyzed, rules)
+def _lacks(tested: Value, text: str, dangerous: Mapping[str, str]) -> Proof:
+    rules = [rule for rule, pattern in dangerous.items() if regex(pattern).search(text)] if tested.taints else []
+    return mark_validated(tested, rules)
 
 
 def mark_validated(value: Value, rules: Sequence[str] = (EVERY_RULE,)) -> Proof:
+    """Returns the proof that the value's taints are safe for these rules."""
     return frozenset((taint.label, rule) for taint in value.taints for rule in rules)
 
 
-def _is_surer(measure: Value, analyzed: Value) -> bool:
-    """A comparison vouches for a value only if the other side is harder for an outsider to choose."""
-    return _exposure(measure) < max(_exposure(analyzed), Origin.PARAMETER)
+def _is_more_trusted(reference: Value, value: Value) -> bool:
+    """Whether comparing with `reference` validates `value`: it must be harder for an outsider to control."""
+    return _exposure(reference) < max(_exposure(value), Origin.PARAMETER)
 
 
-def _reach(value: Value) -> int:
+def _highest_origin(value: Value) -> int:
     return max((taint.origin for taint in value.taints), default=-1)
 
 
@@ -348,7 +354,7 @@ def _exposure(value: Value) -> int:
 
 
 def interpolate(template: Value, arguments: Sequence[Value], named: Value, line: int) -> Value:
-    """Fills `%s` and `{}` placeholders. Where the template is not known, anything may be anywhere."""
+    """Fills `%s` and `{}` placeholders. If the template is unknown, all the values are appended to it."""
     placeholders = [found for found in _PLACEHOLDER.finditer(template.text) if found[0] != "%%"]
     if template.taints or not placeholders:
         parts = [template, *arguments, *named.entries.values()]
@@ -361,13 +367,13 @@ def interpolate(template: Value, arguments: Sequence[Value], named: Value, line:
         placeholders = [found for found in placeholders if found["field"] is not None]
     parts, end = [], 0
     for position, found in enumerate(placeholders):
-        parts += [constant(template.text[end : found.start()]), _filling(found, position, arguments, named)]
+        parts += [constant(template.text[end : found.start()]), _placeholder_value(found, position, arguments, named)]
         end = found.end()
     parts.append(constant(template.text[end:]))
     return concatenate(parts, [line] * len(parts))._replace(constant=UNKNOWN)
 
 
-def _filling(found: re.Match[str], position: int, arguments: Sequence[Value], named: Value) -> Value:
+def _placeholder_value(found: re.Match[str], position: int, arguments: Sequence[Value], named: Value) -> Value:
     key = found["key"] or found["field"]
     if key and not key.isdecimal():
         return part(named, key)

@@ -1,4 +1,4 @@
-"""Reads and writes variables, fields and items, and notices the request data and the settings among them."""
+"""Reads and writes variables, fields and items. Taints request data, and checks assignments to risky settings."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -31,7 +31,10 @@ def extended(names: Iterable[str], word: object) -> tuple[str, ...]:
 
 
 class Variables:
-    """`evaluate` runs any node. `report` checks an assignment against the sinks that match its target."""
+    """Runs the nodes that read or write a variable, in the current scope of `flow`.
+
+    `evaluate` runs any node. `report` checks an assignment against the sinks that match its target.
+    """
 
     def __init__(
         self,
@@ -63,13 +66,14 @@ class Variables:
         return self.from_request(value, node) or value
 
     def from_request(self, value: Value, node: t.Node, key: object = "") -> Value | None:
+        """Returns the value tainted as request data if its name says that it is, and otherwise None."""
         known = value.constant is not UNKNOWN or any(
             taint.origin is Origin.SOURCE or taint.cleared for taint in value.taints
         )
         if known or not self._language.requests.find(value.names):
             return None
         label = f"<{value.names[0]}" + (f".{key}" if key else "")
-        return self._flow.scope.vetted(value._replace(taints=(Taint(Origin.SOURCE, label, node.line),)))
+        return self._flow.scope.apply_checks(value._replace(taints=(Taint(Origin.SOURCE, label, node.line),)))
 
     def member(self, node: t.Member) -> Value:
         owner = self._evaluate(node.owner)
@@ -87,21 +91,21 @@ class Variables:
         value = value._replace(names=(*value.names[:2], *extended(owner.names, name))[:5])
         if value.taints and (sanitizers := self._language.sanitized_fields.find(value.names)):
             value = cleared(value, [sanitizer.rule.id for sanitizer in sanitizers])
-        return self.from_request(value, node) or self._flow.scope.vetted(value)
+        return self.from_request(value, node) or self._flow.scope.apply_checks(value)
 
     def index(self, node: t.Index) -> Value:
         owner, key = self._evaluate(node.owner), self._evaluate(node.key)
         if isinstance(key.constant, str):
             return self._field(owner, key.constant, node)
         value = look_up(owner, key)
-        return self._flow.scope.vetted(value._replace(names=value.names or owner.names))
+        return self._flow.scope.apply_checks(value._replace(names=value.names or owner.names))
 
     def collection(self, node: t.Collection) -> Value:
         whole = self.gather(node.items, ())
         return whole if whole.entries or whole.taints else Value(text="", length=0)
 
     def gather(self, items: Sequence[t.Node], owners: Sequence[str]) -> Value:
-        """The items of a literal or the arguments of a call. Those without a key are numbered."""
+        """Evaluates the items of a literal or the arguments of a call. Those without a key are numbered."""
         entries: dict[object, Value] = {}
         loose: list[Taint] = []
         count = 0
@@ -175,7 +179,7 @@ class Variables:
                 self.store(inner, value)
 
     def _unpack(self, target: t.Collection, value: Value) -> None:
-        """In `number, err := parse(text)` the value is not a pair: `err` only tells how the call went."""
+        """Assigns to several targets. In `number, err := parse(text)`, `err` holds only the status and no data."""
         outcomes = [
             item for item in target.items[1:] if isinstance(item, t.Name) and self._language.means("outcome", item.name)
         ]
@@ -191,7 +195,7 @@ class Variables:
 
 
 def is_place(node: t.Node) -> bool:
-    """Whether it can be assigned to, and read again at no cost."""
+    """Whether the node can be assigned to, and is cheap to evaluate again."""
     for _ in range(4):
         if not isinstance(node, t.Member | t.Index):
             break

@@ -127,7 +127,7 @@ def test_a_lock_file_that_names_a_new_host(after, before, severities):
     assert [(rule, severity) for rule, _, severity in findings] == [("lockfile-host", level) for level in severities]
 
 
-def test_a_checksum_is_no_host():
+def test_a_checksum_is_not_a_host():
     assert found("go.sum", f"acme.test/a v1.0.0 h1://{noise(41)}=\n", "") == []
 
 
@@ -141,7 +141,7 @@ def test_the_config_turns_off_a_rule_or_an_analyzer_and_is_told_of_a_typo():
 @pytest.mark.parametrize(
     "form", ["{} // diffjury: ignore[secret-token]", "// diffjury: ignore[F821, secret-token]\n{}"]
 )
-def test_an_ignore_that_the_change_adds_works_for_one_line_and_is_a_caution(form):
+def test_an_ignore_that_the_change_adds_works_for_one_line_and_holds_the_review(form):
     text = form.format(LEAK) + f'\nuse("{github_token(2)}")'
     analysis = analyzed({"a.js": text})
     assert [finding.line for finding in analysis.findings] == [text.count("\n") + 1]
@@ -149,7 +149,7 @@ def test_an_ignore_that_the_change_adds_works_for_one_line_and_is_a_caution(form
     assert "secret-token with a comment in a.js, at line 1" in str(hold_reason)
 
 
-def test_an_old_ignore_is_no_caution_until_new_code_shelters_under_it():
+def test_an_old_ignore_holds_the_review_only_when_new_code_is_put_under_it():
     old = "print(os)  # diffjury: ignore[F821]\n"
     analysis = analyzed({"a.py": old}, {"a.py": "import os\n" + old})
     assert (analysis.findings, analysis.hold_reasons) == ((), ())

@@ -53,7 +53,7 @@ def test_an_old_bug_is_not_blamed_on_the_change(path, before, after):
     assert found(path, after, before) == []
 
 
-def test_of_two_alike_the_added_one_is_reported():
+def test_of_two_equal_bugs_the_added_one_is_reported():
     assert found("a.sh", f"{WIPE} # new\necho\n{WIPE}\n", f"echo\n{WIPE}\n") == [("SC2115", 1, "medium")]
 
 
@@ -77,7 +77,7 @@ def test_deleting_an_import_is_one_finding_on_lines_outside_the_diff():
     ],
     ids=range(8),
 )
-def test_a_linters_own_disable_counts_for_nothing_when_the_change_adds_it(path, text):
+def test_a_linters_own_disable_is_ignored_when_the_change_adds_it(path, text):
     assert [rule for rule, _, _ in found(path, text)] in (["F821"], ["SC2115"], ["template-injection"])
 
 
@@ -94,7 +94,7 @@ def test_files_as_people_save_them():
     assert found("a.sh", "#!/bin/sh\n# shellcheck shell=bash\n[[ $1 ]] && echo é\n") == []
 
 
-def test_tests_and_injected_builtins_are_treated_gently():
+def test_tests_and_injected_builtins_get_a_lower_severity():
     assert found("tests/test_a.py", "print(totl)\n") == [("F821", 1, "medium")]
     assert found("a.py", "print(_('Hello'))\n") == [("F821", 1, "low")]
 
@@ -103,6 +103,6 @@ def test_an_injection_that_needs_write_access_does_not_block():
     assert found(WORKFLOW, workflow("echo é ${{ github.ref_name }}")) == [("template-injection", 6, "medium")]
 
 
-def test_a_workflow_that_zizmor_passes_over_is_a_gap():
+def test_a_workflow_that_zizmor_skips_is_a_gap():
     [part] = analyzed({WORKFLOW: "on: push\njobs: 3\n"}).unreviewed
     assert (part.source, part.paths) == ("zizmor", (WORKFLOW,))

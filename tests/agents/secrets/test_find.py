@@ -190,7 +190,7 @@ def test_no_row_of_a_private_key_survives_however_it_is_written(write, seed):
     assert [secret.kind for secret in find(text) if secret.kind != "fragment"] == ["private-key"]
 
 
-def test_any_window_on_a_private_key_is_masked():
+def test_any_excerpt_of_a_private_key_is_masked():
     rows = key_rows()
     lines = pem(rows)
     for start in range(len(lines) - 1):
@@ -221,7 +221,7 @@ def test_any_window_on_a_private_key_is_masked():
         ('password = "verifyAdmin2"\nverifyAdmin2(user)\nuse(verifyAdmin2)', "verifyAdmin2(user)\nuse(verifyAdmin2)"),
     ],
 )
-def test_code_cannot_be_hidden_by_dressing_it_as_a_secret(text, code):
+def test_code_cannot_be_hidden_by_disguising_it_as_a_secret(text, code):
     assert code in mask(text, "run.sh")
 
 

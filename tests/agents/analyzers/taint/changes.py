@@ -1,4 +1,4 @@
-"""Changes to one file, put through the check."""
+"""Helpers that run the taint check on a change to one file."""
 
 import difflib
 import re

@@ -72,7 +72,7 @@ def test_a_flaw_out_of_the_diff_is_shown_at_the_changed_line_that_causes_it():
     assert lines(edited("views.py", head.replace('request.GET["name"]', '"report"'), head)) == [2]
 
 
-def test_request_data_makes_an_old_doubt_a_new_flaw():
+def test_request_data_turns_an_old_suspicion_into_a_new_flaw():
     base = 'def ping(host):\n    os.system("ping " + host)\n'
     head = base + '\ndef view(request):\n    ping(request.GET["host"])\n'
     assert [(finding.line, finding.severity) for finding in edited("net.py", base, head)] == [(2, "critical")]

@@ -1,4 +1,4 @@
-"""Code as applications write it. Each sample says, after the word `flaw`, all that is to be found in it."""
+"""Realistic application code. In each sample, the word `flaw` marks every line that must be reported."""
 
 import re
 from pathlib import Path
@@ -22,7 +22,7 @@ def test_exactly_the_marked_lines_are_reported(sample, ending):
 
 
 @pytest.mark.parametrize(("resolve", "lines"), [("", [2]), ("os.path.realpath", [])])
-def test_a_prefix_vouches_only_for_a_path_that_was_resolved(resolve, lines):
+def test_a_prefix_check_validates_only_a_path_that_was_resolved(resolve, lines):
     source = f"""def download(request):
     path = {resolve}(os.path.join(ROOT, request.GET["name"]))
     if path.startswith(ROOT):

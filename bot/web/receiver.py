@@ -1,18 +1,14 @@
 """POST /webhook: check that GitHub sent it, store what it asks for, and answer."""
 
-import hashlib
-import hmac
 import logging
 import re
 from typing import Any
-from urllib.parse import parse_qs
 
 from flask import Blueprint, Response, request
 from pydantic import SecretStr
-from pydantic_core import from_json
 from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge, ServiceUnavailable, Unauthorized
 
-from bot.github.webhooks import jobs_for
+from bot.github import webhooks
 from bot.monitoring import logs
 from bot.service.runtime import Runtime
 from bot.service.uninstall import uninstall_job
@@ -33,7 +29,7 @@ def blueprint(runtime: Runtime) -> Blueprint:
 
     @routes.post("/webhook")
     def webhook() -> Response:
-        event, delivery = _header("X-GitHub-Event", EVENT), _header("X-GitHub-Delivery", DELIVERY)
+        event, delivery = _header(webhooks.EVENT_HEADER, EVENT), _header(webhooks.DELIVERY_HEADER, DELIVERY)
         with logs.about(delivery=delivery, event=event), runtime.metrics.acknowledgement.time():
             try:
                 status, message = 202, receive(event, delivery)
@@ -49,9 +45,11 @@ def blueprint(runtime: Runtime) -> Blueprint:
         settings = runtime.settings()
         body = _signed_body(settings.github_webhook_secret)
         if not event or not delivery:
-            raise BadRequest("The headers X-GitHub-Event and X-GitHub-Delivery must each hold a plain name")
+            raise BadRequest(
+                f"The headers {webhooks.EVENT_HEADER} and {webhooks.DELIVERY_HEADER} must each hold a plain name"
+            )
         try:
-            jobs = _jobs(event, _payload(body), delivery)
+            jobs = _jobs(event, webhooks.parse_payload(body, request.mimetype), delivery)
         except ValueError as error:
             raise BadRequest(f"Malformed payload: {error}") from error
         if not all(_allowed(job, settings) for job in jobs):
@@ -77,29 +75,15 @@ def _signed_body(secret: SecretStr | None) -> bytes:
         raise RequestEntityTooLarge("The body is over GitHub's limit of 25 MB")
     if secret is None:
         raise Unauthorized("No delivery is accepted until GITHUB_WEBHOOK_SECRET is set")
-    expected = "sha256=" + hmac.new(secret.get_secret_value().encode(), body, hashlib.sha256).hexdigest()
-    if not hmac.compare_digest(expected.encode(), request.headers.get("X-Hub-Signature-256", "").encode()):
+    if not webhooks.is_signed(body, request.headers.get(webhooks.SIGNATURE_HEADER, ""), secret.get_secret_value()):
         raise Unauthorized("The signature is missing, or was not made with GITHUB_WEBHOOK_SECRET")
     return body
 
 
-def _payload(body: bytes) -> dict[str, Any]:
-    if request.mimetype == "application/x-www-form-urlencoded" and body.startswith(b"payload="):
-        body = parse_qs(body.decode(), keep_blank_values=True)["payload"][0].encode()
-    try:
-        payload = from_json(body)
-    except ValueError as error:
-        raise ValueError(f"the body is not JSON ({error})") from error
-    if not isinstance(payload, dict):
-        raise ValueError("the body is not a JSON object")
-    return payload
-
-
 def _jobs(event: str, payload: dict[str, Any], delivery: str) -> list[Job]:
-    match event, payload:
-        case "installation", {"action": "deleted", "installation": {"id": int(installation)}}:
-            return [uninstall_job(installation, delivery)]
-    return jobs_for(event, payload, delivery)
+    if (installation := webhooks.removed_installation(event, payload)) is not None:
+        return [uninstall_job(installation, delivery)]
+    return webhooks.jobs_for(event, payload, delivery)
 
 
 def _allowed(job: Job, settings: Settings) -> bool:

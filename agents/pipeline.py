@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from agents.findings.merge import merge_findings
 from agents.findings.proof import reopen
+from agents.findings.suggestions import any_faulty, check_suggestions, no_repairs
+from agents.findings.tracking import merge_findings
 from agents.llm.model import Model
 from agents.plan.plan import ReviewOptions, plan
 from agents.result import build_review, collect_facts
@@ -11,7 +12,7 @@ from agents.retrieval import ParseCache
 from agents.reviewers.analyzers import analyzers, analyzers_crashed
 from agents.reviewers.definitions import QUALITY, SECURITY, custom_reviewers
 from agents.reviewers.prompt_builder import prepare_prompts
-from agents.reviewers.repair import any_faulty, check_suggestions, no_repairs, repair_suggestions
+from agents.reviewers.repair import repair_suggestions
 from agents.reviewers.reporter import no_overview, reporter
 from agents.reviewers.requirements import closes_an_issue, requirements, requirements_unchecked
 from agents.reviewers.reviewer import reviewer_step
@@ -20,6 +21,7 @@ from agents.reviewers.verifier import no_refutations, verifier
 from agents.types.change import Change
 from agents.types.history import History
 from agents.types.message import Message
+from agents.types.replace import replace
 from agents.types.review import Review, ReviewFacts, UnreviewedPart, Verdict
 from agents.types.workspace import Workspace, WorkspaceError
 from agents.verdict import VerdictInputs, aggregate, approve, hold, is_blocked, needs_a_person, request_changes
@@ -104,7 +106,7 @@ def reconsider(review: Review, config: RepoConfig, history: History) -> Review:
     """The verdict on the same evidence, after a person's dismissal or approval. No model is asked."""
 
     def amend(verdict: Verdict, inputs: VerdictInputs) -> Review:
-        return review.model_copy(update={"verdict": verdict, "scores": inputs.scores, "findings": inputs.findings})
+        return replace(review, verdict=verdict, scores=inputs.scores, findings=inputs.findings)
 
     given: dict[Key, object] = {ReviewFacts: review.facts, RepoConfig: config, History: history}
     return Workflow(sequence(JUDGEMENT, step(amend)), given=tuple(given), result=Review).run(given, Trace())

@@ -5,21 +5,20 @@ from collections.abc import Iterator
 
 from agents.analyzers import credentials
 from agents.analyzers.analysis import disabled_names
-from agents.findings.duplicates import by_severity, group
-from agents.findings.merge import MergedFindings
-from agents.findings.suggestions import faults
+from agents.findings.cache import readings_to_cache
+from agents.findings.duplicates import group_by_cause
+from agents.findings.suggestions import Repairs, final_suggestions
 from agents.findings.tracking import path_now
 from agents.llm.model import Model
 from agents.plan.plan import Plan, ReviewOptions
-from agents.reviewers.repair import Repairs
 from agents.reviewers.reporter import Overview
-from agents.reviewers.reviewer import readings_to_cache
 from agents.reviewers.supervisor import DeepReviewResult
 from agents.reviewers.verifier import Refutations
 from agents.types.change import Change
 from agents.types.finding import Finding
 from agents.types.history import History
-from agents.types.review import AgentReport, Coverage, Review, ReviewFacts, Usage, Verdict
+from agents.types.replace import replace
+from agents.types.review import AgentReport, Coverage, MergedFindings, Review, ReviewFacts, Usage, Verdict
 from agents.verdict import VerdictInputs
 from config import RepoConfig
 
@@ -35,10 +34,10 @@ def collect_facts(
     model: Model | None,
 ) -> ReviewFacts:
     refutations = refutations or Refutations()
-    standing = by_severity(_committable(list(_standing(merged, refutations, repairs or Repairs())), plan))
+    findings = final_suggestions(_not_refuted(merged, refutations), repairs or Repairs(), plan)
     return ReviewFacts(
         fingerprint=change.fingerprint,
-        findings=tuple(_grouped(standing, refutations, history)),
+        findings=tuple(group_by_cause(findings, refutations.duplicates, history)),
         opinions={
             report.scores: min(reading.score for reading in report.read.values())
             for report in reports
@@ -49,27 +48,12 @@ def collect_facts(
     )
 
 
-def _standing(merged: MergedFindings, refutations: Refutations, repairs: Repairs) -> Iterator[Finding]:
+def _not_refuted(merged: MergedFindings, refutations: Refutations) -> Iterator[Finding]:
+    """Yields the findings that the verifier left, each at the severity that it left it with."""
     for finding in merged.findings:
         refutation = refutations.against.get(finding.id)
-        severity = refutation.severity if refutation else finding.severity
-        if severity:
-            suggestion = repairs.mended.get(finding.id, finding.suggestion)
-            yield finding.model_copy(update={"severity": severity, "suggestion": suggestion})
-
-
-def _committable(findings: list[Finding], plan: Plan) -> list[Finding]:
-    faulty = faults(findings, plan)
-    return [each.model_copy(update={"suggestion": None}) if each.id in faulty else each for each in findings]
-
-
-def _grouped(findings: list[Finding], refutations: Refutations, history: History) -> list[Finding]:
-    """Whichever spoke for a cause goes on doing so, since it has the comment. A dismissed one speaks for no other."""
-    leaders = {finding.id for finding in history.findings if not finding.same_as}
-    dismissed = {dismissal.finding.id for dismissal in history.dismissals}
-    live = sorted((f for f in findings if f.id not in dismissed), key=lambda finding: finding.id not in leaders)
-    twins = [*refutations.twins, *((f.same_as, f.id) for f in history.findings if f.same_as)]
-    return by_severity([*group(live, twins), *(finding for finding in findings if finding.id in dismissed)])
+        if severity := refutation.severity if refutation else finding.severity:
+            yield replace(finding, severity=severity)
 
 
 def _coverage(plan: Plan, reports: list[AgentReport], analyzers_only: bool) -> Coverage:
@@ -110,7 +94,7 @@ def build_review(
     model: Model | None,
 ) -> Review:
     remaining = {finding.id for finding in facts.findings}
-    settled = remaining | {dismissal.finding.id for dismissal in history.dismissals}
+    settled = remaining | history.dismissed_ids
     gone = [finding for finding in history.findings if finding.id not in settled]
     readings = readings_to_cache(reports, [finding for finding in merged.findings if finding.id in remaining])
     return Review(

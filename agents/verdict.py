@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from agents.types.finding import Axis, Finding
 from agents.types.history import Approval, History
 from agents.types.message import Message, listing, text
+from agents.types.replace import replace
 from agents.types.review import Coverage, ReviewFacts, Score, Scores, UnreviewedPart, Verdict
 from config import RepoConfig
 from config.fields import Severity
@@ -45,7 +46,7 @@ def inline_findings(findings: Sequence[Finding], config: RepoConfig) -> tuple[Fi
 def aggregate(facts: ReviewFacts, config: RepoConfig, history: History) -> VerdictInputs:
     dismissed = {dismissal.finding.id: dismissal for dismissal in history.dismissals}
     findings = tuple(
-        finding.model_copy(update={"same_as": None}) if finding.same_as in dismissed else finding
+        replace(finding, same_as=None) if finding.same_as in dismissed else finding
         for finding in facts.findings
         if finding.id not in dismissed
     )
@@ -122,7 +123,7 @@ def _merged(unreviewed: Sequence[UnreviewedPart]) -> list[UnreviewedPart]:
     merged: dict[tuple[Message, tuple[str, ...]], UnreviewedPart] = {}
     for part in unreviewed:
         key = part.cause, part.paths
-        merged[key] = part if merged.get(key, part).source == part.source else part.model_copy(update={"source": None})
+        merged[key] = part if merged.get(key, part).source == part.source else replace(part, source=None)
     return list(merged.values())
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from agents.plan.locator import without_whitespace
 from agents.types.finding import Finding, Place
+from agents.types.history import History
+from agents.types.replace import replace
 from agents.types.workspace import revision_of
 
 NEARBY = 3
@@ -52,23 +54,23 @@ def merge_duplicates(findings: Iterable[Finding]) -> list[Finding]:
     kept: dict[str, list[Finding]] = defaultdict(list)
     for finding in by_severity(findings):
         neighbours = kept[finding.path]
-        twin = next((i for i, other in enumerate(neighbours) if _same_flaw(other, finding)), None)
-        if twin is None:
+        index = next((i for i, other in enumerate(neighbours) if _same_flaw(other, finding)), None)
+        if index is None:
             neighbours.append(finding)
         else:
-            neighbours[twin] = _absorb(neighbours[twin], finding)
+            neighbours[index] = _combined(neighbours[index], finding)
     return by_severity(finding for neighbours in kept.values() for finding in neighbours)
 
 
 def _same_flaw(a: Finding, b: Finding) -> bool:
     if a.source == b.source:
-        return distance(a, b) == 0 and (a.rule == b.rule if a.rule else _said_twice(a, b))
+        return distance(a, b) == 0 and (a.rule == b.rule if a.rule else _repeated(a, b))
     if a.rule or b.rule:  # One may point at where the value is built and the other at where it is used.
         return same_kind(a, b) if distance(a, b) == 0 else distance(a, b) <= NEARBY and _same_topic(a, b)
     return distance(a, b) == 0 and same_kind(a, b)
 
 
-def _said_twice(a: Finding, b: Finding) -> bool:
+def _repeated(a: Finding, b: Finding) -> bool:
     return likeness(a.title, b.title) >= 0.8 and explained_alike(a, b)
 
 
@@ -76,33 +78,79 @@ def _same_topic(a: Finding, b: Finding) -> bool:
     return a.cwe == b.cwe if a.cwe and b.cwe else a.axis == b.axis and likeness(a.title, b.title) > 0.2
 
 
-def _absorb(first: Finding, other: Finding) -> Finding:
-    """The graver report speaks. If an analyzer agrees, the finding is the analyzer's, and no model can remove it."""
-    update: dict[str, object] = {"id": first.id or other.id, "cwe": other.cwe if other.rule else first.cwe or other.cwe}
-    if first.suggestion is None and (first.line, first.end_line) == (other.line, other.end_line):
-        update["suggestion"] = other.suggestion
-    if other.rule and not first.rule:
-        update |= {"rule": other.rule, "source": other.source, "detail": f"{first.detail}\n\n{other.detail}"}
-    elif not (first.rule or explained_alike(first, other)):
-        update["detail"] = f"{first.detail}\n\n{other.detail}"
-    return first.model_copy(update=update)
+def _combined(first: Finding, other: Finding) -> Finding:
+    """Combines two reports of one flaw, in the words of `first`, which is at least as severe.
+
+    If either is an analyzer's, so is the result, and no model can remove it.
+    """
+    same_lines = (first.line, first.end_line) == (other.line, other.end_line)
+    reporter = other if other.rule and not first.rule else first
+    adds_detail = not first.rule and (other.rule or not explained_alike(first, other))
+    return replace(
+        first,
+        id=first.id or other.id,
+        cwe=other.cwe if other.rule else first.cwe or other.cwe,
+        suggestion=other.suggestion if first.suggestion is None and same_lines else first.suggestion,
+        rule=reporter.rule,
+        source=reporter.source,
+        detail=f"{first.detail}\n\n{other.detail}" if adds_detail else first.detail,
+    )
 
 
-def group(findings: Sequence[Finding], twins: Iterable[tuple[str, str]] = ()) -> list[Finding]:
+def without_known(findings: Sequence[Finding], known: Sequence[Finding]) -> tuple[Finding, ...]:
+    """Drops the deep review's findings that repeat a known one, or each other.
+
+    They are not merged: refuting the merged finding would remove the ordinary review's finding too.
+    """
+    added: list[Finding] = []
+    for new in by_severity(findings):
+        if not any(distance(new, old) == 0 and same_kind(new, old) for old in (*known, *added)):
+            added.append(new)
+    return tuple(added)
+
+
+def restates(new: Finding, old: Finding) -> bool:
+    """Whether `new` reports the same flaw as `old`, at the same severity or a lower one."""
+    same_place = (new.path, new.quote) == (old.path, old.quote) or distance(new, old) <= NEARBY
+    return same_place and same_kind(new, old) and old.severity.reaches(new.severity)
+
+
+def covers(new: Finding, old: Finding) -> bool:
+    """Whether `new` quotes the same code as `old`, at the same severity or a higher one."""
+    same_code = new.quote in old.quote or old.quote in new.quote
+    return new.path == old.path and same_code and new.severity.reaches(old.severity)
+
+
+def group_by_cause(
+    findings: Iterable[Finding], duplicates: Iterable[tuple[str, str]], history: History
+) -> list[Finding]:
+    """Groups findings that share a cause, so that each group gets one comment and one penalty.
+
+    A finding that led its group in the last review is preferred as leader, because it has the comment.
+    Dismissed findings join no group.
+    """
+    ordered, dismissed = by_severity(findings), history.dismissed_ids
+    leaders = {finding.id for finding in history.findings if not finding.same_as}
+    still_open = sorted((f for f in ordered if f.id not in dismissed), key=lambda finding: finding.id not in leaders)
+    pairs = [*duplicates, *((f.same_as, f.id) for f in history.findings if f.same_as)]
+    return by_severity([*_group(still_open, pairs), *(finding for finding in ordered if finding.id in dismissed)])
+
+
+def _group(findings: Sequence[Finding], duplicates: Iterable[tuple[str, str]]) -> list[Finding]:
     """Lets one finding speak for all that share its cause: the gravest, and of those the earliest.
 
-    `twins` are the ids of findings that are said to be one flaw in different words. That is believed only of
+    `duplicates` are the ids of findings that are said to be one flaw in different words. That is believed only of
     agents' findings on neighbouring lines, and removes neither, so a mistake cannot lift a block.
     """
     by_id = {finding.id: finding for finding in findings if not finding.rule}
     causes = _causes(findings)
-    for one, other in twins:
+    for one, other in duplicates:
         if one in by_id and other in by_id and distance(by_id[one], by_id[other]) <= NEARBY:
             causes = {id_: causes[one] if cause == causes[other] else cause for id_, cause in causes.items()}
     members: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         members[causes[finding.id]].append(finding)
-    return by_severity(finding for each in members.values() for finding in _led(each))
+    return by_severity(finding for each in members.values() for finding in _with_leader(each))
 
 
 def _causes(findings: Sequence[Finding]) -> dict[str, str]:
@@ -111,10 +159,10 @@ def _causes(findings: Sequence[Finding]) -> dict[str, str]:
     causes = {}
     for finding in findings:
         name = (finding.rule, without_whitespace(finding.quote)) if finding.rule else finding.title.casefold()
-        namesakes = firsts[finding.axis, finding.severity, name]
-        first = next((other for other in namesakes if finding.rule or _same_mistake(other, finding)), finding)
+        candidates = firsts[finding.axis, finding.severity, name]
+        first = next((other for other in candidates if finding.rule or _same_mistake(other, finding)), finding)
         if first is finding:
-            namesakes.append(finding)
+            candidates.append(finding)
         causes[finding.id] = first.id
     return causes
 
@@ -127,11 +175,11 @@ def _same_mistake(a: Finding, b: Finding) -> bool:
     return (same_shape or likeness(a.quote, b.quote) >= 0.6) and likeness(a.detail, b.detail) >= 0.7
 
 
-def _led(members: Sequence[Finding]) -> list[Finding]:
+def _with_leader(members: Sequence[Finding]) -> list[Finding]:
     leader, *others = sorted(members, key=lambda finding: (-finding.severity.rank, not finding.in_diff))
     elsewhere = [other for other in others if distance(leader, other)]
     places = (Place(path=other.path, line=other.line, at=revision_of(other.side)) for other in elsewhere)
     return [
-        leader.model_copy(update={"also": (*leader.also, *places), "same_as": None}),
-        *(other.model_copy(update={"also": (), "same_as": leader.id}) for other in others),
+        replace(leader, also=(*leader.also, *places), same_as=None),
+        *(replace(other, also=(), same_as=leader.id) for other in others),
     ]

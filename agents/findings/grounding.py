@@ -1,10 +1,12 @@
 """Puts each finding on the code that it quotes, or drops it."""
 
 from agents.files.syntax import without_comments
+from agents.findings.suggestions import for_whole_lines
 from agents.plan.locator import QuoteMatch, without_whitespace
 from agents.plan.plan import Plan
 from agents.types.change import FileChange
 from agents.types.finding import Finding, Place
+from agents.types.replace import replace
 from config.fields import Severity
 
 
@@ -13,10 +15,9 @@ def place(claim: Finding, plan: Plan) -> Finding | None:
     match = plan.locator.locate(claim.path, claim.quote, claim.line)
     if match is None:
         return None
-    covers_whole_lines = without_whitespace(claim.quote) == without_whitespace(match.text)
-    suggestion = claim.suggestion if covers_whole_lines else _widened(claim, match)
+    suggestion = for_whole_lines(claim, match.text)
     citations = tuple(cited for cited in claim.citations if _exists(cited, plan))
-    return _at(match, claim, plan).model_copy(update={"suggestion": suggestion, "citations": citations})
+    return replace(_at(match, claim, plan), suggestion=suggestion, citations=citations)
 
 
 def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
@@ -33,7 +34,7 @@ def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
         return _at(nearest, finding, plan)
     if _may_be_about_a_comment(finding) and without_whitespace(finding.quote) not in without_whitespace(nearest.text):
         return None
-    return _at(nearest, finding.model_copy(update={"suggestion": None}), plan)  # It was written for other lines.
+    return _at(nearest, replace(finding, suggestion=None), plan)  # It was written for other lines.
 
 
 def _may_be_about_a_comment(finding: Finding) -> bool:
@@ -47,38 +48,28 @@ def anchor(finding: Finding, plan: Plan) -> Finding:
     lines, file = range(finding.line, finding.end_line + 1), plan.locator.file_lines(finding.path, finding.side)
     if all(number in file.lines for number in lines):
         return _at(QuoteMatch(finding.path, finding.side, lines, file, changed=True), finding, plan)
-    return finding.model_copy(update={"in_diff": False})
+    return replace(finding, in_diff=False)
 
 
 def _at(match: QuoteMatch, finding: Finding, plan: Plan) -> Finding:
     file = plan.change.by_path.get(match.path)
     copies = {copy.lines: copy.context for copy in plan.locator.same_code(match.path, match.text, match.side)}
-    position = {
-        "path": match.path,
-        "side": match.side,
-        "line": match.lines[0],
-        "end_line": match.lines[-1],
-        "quote": match.text,
-        "in_diff": file is not None and _in_one_hunk(file, match),
-        "occurrence": (list(copies).index(match.lines), len(copies)) if match.lines in copies else (0, 1),
-        "context": copies.get(match.lines, ""),
-    }
-    return finding.model_copy(update=position)
+    return replace(
+        finding,
+        path=match.path,
+        side=match.side,
+        line=match.lines[0],
+        end_line=match.lines[-1],
+        quote=match.text,
+        in_diff=file is not None and _in_one_hunk(file, match),
+        occurrence=(list(copies).index(match.lines), len(copies)) if match.lines in copies else (0, 1),
+        context=copies.get(match.lines, ""),
+    )
 
 
 def _in_one_hunk(file: FileChange, match: QuoteMatch) -> bool:
     shown = ({line.number(match.side) for line in hunk.lines} for hunk in file.hunks)
     return not file.converted_for_display and any(numbers.issuperset(match.lines) for numbers in shown)
-
-
-def _widened(claim: Finding, match: QuoteMatch) -> str | None:
-    """A suggestion replaces whole lines, so one that goes with a quote of part of a line must take in the rest."""
-    before, found, after = match.text.partition(claim.quote.strip())
-    if claim.suggestion is None or not found:
-        return None
-    if before.strip() in claim.suggestion and after.strip() in claim.suggestion:
-        return claim.suggestion
-    return before + claim.suggestion.strip() + after
 
 
 def _exists(cited: Place, plan: Plan) -> bool:

@@ -1,32 +1,93 @@
 """A suggestion is one click from being committed, so code checks it first."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 from agents.files.syntax import syntax_errors, undefined_names
+from agents.plan.locator import without_whitespace
 from agents.plan.plan import Plan
 from agents.secrets import MASK
 from agents.types.finding import Finding
+from agents.types.history import History
+from agents.types.replace import replace
+from agents.types.review import MergedFindings
+from agents.verdict import inline_findings
+from config import RepoConfig
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 _UNDECODED = "\ufffd"
+
+
+@dataclass(frozen=True)
+class Repairs:
+    """The state of the loop in which a model repairs faulty suggestions."""
+
+    faulty: tuple[tuple[Finding, str], ...] = ()
+    """The findings whose suggestion is still faulty, each with what is wrong."""
+    repaired: dict[str, str | None] = field(default_factory=dict)
+    """The model's latest suggestion, by finding id."""
+
+
+def for_whole_lines(claim: Finding, lines: str) -> str | None:
+    """Returns the claim's suggestion as a replacement for all of `lines`, of which it may quote only a part."""
+    if claim.suggestion is None or without_whitespace(claim.quote) == without_whitespace(lines):
+        return claim.suggestion
+    before, found, after = lines.partition(claim.quote.strip())
+    if not found:
+        return None
+    if before.strip() in claim.suggestion and after.strip() in claim.suggestion:
+        return claim.suggestion
+    return before + claim.suggestion.strip() + after
 
 
 def tidied(finding: Finding, plan: Plan) -> Finding:
     """Mends what needs no model, and drops a suggestion that could never be committed."""
     code = finding.suggestion
     if not code or finding.side == "left" or MASK in code or MASK in finding.quote or _corrupts(finding, plan):
-        return finding.model_copy(update={"suggestion": None})
+        return replace(finding, suggestion=None)
     if fenced := _FENCED.fullmatch(code):
         code = fenced[1]
     lines = code.replace("\r\n", "\n").strip("\n").split("\n")
     if len(lines) == 1:
         lines = [_indent(finding.quote) + lines[0].lstrip()]
     is_crlf = plan.locator.file_lines(finding.path, "right").lines.get(finding.line, "").endswith("\r")
-    return finding.model_copy(update={"suggestion": ("\r\n" if is_crlf else "\n").join(lines)})
+    return replace(finding, suggestion=("\r\n" if is_crlf else "\n").join(lines))
 
 
-def faults(findings: Sequence[Finding], plan: Plan) -> dict[str, str]:
+def check_suggestions(merged: MergedFindings, plan: Plan, config: RepoConfig, history: History) -> Repairs:
+    """Finds the faulty suggestions that are worth a repair: those of new findings that will get a comment."""
+    known = {finding.id for finding in history.findings} | history.dismissed_ids
+    return Repairs(_faulty([each for each in inline_findings(merged.findings, config) if each.id not in known], plan))
+
+
+def any_faulty(repairs: Repairs) -> bool:
+    return bool(repairs.faulty)
+
+
+def no_repairs() -> Repairs:
+    return Repairs()
+
+
+def record_repairs(repairs: Repairs, attempts: Iterable[Finding], plan: Plan) -> Repairs:
+    """Checks the suggestions from one round of repairs, and adds them to the earlier rounds'."""
+    findings = [tidied(finding, plan) for finding in attempts]
+    return Repairs(_faulty(findings, plan), repairs.repaired | {each.id: each.suggestion for each in findings})
+
+
+def final_suggestions(findings: Iterable[Finding], repairs: Repairs, plan: Plan) -> list[Finding]:
+    """Gives each finding its repaired suggestion, and removes every suggestion that is still faulty."""
+    repaired = [replace(each, suggestion=repairs.repaired.get(each.id, each.suggestion)) for each in findings]
+    faults = _faults(repaired, plan)
+    return [replace(each, suggestion=None) if each.id in faults else each for each in repaired]
+
+
+def _faulty(findings: Sequence[Finding], plan: Plan) -> tuple[tuple[Finding, str], ...]:
+    faults = _faults(findings, plan)
+    return tuple((finding, faults[finding.id]) for finding in findings if finding.id in faults)
+
+
+def _faults(findings: Sequence[Finding], plan: Plan) -> dict[str, str]:
     """By id, why each faulty suggestion would not apply, in words for the model that is to mend it."""
     suggesting = [finding for finding in findings if finding.suggestion is not None]
     found = {finding.id: fault for finding in suggesting if (fault := _misfit(finding, plan))}

@@ -4,13 +4,26 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from agents.findings.duplicates import NEARBY, alike, distance, explained_alike, likeness, same_kind
+from agents.analyzers.types import SOURCE
+from agents.findings.duplicates import (
+    NEARBY,
+    alike,
+    by_severity,
+    distance,
+    explained_alike,
+    likeness,
+    merge_duplicates,
+    same_kind,
+)
 from agents.findings.grounding import find_again
+from agents.findings.suggestions import tidied
 from agents.plan.locator import without_whitespace
 from agents.plan.plan import Plan
 from agents.types.change import digest
 from agents.types.finding import Finding
 from agents.types.history import History
+from agents.types.replace import replace
+from agents.types.review import AgentReport, MergedFindings
 
 _DRIFT = 10
 """How many lines an edit may push a flaw along, if it leaves little of its code."""
@@ -25,6 +38,30 @@ class _Known:
     dismissed: bool
 
 
+def merge_findings(reports: list[AgentReport], plan: Plan, history: History) -> MergedFindings:
+    unreadable = {path for part in plan.unreviewed for path in part.paths}
+    missed = {report.source: {path for part in report.unreviewed for path in part.paths} for report in reports}
+
+    def unread(finding: Finding) -> bool:
+        if finding.path in unreadable or _out_of_sight(finding, plan):
+            return True
+        if finding.rule:
+            return finding.path in missed[SOURCE]
+        no_model = missed.keys() == {SOURCE} and finding.path in plan.fingerprints
+        return no_model or any(finding.path in paths for paths in missed.values())
+
+    reported = merge_duplicates(tidied(finding, plan) for report in reports for finding in report.findings)
+    return MergedFindings(tuple(by_severity(_follow(reported, history, plan, unread))))
+
+
+def _out_of_sight(finding: Finding, plan: Plan) -> bool:
+    """With only part of the change or of the code at hand, lines that are not found may still be there."""
+    if plan.change.incomplete and finding.path not in plan.fingerprints:
+        return True
+    shown = plan.locator.file_lines(finding.path, finding.side).lines
+    return not (plan.workspace.whole or finding.in_diff or finding.line in shown)
+
+
 def path_now(finding: Finding, plan: Plan) -> str:
     """Follows a rename. Git sees none of a file that the pull request added or rewrote, so the quote must tell."""
     if finding.path not in plan.change.by_path:
@@ -37,7 +74,7 @@ def path_now(finding: Finding, plan: Plan) -> str:
     return next((path for path in arrivals if find_again(finding, path, plan)), finding.path)
 
 
-def follow(
+def _follow(
     findings: Sequence[Finding], history: History, plan: Plan, unread: Callable[[Finding], bool]
 ) -> list[Finding]:
     """This round's findings with their ids, and the open ones that nothing has shown to be fixed.
@@ -50,7 +87,7 @@ def follow(
         by_path[finding.path].append(index)
     pairs = [(_match(findings[i], old), i, k) for k, old in enumerate(known) for i in by_path[old.path]]
 
-    followed = [finding.model_copy(update={"id": ""}) for finding in findings]
+    followed = [replace(finding, id="") for finding in findings]
     seen: set[int] = set()
     for strength, i, k in sorted(pairs, key=lambda pair: -pair[0]):
         if strength and not followed[i].id and k not in seen:
@@ -65,7 +102,7 @@ def _known(history: History, plan: Plan) -> list[_Known]:
     dismissed = {dismissal.finding.id: dismissal.finding for dismissal in history.dismissals}
     known = []
     for earlier in (dismissed | {finding.id: finding for finding in history.findings}).values():
-        finding = earlier.model_copy(update={"also": (), "same_as": None})  # each round groups them afresh
+        finding = replace(earlier, also=(), same_as=None)  # each round groups them afresh
         path = path_now(finding, plan)
         known.append(_Known(finding, path, find_again(finding, path, plan), finding.id in dismissed))
     # Code that has a finding of its own did not come from a file that is gone. It was a copy, and that one is fixed.
@@ -102,14 +139,14 @@ def _continued(new: Finding, old: _Known) -> Finding:
     """While its lines stand, a model's second thoughts neither reword a finding nor soften it."""
     if old.now and not new.rule and not old.now.rule and old.now.detail and old.now.severity.reaches(new.severity):
         return old.now
-    return new.model_copy(update={"id": old.before.id})
+    return replace(new, id=old.before.id)
 
 
 def _carried(old: _Known, plan: Plan, unread: Callable[[Finding], bool]) -> Finding | None:
     """A finding that was not reported again. Silence clears it only if its lines changed or its rule is quiet."""
-    finding = old.now or old.before.model_copy(update={"path": old.path})
+    finding = old.now or replace(old.before, path=old.path)
     if unread(finding):
-        return old.now or finding.model_copy(update={"in_diff": False, "suggestion": None})
+        return old.now or replace(finding, in_diff=False, suggestion=None)
     left_the_change = old.path in plan.changed_since_last_review and old.path not in plan.fingerprints
     skipped = any(skip.path == old.path for skip in plan.skipped)
     return None if finding.rule or left_the_change or skipped else old.now
@@ -125,5 +162,5 @@ def _named(findings: Iterable[Finding], taken: set[str]) -> list[Finding]:
             while id_ in taken:
                 id_ = digest(id_)[:6]
         taken.add(id_)
-        named.append(finding.model_copy(update={"id": id_}))
+        named.append(replace(finding, id=id_))
     return named

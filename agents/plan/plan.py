@@ -1,20 +1,20 @@
 """The first step: what will be read, what will not, and with secrets masked from here on."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from agents.files.skips import Treatment, as_new_if_unskipped, classify, serves_as_context
 from agents.llm.model import Model
-from agents.plan.hold_reasons import config_breakage, hold_reasons
 from agents.plan.locator import Locator
 from agents.retrieval import ParseCache, Retriever
 from agents.secrets import MaskedWorkspace, Masker, mask_change
 from agents.types.change import Change, FileChange
 from agents.types.history import History
-from agents.types.message import Message, language_for
+from agents.types.message import Message, language_for, listing, text
 from agents.types.review import Skip, UnreviewedPart
 from agents.types.workspace import Workspace
 from config import RepoConfig
+from config.loader import CONFIG_PATHS, ConfigFile, parse_config
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def plan(
         skipped=_having(treatments, "checked", "excused"),
         waiting=_having(treatments, "waiting"),
         unreviewed=(*options.unreviewed, *_unreviewed(change, _having(treatments, "failed"))),
-        hold_reasons=(*options.hold_reasons, *config_breakage(change, safe), *hold_reasons(change, config)),
+        hold_reasons=(*options.hold_reasons, *_broken_config(change, safe), *_hold_reasons(change, config)),
         fingerprints=fingerprints,
         changed_since_last_review=frozenset(path for path, _ in fingerprints.items() ^ _last_seen(history).items()),
         language=language_for(config.language, change.title, change.description),
@@ -104,3 +104,22 @@ def _unreviewed(change: Change, failed: tuple[Skip, ...]) -> list[UnreviewedPart
     for file in failed:
         by_cause.setdefault(file.reason, []).append(file.path)
     return [UnreviewedPart(cause=cause, paths=tuple(paths)) for cause, paths in by_cause.items()]
+
+
+def _hold_reasons(change: Change, config: RepoConfig) -> Iterator[Message]:
+    names = [name for file in change.files for name in file.names]
+    if change.from_fork and not config.verdict.approve_forks:
+        yield text("The branch is a fork's, so a person must look.")
+    configs = {*CONFIG_PATHS, *(name for file in change.files if file.linked_config for name in file.names)}
+    if guarded := [name for name in names if name in configs or config.verdict.needs_person(name)]:
+        yield text("It touches paths that a person must approve: {paths}.", paths=listing(guarded))
+    if guidelines := [name for name in names if config.guidelines.matches(name)]:
+        yield text("It changes the guidelines that reviews follow: {paths}.", paths=listing(guidelines))
+
+
+def _broken_config(change: Change, workspace: Workspace) -> Iterator[Message]:
+    """The proposed config is only checked, never obeyed."""
+    for path in CONFIG_PATHS:
+        source = workspace.read(path) if path in change.by_path else None
+        if source is not None and (error := parse_config(ConfigFile(path, source.encode())).error):
+            yield text("Merging this would break the config and hold every later review: {error}", error=str(error))

@@ -1,10 +1,10 @@
 """Runs one agent over a change, batch by batch, and turns its answers into findings."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from agents.findings.duplicates import NEARBY, distance, same_kind
+from agents.findings.duplicates import distance
 from agents.findings.grounding import find_again, place
 from agents.llm.model import Model, ModelError, TooLong
 from agents.plan.plan import Plan
@@ -17,6 +17,7 @@ from agents.types.change import FileChange
 from agents.types.finding import Finding, Place
 from agents.types.history import CachedFileReview, History
 from agents.types.message import Message, text
+from agents.types.replace import replace
 from agents.types.review import AgentReport, UnreviewedPart
 from agents.verdict import blocks
 from agents.workflow import Step, fall_back, step
@@ -191,34 +192,6 @@ def crash_report(source: str, files: Iterable[FileChange], error: Exception) -> 
     )
 
 
-def readings_to_cache(reports: Sequence[AgentReport], standing: Sequence[Finding]) -> dict[str, CachedFileReview]:
-    """By key: the new readings, and the open findings that they missed or softened.
-
-    Without those, a second pull request with the same change would get a clean reading from the cache.
-    """
-    readings = {r.keys[path]: read for r in reports for path, read in r.read.items() if path not in r.remembered}
-    reported = {_claim(finding) for report in reports if report.read for finding in report.findings}
-    still_open = {_claim(finding) for finding in standing}
-    for missed in (finding for finding in standing if not finding.rule and _claim(finding) not in reported):
-        # It goes with its own file and agent where they have a reading, and otherwise with any.
-        homes = ((report, path) for report in reports for path in report.read)
-        if home := max(homes, key=lambda h: (h[1] == missed.path, h[0].source == missed.base_agent), default=None):
-            report, path = home
-            reading = readings.get(report.keys[path], report.read[path])
-            others = [f for f in reading.findings if _claim(f) in still_open or not _restates(f, missed)]
-            readings[report.keys[path]] = reading.model_copy(update={"findings": (*others, missed)})
-    return readings
-
-
-def _claim(finding: Finding) -> tuple[object, ...]:
-    return finding.path, finding.quote, finding.occurrence, finding.title, finding.severity
-
-
-def _restates(new: Finding, old: Finding) -> bool:
-    same_place = (new.path, new.quote) == (old.path, old.quote) or distance(new, old) <= NEARBY
-    return same_place and same_kind(new, old) and old.severity.reaches(new.severity)
-
-
 def _report(reader: BatchReader, files: Sequence[FileChange]) -> AgentReport:
     keys = reader.prompt_builder.memory_keys(reader.reviewer, files)
     remembered = reader.history.cached(CachedFileReview, keys)
@@ -236,7 +209,7 @@ def _report(reader: BatchReader, files: Sequence[FileChange]) -> AgentReport:
     return AgentReport(
         source=reader.reviewer.name,
         findings=(*(finding for result in results for finding in result.findings), *filter(None, recalled)),
-        unreviewed=_unreviewed(results),
+        unreviewed=tuple(_unreviewed(results)),
         notes=(dropped,) if unplaced else (),
         scores=reader.reviewer.scores,
         read=remembered | fresh,
@@ -275,17 +248,14 @@ def _readings(results: Sequence[BatchResult]) -> dict[str, CachedFileReview]:
     }
 
 
-def _unreviewed(results: Sequence[BatchResult]) -> tuple[UnreviewedPart, ...]:
-    """One for each cause."""
+def _unreviewed(results: Sequence[BatchResult]) -> Iterator[UnreviewedPart]:
+    """Yields one part for each cause of failure, with all of its paths and the longest wait."""
     by_cause = defaultdict(list)
     for failure in filter(None, (result.failure for result in results)):
         by_cause[failure.cause].append(failure)
-    return tuple(
-        max(unreviewed, key=lambda failure: failure.retry_after or 0).model_copy(
-            update={"paths": tuple(dict.fromkeys(path for failure in unreviewed for path in failure.paths))}
-        )
-        for unreviewed in by_cause.values()
-    )
+    for failures in by_cause.values():
+        paths = tuple(dict.fromkeys(path for failure in failures for path in failure.paths))
+        yield replace(max(failures, key=lambda failure: failure.retry_after or 0), paths=paths)
 
 
 def _headline(finding: Finding) -> str:

@@ -6,10 +6,10 @@ without passing through the supervisor, which can therefore neither drop a findi
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from threading import Lock
 
-from agents.findings.duplicates import by_severity, distance, same_kind
+from agents.findings.duplicates import without_known
 from agents.findings.grounding import find_again
 from agents.findings.tracking import path_now
 from agents.llm.model import Model, ModelError, Question, Tool
@@ -26,6 +26,7 @@ from agents.types.change import Change
 from agents.types.finding import Finding
 from agents.types.history import History
 from agents.types.message import Message, listing, text
+from agents.types.replace import replace
 from agents.types.review import AgentReport
 from agents.workflow.flow import concurrently
 from config import RepoConfig
@@ -81,7 +82,7 @@ def supervisor(
     except ModelError as error:
         team.failures[error.cause].add(NAME)
     return DeepReviewResult(
-        _additions(team.findings, known), tuple(dict.fromkeys(team.deep_review_notes())), bool(team.read)
+        without_known(team.findings, known), tuple(dict.fromkeys(team.deep_review_notes())), bool(team.read)
     )
 
 
@@ -168,11 +169,9 @@ class _Specialists:
         """Keeps the findings, and returns the little that the supervisor is told of them."""
         name = specialist.reviewer.name
         with self._lock:
-            self.findings += [
-                each.model_copy(update={"source": specialist.source, "id": ""}) for each in result.findings
-            ]
-            if result.gap:
-                self.failures[result.gap.cause].add(name)
+            self.findings += [replace(each, source=specialist.source, id="") for each in result.findings]
+            if result.failure:
+                self.failures[result.failure.cause].add(name)
                 return ["The specialist failed."]
             self.read[name].update(result.paths)
         told = map(_headline, result.findings[:FINDINGS_TOLD])
@@ -180,15 +179,6 @@ class _Specialists:
 
     def _spent(self) -> int:
         return self._model.usage.input_tokens + self._model.usage.output_tokens
-
-
-def _additions(findings: Sequence[Finding], known: Sequence[Finding]) -> tuple[Finding, ...]:
-    """One that merged with an ordinary finding could speak for it, and take it along when refuted."""
-    added: list[Finding] = []
-    for new in by_severity(findings):
-        if not any(distance(new, old) == 0 and same_kind(new, old) for old in (*known, *added)):
-            added.append(new)
-    return tuple(added)
 
 
 def _headline(finding: Finding) -> str:

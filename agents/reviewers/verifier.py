@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
-from agents.findings.merge import MergedFindings
 from agents.findings.proof import proves
 from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
@@ -18,6 +17,7 @@ from agents.reviewers.prompt_builder import batch_tokens, code_around, tools_for
 from agents.types.change import digest
 from agents.types.finding import Finding
 from agents.types.history import CachedRefutation, History, Refutation
+from agents.types.review import MergedFindings
 from agents.verdict import blocks
 from agents.workflow.flow import concurrently
 from config import RepoConfig
@@ -53,7 +53,7 @@ class VerifierAnswer(BaseModel):
 class Refutations:
     against: dict[str, Refutation] = field(default_factory=dict)
     """By the finding's id."""
-    twins: tuple[tuple[str, str], ...] = ()
+    duplicates: tuple[tuple[str, str], ...] = ()
     """The ids of findings that describe one flaw."""
     fresh: dict[str, CachedRefutation] = field(default_factory=dict)
 
@@ -61,7 +61,7 @@ class Refutations:
 def verifier(merged: MergedFindings, plan: Plan, config: RepoConfig, history: History, model: Model) -> Refutations:
     if "verifier" in plan.without:
         return Refutations()
-    dismissed = {dismissal.finding.id for dismissal in history.dismissals}
+    dismissed = history.dismissed_ids
     contestable = [f for f in merged.findings if not f.rule and f.id not in dismissed and _matters(f, config)]
     keys = {finding.id: _key(finding, plan, model) for finding in contestable}
     remembered = {id_: entry.refutation for id_, entry in history.cached(CachedRefutation, keys).items()}
@@ -79,7 +79,7 @@ def verifier(merged: MergedFindings, plan: Plan, config: RepoConfig, history: Hi
         keys[id_]: CachedRefutation(model=model.name("main"), refutation=refutation)
         for id_, refutation in fresh.items()
     }
-    return Refutations(standing | fresh, tuple(pair for hearing in hearings for pair in hearing.twins), readings)
+    return Refutations(standing | fresh, tuple(pair for hearing in hearings for pair in hearing.duplicates), readings)
 
 
 def no_refutations() -> Refutations:
@@ -106,7 +106,7 @@ def verify(findings: Sequence[Finding], plan: Plan, model: Model, more: str = ""
     alike = ([f.id for number, f in numbered.items() if number in numbers] for numbers in answer.value.duplicates)
     return Refutations(
         against={id_: refutation for id_, refutation in refutations.items() if proves(refutation, plan)},
-        twins=tuple(pair for ids in alike for pair in combinations(ids, 2)),
+        duplicates=tuple(pair for ids in alike for pair in combinations(ids, 2)),
     )
 
 

@@ -7,7 +7,6 @@ from typing import Annotated, TypeVar
 from pydantic import BaseModel, Field, TypeAdapter
 
 from agents.types.finding import Finding
-from agents.types.replace import replace
 from config.fields import Severity
 
 
@@ -29,16 +28,6 @@ class CachedFileReview(BaseModel, frozen=True):
     note: str = ""
     findings: tuple[Finding, ...] = ()
 
-    def with_findings_of(self, earlier: "CachedFileReview") -> "CachedFileReview":
-        """Adds the findings from an earlier review of the same change that this one missed or rated lower."""
-
-        def repeats(new: Finding, old: Finding) -> bool:
-            same_lines = new.quote in old.quote or old.quote in new.quote
-            return new.path == old.path and same_lines and new.severity.reaches(old.severity)
-
-        missed = (old for old in earlier.findings if not any(repeats(new, old) for new in self.findings))
-        return replace(self, findings=(*self.findings, *missed))
-
 
 class CachedRefutation(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
     """The verifier's refutation of one finding."""
@@ -56,13 +45,6 @@ Entry = TypeVar("Entry", CachedRefutation, CachedFileReview)
 def parse_cache_entry(stored: str) -> CachedReview:
     """Reads an entry's JSON. It is a refutation if it holds one, whatever other fields it has."""
     return _ENTRY.validate_json(stored)
-
-
-def merge_cache_entries(new: CachedReview, earlier: CachedReview) -> CachedReview:
-    """Returns what to store when a key is written again. A file's review keeps its earlier findings."""
-    if isinstance(new, CachedFileReview) and isinstance(earlier, CachedFileReview):
-        return new.with_findings_of(earlier)
-    return new
 
 
 class Dismissal(BaseModel, frozen=True):
@@ -110,6 +92,10 @@ class History:
     dismissals: tuple[Dismissal, ...] = ()
     approvals: tuple[Approval, ...] = ()
     conventions: tuple[Convention, ...] = ()
+
+    @property
+    def dismissed_ids(self) -> set[str]:
+        return {dismissal.finding.id for dismissal in self.dismissals}
 
     def cached(self, kind: type[Entry], keys: Mapping[str, str]) -> dict[str, Entry]:
         """Looks up the key of each name, and returns the entries that were found, by name."""

@@ -171,3 +171,8 @@ class AgentReport:
     """By path, the key that its reading is cached under."""
     remembered: frozenset[str] = frozenset()
     """The paths that it had no need to read again."""
+
+
+@dataclass(frozen=True)
+class MergedFindings:
+    findings: tuple[Finding, ...]

@@ -8,7 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from agents.types.history import CachedReview, Dismissal, merge_cache_entries, parse_cache_entry
+from agents.findings.cache import merge_cache_entries
+from agents.types.history import CachedReview, Dismissal, parse_cache_entry
 from agents.types.review import Conclusion
 from bot.store.database import DAY, Database, upsert
 from bot.store.pull_state import PullState

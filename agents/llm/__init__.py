@@ -1,5 +1,5 @@
-"""Any OpenAI-compatible server, behind the interface in `model`."""
+"""The client for any OpenAI-compatible server. Agents use the interface in `model`; `client` implements it."""
 
-from agents.llm.server import ModelServer
+from agents.llm.client import ModelServer
 
 __all__ = ["ModelServer"]

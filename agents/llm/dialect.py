@@ -1,19 +1,29 @@
 """Writes requests and reads replies in the form that a server accepts, which is learned from its refusals."""
 
+import operator
 import re
 import sys
+import threading
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from enum import Flag, auto
+from functools import reduce
 from typing import Any
 
-from agents.llm.errors import ErrorKind, RequestError, from_answer
-from agents.llm.messages import Api, Finish, ModelReply, Request, ToolCall, count, declared
+from cachetools import TTLCache
+
+from agents.llm.errors import ErrorKind, RequestError, classify
+from agents.llm.messages import Api, Finish, ModelReply, Request, ToolCall, token_count, tool_declaration
 from agents.llm.schema import Json, dumps, outline
 from config.settings import Settings
 
+MEMORY_SECONDS = 3600
+"""How long to remember a dialect. Servers get upgraded, and context windows get raised."""
+
 
 class Quirk(Flag):
+    """A way in which a server differs from the request that we send by default."""
+
     NONE = 0
     NO_SCHEMA = auto()
     NO_JSON_MODE = auto()
@@ -33,20 +43,20 @@ class Quirk(Flag):
 
 @dataclass(frozen=True)
 class Dialect:
-    """Knowledge only grows, so what two threads learnt at once can be merged in any order."""
+    """What a model accepts. `|` keeps everything that either side knows, so the order of merging does not matter."""
 
     window: int = sys.maxsize
     quirks: Quirk = Quirk.NONE
-    longest_answer: int = 16_384
-    read_whole: int = 0
+    max_answer_tokens: int = 16_384
+    largest_uncut_prompt: int = 0
     """The largest prompt, by our estimate, that was shown not to have been cut."""
 
     def __or__(self, other: "Dialect") -> "Dialect":
         return Dialect(
             min(self.window, other.window),
             self.quirks | other.quirks,
-            min(self.longest_answer, other.longest_answer),
-            max(self.read_whole, other.read_whole),
+            min(self.max_answer_tokens, other.max_answer_tokens),
+            max(self.largest_uncut_prompt, other.largest_uncut_prompt),
         )
 
     def has(self, quirk: Quirk) -> bool:
@@ -61,21 +71,41 @@ class Dialect:
         return self.has(Quirk.STREAM) and not self.has(Quirk.NO_STREAM)
 
     def answer_tokens(self, request: Request) -> int:
-        """Some servers refuse a limit that the window has no room for, and may count more tokens than we do."""
+        """Returns the token limit for the answer.
+
+        It leaves a margin: some servers refuse a limit that does not fit the window, and count more tokens than we do.
+        """
         margin = max(request.tokens // 4, self.window // 8)
         room = max(self.window - request.tokens - margin, self.window // 8)
-        return 16 if request.probe else min(room, self.longest_answer)
+        return 16 if request.probe else min(room, self.max_answer_tokens)
 
     def instructions(self, request: Request) -> str:
-        """Even a schema that is accepted may be ignored, so the prompt always gives at least the answer's shape."""
+        """Returns the system prompt with the answer's shape, since a server may accept a schema and then ignore it."""
         if self.has(Quirk.NO_SCHEMA):
             return f"{request.system}\n\nAnswer with one JSON object that follows this schema: {dumps(request.schema)}"
         return f"{request.system}\n\nAnswer with one JSON object: {outline(request.schema)}"
 
 
+class KnownDialects:
+    """What has been learned about each model of a server. Safe to share between threads."""
+
+    def __init__(self, first_guess: Dialect) -> None:
+        self._first_guess = first_guess
+        self._learned: TTLCache[str, list[Dialect]] = TTLCache(maxsize=100, ttl=MEMORY_SECONDS)
+        self._lock = threading.Lock()
+
+    def get(self, model: str) -> Dialect:
+        with self._lock:
+            return reduce(operator.or_, self._learned.get(model, []), self._first_guess)
+
+    def learn(self, model: str, dialect: Dialect) -> None:
+        with self._lock:  # appending does not extend the entry's life
+            self._learned.setdefault(model, []).append(dialect)
+
+
 def first_guess(settings: Settings) -> Dialect:
-    openais_own = re.match(r"https://(\w+\.)?api\.openai\.com(/|$)", base_url(settings))
-    quirks = (Quirk.RESPONSES if openais_own else Quirk.NONE) | (Quirk.STREAM if settings.model_stream else Quirk.NONE)
+    is_openai = re.match(r"https://(\w+\.)?api\.openai\.com(/|$)", base_url(settings))
+    quirks = (Quirk.RESPONSES if is_openai else Quirk.NONE) | (Quirk.STREAM if settings.model_stream else Quirk.NONE)
     return Dialect(settings.context_tokens, quirks)
 
 
@@ -87,7 +117,7 @@ _FORMAT = r"response.?format|json.?(schema|object|mode)|text\.format|structured.
 _TOOLS = r"\btools?\b|tool.(choice|call|use)|function.call"
 
 # If we sent this parameter, and the refusal says this, try these in turn.
-_NAMED = (
+_QUIRKS_BY_MESSAGE = (
     ("tools", r"/responses|responses api", (Quirk.RESPONSES,)),
     ("messages", r"only (supported )?in v1/responses", (Quirk.RESPONSES,)),
     ("messages", r"enable_thinking must be set to false", (Quirk.NO_THINKING,)),
@@ -104,8 +134,8 @@ _NAMED = (
     ("stream", r"\bstream(ing)?\b", (Quirk.NO_STREAM,)),
     ("messages", r"system.? (role|message)|not support .system|developer instruction", (Quirk.NO_SYSTEM_ROLE,)),
 )
-# For a refusal that names nothing: the likeliest first.
-_BLIND = (
+# If the refusal names no parameter, try these, the most likely first.
+_QUIRKS_TO_GUESS = (
     ("response_format", Quirk.NO_SCHEMA),
     ("tools", Quirk.NO_TOOLS),
     ("response_format", Quirk.NO_JSON_MODE),
@@ -113,38 +143,45 @@ _BLIND = (
 )
 
 
-def adapt(dialect: Dialect, sent: Json, fault: RequestError, fixed: Collection[str]) -> Dialect | None:
-    """The next dialect to try, or None if the fault is not about how we asked. `fixed` are the operator's fields."""
-    said = fault.said.lower()
-    if fault.kind is ErrorKind.NOT_AN_API and dialect.api == "responses":
+def adapt(dialect: Dialect, sent: Json, error: RequestError, operator_fields: Collection[str]) -> Dialect | None:
+    """Returns the next dialect to try, or None if the error is not about the form of the request."""
+    message = error.message.lower()
+    if error.kind is ErrorKind.NOT_AN_API and dialect.api == "responses":
         return replace(dialect, quirks=dialect.quirks | Quirk.NO_RESPONSES)
-    if fault.kind not in (ErrorKind.REJECTED, ErrorKind.SERVER, ErrorKind.NOT_AN_API, ErrorKind.NO_MODEL):
+    if error.kind not in (ErrorKind.REJECTED, ErrorKind.SERVER, ErrorKind.NOT_AN_API, ErrorKind.NO_MODEL):
         return None
-    if fault.kind is ErrorKind.SERVER and not re.search(rf"support|requires|{_FORMAT}", said):
-        return None  # Not always a crash: llama.cpp refuses with a 500, and OpenRouter inside a 200.
-    if longest := _longest_answer(sent, said):
-        return replace(dialect, longest_answer=longest) if longest < dialect.longest_answer else None
-    ours = sent.keys() - set(fixed)
-    steps = [step for name, marker, steps in _NAMED if name in ours and re.search(marker, said) for step in steps]
-    if fault.kind is ErrorKind.REJECTED and not any(name in said for name in fixed):
-        steps += [step for name, step in _BLIND if name in ours]
+    if error.kind is ErrorKind.SERVER and not re.search(rf"support|requires|{_FORMAT}", message):
+        return None  # a real failure, unlike the refusals that llama.cpp sends as 500 and OpenRouter inside a 200
+    if limit := _stated_answer_limit(sent, message):
+        return replace(dialect, max_answer_tokens=limit) if limit < dialect.max_answer_tokens else None
+    adjustable = sent.keys() - set(operator_fields)
+    steps = [
+        step
+        for name, marker, steps in _QUIRKS_BY_MESSAGE
+        if name in adjustable and re.search(marker, message)
+        for step in steps
+    ]
+    if error.kind is ErrorKind.REJECTED and not any(name in message for name in operator_fields):
+        steps += [step for name, step in _QUIRKS_TO_GUESS if name in adjustable]
     untried = next((step for step in steps if not dialect.has(step)), None)
     return replace(dialect, quirks=dialect.quirks | untried) if untried else None
 
 
-def _longest_answer(sent: Json, said: str) -> int | None:
-    """From a refusal such as "the valid range of max_tokens is [1, 8192]"."""
+def _stated_answer_limit(sent: Json, message: str) -> int | None:
+    """Reads the limit from a refusal such as "the valid range of max_tokens is [1, 8192]"."""
     for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"):
-        if name in sent and name in said:
-            numbers = map(int, re.findall(r"(?<![\w-])(?<!code: )\d{4,6}(?![\w-])", said))
+        if name in sent and name in message:
+            numbers = map(int, re.findall(r"(?<![\w-])(?<!code: )\d{4,6}(?![\w-])", message))
             return max((number for number in numbers if number < sent[name]), default=None)
     return None
 
 
+# The chat completions API, with the variations of the servers that imitate it.
+
 _TEMPERATURE = 0.2  # Ollama's default is 1, and Zhipu refuses 0
 _REPLAYED = ("content", "reasoning", "reasoning_content", "reasoning_details", "extra_content")
-_IN_PIECES = ("content", "refusal", "reasoning", "reasoning_content", "reasoning_details", "arguments")
-# Gateways pass on the words of whatever is behind them: `model_length`, `MAX_TOKENS`, `SAFETY`.
+_STREAMED_IN_PIECES = ("content", "refusal", "reasoning", "reasoning_content", "reasoning_details", "arguments")
+# Gateways pass on the finish reason of the server behind them: `model_length`, `MAX_TOKENS`, `SAFETY`.
 _CUT_OFF = re.compile(r"length|max_\w*tokens|token_limit")
 _REFUSED = re.compile(r"filter|sensitive|refus|safety|recitation|prohibited|block|guardrail")
 _FAILURES = {
@@ -158,11 +195,11 @@ _FAILURES = {
 
 def _chat_body(request: Request, model: str, dialect: Dialect) -> Json:
     tools = () if dialect.has(Quirk.NO_TOOLS) else request.tools
-    sent: Json = {"model": model, "messages": _messages(request, model, dialect, tools=bool(tools))}
+    sent: Json = {"model": model, "messages": _chat_messages(request, model, dialect, tools=bool(tools))}
     # Never tools and a format together: some servers refuse the pair, and on others the format's grammar
     # silently rules out every tool call.
     if tools:
-        sent["tools"] = [{"type": "function", "function": declared(tool)} for tool in tools]
+        sent["tools"] = [{"type": "function", "function": tool_declaration(tool)} for tool in tools]
     elif not dialect.has(Quirk.NO_SCHEMA):
         schema = {"name": "answer", "strict": True, "schema": request.schema}
         sent["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -171,7 +208,7 @@ def _chat_body(request: Request, model: str, dialect: Dialect) -> Json:
     if not dialect.has(Quirk.NO_TEMPERATURE):
         sent["temperature"] = _TEMPERATURE
     if not dialect.has(Quirk.NO_LIMIT):
-        # The older name first: servers that dislike it say so, while the newer one is often just ignored.
+        # Try the older name first. Servers refuse it with an error, but often ignore the newer one silently.
         limit = "max_completion_tokens" if dialect.has(Quirk.NO_MAX_TOKENS) else "max_tokens"
         sent[limit] = dialect.answer_tokens(request)
     if dialect.has(Quirk.NO_THINKING):
@@ -183,7 +220,7 @@ def _chat_body(request: Request, model: str, dialect: Dialect) -> Json:
     return sent
 
 
-def _messages(request: Request, model: str, dialect: Dialect, *, tools: bool) -> list[Json]:
+def _chat_messages(request: Request, model: str, dialect: Dialect, *, tools: bool) -> list[Json]:
     system = dialect.instructions(request)
     user, rounds = request.turns(model, "chat", tools=tools)
     messages: list[Json] = [{"role": "system", "content": system}, {"role": "user", "content": user}]
@@ -191,20 +228,20 @@ def _messages(request: Request, model: str, dialect: Dialect, *, tools: bool) ->
         messages = [{"role": "user", "content": f"{system}\n\n{user}"}]
     for each in rounds:
         messages += each.reply.replay
-        messages += ({"role": "tool", "tool_call_id": call.id, "content": told} for call, told in each.observations)
+        messages += ({"role": "tool", "tool_call_id": call.id, "content": result} for call, result in each.observations)
     return messages
 
 
 def _chat_reply(answer: Json, model: str) -> ModelReply:
     if answer.get("error") or not answer.get("choices"):
-        raise from_answer(200, answer, {})
+        raise classify(200, answer, {})
     choice = answer["choices"][0]
     if choice.get("error"):
-        raise from_answer(200, choice, {})
+        raise classify(200, choice, {})
     message, reason = choice["message"], (choice.get("finish_reason") or "").lower()
     if reason in _FAILURES:
         raise RequestError(_FAILURES[reason], f"finish_reason: {reason}")
-    calls = [_whole(call, number) for number, call in enumerate(message.get("tool_calls") or ())]
+    calls = [_normalize_call(call, number) for number, call in enumerate(message.get("tool_calls") or ())]
     kept = {name: message[name] for name in _REPLAYED if message.get(name) is not None}
     usage = answer.get("usage") or {}
     return ModelReply(
@@ -215,7 +252,7 @@ def _chat_reply(answer: Json, model: str) -> ModelReply:
         finish="refused" if message.get("refusal") else _chat_finish(reason),
         replay=({"role": "assistant", **kept, "tool_calls": calls},) if calls else (),
         input_tokens=_input_tokens(usage),
-        output_tokens=count(usage.get("completion_tokens")),
+        output_tokens=token_count(usage.get("completion_tokens")),
     )
 
 
@@ -229,8 +266,8 @@ def _text(content: Any) -> str:
     return content or ""
 
 
-def _whole(call: Json, number: int) -> Json:
-    """Some servers leave out the id, or give the arguments as an object."""
+def _normalize_call(call: Json, number: int) -> Json:
+    """Fills in a tool call. Some servers leave out the id, or give the arguments as an object."""
     arguments = call["function"].get("arguments") or "{}"
     function = {
         "name": call["function"].get("name") or "",
@@ -241,14 +278,14 @@ def _whole(call: Json, number: int) -> Json:
 
 
 def _input_tokens(usage: Json) -> int | None:
-    """With the cached ones, which most servers count in and some count apart."""
-    counted = count(usage.get("prompt_tokens")) or 0
-    cached = count((usage.get("prompt_tokens_details") or {}).get("cached_tokens")) or 0
+    """Counts input tokens, including cached ones, which some servers report separately."""
+    counted = token_count(usage.get("prompt_tokens")) or 0
+    cached = token_count((usage.get("prompt_tokens_details") or {}).get("cached_tokens")) or 0
     return (counted + cached if cached > counted else counted) or None
 
 
 def _join_chat_stream(events: Iterable[Json]) -> Json:
-    """A stream's chunks as the one answer that they stand for."""
+    """Joins a stream's chunks into the response that a request without streaming would get."""
     message: Json = {}
     calls: list[Json] = []
     by_index: dict[int | None, Json] = {}
@@ -265,21 +302,24 @@ def _join_chat_stream(events: Iterable[Json]) -> Json:
             if call is None or piece.get("id") not in (None, "", call.get("id")):  # Gemini's calls share an index
                 calls.append(call := {})
                 by_index[piece.get("index")] = call
-            _extend(call, piece)
-        _extend(message, delta)
+            _merge_chunk(call, piece)
+        _merge_chunk(message, delta)
     if not reason:
         raise RequestError(ErrorKind.GARBLED, "the stream ended early")
     return {"choices": [{"message": message | {"tool_calls": calls}, "finish_reason": reason}], "usage": usage}
 
 
-def _extend(whole: Json, piece: Json) -> None:
+def _merge_chunk(whole: Json, piece: Json) -> None:
     for name, value in piece.items():
         if isinstance(value, dict):
-            _extend(whole.setdefault(name, {}), value)
+            _merge_chunk(whole.setdefault(name, {}), value)
         elif not whole.get(name) and value is not None:
             whole[name] = value
-        elif value and name in _IN_PIECES:
+        elif value and name in _STREAMED_IN_PIECES:
             whole[name] += value
+
+
+# OpenAI's Responses API: the only one on which its newer models both reason and call tools.
 
 
 def _responses_body(request: Request, model: str, dialect: Dialect) -> Json:
@@ -291,11 +331,13 @@ def _responses_body(request: Request, model: str, dialect: Dialect) -> Json:
     ]
     for each in rounds:
         items += each.reply.replay
-        items += ({"type": "function_call_output", "call_id": c.id, "output": told} for c, told in each.observations)
+        items += (
+            {"type": "function_call_output", "call_id": c.id, "output": result} for c, result in each.observations
+        )
     sent: Json = {"model": model, "input": items, "store": False}
     if tools:
-        sent["tools"] = [{"type": "function", "strict": False} | declared(tool) for tool in tools]
-        if not dialect.has(Quirk.NO_ENCRYPTED_REASONING):  # nothing is stored, so the reasoning travels with us
+        sent["tools"] = [{"type": "function", "strict": False} | tool_declaration(tool) for tool in tools]
+        if not dialect.has(Quirk.NO_ENCRYPTED_REASONING):  # the server stores nothing, so we send it back
             sent["include"] = ["reasoning.encrypted_content"]
     if not dialect.has(Quirk.NO_SCHEMA):
         sent["text"] = {"format": {"type": "json_schema", "name": "answer", "strict": True, "schema": request.schema}}
@@ -310,7 +352,7 @@ def _responses_body(request: Request, model: str, dialect: Dialect) -> Json:
 
 def _responses_reply(answer: Json, model: str) -> ModelReply:
     if answer.get("error") or answer.get("status") not in ("completed", "incomplete"):
-        raise from_answer(200, {"error": answer.get("error") or {"status": answer.get("status")}}, {})
+        raise classify(200, {"error": answer.get("error") or {"status": answer.get("status")}}, {})
     output = answer["output"]
     messages = (item for item in output if item["type"] == "message" and item.get("phase") != "commentary")
     parts = [part for message in messages for part in message["content"]]
@@ -323,8 +365,8 @@ def _responses_reply(answer: Json, model: str) -> ModelReply:
         calls=tuple(ToolCall(id=call["call_id"], name=call["name"], arguments=call["arguments"]) for call in calls),
         finish=_responses_finish(answer, parts),
         replay=tuple(output) if calls else (),
-        input_tokens=count(usage.get("input_tokens")),
-        output_tokens=count(usage.get("output_tokens")),
+        input_tokens=token_count(usage.get("input_tokens")),
+        output_tokens=token_count(usage.get("output_tokens")),
     )
 
 
@@ -336,7 +378,7 @@ def _responses_finish(answer: Json, parts: list[Json]) -> Finish:
 
 
 def _join_responses_stream(events: Iterable[Json]) -> Json:
-    """A stream's last event holds the whole response."""
+    """Returns the whole response, which is in the stream's last event."""
     for event in events:
         if event.get("type") == "error":
             return {"error": event.get("error") or event}

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from agents.llm.model import ModelError
 from agents.types.message import Message, text
 
+_DEFAULT_PAUSE_SECONDS = 10.0
 _MAX_PAUSE_SECONDS = 86_400.0
 
 
@@ -43,14 +44,14 @@ TRANSIENT = {
 
 
 class RequestError(Exception):
-    """One failed request. `said` is for the code and the operator's trace."""
+    """One failed request. `message` is the server's text, which only the code and the operator's trace may see."""
 
-    def __init__(self, kind: ErrorKind, said: str = "", status: int = 0, retry_after: float | None = None) -> None:
+    def __init__(self, kind: ErrorKind, message: str = "", status: int = 0, retry_after: float | None = None) -> None:
         super().__init__(kind.name)
-        self.kind, self.said, self.status, self.retry_after = kind, said, status, retry_after
+        self.kind, self.message, self.status, self.retry_after = kind, message, status, retry_after
 
 
-# Servers agree on neither statuses nor codes, so their words come first.
+# Statuses and error codes differ between servers, so the message is checked first.
 _MARKERS = {
     ErrorKind.OVERFLOW: (
         r"context_length_exceeded|exceeds? (the )?(\w+ )?context|maximum context length|exceed_context_size"
@@ -91,49 +92,53 @@ _STATED_WINDOW = re.compile(
 )
 
 
-def from_answer(status: int, body: object, headers: Mapping[str, str]) -> RequestError:
-    """`body` is decoded JSON, or text. An error inside an HTTP 200 may give its real status as its code."""
+def classify(status: int, body: object, headers: Mapping[str, str]) -> RequestError:
+    """Builds the error for a response. `body` is decoded JSON, or text.
+
+    An error inside an HTTP 200 may give its real status as its code.
+    """
     error = body[0] if isinstance(body, list) and body else body
     if isinstance(error, dict):
         error = error.get("error") or error
     code = str(error.get("code")) if isinstance(error, dict) else ""
     if status == 200:
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else 500
-    said = _words(error)[:1500]
-    pause = _retry_after(headers, said)
-    return RequestError(_kind(status, said.lower(), pause), said, status, pause)
+    message = _flatten(error)[:1500]
+    pause = _retry_after(headers, message)
+    return RequestError(_kind(status, message.lower(), pause), message, status, pause)
 
 
-def stated_window(fault: RequestError) -> int | None:
-    found = _STATED_WINDOW.search(fault.said.lower())
+def stated_window(error: RequestError) -> int | None:
+    """Returns the context window that an overflow error names, if any."""
+    found = _STATED_WINDOW.search(error.message.lower())
     return int(found[1]) if found else None
 
 
-def _words(error: object, depth: int = 0) -> str:
-    """All that an error says, less its echo of our request: that would name every parameter."""
+def _flatten(error: object, depth: int = 0) -> str:
+    """Turns an error into text, leaving out any echo of our request, which would name every parameter."""
     if isinstance(error, dict) and depth < 6:
         parts = ((key, value) for key, value in error.items() if value is not None and key not in ("input", "body"))
-        return "; ".join(f"{key}: {_words(value, depth + 1)}" for key, value in parts)
+        return "; ".join(f"{key}: {_flatten(value, depth + 1)}" for key, value in parts)
     if isinstance(error, list) and depth < 6:
-        return ", ".join(_words(each, depth + 1) for each in error)
+        return ", ".join(_flatten(each, depth + 1) for each in error)
     return str(error)
 
 
-def _kind(status: int, said: str, pause: float | None) -> ErrorKind:
+def _kind(status: int, message: str, pause: float | None) -> ErrorKind:
     for kind, marker in _MARKERS.items():
-        if re.search(marker, said):
+        if re.search(marker, message):
             return kind
-    if "insufficient_quota" in said:  # OpenAI's empty account, but also DashScope's limit for one minute
-        return ErrorKind.RATE_LIMIT if pause is not None or re.search(_THROTTLED, said) else ErrorKind.NO_CREDIT
-    if "rate_limit" in said:
+    if "insufficient_quota" in message:  # OpenAI: no credit. DashScope: a per-minute limit.
+        return ErrorKind.RATE_LIMIT if pause is not None or re.search(_THROTTLED, message) else ErrorKind.NO_CREDIT
+    if "rate_limit" in message:
         return ErrorKind.RATE_LIMIT
-    if status == 404 and "model" in said:
+    if status == 404 and "model" in message:
         return ErrorKind.NO_MODEL
     return _STATUSES.get(status, ErrorKind.SERVER if status >= 500 else ErrorKind.REJECTED)
 
 
-def _retry_after(headers: Mapping[str, str], said: str) -> float | None:
-    in_body = re.search(r"(?:retryDelay:|try again in) ([\d.]+) ?s", said)  # Gemini; OpenAI and its imitators
+def _retry_after(headers: Mapping[str, str], message: str) -> float | None:
+    in_body = re.search(r"(?:retryDelay:|try again in) ([\d.]+) ?s", message)  # Gemini; OpenAI and its imitators
     given = headers.get("retry-after") or (in_body[1] if in_body else "")
     try:
         if "retry-after-ms" in headers:
@@ -145,20 +150,18 @@ def _retry_after(headers: Mapping[str, str], said: str) -> float | None:
     return min(max(seconds, 0), _MAX_PAUSE_SECONDS) if math.isfinite(seconds) else None
 
 
-DEFAULT_PAUSE = 10.0
-
-
 class ServerError(ModelError):
-    """The server's or the model's failure, which another model may not share. A spent budget is not one."""
+    """A failure of the server or the model, after which the fallback model is tried. A spent budget is not one."""
 
 
-def explain(fault: RequestError, model: str, timeout: float, available: Sequence[str] = ()) -> ServerError:
-    cause = _causes(model, fault.status, timeout)[fault.kind]
+def explain(error: RequestError, model: str, timeout: float, available: Sequence[str] = ()) -> ServerError:
+    """Describes an error to a pull request's author, without the server's text, which may hold keys and addresses."""
+    cause = _causes(model, error.status, timeout)[error.kind]
     if available:
         nearest = sorted(available, key=lambda name: -difflib.SequenceMatcher(None, model, name).ratio())
         names = ", ".join(nearest[:20]) + (", …" if len(nearest) > 20 else "")
         cause = text("{cause} The server has: {names}.", cause=cause, names=names)
-    return ServerError(cause, (fault.retry_after or DEFAULT_PAUSE) if fault.kind in TRANSIENT else None)
+    return ServerError(cause, (error.retry_after or _DEFAULT_PAUSE_SECONDS) if error.kind in TRANSIENT else None)
 
 
 def _causes(model: str, status: int, timeout: float) -> dict[ErrorKind, Message]:

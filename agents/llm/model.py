@@ -22,7 +22,7 @@ class Tool:
     parameters: dict[str, Any]
     """A JSON Schema."""
     call: Callable[[str], str]
-    """From the model's arguments, as unchecked JSON, to what it is told. The model's mistakes are told, not raised."""
+    """Takes the model's arguments as unchecked JSON, and returns a result or an error message for the model."""
     timeout: float = TOOL_SECONDS
 
 
@@ -35,7 +35,7 @@ class Question(Generic[T]):
     tools: Sequence[Tool] = ()
     tier: Tier = "main"
     cacheable: Callable[[T], bool] = lambda answer: True
-    """Whether an answer may be given again from the cache. One that the asker will reject must not be."""
+    """Whether an answer may be cached. Return False for one that the caller will reject."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class ModelError(UserFacingError):
     def __init__(self, cause: Message, retry_after: float | None = None) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
-        """Set when the fault should pass by itself: the fewest seconds to wait before another try."""
+        """For a transient error, the minimum number of seconds to wait before trying again."""
 
 
 class TooLong(ModelError):
-    """The question or its answer did not fit, or the server silently cut it. A smaller question may do."""
+    """The question or its answer did not fit, or the server silently cut it. A smaller question may work."""
 
 
 class Model(Protocol):
@@ -62,7 +62,7 @@ class Model(Protocol):
 
     @property
     def window(self) -> int:
-        """Tokens that a question and its answer can take together, as far as is known by now."""
+        """The tokens that a question and its answer can use together. It may shrink as calls fail."""
 
     @property
     def usage(self) -> Usage: ...
@@ -89,6 +89,6 @@ class AnswerCache(Protocol):
 
 class Budget(Protocol):
     def reserve(self, tokens: int) -> None:
-        """Called before each paid call, with the most it can cost. Raises `ModelError` if that is too much."""
+        """Reserves the most that a call can cost. Raises `ModelError` if the budget does not cover it."""
 
     def settle(self, reserved: int, spent: int) -> None: ...

@@ -12,25 +12,25 @@ from agents.llm.model import T
 
 Json = dict[str, Any]
 
-# Bounds, patterns and formats are left to validation: each is refused by some server's grammar.
-_KEPT = ("type", "enum", "description")
+# Bounds, patterns and formats are left out, because some servers refuse each of them. Validation still checks them.
+_KEPT_KEYWORDS = ("type", "enum", "description")
 
 
 @lru_cache(maxsize=256)
 def strict_schema(answer: type[BaseModel]) -> Json:
-    """As OpenAI's strict mode wants it: every field required, and no others allowed."""
+    """Returns the schema for OpenAI's strict mode: every field is required, and no others are allowed."""
     return compact(answer, strict=True)
 
 
 def compact(model: type[BaseModel], *, strict: bool) -> Json:
-    """With references written out, and without titles, defaults and class docstrings."""
+    """Returns a short schema to send with every call: references inlined, and no titles, defaults or docstrings."""
     root = model.model_json_schema()
 
     def plain(node: Json) -> Json:
         if "$ref" in node:
             target = root["$defs"][node["$ref"].rpartition("/")[2]]
-            return plain(_undocumented(target) | {key: node[key] for key in node.keys() - {"$ref"}})
-        kept = {key: node[key] for key in _KEPT if key in node}
+            return plain(_without_description(target) | {key: node[key] for key in node.keys() - {"$ref"}})
+        kept = {key: node[key] for key in _KEPT_KEYWORDS if key in node}
         if "const" in node:
             kept["enum"] = [node["const"]]
         if options := node.get("anyOf") or node.get("oneOf"):
@@ -44,11 +44,11 @@ def compact(model: type[BaseModel], *, strict: bool) -> Json:
                 kept["additionalProperties"] = False
         return kept
 
-    return plain(_undocumented(root))
+    return plain(_without_description(root))
 
 
 def outline(schema: Json) -> str:
-    """The shape alone, in a third of the tokens: `{"score":number,"tags":[string]}`."""
+    """Writes only the shape of a schema, in a third of the tokens: `{"score":number,"tags":[string]}`."""
     if "anyOf" in schema:
         return "|".join(map(outline, schema["anyOf"]))
     if "enum" in schema:
@@ -65,35 +65,40 @@ def dumps(value: object) -> str:
 
 
 def encode(value: object) -> bytes:
-    """JSON can spell half a surrogate pair, which no server or database takes. It becomes a question mark."""
+    """Encodes as JSON. A lone surrogate, which no server or database accepts, becomes a question mark."""
     return dumps(value).encode(errors="replace")
 
 
-def _undocumented(node: Json) -> Json:
+def _without_description(node: Json) -> Json:
     return {key: value for key, value in node.items() if key != "description"}
 
 
-_LANDMARK = re.compile(r'\{\s*"(?P<key>[^"\n]*)"|[<\[](?P<closing>/?)(?:think(?:ing)?|thought|reasoning|THINK)[>\]]')
+_OBJECT_OR_THINKING_TAG = re.compile(
+    r'\{\s*"(?P<key>[^"\n]*)"|[<\[](?P<closing>/?)(?:think(?:ing)?|thought|reasoning|THINK)[>\]]'
+)
 # Models leave line breaks unescaped in strings. NaN becomes null, which a number's field then refuses.
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
 
 
 class InvalidAnswer(Exception):
-    """The message says what is wrong, for the model to repair."""
+    """An answer that cannot be used. The message tells the model what to fix."""
 
 
 @dataclass(frozen=True)
-class _Broken:
+class _InvalidJson:
     first_key: str
     problem: str
 
 
 def parse_answer(content: str, answer: type[T]) -> T:
-    """Sees through fences, prose and thinking."""
+    """Finds and validates the one JSON answer in a reply, ignoring code fences, prose and thinking.
+
+    Anything ambiguous raises `InvalidAnswer`, because a wrong guess could look like a clean review.
+    """
     fields = {field.alias or name for name, field in answer.model_fields.items()}
     candidates: list[Json] = []
     for found in _objects(content):
-        if isinstance(found, _Broken):
+        if isinstance(found, _InvalidJson):
             if found.first_key in fields:
                 raise InvalidAnswer(f"It is not valid JSON: {found.problem}.")
         elif fields & found.keys() and found not in candidates:
@@ -112,24 +117,24 @@ def describe_errors(error: ValidationError) -> str:
     return "; ".join(f"{'.'.join(map(str, each['loc'])) or 'JSON'}: {each['msg']}" for each in error.errors()[:8])
 
 
-def _objects(content: str) -> list[Json | _Broken]:
-    """The outermost objects after the model's thinking, of which only the closing tag may be there.
+def _objects(content: str) -> list[Json | _InvalidJson]:
+    """Returns the outermost JSON objects after the model's thinking, whose opening tag may be missing.
 
-    Objects are stepped over whole, so a tag that a finding quotes is not taken for the model's own.
+    Tags inside an object are skipped, so a tag that a finding quotes is not mistaken for the model's own.
     """
-    found: list[Json | _Broken] = []
+    found: list[Json | _InvalidJson] = []
     position, thinking = 0, False
-    while landmark := _LANDMARK.search(content, position):
-        position = landmark.end()
-        if landmark["key"] is None:
-            thinking = not landmark["closing"]
+    while match := _OBJECT_OR_THINKING_TAG.search(content, position):
+        position = match.end()
+        if match["key"] is None:
+            thinking = not match["closing"]
             if not thinking:
                 found.clear()
             continue
         try:
-            value, position = _DECODER.raw_decode(content, landmark.start())
+            value, position = _DECODER.raw_decode(content, match.start())
         except json.JSONDecodeError as error:
-            value, position = _Broken(landmark["key"], error.msg), max(position, error.pos)
+            value, position = _InvalidJson(match["key"], error.msg), max(position, error.pos)
         except (RecursionError, ValueError):
             raise InvalidAnswer("It is nested too deeply, or holds an enormous number.") from None
         if not thinking:

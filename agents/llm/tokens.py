@@ -1,7 +1,7 @@
-"""How many tokens a text takes, without the model's tokenizer.
+"""Estimates the number of tokens in a text, without the model's tokenizer.
 
-Tokenizers split where the kind of character changes, so counting those places follows them through indented code,
-minified code, hashes and Chinese alike, where any fixed number of bytes to a token is wrong by half or more.
+Tokenizers split where the kind of character changes, so this counts those places. It works for indented code, minified
+code, hashes and Chinese, where a fixed number of bytes per token is wrong by half or more.
 """
 
 
@@ -45,7 +45,7 @@ def estimate(text: str) -> int:
 
 
 def clip(text: str, tokens: int, marker: str) -> str:
-    """The start of `text` that fits, ending with `marker` if any was left out."""
+    """Returns the start of `text` that fits in `tokens`, followed by `marker` if any was left out."""
     kept = text
     while kept and (size := estimate(kept)) > tokens:
         kept = kept[: len(kept) * max(tokens, 0) // (size + 1)]

@@ -1,57 +1,31 @@
-"""HTTP, through the openai SDK, held to a total deadline.
+"""Sends HTTP requests through the openai SDK, with a limit on their total time and size.
 
-The SDK brings connections, proxies and certificates. Its typed layer is passed by: it checks no answer, and walking
-its parameter types costs more CPU than the rest of a call.
+The SDK provides connections, proxies, certificates and server-sent events. Its typed methods are not used: they do not
+validate responses, and converting their parameters takes more CPU than the rest of a call.
 """
 
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
 import httpx2
 import openai
 
-from agents.llm.deadline import start
 from agents.llm.dialect import base_url
-from agents.llm.errors import ErrorKind, RequestError, from_answer
+from agents.llm.errors import ErrorKind, RequestError, classify
 from agents.llm.schema import Json, encode
+from agents.workflow.flow import in_background
 from config.settings import Settings
 
 _CONNECT_SECONDS = 10
-_LARGEST_BODY = 64 << 20
-_EVENT = re.compile(rb"^data: *(\{.*)", re.MULTILINE)
-_KEEP_ALIVE = re.compile(rb"\A(?:\s|:.*)*+")
-
-
-@dataclass(frozen=True)
-class Body:
-    data: bytes
-
-    @property
-    def streamed(self) -> bool:
-        return self.data.startswith((b"data:", b"event:", b"id:", b"retry:"))
-
-    def events(self) -> Iterator[Json]:
-        return (_decode(event[1]) for event in _EVENT.finditer(self.data))
-
-    def json(self) -> Json:
-        if self.data.startswith(b"<"):
-            raise RequestError(ErrorKind.NOT_AN_API, "a web page", 200)
-        return _decode(self.data)
-
-
-def _decode(data: bytes) -> Json:
-    decoded = json.loads(data.decode("utf-8-sig", errors="replace"))
-    if b"\\ud" in data.lower():
-        decoded = json.loads(encode(decoded))
-    if not isinstance(decoded, dict):
-        raise from_answer(200, decoded, {})
-    return decoded
+_MAX_RESPONSE_BYTES = 64 << 20
+_UNTYPED: Any = object  # makes the SDK's stream yield plain JSON
+_KEEP_ALIVE = re.compile(r"\A(?:\s|:.*)*+")
 
 
 class Transport:
@@ -59,7 +33,7 @@ class Transport:
         self._settings = settings
         self._key = settings.openai_api_key.get_secret_value().strip() if settings.openai_api_key else ""
         with suppress(ValueError, httpx2.InvalidURL):  # the first call reports it
-            _ = self._client  # now, so that the first review does not wait for it
+            _ = self._client  # built now, so that the first review does not wait for it
 
     @cached_property
     def _client(self) -> openai.OpenAI:
@@ -74,16 +48,44 @@ class Transport:
             max_retries=0,
         )
 
-    def send(self, path: str, body: Json | None, agent: str, seconds: float) -> Body:
-        """Raises `RequestError`. The SDK's timeout is per read, so a server that sends blank lines would outlast it."""
+    def send(
+        self,
+        path: str,
+        body: Json | None,
+        agent: str,
+        seconds: float,
+        join_stream: Callable[[Iterable[Json]], Json] | None = None,
+    ) -> Json:
+        """Sends a request and returns the JSON response. Raises `RequestError`.
+
+        Whether the response is a stream is read from its content, because some servers ignore `stream`.
+        """
+        response = self._fetch(path, body, agent, seconds)
+        if response.text.startswith("<"):
+            raise RequestError(ErrorKind.NOT_AN_API, "a web page", 200)
+        if join_stream and response.text.startswith(("data:", "event:", "id:", "retry:")):
+            try:
+                decoded = join_stream(openai.Stream(cast_to=_UNTYPED, response=response, client=self._client))
+            except openai.APIError as error:
+                raise classify(200, {"error": error.body}, {}) from None
+        else:
+            decoded = json.loads(response.text)
+        if not isinstance(decoded, dict):
+            raise classify(200, decoded, {})
+        if "\\ud" in response.text.lower():  # may hold lone surrogates, which `encode` replaces
+            return dict(json.loads(encode(decoded)))
+        return decoded
+
+    def _fetch(self, path: str, body: Json | None, agent: str, seconds: float) -> httpx2.Response:
+        """Waits at most `seconds` in all. The SDK's timeout is per read, which a server's keep-alives would reset."""
         if seconds <= 0:
             raise RequestError(ErrorKind.TIMEOUT)
         try:
-            return start(lambda: self._send(path, body, agent, seconds)).result(seconds)
+            return in_background(lambda: self._download(path, body, agent, seconds)).result(seconds)
         except (TimeoutError, httpx2.ReadTimeout):
             raise RequestError(ErrorKind.TIMEOUT) from None
         except openai.APIStatusError as error:
-            raise from_answer(error.status_code, error.body, error.response.headers) from None
+            raise classify(error.status_code, error.body, error.response.headers) from None
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
             kind = ErrorKind.TIMEOUT if isinstance(cause, httpx2.ReadTimeout) else ErrorKind.UNREACHABLE
@@ -91,7 +93,7 @@ class Transport:
         except (ValueError, httpx2.InvalidURL) as error:
             raise RequestError(ErrorKind.MISCONFIGURED, type(error).__name__) from None
 
-    def _send(self, path: str, body: Json | None, agent: str, seconds: float) -> Body:
+    def _download(self, path: str, body: Json | None, agent: str, seconds: float) -> httpx2.Response:
         deadline = time.monotonic() + seconds
         options: openai.RequestOptions = {
             "headers": {"X-Diffjury-Agent": quote(agent)},
@@ -108,13 +110,15 @@ class Transport:
                 data += chunk
                 if time.monotonic() > deadline:
                     raise TimeoutError
-                if len(data) > _LARGEST_BODY:
+                if len(data) > _MAX_RESPONSE_BYTES:
                     raise RequestError(ErrorKind.GARBLED, "the answer is too large")
-        return Body(_KEEP_ALIVE.sub(b"", data))
+        # The SDK drops a last event that no blank line follows.
+        text = _KEEP_ALIVE.sub("", data.decode("utf-8-sig", errors="replace")) + "\n\n"
+        return httpx2.Response(200, text=text, request=response.request)
 
-    def scrub(self, said: str) -> str:
-        """Servers echo the credentials that they refuse."""
+    def redact(self, message: str) -> str:
+        """Removes our credentials from a server's message. Some servers echo a key that they refuse."""
         for secret in (self._key, *self._settings.model_headers.values()):
             if len(secret) >= 8:
-                said = said.replace(secret, "[hidden]")
-        return said
+                message = message.replace(secret, "[hidden]")
+        return message

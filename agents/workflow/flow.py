@@ -1,8 +1,9 @@
 """Ways to combine steps: in sequence, in parallel, by condition, in a loop, and with error handling."""
 
 import logging
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
@@ -26,6 +27,20 @@ def concurrently(function: Callable[[A], B], items: Sequence[A]) -> list[B]:
     with ThreadPoolExecutor(MAX_THREADS) as pool:
         futures = [pool.submit(copy_context().run, function, item) for item in items]
         return [future.result() for future in futures]
+
+
+def in_background(function: Callable[[], B]) -> Future[B]:
+    """Runs a function on a daemon thread. Unlike in an executor, one that hangs delays neither other work nor exit."""
+    future: Future[B] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:  # noqa: BLE001 - the future raises it again
+            future.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    return future
 
 
 def sequence(*steps: Step) -> Step:

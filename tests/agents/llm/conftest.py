@@ -1,6 +1,6 @@
 import pytest
 
-from agents.llm import calls
+from agents.llm import client
 from tests.fakes.model import FakeModel
 
 
@@ -12,4 +12,4 @@ def fake():
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(calls, "FIRST_PAUSE", 0.002)
+    monkeypatch.setattr(client, "FIRST_PAUSE", 0.002)

@@ -136,7 +136,11 @@ def test_an_answer_that_was_cut_off_asks_for_a_smaller_question(fake, finish):
 
 
 WHOLE = {"choices": [{"message": {"content": json.dumps(FLAWED)}, "finish_reason": "stop"}]}
+CHUNK = json.dumps({"choices": [{"delta": {"content": json.dumps(FLAWED)}, "finish_reason": "stop"}]})
 ODD_BODIES = {
+    "a stream that was not asked for": f"data: {CHUNK}\n\ndata: [DONE]\n\n",
+    "a stream with no last blank line": f"data: {CHUNK}",
+    "a stream with CRLF and comments": f": waiting\r\n\r\nevent: message\r\ndata:{CHUNK}\r\n\r\n: bye\r\n\r\n",
     "counts as text": WHOLE | {"usage": {"prompt_tokens": "90", "completion_tokens": 20.5}},
     "keep-alive comments": f": processing\n\n: processing\n\n{json.dumps(WHOLE)}",
 }

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from agents.llm import ModelServer, endpoint
+from agents.llm import ModelServer, dialect
 from agents.llm.dialect import first_guess
 from agents.llm.model import TooLong
 from agents.workflow.trace import Trace
@@ -125,7 +125,7 @@ def test_lessons_are_for_one_model_and_shared_by_threads_and_reviews(fake):
 
 
 def test_lessons_are_forgotten_in_time(fake, monkeypatch):
-    monkeypatch.setattr(endpoint, "MEMORY_SECONDS", 0)
+    monkeypatch.setattr(dialect, "MEMORY_SECONDS", 0)
     fake.script(failure(400, "response_format is not supported"))
     model = session(fake)
     model.ask(question())

@@ -33,10 +33,10 @@ SETTINGS = {"DIFFJURY_RETRY_SECONDS": "2", "DIFFJURY_WORKER_EXPIRY": "20"}
 MODEL_FAULTS = (failure(500), failure(503), failure(429, "Rate limit reached", retry_after=1), HANG_UP)
 
 
-class Storm(ExitStack):
+class FaultRun(ExitStack):
     def __init__(self, folder, commands, database_url, seed):
         super().__init__()
-        self.dice, self.counts, self.postgres = random.Random(seed), Counter(), bool(database_url)
+        self.random, self.counts, self.postgres = random.Random(seed), Counter(), bool(database_url)
         self.github = self.enter_context(FakeGitHub(folder / "github"))
         self.github.app.logger.disabled = True  # it would report each caller that is killed in mid-request
         self.model = self.enter_context(FakeModel(latency=0.5))
@@ -56,30 +56,30 @@ class Storm(ExitStack):
             team = teams[0 if n % 2 else 1 + n // 2 % 4]
             self.pulls[team.prepare({FLAW.path: f"def rate_{n}(amount):\n    {line}\n"})] = n % 3 == 0
 
-    def break_a_tenth(self):
+    def fail_a_tenth_of_calls(self):
         """GitHub fails as often after doing the work as before, and sometimes just hangs up."""
         for status, after in ((502, False), (0, False), (502, True), (0, True)):
             self.github.faults.append(Fault("", status, times=math.inf, after=after, chance=1 - 0.9**0.25))
-        self.model.intercept = lambda call: self.dice.choice(MODEL_FAULTS) if self.dice.random() < 0.1 else None
+        self.model.intercept = lambda call: self.random.choice(MODEL_FAULTS) if self.random.random() < 0.1 else None
 
     def send_webhooks(self, per_second):
         with ThreadPoolExecutor(10) as senders:
             for pull in self.pulls:
                 webhook = (*pull_event(pull, "opened", None), str(uuid.uuid4()))
-                for _ in range(2 if self.dice.random() < 0.2 else 1):
+                for _ in range(2 if self.random.random() < 0.2 else 1):
                     self.counts["webhooks"] += 1
-                    self.github.hook_url = f"{self.dice.choice(self.servers).url}/webhook"
+                    self.github.hook_url = f"{self.random.choice(self.servers).url}/webhook"
                     senders.submit(self.github.deliver, *webhook)
                 time.sleep(1 / per_second)
 
     def kill_one(self):
-        """On PostgreSQL, one time in three its machine is lost too, so that only a heartbeat can tell."""
-        victim = self.dice.choice(self.processes)
-        victim.kill()
+        """Kills a process. On PostgreSQL, one time in three it also loses its disk, so only a heartbeat shows it died."""
+        process = self.random.choice(self.processes)
+        process.kill()
         self.counts["kills"] += 1
-        if self.postgres and self.dice.random() < 1 / 3:
-            shutil.rmtree(victim.env["DIFFJURY_DATA_DIR"], ignore_errors=True)
-        self.start(victim)
+        if self.postgres and self.random.random() < 1 / 3:
+            shutil.rmtree(process.env["DIFFJURY_DATA_DIR"], ignore_errors=True)
+        self.start(process)
 
     def start(self, process):
         process.start()
@@ -98,21 +98,21 @@ class Storm(ExitStack):
         queue = self.servers[0].queue()
         return bool(queue) and not any(queue[state] for state in ("waiting", "running", "delayed"))
 
-    def rage(self, options):
-        """Blows fall at random points of the work rather than of the clock, so a slow machine gets the same run."""
+    def run_with_faults(self, options):
+        """Causes each fault at a random share of the work done, not at a time, so a slow machine gets the same run."""
         self.deadline = time.monotonic() + options.minutes * 60
         for process in self.processes:
             self.start(process)
-        self.break_a_tenth()
-        blows = [self.kill_one] * options.kills + [self.restart_database] * self.postgres
-        self.dice.shuffle(blows)
-        marks = sorted(self.dice.uniform(0, 0.95) for _ in blows)
+        self.fail_a_tenth_of_calls()
+        faults = [self.kill_one] * options.kills + [self.restart_database] * self.postgres
+        self.random.shuffle(faults)
+        marks = sorted(self.random.uniform(0, 0.95) for _ in faults)
         with ThreadPoolExecutor(1) as background:
             sending = background.submit(self.send_webhooks, options.rate)
-            for blow, mark in zip(blows, marks, strict=True):
-                time.sleep(self.dice.uniform(0, 2))
+            for fault, mark in zip(faults, marks, strict=True):
+                time.sleep(self.random.uniform(0, 2))
                 self.wait_until(lambda mark=mark: self.concluded() >= mark or (sending.done() and self.idle()))
-                blow()
+                fault()
             sending.result()
         self.wait_until(lambda: self.concluded() == 1 and self.idle() and self.idle())
 
@@ -154,14 +154,14 @@ def run(name, options):
     folder = Path(tempfile.mkdtemp(prefix=f"diffjury-faults-{name}-"))
     with ExitStack() as stack:
         url = stack.enter_context(postgres_database()) if name == "postgres" else ""
-        storm = stack.enter_context(
-            Storm(folder, ["serve", "serve", "worker"] if url else ["serve"], url, options.seed)
+        fault_run = stack.enter_context(
+            FaultRun(folder, ["serve", "serve", "worker"] if url else ["serve"], url, options.seed)
         )
-        storm.prepare(options.pulls)
+        fault_run.prepare(options.pulls)
         started = time.monotonic()
-        storm.rage(options)
+        fault_run.run_with_faults(options)
         print(f"{name}, {time.monotonic() - started:.0f} s")
-        right = storm.report()
+        right = fault_run.report()
     if right:
         shutil.rmtree(folder)
     else:

@@ -20,7 +20,7 @@ LATENCY = 0.05
 
 
 def modules(count: int, edit: int = 0) -> dict[str, str]:
-    """Of 100 lines each. An edit changes every sixth."""
+    """Source files of 100 lines each. An edit changes every sixth line."""
     return {
         f"package_{number // 50}/module_{number}.py": "".join(
             f"RATE_{number}_{line} = {0 if line % 6 else edit}\n" for line in range(100)
@@ -36,7 +36,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
-    """Git's included."""
+    """CPU time, including git's."""
 
     def spent() -> float:
         return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))

@@ -17,10 +17,10 @@ from itertools import islice
 from pathlib import Path
 
 from agents.files.kinds import is_code, is_sample, is_test
-from benchmarks.rig.changes import FLAW
-from benchmarks.rig.reviewers import Diffjury
-from benchmarks.rig.server import machine, running
-from benchmarks.rig.stage import open_pulls, stage
+from benchmarks.common.changes import FLAW
+from benchmarks.common.reviewers import Diffjury
+from benchmarks.common.server import machine, running
+from benchmarks.common.testbed import open_pulls, testbed
 from tests.databases import postgres_database
 from tests.fakes.github import People
 from tests.fakes.github.git import Git
@@ -36,7 +36,7 @@ _ADDED = re.compile(r"^@@ \S+ \+(\d+).*\n(?:-.*\n)*\+(.*\w.*)", re.MULTILINE)
 
 def in_repository(clone: Path) -> None:
     """The first review finds the git cache and the index empty. Each later one is of another file."""
-    with stage(Diffjury()) as on:
+    with testbed(Diffjury()) as on:
         people = People(on.github, on.github.repository("acme", "large"))
         git = people.git
         try:
@@ -67,7 +67,7 @@ def with_workers(count: int, reviews: int, concurrency: int | None) -> None:
     with ExitStack() as stack:
         settings = {"DIFFJURY_DATABASE_URL": stack.enter_context(postgres_database())}
         settings |= {"DIFFJURY_WORKER_CONCURRENCY": str(concurrency)} if concurrency else {}
-        on = stack.enter_context(stage(diffjury := Diffjury(settings=settings)))
+        on = stack.enter_context(testbed(diffjury := Diffjury(settings=settings)))
         folders = (on.folder / f"worker-{number}" for number in range(1, count))
         workers = [stack.enter_context(running([diffjury.program, "worker"], on.env, each)) for each in folders]
         wait_for(lambda: all("Worker started" in worker.log.read_text() for worker in workers), "the workers")

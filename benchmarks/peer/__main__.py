@@ -1,4 +1,4 @@
-"""Runs diffjury and PR-Agent on the same pull requests, between the same fakes, and holds the figures to the targets.
+"""Runs diffjury and PR-Agent on the same pull requests, with the same fakes, and checks the figures against targets.
 
 make bench                                                  everything, and the chart
 make bench ARGS="--no-peer --rows reviews --sizes 300"      for tuning
@@ -9,12 +9,12 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.common.reviewers import Diffjury, Reviewer
+from benchmarks.common.server import machine
 from benchmarks.peer import environments, measures, network, table
 from benchmarks.peer.chart import draw
 from benchmarks.peer.measures import SIZES, Figures, Tokenizer
 from benchmarks.peer.pr_agent import READ_ALL, REVIEW_ONLY, PrAgent
-from benchmarks.rig.reviewers import Diffjury, Reviewer
-from benchmarks.rig.server import machine
 
 GROUPS = ("reviews", "burst", "footprint")
 CHART = environments.ROOT / "docs" / "images" / "benchmark.png"

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from benchmarks.rig.changes import FLAW
+from benchmarks.common.changes import FLAW
 from tests.fakes.model import Call
 
 DESCRIPTION = "Adds a surcharge for heavy parcels"
@@ -15,7 +15,7 @@ _TELLS = {"key_issues_to_review": "review", "suggestion_score": "reflect", "code
 
 
 def tool(call: Call) -> str:
-    """Known by a field that the prompt asks for."""
+    """Which PR-Agent tool made the call, judged by a field that its prompt asks for."""
     prompt = call.prompt
     return next((name for field, name in _TELLS.items() if field in prompt), "describe")
 

@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Sequence
 from statistics import median
 
+from benchmarks.common.reviewers import Reviewer
+from benchmarks.common.testbed import Timing, open_pulls, testbed
 from benchmarks.peer.environments import installed_mb
-from benchmarks.rig.reviewers import Reviewer
-from benchmarks.rig.stage import Timing, open_pulls, stage
 from tests.fakes.model import Call
 
 Figures = dict[tuple[str, int | None], float]
@@ -26,12 +26,12 @@ SETTLING_SECONDS = 10
 def reviews(reviewer: Reviewer, sizes: Sequence[int], runs: int, tokens: Tokenizer | None) -> Figures:
     """One pull request at a time. Times are medians, and counts are the worst of the runs."""
     figures: Figures = {}
-    with stage(reviewer) as on:
+    with testbed(reviewer) as on:
         people = on.repository("shop")
         figures["first calls", None] = on.review(open_pulls(people, 1, sizes[0])).api_calls
         on.review(open_pulls(people, WARM_UP, sizes[0]))
         for size in sizes:
-            timings = [_told(on.review(open_pulls(people, 1, size)), f"{size} files") for _ in range(runs)]
+            timings = [_logged(on.review(open_pulls(people, 1, size)), f"{size} files") for _ in range(runs)]
             figures |= {
                 ("seconds", size): median(each.seconds for each in timings),
                 ("overhead", size): median(each.seconds / each.model_seconds for each in timings),
@@ -44,17 +44,17 @@ def reviews(reviewer: Reviewer, sizes: Sequence[int], runs: int, tokens: Tokeniz
 
 
 def tokens_for_each_file(reviewer: Reviewer, sizes: Sequence[int], tokens: Tokenizer) -> dict[int, float]:
-    with stage(reviewer) as on:
+    with testbed(reviewer) as on:
         people = on.repository("shop")
-        timings = {size: _told(on.review(open_pulls(people, 1, size)), f"{size} files") for size in sizes}
+        timings = {size: _logged(on.review(open_pulls(people, 1, size)), f"{size} files") for size in sizes}
     return {size: tokens(timing.calls) / timing.files_read for size, timing in timings.items()}
 
 
 def burst(reviewer: Reviewer) -> Figures:
-    with stage(reviewer) as on:
+    with testbed(reviewer) as on:
         people = on.repository("shop")
         on.review(open_pulls(people, WARM_UP, BURST_SIZE))
-        timing = _told(on.review(open_pulls(people, BURST, BURST_SIZE)), f"{BURST} pull requests")
+        timing = _logged(on.review(open_pulls(people, BURST, BURST_SIZE)), f"{BURST} pull requests")
     waits = sorted(timing.acknowledgements)
     return {
         ("p99", None): waits[math.ceil(0.99 * len(waits)) - 1],
@@ -65,7 +65,7 @@ def burst(reviewer: Reviewer) -> Figures:
 
 def footprint(reviewer: Reviewer, runs: int) -> Figures:
     """Memory is read before any review, and again after some, since a program may import much only when it must."""
-    with stage(reviewer) as on:
+    with testbed(reviewer) as on:
         time.sleep(SETTLING_SECONDS)
         fresh = on.server.pss_mb()
         on.review(open_pulls(on.repository("shop"), WARM_UP, BURST_SIZE))
@@ -85,6 +85,6 @@ def footprint(reviewer: Reviewer, runs: int) -> Figures:
         }
 
 
-def _told(timing: Timing, what: str) -> Timing:
+def _logged(timing: Timing, what: str) -> Timing:
     print(f"  {what}: {timing}", file=sys.stderr)
     return timing

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks.common.changes import FLAW
 from benchmarks.peer import answers
 from benchmarks.peer.routes import routes
-from benchmarks.rig.changes import FLAW
 from tests.fakes.github import APP_ID, FakeGitHub, Pull, private_key
 from tests.fakes.model import Call, FakeModel
 

@@ -27,7 +27,7 @@ class Row:
         return f"≤ {self.form.format(self.most)}" if self.most else "all" if self.least else ""
 
     def outcome(self, ours: float, theirs: float | None) -> str:
-        """Empty where there is no target, or nothing to hold it against."""
+        """Whether the target was met. Empty if there is no target, or no figure to compare."""
         if self.share and theirs:
             met = ours <= self.share * theirs
         elif self.most or self.least:
@@ -62,7 +62,7 @@ ROWS = (
 
 
 def markdown(ours: Figures, theirs: Figures) -> str:
-    """Of the rows that were measured, padded so that it also reads well in a terminal."""
+    """A table of the measured rows, padded so that it also reads well in a terminal."""
     head = ["Measure", "diffjury", "PR-Agent", "Ratio", "Target", "Outcome"]
     body = [_cells(row, ours[row.key], theirs.get(row.key)) for row in ROWS if row.key in ours]
     widths = [max(map(len, column)) for column in zip(head, *body, strict=True)]

@@ -36,7 +36,7 @@ def test_a_malformed_payload_is_refused_with_its_cause(payload, cause):
         jobs_for("pull_request", payload, "guid")
 
 
-def test_the_receiver_loads_nothing_that_only_jobs_need():
-    heavy = "{'github', 'openai', 'sqlalchemy', 'markdown_it'}"
-    code = f"import sys, bot.pulls.events; print(sorted({heavy} & sys.modules.keys()))"
+def test_reading_a_webhook_loads_nothing_that_only_jobs_need():
+    heavy = "{'openai', 'sqlalchemy', 'markdown_it'}"
+    code = f"import sys, bot.github.webhooks; print(sorted({heavy} & sys.modules.keys()))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

@@ -146,15 +146,15 @@ class People:
     def resolve(self, pull, thread, login):
         thread.resolved = True
         parts = {"thread": {"node_id": f"thread-{thread.id}"}, "pull_request": shapes.listed_pull(pull)}
-        self._tell("pull_request_review_thread", "resolved", login, **parts)
+        self._send_event("pull_request_review_thread", "resolved", login, **parts)
 
     def rerun(self, check, login):
-        self._tell("check_run", "rerequested", login, check_run=shapes.check(self.repository, check))
+        self._send_event("check_run", "rerequested", login, check_run=shapes.check(self.repository, check))
 
     def press(self, check, identifier, login):
         assert identifier in [action["identifier"] for action in check.actions], "the check run has no such button"
         parts = {"check_run": shapes.check(self.repository, check), "requested_action": {"identifier": identifier}}
-        self._tell("check_run", "requested_action", login, **parts)
+        self._send_event("check_run", "requested_action", login, **parts)
 
     def enqueue(self, pull, login="writer"):
         """Adds it to the merge queue, and returns the commit that the queue wants checked."""
@@ -162,15 +162,15 @@ class People:
         ref = f"refs/heads/gh-readonly-queue/{pull.base}/pr-{pull.number}-{base}"
         head = self.git.commit([ref], [base, pull.head], pull.files)
         group = {"head_sha": head, "head_ref": ref, "base_sha": base, "base_ref": f"refs/heads/{pull.base}"}
-        self._tell("merge_group", "checks_requested", login, merge_group=group)
+        self._send_event("merge_group", "checks_requested", login, merge_group=group)
         return head
 
     def uninstall(self):
         installation = self.github.installations.pop(self.repository.installation.id)
         self.github.expire_tokens(installation)
-        self._tell("installation", "deleted", "admin", installation=shapes.installation(installation))
+        self._send_event("installation", "deleted", "admin", installation=shapes.installation(installation))
 
-    def _tell(self, name, action, login, **parts):
+    def _send_event(self, name, action, login, **parts):
         self.send(*event(self.repository, name, action, login, **parts))
 
     def _push(self, pull, parents, files, force=False, by=None):

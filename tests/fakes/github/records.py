@@ -1,4 +1,4 @@
-"""What the fake remembers of a repository, and the rules that it holds each write to."""
+"""What the fake remembers of a repository, and the rules that each write must follow."""
 
 import re
 import time
@@ -45,7 +45,7 @@ def checked(body):
 
 
 @dataclass(eq=False)
-class Said:
+class Post:
     author: str
     body: str
     id: int = field(default_factory=IDS.__next__, kw_only=True)
@@ -62,13 +62,13 @@ class Said:
 
 
 @dataclass(eq=False)
-class Review(Said):
+class Review(Post):
     state: str
     commit: str
 
 
 @dataclass(eq=False)
-class Comment(Said):
+class Comment(Post):
     """An inline one has a path. The first of a thread stands for the thread."""
 
     path: str | None = None
@@ -170,7 +170,7 @@ class Pull:
         return self.comments[-1]
 
     def add_review(self, login, event=None, body="", commit_id=None, comments=()):
-        """One comment that cannot be placed sinks the whole review, and GitHub does not say which."""
+        """One comment that cannot be placed fails the whole review, and GitHub does not say which."""
         require(not self.locked, "lock prevents review")
         if event in ("APPROVE", "REQUEST_CHANGES"):
             wish = "approve" if event == "APPROVE" else "request changes on"

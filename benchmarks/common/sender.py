@@ -12,7 +12,7 @@ _OPENER = build_opener(ProxyHandler({}))
 
 
 def send(webhooks: Sequence[Request]) -> tuple[float, list[float]]:
-    """When it began, and how many seconds each waited for its acknowledgement."""
+    """Sends the webhooks. Returns the start time, and the seconds that each waited for its acknowledgement."""
     started = time.monotonic()
     with ThreadPoolExecutor(AT_A_TIME) as pool:
         return started, list(pool.map(_acknowledged_in, webhooks))

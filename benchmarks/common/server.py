@@ -36,7 +36,7 @@ class Server:
         return sum(int(row.split()[1]) for row in rows if row.startswith("Pss:")) * 1024 / 1e6
 
     def cpu_seconds(self) -> float:
-        """With that of the programs that it has run, such as git."""
+        """CPU time, including that of child processes such as git."""
         ticks = sum(int(tick) for folder in self._family() for tick in _status(folder)[11:15])
         return ticks / os.sysconf("SC_CLK_TCK")
 

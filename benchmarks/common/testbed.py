@@ -1,4 +1,4 @@
-"""One reviewer between the fakes, and what can be timed there."""
+"""Runs one reviewer against the fake GitHub and the fake model, and times its reviews."""
 
 import hmac
 import json
@@ -15,11 +15,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import Request
 
-from benchmarks.rig import changes
-from benchmarks.rig.github import Exchange, TimedGitHub
-from benchmarks.rig.reviewers import Reviewer
-from benchmarks.rig.sender import PATIENCE, send
-from benchmarks.rig.server import Server, running
+from benchmarks.common import changes
+from benchmarks.common.github import Exchange, TimedGitHub
+from benchmarks.common.reviewers import Reviewer
+from benchmarks.common.sender import PATIENCE, send
+from benchmarks.common.server import Server, running
 from tests.fakes.github import People, Pull
 from tests.fakes.github.webhooks import pull_event
 from tests.fakes.model import Call, FakeModel
@@ -51,7 +51,7 @@ class Timing:
 
     @property
     def model_seconds(self) -> float:
-        """During which at least one call to the model was waiting."""
+        """The time during which at least one model call was in progress."""
         total = reached = 0.0
         for call in sorted(self.calls, key=lambda call: call.started):
             total += max(0, call.ended - max(call.started, reached))
@@ -60,7 +60,7 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Stage:
+class Testbed:
     reviewer: Reviewer
     server: Server
     github: TimedGitHub
@@ -113,7 +113,7 @@ class Stage:
 
 
 @contextmanager
-def stage(reviewer: Reviewer) -> Iterator[Stage]:
+def testbed(reviewer: Reviewer) -> Iterator[Testbed]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is not left running
     with TemporaryDirectory() as scratch, TimedGitHub(Path(scratch, "github")) as github, FakeModel() as model:
         model.latency, model.flaws, port = MODEL_LATENCY, [changes.FLAW], reserved_port()
@@ -124,7 +124,7 @@ def stage(reviewer: Reviewer) -> Iterator[Stage]:
             ProcessPoolExecutor(1, get_context("spawn")) as sender,
         ):
             server.wait_until_it_answers(f"http://127.0.0.1:{port}{reviewer.health}")
-            yield Stage(reviewer, server, github, model, env, Path(scratch), sender)
+            yield Testbed(reviewer, server, github, model, env, Path(scratch), sender)
 
 
 def open_pulls(people: People, count: int, size: int) -> list[Pull]:

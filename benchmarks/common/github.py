@@ -1,4 +1,4 @@
-"""The fake GitHub, with a clock."""
+"""The fake GitHub, with a fixed latency and a log of each call's time."""
 
 import time
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Exchange:
 
 
 class TimedGitHub(FakeGitHub):
-    """An API call takes 50 ms with the fake's own work included, which would otherwise tax whoever calls most.
+    """An API call takes 50 ms with the fake's own work included, so that it does not count against the busier caller.
 
     A request from git takes 50 ms more than the packing.
     """

@@ -1,4 +1,4 @@
-"""What the rig needs to know of a reviewer, and diffjury's answers."""
+"""The interface of a reviewer under test, and its implementation for diffjury."""
 
 import sys
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from benchmarks.rig.changes import FLAW
+from benchmarks.common.changes import FLAW
 from tests.fakes.github import FakeGitHub, Pull
 from tests.fakes.model import Call, FakeModel
 
@@ -22,7 +22,7 @@ class Reviewer(Protocol):
     def command(self, port: int) -> Sequence[str | Path]: ...
 
     def connect(self, github: FakeGitHub, model: FakeModel) -> dict[str, str]:
-        """Teaches the fakes what it needs, and returns the environment that points it at them."""
+        """Sets up the fakes for this reviewer, and returns the environment that points it at them."""
 
     def has_finished(self, pull: Pull) -> bool:
         """Whether the pull request shows all that it should, the planted flaw included."""

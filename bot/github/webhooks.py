@@ -176,15 +176,15 @@ READERS: dict[str, Callable[[str, Json], Tasks]] = {
 }
 
 
-def _commands(pull: Json, comment: Json, **where: Any) -> Tasks:
-    if _is_person(comment["user"]) and "/review" in (comment["body"] or "").lower():
-        message = _message(comment, **where)
+def _commands(pull: Json, post: Json, **where: Any) -> Tasks:
+    if _is_person(post["user"]) and "/review" in (post["body"] or "").lower():
+        message = _message(post, **where)
         author = (pull["user"] or {}).get("login", "ghost")
         yield pull["number"], ParseCommands(message=message, author=author, open=pull["state"] == "open")
 
 
-def _message(comment: Json, **where: Any) -> UserMessage:
-    return UserMessage(body=comment["body"] or "", by=comment["user"]["login"], url=comment["html_url"], **where)
+def _message(post: Json, **where: Any) -> UserMessage:
+    return UserMessage(body=post["body"] or "", by=post["user"]["login"], url=post["html_url"], **where)
 
 
 def _is_person(user: Json | None) -> bool:

@@ -73,7 +73,7 @@ class FaultRun(ExitStack):
                 time.sleep(1 / per_second)
 
     def kill_one(self):
-        """Kills a process. On PostgreSQL, one time in three it also loses its disk, so only a heartbeat shows it died."""
+        """Kills a process. On PostgreSQL, one time in three it also loses its disk, so only a heartbeat can tell."""
         process = self.random.choice(self.processes)
         process.kill()
         self.counts["kills"] += 1

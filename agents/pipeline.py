@@ -30,7 +30,7 @@ from agents.workflow.step import Key
 from agents.workflow.trace import Trace
 from config import RepoConfig
 
-JUDGEMENT = sequence(
+DECIDE_VERDICT = sequence(
     step(aggregate),
     conditional((is_blocked, step(request_changes)), (needs_a_person, step(hold)), otherwise=step(approve)),
 )
@@ -44,7 +44,7 @@ def pipeline(config: RepoConfig) -> Step:
     )
     deep = sequence(fall_back(step(supervisor), to=supervisor_crashed), step(deep_findings))
     suggestions = sequence(step(check_suggestions), loop(step(repair_suggestions), while_=any_faulty, at_most=2))
-    second_thoughts = parallel(
+    follow_up = parallel(
         fall_back(step(verifier), to=no_refutations),
         fall_back(suggestions, to=no_repairs),
         fall_back(step(reporter), to=no_overview),
@@ -57,9 +57,9 @@ def pipeline(config: RepoConfig) -> Step:
             fall_back(step(analyzers), to=analyzers_crashed),
         ),
         step(merge_findings),
-        optional(second_thoughts, when=has_model),
+        optional(follow_up, when=has_model),
         step(collect_facts),
-        JUDGEMENT,
+        DECIDE_VERDICT,
         step(build_review),
     )
 
@@ -109,4 +109,4 @@ def reconsider(review: Review, config: RepoConfig, history: History) -> Review:
         return replace(review, verdict=verdict, scores=inputs.scores, findings=inputs.findings)
 
     given: dict[Key, object] = {ReviewFacts: review.facts, RepoConfig: config, History: history}
-    return Workflow(sequence(JUDGEMENT, step(amend)), given=tuple(given), result=Review).run(given, Trace())
+    return Workflow(sequence(DECIDE_VERDICT, step(amend)), given=tuple(given), result=Review).run(given, Trace())

@@ -39,9 +39,9 @@ def collect_facts(
         fingerprint=change.fingerprint,
         findings=tuple(group_by_cause(findings, refutations.duplicates, history)),
         opinions={
-            report.scores: min(reading.score for reading in report.read.values())
+            report.axis: min(reading.score for reading in report.file_reviews.values())
             for report in reports
-            if report.scores and report.read
+            if report.axis and report.file_reviews
         },
         coverage=_coverage(plan, reports, analyzers_only=model is None),
         hold_reasons=(*plan.hold_reasons, *(hold_reason for report in reports for hold_reason in report.hold_reasons)),
@@ -63,8 +63,8 @@ def _coverage(plan: Plan, reports: list[AgentReport], analyzers_only: bool) -> C
     read_by: dict[str, dict[str, None]] = defaultdict(dict)
     read_again = set()
     for report in reports:
-        read_again |= report.read.keys() - report.remembered
-        for path, reading in report.read.items():
+        read_again |= report.file_reviews.keys() - report.from_cache
+        for path, reading in report.file_reviews.items():
             if path not in failed:
                 read_by[reading.model][path] = None
     return Coverage(

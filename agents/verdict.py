@@ -19,11 +19,11 @@ class VerdictInputs:
     findings: tuple[Finding, ...]
     """The open ones."""
     scores: Scores
-    objections: tuple[Message, ...]
+    block_reasons: tuple[Message, ...]
     """Each is a reason to request changes."""
     hold_reasons: tuple[Message, ...]
     """Each is a reason for a person to look."""
-    unread: Message | None
+    no_review_reason: Message | None
     """Why, with nothing amiss, there is still no ground for an approval."""
     approval: Approval | None
 
@@ -60,33 +60,37 @@ def aggregate(facts: ReviewFacts, config: RepoConfig, history: History) -> Verdi
     return VerdictInputs(
         findings=findings,
         scores=scored,
-        objections=tuple(_objections(findings, scored, config)),
-        hold_reasons=tuple(dict.fromkeys([*_not_read(facts.coverage), *facts.hold_reasons, *withdrawn])),
-        unread=_unread(facts),
+        block_reasons=tuple(_block_reasons(findings, scored, config)),
+        hold_reasons=tuple(dict.fromkeys([*_coverage_reasons(facts.coverage), *facts.hold_reasons, *withdrawn])),
+        no_review_reason=_no_review_reason(facts),
         approval=max(approvals, key=lambda approval: approval.override, default=None),
     )
 
 
 def is_blocked(inputs: VerdictInputs) -> bool:
-    return bool(inputs.objections) and not (inputs.approval and inputs.approval.override)
+    return bool(inputs.block_reasons) and not (inputs.approval and inputs.approval.override)
 
 
 def needs_a_person(inputs: VerdictInputs) -> bool:
-    return bool(inputs.hold_reasons or inputs.unread) and not inputs.approval
+    return bool(inputs.hold_reasons or inputs.no_review_reason) and not inputs.approval
 
 
 def request_changes(inputs: VerdictInputs) -> Verdict:
-    return Verdict(outcome="request_changes", conclusion="failure", reasons=inputs.objections + inputs.hold_reasons)
+    return Verdict(outcome="request_changes", conclusion="failure", reasons=inputs.block_reasons + inputs.hold_reasons)
 
 
 def hold(inputs: VerdictInputs) -> Verdict:
-    if inputs.unread and not inputs.hold_reasons:
-        return Verdict(outcome="hold", conclusion="neutral", reasons=(inputs.unread,))
+    if inputs.no_review_reason and not inputs.hold_reasons:
+        return Verdict(outcome="hold", conclusion="neutral", reasons=(inputs.no_review_reason,))
     return Verdict(outcome="hold", conclusion="action_required", reasons=inputs.hold_reasons)
 
 
 def approve(inputs: VerdictInputs) -> Verdict:
-    waived = (*inputs.objections, *inputs.hold_reasons, *([inputs.unread] if inputs.unread else []))
+    waived = (
+        *inputs.block_reasons,
+        *inputs.hold_reasons,
+        *([inputs.no_review_reason] if inputs.no_review_reason else []),
+    )
     if not (inputs.approval and waived):
         return Verdict(outcome="approve", conclusion="success", reasons=(text("No finding blocks this change."),))
     person = inputs.approval.by
@@ -94,10 +98,10 @@ def approve(inputs: VerdictInputs) -> Verdict:
     return Verdict(outcome="approve", conclusion="success", reasons=reasons, passed_by=person)
 
 
-def _objections(findings: Sequence[Finding], scored: Scores, config: RepoConfig) -> Iterator[Message]:
+def _block_reasons(findings: Sequence[Finding], scored: Scores, config: RepoConfig) -> Iterator[Message]:
     blocking = [finding for finding in findings if blocks(finding, config)]
-    spoken_for = {finding.id for finding in blocking}
-    titles = [finding.title for finding in blocking if finding.same_as not in spoken_for]
+    blocking_ids = {finding.id for finding in blocking}
+    titles = [finding.title for finding in blocking if finding.same_as not in blocking_ids]
     if len(titles) == 1:
         yield text("One finding blocks this change: {title}", title=titles[0])
     elif titles:
@@ -109,8 +113,8 @@ def _objections(findings: Sequence[Finding], scored: Scores, config: RepoConfig)
         )
 
 
-def _not_read(coverage: Coverage) -> Iterator[Message]:
-    yield from map(_unreviewed, _merged(coverage.unreviewed))
+def _coverage_reasons(coverage: Coverage) -> Iterator[Message]:
+    yield from map(_describe, _merged(coverage.unreviewed))
     waiting: dict[Message, list[str]] = {}
     for file in coverage.waiting:
         waiting.setdefault(file.reason, []).append(file.path)
@@ -127,7 +131,7 @@ def _merged(unreviewed: Sequence[UnreviewedPart]) -> list[UnreviewedPart]:
     return list(merged.values())
 
 
-def _unreviewed(part: UnreviewedPart) -> Message:
+def _describe(part: UnreviewedPart) -> Message:
     if part.paths and part.source:
         return text(
             "No {source} review of {paths}. {cause}", source=part.source, paths=listing(part.paths), cause=part.cause
@@ -137,7 +141,7 @@ def _unreviewed(part: UnreviewedPart) -> Message:
     return part.cause
 
 
-def _unread(facts: ReviewFacts) -> Message | None:
+def _no_review_reason(facts: ReviewFacts) -> Message | None:
     coverage = facts.coverage
     if coverage.needed_no_reading:
         return text("No changed file needs reading.") if coverage.skipped else text("There are no changes to review.")
@@ -147,7 +151,7 @@ def _unread(facts: ReviewFacts) -> Message | None:
 
 
 PENALTIES = {Severity.CRITICAL: 9, Severity.HIGH: 4, Severity.MEDIUM: 0.5, Severity.LOW: 0.1}
-MAX_FOR_LOWS = 1
+MAX_LOW_PENALTY = 1
 
 
 def scores(findings: Sequence[Finding], opinions: Mapping[Axis, float], weights: Weights) -> Scores:
@@ -167,7 +171,7 @@ def _score(findings: Sequence[Finding], opinion: float | None) -> Score:
         severity: round(cost * counts[severity], 2) for severity, cost in PENALTIES.items() if counts[severity]
     }
     if Severity.LOW in penalties:
-        penalties[Severity.LOW] = min(penalties[Severity.LOW], MAX_FOR_LOWS)
+        penalties[Severity.LOW] = min(penalties[Severity.LOW], MAX_LOW_PENALTY)
     from_findings = round(max(0, 10 - sum(penalties.values())), 2)
     value = from_findings if opinion is None else max(0, from_findings - 1, min(opinion, from_findings))
     by_name = {str(severity): points for severity, points in penalties.items()}

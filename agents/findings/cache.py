@@ -9,22 +9,27 @@ from agents.types.replace import replace
 from agents.types.review import AgentReport
 
 
-def readings_to_cache(reports: Sequence[AgentReport], standing: Sequence[Finding]) -> dict[str, CachedFileReview]:
+def readings_to_cache(reports: Sequence[AgentReport], open_findings: Sequence[Finding]) -> dict[str, CachedFileReview]:
     """By key: the new readings, and the open findings that they missed or softened.
 
     Without those, a second pull request with the same change would get a clean reading from the cache.
     """
-    readings = {r.keys[path]: read for r in reports for path, read in r.read.items() if path not in r.remembered}
-    reported = {_identity(finding) for report in reports if report.read for finding in report.findings}
-    still_open = {_identity(finding) for finding in standing}
-    for missed in (finding for finding in standing if not finding.rule and _identity(finding) not in reported):
+    readings = {
+        report.cache_keys[path]: reading
+        for report in reports
+        for path, reading in report.file_reviews.items()
+        if path not in report.from_cache
+    }
+    reported = {_identity(finding) for report in reports if report.file_reviews for finding in report.findings}
+    still_open = {_identity(finding) for finding in open_findings}
+    for missed in (finding for finding in open_findings if not finding.rule and _identity(finding) not in reported):
         # It goes with its own file and agent where they have a reading, and otherwise with any.
-        homes = ((report, path) for report in reports for path in report.read)
-        if home := max(homes, key=lambda h: (h[1] == missed.path, h[0].source == missed.base_agent), default=None):
-            report, path = home
-            reading = readings.get(report.keys[path], report.read[path])
+        candidates = ((report, path) for report in reports for path in report.file_reviews)
+        if best := max(candidates, key=lambda c: (c[1] == missed.path, c[0].source == missed.base_agent), default=None):
+            report, path = best
+            reading = readings.get(report.cache_keys[path], report.file_reviews[path])
             others = [f for f in reading.findings if _identity(f) in still_open or not restates(f, missed)]
-            readings[report.keys[path]] = replace(reading, findings=(*others, missed))
+            readings[report.cache_keys[path]] = replace(reading, findings=(*others, missed))
     return readings
 
 

@@ -13,12 +13,12 @@ from agents.types.workspace import revision_of
 NEARBY = 3
 _WORDS = re.compile(r"[\u4e00-\u9fff]|[^\W_]+")
 _NAME = re.compile(r"\w+")
-_FILLER = frozenset(["a", "an", "and", "by", "for", "from", "in", "is", "not", "of", "on", "the", "to", "with"])
+_STOP_WORDS = frozenset(["a", "an", "and", "by", "for", "from", "in", "is", "not", "of", "on", "the", "to", "with"])
 
 
 def likeness(one: str, other: str) -> float:
     """The share of words that two texts have in common."""
-    a, b = (set(_WORDS.findall(each.lower())) - _FILLER for each in (one, other))
+    a, b = (set(_WORDS.findall(each.lower())) - _STOP_WORDS for each in (one, other))
     return 2 * len(a & b) / (len(a) + len(b)) if a or b else 1
 
 

@@ -17,7 +17,7 @@ def place(claim: Finding, plan: Plan) -> Finding | None:
         return None
     suggestion = for_whole_lines(claim, match.text)
     citations = tuple(cited for cited in claim.citations if _exists(cited, plan))
-    return replace(_at(match, claim, plan), suggestion=suggestion, citations=citations)
+    return replace(_moved_to(match, claim, plan), suggestion=suggestion, citations=citations)
 
 
 def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
@@ -26,15 +26,15 @@ def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
     index, count = finding.occurrence
     # With as many copies as before it is the same one. Otherwise no old twin may keep a deleted line's finding alive.
     matches = [copies[index]] if len(copies) == count else [match for match in copies if match.changed or count == 1]
-    still_removed = [match for match in matches if match.side == "right" or match.changed]
-    nearest = min(still_removed, key=lambda match: abs(match.lines.start - finding.line), default=None)
+    present = [match for match in matches if match.side == "right" or match.changed]
+    nearest = min(present, key=lambda match: abs(match.lines.start - finding.line), default=None)
     if nearest is None:
         return None
     if without_whitespace(nearest.text) == without_whitespace(finding.quote):
-        return _at(nearest, finding, plan)
+        return _moved_to(nearest, finding, plan)
     if _may_be_about_a_comment(finding) and without_whitespace(finding.quote) not in without_whitespace(nearest.text):
         return None
-    return _at(nearest, replace(finding, suggestion=None), plan)  # It was written for other lines.
+    return _moved_to(nearest, replace(finding, suggestion=None), plan)  # It was written for other lines.
 
 
 def _may_be_about_a_comment(finding: Finding) -> bool:
@@ -47,11 +47,11 @@ def anchor(finding: Finding, plan: Plan) -> Finding:
     """An analyzer's finding has its lines right already."""
     lines, file = range(finding.line, finding.end_line + 1), plan.locator.file_lines(finding.path, finding.side)
     if all(number in file.lines for number in lines):
-        return _at(QuoteMatch(finding.path, finding.side, lines, file, changed=True), finding, plan)
+        return _moved_to(QuoteMatch(finding.path, finding.side, lines, file, changed=True), finding, plan)
     return replace(finding, in_diff=False)
 
 
-def _at(match: QuoteMatch, finding: Finding, plan: Plan) -> Finding:
+def _moved_to(match: QuoteMatch, finding: Finding, plan: Plan) -> Finding:
     file = plan.change.by_path.get(match.path)
     copies = {copy.lines: copy.context for copy in plan.locator.same_code(match.path, match.text, match.side)}
     return replace(

@@ -30,11 +30,11 @@ def proves(refutation: Refutation, plan: Plan) -> bool:
 def reopen(history: History, plan: Plan) -> History:
     """Takes up again each withdrawn finding whose disproof has left the code."""
     withdrawn = history.dismissals if plan.workspace.whole else ()
-    lapsed = [each for each in withdrawn if each.proof and not proves(each.proof, plan)]
+    expired = [each for each in withdrawn if each.proof and not proves(each.proof, plan)]
     return replace(
         history,
-        findings=(*history.findings, *(each.finding for each in lapsed)),
-        dismissals=tuple(each for each in history.dismissals if each not in lapsed),
+        findings=(*history.findings, *(each.finding for each in expired)),
+        dismissals=tuple(each for each in history.dismissals if each not in expired),
     )
 
 

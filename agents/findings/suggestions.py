@@ -90,7 +90,7 @@ def _faulty(findings: Sequence[Finding], plan: Plan) -> tuple[tuple[Finding, str
 def _faults(findings: Sequence[Finding], plan: Plan) -> dict[str, str]:
     """By id, why each faulty suggestion would not apply, in words for the model that is to mend it."""
     suggesting = [finding for finding in findings if finding.suggestion is not None]
-    found = {finding.id: fault for finding in suggesting if (fault := _misfit(finding, plan))}
+    found = {finding.id: fault for finding in suggesting if (fault := _why_it_does_not_fit(finding, plan))}
     fitting = [finding for finding in suggesting if finding.id not in found and _is_whole(finding.path, plan)]
     found |= _broken_syntax(fitting, plan)
     return found | _missing_names([finding for finding in fitting if finding.id not in found], plan)
@@ -109,11 +109,11 @@ def _broken_syntax(findings: Sequence[Finding], plan: Plan) -> dict[str, str]:
 
 def _missing_names(findings: Sequence[Finding], plan: Plan) -> dict[str, str]:
     after = undefined_names([(finding.path, _patched(finding, plan)) for finding in findings])
-    suspects = [(finding, names) for finding, names in zip(findings, after, strict=True) if names]
-    before = undefined_names([(finding.path, _unpatched(finding, plan)) for finding, _ in suspects])
+    with_undefined = [(finding, names) for finding, names in zip(findings, after, strict=True) if names]
+    before = undefined_names([(finding.path, _unpatched(finding, plan)) for finding, _ in with_undefined])
     return {
         finding.id: f"With it, the file uses names that it neither imports nor defines: {', '.join(sorted(new))}."
-        for (finding, names), already in zip(suspects, before, strict=True)
+        for (finding, names), already in zip(with_undefined, before, strict=True)
         if (new := names - already)
     }
 
@@ -126,7 +126,7 @@ def _corrupts(finding: Finding, plan: Plan) -> bool:
     return not code.isascii() and any(_UNDECODED in line for line in _lines(finding.path, plan))
 
 
-def _misfit(finding: Finding, plan: Plan) -> str | None:
+def _why_it_does_not_fit(finding: Finding, plan: Plan) -> str | None:
     new, old = _suggested(finding), finding.quote.split("\n")
     known = plan.locator.file_lines(finding.path, "right").lines
     if _corrupts(finding, plan):
@@ -137,7 +137,8 @@ def _misfit(finding: Finding, plan: Plan) -> str | None:
         return f"Its first line must be indented with {_indent(old[0])!r}, as the line that it replaces is."
     edges = (new[0], old[0], known.get(finding.line - 1, "")), (new[-1], old[-1], known.get(finding.end_line + 1, ""))
     if any(
-        mine.rstrip() == beside.rstrip() != theirs.rstrip() and re.search(r"\w", mine) for mine, theirs, beside in edges
+        suggested.rstrip() == beside.rstrip() != replaced.rstrip() and re.search(r"\w", suggested)
+        for suggested, replaced, beside in edges
     ):
         return "It repeats a neighbouring line, which it does not replace."
     return None

@@ -25,12 +25,12 @@ from agents.types.history import History
 from agents.types.replace import replace
 from agents.types.review import AgentReport, MergedFindings
 
-_DRIFT = 10
+_MAX_LINES_MOVED = 10
 """How many lines an edit may push a flaw along, if it leaves little of its code."""
 
 
 @dataclass(frozen=True)
-class _Known:
+class _Earlier:
     before: Finding
     path: str
     now: Finding | None
@@ -43,7 +43,7 @@ def merge_findings(reports: list[AgentReport], plan: Plan, history: History) -> 
     missed = {report.source: {path for part in report.unreviewed for path in part.paths} for report in reports}
 
     def unread(finding: Finding) -> bool:
-        if finding.path in unreadable or _out_of_sight(finding, plan):
+        if finding.path in unreadable or _not_available(finding, plan):
             return True
         if finding.rule:
             return finding.path in missed[SOURCE]
@@ -54,7 +54,7 @@ def merge_findings(reports: list[AgentReport], plan: Plan, history: History) -> 
     return MergedFindings(tuple(by_severity(_follow(reported, history, plan, unread))))
 
 
-def _out_of_sight(finding: Finding, plan: Plan) -> bool:
+def _not_available(finding: Finding, plan: Plan) -> bool:
     """With only part of the change or of the code at hand, lines that are not found may still be there."""
     if plan.change.incomplete and finding.path not in plan.fingerprints:
         return True
@@ -70,8 +70,8 @@ def path_now(finding: Finding, plan: Plan) -> str:
             return renamed.path
     if finding.path not in plan.changed_since_last_review or plan.locator.file_lines(finding.path, finding.side).lines:
         return finding.path
-    arrivals = (file.path for file in plan.change.files if file.path in plan.changed_since_last_review)
-    return next((path for path in arrivals if find_again(finding, path, plan)), finding.path)
+    candidates = (file.path for file in plan.change.files if file.path in plan.changed_since_last_review)
+    return next((path for path in candidates if find_again(finding, path, plan)), finding.path)
 
 
 def _follow(
@@ -81,11 +81,11 @@ def _follow(
 
     `unread` says whether a finding's file escaped its reviewer this time.
     """
-    known = _known(history, plan)
+    known = _earlier_findings(history, plan)
     by_path = defaultdict(list)
     for index, finding in enumerate(findings):
         by_path[finding.path].append(index)
-    pairs = [(_match(findings[i], old), i, k) for k, old in enumerate(known) for i in by_path[old.path]]
+    pairs = [(_match_strength(findings[i], old), i, k) for k, old in enumerate(known) for i in by_path[old.path]]
 
     followed = [replace(finding, id="") for finding in findings]
     seen: set[int] = set()
@@ -94,55 +94,55 @@ def _follow(
             followed[i] = _continued(findings[i], known[k])
             seen.add(k)
 
-    carried = filter(None, (_carried(old, plan, unread) for k, old in enumerate(known) if k not in seen))
-    return _named([*followed, *carried], taken={old.before.id for old in known})
+    carried = filter(None, (_carried_over(old, plan, unread) for k, old in enumerate(known) if k not in seen))
+    return _with_ids([*followed, *carried], taken={old.before.id for old in known})
 
 
-def _known(history: History, plan: Plan) -> list[_Known]:
+def _earlier_findings(history: History, plan: Plan) -> list[_Earlier]:
     dismissed = {dismissal.finding.id: dismissal.finding for dismissal in history.dismissals}
     known = []
     for earlier in (dismissed | {finding.id: finding for finding in history.findings}).values():
         finding = replace(earlier, also=(), same_as=None)  # each round groups them afresh
         path = path_now(finding, plan)
-        known.append(_Known(finding, path, find_again(finding, path, plan), finding.id in dismissed))
+        known.append(_Earlier(finding, path, find_again(finding, path, plan), finding.id in dismissed))
     # Code that has a finding of its own did not come from a file that is gone. It was a copy, and that one is fixed.
-    held = {_spot(old.now) for old in known if old.now and old.path == old.before.path}
-    return [old for old in known if not (old.now and old.path != old.before.path and _spot(old.now) in held)]
+    occupied = {_place(old.now) for old in known if old.now and old.path == old.before.path}
+    return [old for old in known if not (old.now and old.path != old.before.path and _place(old.now) in occupied)]
 
 
-def _spot(finding: Finding) -> tuple[str, str, int]:
+def _place(finding: Finding) -> tuple[str, str, int]:
     return finding.path, finding.side, finding.line
 
 
-def _match(new: Finding, old: _Known) -> float:
+def _match_strength(new: Finding, old: _Earlier) -> float:
     """How surely `new` is `old` again: 0 if it is not."""
-    named, wording = new.id == old.before.id, likeness(new.title, old.before.title)
-    if not (named or same_kind(new, old.before)):
+    same_id, wording = new.id == old.before.id, likeness(new.title, old.before.title)
+    if not (same_id or same_kind(new, old.before)):
         return 0
     if old.dismissed and not alike(new, old.before) and not old.before.severity.reaches(new.severity):
         return 0  # Dismissing a nit must not silence a graver flaw on the same line.
     if old.now:
-        if named or distance(new, old.now) == 0:
+        if same_id or distance(new, old.now) == 0:
             return 2 + wording + likeness(new.detail, old.before.detail)
-        quotes_next_door = distance(new, old.now) <= NEARBY and not (new.rule or old.dismissed)
-        return wording if quotes_next_door and wording >= 0.6 and explained_alike(new, old.before) else 0
+        is_adjacent = distance(new, old.now) <= NEARBY and not (new.rule or old.dismissed)
+        return wording if is_adjacent and wording >= 0.6 and explained_alike(new, old.before) else 0
     code = likeness(new.quote, old.before.quote)
     if old.dismissed:
         return code if alike(new, old.before) and code >= 0.8 else 0
     # A rule or a CWE names a kind of flaw. Far away and in other code, that is another flaw.
-    nearby = abs(new.line - old.before.line) <= _DRIFT
+    nearby = abs(new.line - old.before.line) <= _MAX_LINES_MOVED
     same_one = code >= 0.7 or (nearby if new.rule else (nearby or wording >= 0.5) and explained_alike(new, old.before))
-    return 1 + code if named or (alike(new, old.before) and same_one) else 0
+    return 1 + code if same_id or (alike(new, old.before) and same_one) else 0
 
 
-def _continued(new: Finding, old: _Known) -> Finding:
+def _continued(new: Finding, old: _Earlier) -> Finding:
     """While its lines stand, a model's second thoughts neither reword a finding nor soften it."""
     if old.now and not new.rule and not old.now.rule and old.now.detail and old.now.severity.reaches(new.severity):
         return old.now
     return replace(new, id=old.before.id)
 
 
-def _carried(old: _Known, plan: Plan, unread: Callable[[Finding], bool]) -> Finding | None:
+def _carried_over(old: _Earlier, plan: Plan, unread: Callable[[Finding], bool]) -> Finding | None:
     """A finding that was not reported again. Silence clears it only if its lines changed or its rule is quiet."""
     finding = old.now or replace(old.before, path=old.path)
     if unread(finding):
@@ -152,9 +152,9 @@ def _carried(old: _Known, plan: Plan, unread: Callable[[Finding], bool]) -> Find
     return None if finding.rule or left_the_change or skipped else old.now
 
 
-def _named(findings: Iterable[Finding], taken: set[str]) -> list[Finding]:
+def _with_ids(findings: Iterable[Finding], taken: set[str]) -> list[Finding]:
     """A new finding's id comes from its content, so that a review with no memory gives it the same one."""
-    named = []
+    result = []
     for finding in findings:
         id_ = finding.id
         if not id_:
@@ -162,5 +162,5 @@ def _named(findings: Iterable[Finding], taken: set[str]) -> list[Finding]:
             while id_ in taken:
                 id_ = digest(id_)[:6]
         taken.add(id_)
-        named.append(replace(finding, id=id_))
-    return named
+        result.append(replace(finding, id=id_))
+    return result

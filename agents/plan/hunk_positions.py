@@ -16,35 +16,35 @@ def with_hunk_positions(file: FileChange, base: str) -> FileChange:
     """The change with its `hunk_positions`, given the file's text at the merge base."""
     if not (file.hunks and base):
         return file
-    places = tuple(_places(file.hunks, base.removesuffix("\n").split("\n")))
-    return replace(file, hunk_positions=places if any(places) else ())
+    positions = tuple(_positions(file.hunks, base.removesuffix("\n").split("\n")))
+    return replace(file, hunk_positions=positions if any(positions) else ())
 
 
-def _places(hunks: Sequence[Hunk], lines: list[str]) -> Iterator[str]:
+def _positions(hunks: Sequence[Hunk], lines: list[str]) -> Iterator[str]:
     """Empty for a hunk that fits in one place only. Otherwise its scope, and its rank among the look-alikes there."""
-    positions: dict[str, list[int]] = defaultdict(list)
+    indexes: dict[str, list[int]] = defaultdict(list)
     for index, line in enumerate(lines):
-        positions[line].append(index)
+        indexes[line].append(index)
     scopes: list[str] = []
     for hunk in hunks:
-        start, fits = hunk.old_start - 1, _fits(hunk, lines, positions)
+        start, fits = hunk.old_start - 1, _fits(hunk, lines, indexes)
         if start not in fits:
             yield f"line {hunk.old_start}"
         elif len(fits) == 1:
             yield ""
         else:
             scopes = scopes or list(_scopes(lines))
-            rivals = [index for index in fits if scopes[index] == scopes[start]]
-            yield f"{scopes[start]} {rivals.index(start)} of {len(rivals)}"
+            in_scope = [index for index in fits if scopes[index] == scopes[start]]
+            yield f"{scopes[start]} {in_scope.index(start)} of {len(in_scope)}"
 
 
-def _fits(hunk: Hunk, lines: list[str], positions: dict[str, list[int]]) -> list[int]:
+def _fits(hunk: Hunk, lines: list[str], indexes: dict[str, list[int]]) -> list[int]:
     """Each index at which the file has the hunk's old lines. Empty if there are too many to try."""
     old = [line.text for line in hunk.lines if line.old is not None]
     if not old:
         return []
-    rarest = min(range(len(old)), key=lambda offset: len(positions[old[offset]]))
-    candidates = positions[old[rarest]]
+    rarest = min(range(len(old)), key=lambda offset: len(indexes[old[offset]]))
+    candidates = indexes[old[rarest]]
     starts = [index - rarest for index in candidates if index >= rarest] if len(candidates) <= MAX_CANDIDATES else []
     return [start for start in starts if lines[start : start + len(old)] == old]
 

@@ -27,9 +27,9 @@ class FileLines:
     def __init__(self, lines: Mapping[int, str]) -> None:
         self.lines = lines
         self._numbers = sorted(lines)
-        squashed = [without_whitespace(lines[n]) + ("" if n + 1 in lines else "\n") for n in self._numbers]
-        self._starts = list(accumulate(map(len, squashed), initial=0))
-        self._text = "".join(squashed)
+        compact = [without_whitespace(lines[n]) + ("" if n + 1 in lines else "\n") for n in self._numbers]
+        self._starts = list(accumulate(map(len, compact), initial=0))
+        self._text = "".join(compact)
 
     def find(self, quote: str) -> Iterator[range]:
         return (lines for lines, _ in self.find_in_context(quote))
@@ -131,8 +131,8 @@ class Locator:
         # There is no such file. The model garbled a name, so the changed files that show the quote are tried.
         needle, name = without_whitespace(quote), path.replace("\\", "/").rpartition("/")[2]
         showing = [file.path for file in self._change.files if needle and _shows(file, needle)]
-        namesakes = [each for each in showing if each.rpartition("/")[2] == name]
-        return [match for each in namesakes or showing for match in self._candidates(each, quote, sides)]
+        same_name = [each for each in showing if each.rpartition("/")[2] == name]
+        return [match for each in same_name or showing for match in self._candidates(each, quote, sides)]
 
     def _lines(self, path: str, file: FileChange | None, side: Side) -> dict[int, str]:
         shown = {number: line.text for line in file.lines() if (number := line.number(side))} if file else {}

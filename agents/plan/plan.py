@@ -72,12 +72,14 @@ def plan(
         change=masked,
         workspace=safe,
         files=tuple(file for file in masked.files if treatments[file.path].kind == "read"),
-        skipped=_having(treatments, "checked", "excused"),
-        waiting=_having(treatments, "waiting"),
-        unreviewed=(*options.unreviewed, *_unreviewed(change, _having(treatments, "failed"))),
+        skipped=_with_treatment(treatments, "checked", "excused"),
+        waiting=_with_treatment(treatments, "waiting"),
+        unreviewed=(*options.unreviewed, *_unreviewed(change, _with_treatment(treatments, "failed"))),
         hold_reasons=(*options.hold_reasons, *_broken_config(change, safe), *_hold_reasons(change, config)),
         fingerprints=fingerprints,
-        changed_since_last_review=frozenset(path for path, _ in fingerprints.items() ^ _last_seen(history).items()),
+        changed_since_last_review=frozenset(
+            path for path, _ in fingerprints.items() ^ _last_fingerprints(history).items()
+        ),
         language=language_for(config.language, change.title, change.description),
         locator=Locator(masked, safe),
         retriever=Retriever(safe, may_show, options.index, model, raw=workspace),
@@ -85,7 +87,7 @@ def plan(
     )
 
 
-def _last_seen(history: History) -> Mapping[str, str]:
+def _last_fingerprints(history: History) -> Mapping[str, str]:
     """With no record of the files, findings that were recovered still tell of some that the change had."""
     if history.files is not None:
         return history.files
@@ -93,7 +95,7 @@ def _last_seen(history: History) -> Mapping[str, str]:
     return {finding.path: "" for finding in findings if finding.in_diff}
 
 
-def _having(treatments: Mapping[str, Treatment], *kinds: str) -> tuple[Skip, ...]:
+def _with_treatment(treatments: Mapping[str, Treatment], *kinds: str) -> tuple[Skip, ...]:
     return tuple(
         Skip(path=path, reason=each.reason) for path, each in treatments.items() if each.kind in kinds and each.reason
     )

@@ -16,7 +16,7 @@ class Reviewer:
     name: str
     prompt: str
     """Its own concern. How to report is the same for all, and is added."""
-    scores: Axis | None = None
+    axis: Axis | None = None
     """The score that its opinion counts toward."""
     match: Patterns = field(default_factory=lambda: Patterns(["**"]))
     tools: tuple[ToolCategory, ...] = ("code",)
@@ -24,10 +24,10 @@ class Reviewer:
     """A supervisor's question."""
 
 
-QUALITY = Reviewer("quality", prompt("quality"), scores="quality", tools=("code", "documents"))
+QUALITY = Reviewer("quality", prompt("quality"), axis="quality", tools=("code", "documents"))
 
 
-SECURITY = Reviewer("security", prompt("security"), scores="security")
+SECURITY = Reviewer("security", prompt("security"), axis="security")
 
 
 def custom_reviewers(config: RepoConfig) -> list[Reviewer]:

@@ -31,14 +31,14 @@ from config import RepoConfig
 
 MAX_BATCH_TOKENS = 12_000
 """Tokens of diff. Models read less closely the more they are given, whatever their window."""
-SMALLEST_BATCH = 200
+MIN_BATCH_TOKENS = 200
 LARGE_WINDOW = 16_000
 """Below this, the window goes to the diff alone: no tools, and no surrounding code."""
 
 
 def batch_tokens(window: int) -> int:
     """A third of the window, which leaves the rest for the prompt, the context and the answer."""
-    return max(SMALLEST_BATCH, min(MAX_BATCH_TOKENS, (window - 1_000) // 3))
+    return max(MIN_BATCH_TOKENS, min(MAX_BATCH_TOKENS, (window - 1_000) // 3))
 
 
 def tools_for(plan: Plan, model: Model, *categories: ToolCategory) -> list[Tool]:
@@ -46,7 +46,7 @@ def tools_for(plan: Plan, model: Model, *categories: ToolCategory) -> list[Tool]
 
 
 @dataclass(frozen=True)
-class _Material:
+class _BatchContext:
     text: str
     guidelines: Sequence[Excerpt]
 
@@ -57,24 +57,26 @@ class PromptBuilder:
     def __init__(self, plan: Plan, config: RepoConfig, history: History, model: Model) -> None:
         self._plan, self._config, self._history, self._model = plan, config, history, model
         self._earlier = [(path_now(finding, plan), finding) for finding in history.findings]
-        self._materials: dict[tuple[Files, int], _Material] = {}
+        self._contexts: dict[tuple[Files, int], _BatchContext] = {}
         # Preparing is bound by the processor. In turns, the first batch is with the model while the next is made.
-        self._turn = Lock()
+        self._lock = Lock()
 
     def question(self, reviewer: Reviewer, files: Files, correction: str = "") -> Question[Assessment]:
-        paths, pull_source = [file.path for file in files], self._material(files)
+        paths, context = [file.path for file in files], self._context(files)
         system = joined(
             reviewer.prompt,
             prompt("reviewer"),
             language_instruction(self._plan.language),
             section("The maintainers' instructions", self._instructions(paths)),
-            section("Conventions, by id", map(show_convention, self._learnings(files))),
-            section("The repository's guidelines", map(show_excerpt, pull_source.guidelines)),
+            section("Conventions, by id", map(show_convention, self._conventions(files))),
+            section("The repository's guidelines", map(show_excerpt, context.guidelines)),
         )
-        earlier = (_recap(path, f) for path, f in self._earlier if path in paths and f.base_agent == reviewer.name)
+        earlier = (
+            _describe_earlier(path, f) for path, f in self._earlier if path in paths and f.base_agent == reviewer.name
+        )
         user = joined(
             title_and_description(self._plan.change, most=batch_tokens(self._model.window)),
-            pull_source.text,
+            context.text,
             section("Earlier findings: report one again only if it is still true", earlier),
             section("Above all, look into this", [quoted(reviewer.focus, 1_000)]),
             correction,
@@ -83,15 +85,15 @@ class PromptBuilder:
         is_low_risk = all(risk(file) is Risk.LOW for file in files)
         return Question(reviewer.name, system, user, Assessment, tools, "fast" if is_low_risk else "main")
 
-    def memory_keys(self, reviewer: Reviewer, files: Sequence[FileChange]) -> dict[str, str]:
+    def cache_keys(self, reviewer: Reviewer, files: Sequence[FileChange]) -> dict[str, str]:
         """By path. What a fork's description made of a file is never taken for a trusted branch."""
         plan, config = self._plan, self._config
         guidelines = sorted(plan.retriever.guideline_files(config.guidelines).items())
         models = self._model.name("main"), self._model.name("fast")
-        translator = reviewer.name, reviewer.prompt, prompt("reviewer"), plan.language
-        setting = digest(translator, models, guidelines, plan.change.from_fork, sorted(plan.without))
+        agent = reviewer.name, reviewer.prompt, prompt("reviewer"), plan.language
+        setting = digest(agent, models, guidelines, plan.change.from_fork, sorted(plan.without))
         return {
-            path: digest(setting, plan.fingerprints[path], self._instructions([path]), self._learning_ids(path))
+            path: digest(setting, plan.fingerprints[path], self._instructions([path]), self._convention_ids(path))
             for path in (file.path for file in files)
         }
 
@@ -99,45 +101,45 @@ class PromptBuilder:
         rules = (rule for rule in self._config.paths if rule.instructions and any(map(rule.match.matches, paths)))
         return [self._config.instructions, *(f"For {', '.join(rule.match)}: {rule.instructions}" for rule in rules)]
 
-    def _learnings(self, files: Files) -> Sequence[Convention]:
+    def _conventions(self, files: Files) -> Sequence[Convention]:
         conventions = conventions_for(self._history.conventions, paths := [file.path for file in files])
         return conventions and most_relevant(conventions, joined(*paths, edited_text(files)))
 
-    def _learning_ids(self, path: str) -> list[str]:
+    def _convention_ids(self, path: str) -> list[str]:
         """All that could be shown with the file, whichever batch it is in."""
         return [convention.id for convention in conventions_for(self._history.conventions, [path])]
 
-    def _material(self, files: Files) -> _Material:
+    def _context(self, files: Files) -> _BatchContext:
         key = files, self._model.window
-        with self._turn:
-            if key not in self._materials:
-                self._materials[key] = self._prepare(*key)
-            return self._materials[key]
+        with self._lock:
+            if key not in self._contexts:
+                self._contexts[key] = self._prepare(*key)
+            return self._contexts[key]
 
-    def _prepare(self, files: Files, window: int) -> _Material:
+    def _prepare(self, files: Files, window: int) -> _BatchContext:
         plan, paths = self._plan, [file.path for file in files]
         guidelines = plan.retriever.guidelines(self._config.guidelines, paths, min(2_000, window // 16))
         related: Sequence[Excerpt] = ()
         if window >= LARGE_WINDOW and "context" not in plan.without:
-            allowance = min(max(sum(map(size, files)) // 2, 1_000), window // 12)
-            files = self._widened(files, allowance)
-            related = plan.retriever.related(files, allowance)
+            budget = min(max(sum(map(size, files)) // 2, 1_000), window // 12)
+            files = self._widened(files, budget)
+            related = plan.retriever.related(files, budget)
         others = [named(file.path) for file in plan.change.files if file.path not in paths]
         text = joined(
             section("Related code, for reference only", map(show_excerpt, related)),
             section("Also changed, but not shown", [", ".join(others)] if len(others) <= 30 else []),
             section("The diff", map(show_change, files)),
         )
-        return _Material(text, guidelines)
+        return _BatchContext(text, guidelines)
 
-    def _widened(self, files: Files, allowance: int) -> Files:
+    def _widened(self, files: Files, budget: int) -> Files:
         widened = []
         for file in files:
             is_whole = file is self._plan.change.by_path[file.path]
             wide = self._plan.retriever.widen(file) if is_whole else file
             cost = 0 if wide is file else size(wide) - size(file)
-            widened.append(wide if cost <= allowance else file)
-            allowance -= cost if cost <= allowance else 0
+            widened.append(wide if cost <= budget else file)
+            budget -= cost if cost <= budget else 0
         return tuple(widened)
 
 
@@ -145,12 +147,12 @@ def prepare_prompts(plan: Plan, config: RepoConfig, history: History, model: Mod
     return PromptBuilder(plan, config, history, model)
 
 
-def _recap(path: str, finding: Finding) -> str:
+def _describe_earlier(path: str, finding: Finding) -> str:
     """Without the old quote, which would only tempt a model to quote code that is gone."""
     return quoted(f"{finding.id}, {named(path)} near line {finding.line}: {finding.title}. {finding.detail}", 400)
 
 
-_REACHES = (150, 60, 25, 10, 3)
+_CONTEXT_LINES = (150, 60, 25, 10, 3)
 _MAX_LINE_LENGTH = 500
 
 
@@ -160,22 +162,22 @@ def code_around(findings: Sequence[Finding], plan: Plan, tokens: int) -> Iterato
         here = [finding for finding in findings if finding.path == path]
         if inside := [finding for finding in here if finding.in_diff]:
             file = plan.retriever.widen(plan.change.by_path[path])
-            views = (_near(file, inside, reach) for reach in _REACHES)
+            views = (_near(file, inside, margin) for margin in _CONTEXT_LINES)
             share = tokens * len(inside) // len(findings)
             yield show_change(next((view for view in views if size(view) <= share), _near(file, inside, 0)))
         yield from (_outside(finding, plan) for finding in here if not finding.in_diff)
 
 
-def _near(file: FileChange, findings: Sequence[Finding], reach: int) -> FileChange:
+def _near(file: FileChange, findings: Sequence[Finding], margin: int) -> FileChange:
     hunks = []
     for hunk in file.hunks:
-        marks = [
+        quoted_lines = [
             index
             for index, line in enumerate(hunk.lines)
             if any(f.line <= (line.number(f.side) or 0) <= f.end_line for f in findings)
         ]
         kept = sorted(
-            {i for mark in marks for i in range(max(0, mark - reach), min(len(hunk.lines), mark + reach + 1))}
+            {i for at in quoted_lines for i in range(max(0, at - margin), min(len(hunk.lines), at + margin + 1))}
         )
         lines = tuple(replace(hunk.lines[i], text=hunk.lines[i].text[:_MAX_LINE_LENGTH]) for i in kept)
         hunks += [Hunk(lines, hunk.heading)] if lines else []

@@ -19,7 +19,9 @@ class Overview(BaseModel):
 def reporter(plan: Plan, history: History, model: Model, reports: list[AgentReport]) -> Overview:
     if history.overview and not plan.changed_since_last_review:
         return Overview(overview=history.overview)
-    notes = dict.fromkeys(reading.note for report in reports for reading in report.read.values() if reading.note)
+    notes = dict.fromkeys(
+        reading.note for report in reports for reading in report.file_reviews.values() if reading.note
+    )
     if not notes:
         return no_overview()
     shown = section("Notes", (quoted(note, 400) for note in list(notes)[:MAX_NOTES]))

@@ -12,7 +12,7 @@ from agents.prompts.batching import Files, Risk, pack, risk, size
 from agents.prompts.compose import joined, named, quoted, section
 from agents.reviewers.answer import Assessment, Claim
 from agents.reviewers.definitions import Reviewer
-from agents.reviewers.prompt_builder import SMALLEST_BATCH, PromptBuilder, batch_tokens
+from agents.reviewers.prompt_builder import MIN_BATCH_TOKENS, PromptBuilder, batch_tokens
 from agents.types.change import FileChange
 from agents.types.finding import Finding, Place
 from agents.types.history import CachedFileReview, History
@@ -57,7 +57,7 @@ class BatchReader:
             return [self._read(files)]
         except ModelError as error:
             tokens = min(sum(map(size, files)) // 2, batch_tokens(self.model.window))
-            parts = pack(files, max(tokens, SMALLEST_BATCH)) if splits and isinstance(error, TooLong) else []
+            parts = pack(files, max(tokens, MIN_BATCH_TOKENS)) if splits and isinstance(error, TooLong) else []
             if len(parts) < 2:
                 return [self._failed(BatchResult(tuple(dict.fromkeys(file.path for file in files))), error)]
         return [
@@ -67,13 +67,13 @@ class BatchReader:
     def _read(self, files: Files) -> BatchResult:
         """Asks once more about findings that can be neither posted nor ignored. If any is left, the batch fails."""
         first = self._ask(files)
-        if not self._objection(first):
+        if not self._problem(first):
             return first
         try:
             second = self._ask(files, first)
         except ModelError as error:
             return self._failed(first, error)
-        cause = self._objection(second)
+        cause = self._problem(second)
         failure = UnreviewedPart(cause=cause, source=self.reviewer.name, paths=second.paths) if cause else None
         return replace(second, findings=first.findings + second.findings, failure=failure)
 
@@ -81,7 +81,7 @@ class BatchReader:
         """An answer with an objection is not cached, so that the next review asks the model again."""
 
         def cacheable(assessment: Assessment) -> bool:
-            return not self._objection(self._result(assessment, files, first))
+            return not self._problem(self._result(assessment, files, first))
 
         question = self.prompt_builder.question(self.reviewer, files, self._correction(first) if first else "")
         answer = self.model.ask(replace(question, cacheable=cacheable))
@@ -111,7 +111,7 @@ class BatchReader:
             note=assessment.summary,
         )
 
-    def _objection(self, result: BatchResult) -> Message | None:
+    def _problem(self, result: BatchResult) -> Message | None:
         if invented := self._invented(result):
             return text(
                 "Asked twice, the model gave a blocking finding about code that is not there: {title}",
@@ -193,13 +193,15 @@ def crash_report(source: str, files: Iterable[FileChange], error: Exception) -> 
 
 
 def _report(reader: BatchReader, files: Sequence[FileChange]) -> AgentReport:
-    keys = reader.prompt_builder.memory_keys(reader.reviewer, files)
-    remembered = reader.history.cached(CachedFileReview, keys)
-    batches = _batches([file for file in files if file.path not in remembered], reader.model)
+    keys = reader.prompt_builder.cache_keys(reader.reviewer, files)
+    cached = reader.history.cached(CachedFileReview, keys)
+    batches = _batches([file for file in files if file.path not in cached], reader.model)
     results = [result for results in concurrently(reader.read, batches) for result in results]
 
-    fresh = _readings(results)
-    recalled = (find_again(old, old.path, reader.plan) for reading in remembered.values() for old in reading.findings)
+    fresh = _file_reviews(results)
+    cached_findings = (
+        find_again(old, old.path, reader.plan) for reading in cached.values() for old in reading.findings
+    )
     unplaced = sum(len(result.unplaced) for result in results if not result.failure)
     dropped = text(
         "Findings of the {source} agent that were dropped, as the code they quote is not there: {count}.",
@@ -208,13 +210,13 @@ def _report(reader: BatchReader, files: Sequence[FileChange]) -> AgentReport:
     )
     return AgentReport(
         source=reader.reviewer.name,
-        findings=(*(finding for result in results for finding in result.findings), *filter(None, recalled)),
+        findings=(*(finding for result in results for finding in result.findings), *filter(None, cached_findings)),
         unreviewed=tuple(_unreviewed(results)),
         notes=(dropped,) if unplaced else (),
-        scores=reader.reviewer.scores,
-        read=remembered | fresh,
-        keys=keys,
-        remembered=frozenset(remembered),
+        axis=reader.reviewer.axis,
+        file_reviews=cached | fresh,
+        cache_keys=keys,
+        from_cache=frozenset(cached),
     )
 
 
@@ -227,7 +229,7 @@ def _batches(files: Sequence[FileChange], model: Model) -> list[Files]:
     return [batch for group in groups.values() for batch in pack(group, batch_tokens(model.window))]
 
 
-def _readings(results: Sequence[BatchResult]) -> dict[str, CachedFileReview]:
+def _file_reviews(results: Sequence[BatchResult]) -> dict[str, CachedFileReview]:
     """By path, for the files of which every part was read. A finding outside its batch is kept with the first file."""
     parts = defaultdict(list)
     findings = defaultdict(list)

@@ -36,7 +36,7 @@ MAX_CONSULTATIONS = 12
 MAX_TOKENS = 200_000
 """No specialist starts on what would take the deep review past this."""
 CONSULTATION_SECONDS = 1_800.0
-FINDINGS_TOLD = 10
+MAX_FINDINGS_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -65,24 +65,26 @@ def supervisor(
         return DeepReviewResult((), (text("There is no file to read."),))
     carried = (find_again(finding, path_now(finding, plan), plan) for finding in history.findings)
     known = [*(finding for report in reports for finding in report.findings), *filter(None, carried)]
-    team = _Specialists(plan, config, history, model, prompt_builder)
-    room = batch_tokens(model.window) // 40
-    riskiest = sorted(plan.files, key=risk, reverse=True)[:room]
+    consultations = _Consultations(plan, config, history, model, prompt_builder)
+    max_files = batch_tokens(model.window) // 40
+    riskiest = sorted(plan.files, key=risk, reverse=True)[:max_files]
     user = joined(
         title_and_description(plan.change, 1_000),
         section(
             "Changed files, riskiest first", (f"{named(f.path)} +{len(f.added)} -{len(f.removed)}" for f in riskiest)
         ),
-        section("Already found", dict.fromkeys(map(_headline, known[: room // 4]))),
+        section("Already found", dict.fromkeys(map(_headline, known[: max_files // 4]))),
         section("The requester's focus", [quoted(Masker.of(change).mask(options.focus or ""), 1_000)]),
     )
     system = prompt(NAME).format(rounds=MAX_ROUNDS, consultations=MAX_CONSULTATIONS)
     try:
-        model.ask(Question(NAME, system, user, Done, [team.tool(each) for each in specialists(config)]))
+        model.ask(Question(NAME, system, user, Done, [consultations.tool(each) for each in specialists(config)]))
     except ModelError as error:
-        team.failures[error.cause].add(NAME)
+        consultations.failures[error.cause].add(NAME)
     return DeepReviewResult(
-        without_known(team.findings, known), tuple(dict.fromkeys(team.deep_review_notes())), bool(team.read)
+        without_known(consultations.findings, known),
+        tuple(dict.fromkeys(consultations.deep_review_notes())),
+        bool(consultations.read),
     )
 
 
@@ -95,26 +97,21 @@ def deep_findings(deep_review: DeepReviewResult) -> AgentReport:
     return AgentReport(NAME, findings=deep_review.findings)
 
 
-class _Specialists:
+class _Consultations:
     """The specialists as tools, and the count of what they have been given. They are called side by side."""
 
     def __init__(
         self, plan: Plan, config: RepoConfig, history: History, model: Model, prompt_builder: PromptBuilder
     ) -> None:
-        self._plan, self._config, self._history, self._model, self._briefing = (
-            plan,
-            config,
-            history,
-            model,
-            prompt_builder,
-        )
+        self._plan, self._config, self._history, self._model = plan, config, history, model
+        self._prompt_builder = prompt_builder
         self.findings: list[Finding] = []
         self.failures: dict[Message, set[str]] = defaultdict(set)
         """The agents that failed, by cause, so that each is said once."""
         self._limits: list[Message] = []
         self.read: dict[str, set[str]] = defaultdict(set)
         self._spent_before = self._spent()
-        self._consultations = self._promised = 0
+        self._count = self._reserved = 0
         self._lock = Lock()
 
     def tool(self, specialist: Specialist) -> Tool:
@@ -142,31 +139,31 @@ class _Specialists:
         if not files:
             raise ValueError("none of those is a changed file that this specialist reads.")
         batches = pack(files, batch_tokens(self._model.window))
-        promised = self._admit(batches)
+        reserved = self._reserve(batches)
         try:
-            reader = BatchReader(reviewer, self._briefing, self._plan, self._config, self._history, self._model)
+            reader = BatchReader(reviewer, self._prompt_builder, self._plan, self._config, self._history, self._model)
             results = [result for results in concurrently(reader.read, batches) for result in results]
         finally:
             with self._lock:
-                self._promised -= promised
-        return "\n".join(line for result in results for line in self._take(specialist, result))
+                self._reserved -= reserved
+        return "\n".join(line for result in results for line in self._record(specialist, result))
 
-    def _admit(self, batches: Sequence[Files]) -> int:
+    def _reserve(self, batches: Sequence[Files]) -> int:
         """A reading is reckoned at twice its diff and a prompt, until the server has said what it cost."""
         tokens = sum(2 * sum(map(size, batch)) + 2_000 for batch in batches)
         with self._lock:
-            if self._consultations >= MAX_CONSULTATIONS:
+            if self._count >= MAX_CONSULTATIONS:
                 self._limits.append(text("The limit of {limit} readings was reached.", limit=MAX_CONSULTATIONS))
                 raise ValueError("there are no calls left. Finish.")
-            if self._spent() - self._spent_before + self._promised + tokens > MAX_TOKENS:
+            if self._spent() - self._spent_before + self._reserved + tokens > MAX_TOKENS:
                 self._limits.append(text("A reading was left out to keep within {limit:,} tokens.", limit=MAX_TOKENS))
                 raise ValueError("too few tokens are left for that. Name fewer files, or finish.")
-            self._consultations += 1
-            self._promised += tokens
+            self._count += 1
+            self._reserved += tokens
         return tokens
 
-    def _take(self, specialist: Specialist, result: BatchResult) -> list[str]:
-        """Keeps the findings, and returns the little that the supervisor is told of them."""
+    def _record(self, specialist: Specialist, result: BatchResult) -> list[str]:
+        """Keeps the findings, and returns the little that the supervisor is listed of them."""
         name = specialist.reviewer.name
         with self._lock:
             self.findings += [replace(each, source=specialist.source, id="") for each in result.findings]
@@ -174,8 +171,8 @@ class _Specialists:
                 self.failures[result.failure.cause].add(name)
                 return ["The specialist failed."]
             self.read[name].update(result.paths)
-        told = map(_headline, result.findings[:FINDINGS_TOLD])
-        return [quoted(result.note, 400), f"Findings: {len(result.findings)}", *told]
+        listed = map(_headline, result.findings[:MAX_FINDINGS_LISTED])
+        return [quoted(result.note, 400), f"Findings: {len(result.findings)}", *listed]
 
     def _spent(self) -> int:
         return self._model.usage.input_tokens + self._model.usage.output_tokens

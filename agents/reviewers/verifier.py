@@ -1,4 +1,4 @@
-"""The agent that tries to refute findings before anyone sees them. Only code that exists can win its case."""
+"""The agent that tries to refute findings before anyone sees them. Only code that exists can win its claimed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -62,46 +62,47 @@ def verifier(merged: MergedFindings, plan: Plan, config: RepoConfig, history: Hi
     if "verifier" in plan.without:
         return Refutations()
     dismissed = history.dismissed_ids
-    contestable = [f for f in merged.findings if not f.rule and f.id not in dismissed and _matters(f, config)]
-    keys = {finding.id: _key(finding, plan, model) for finding in contestable}
-    remembered = {id_: entry.refutation for id_, entry in history.cached(CachedRefutation, keys).items()}
-    standing = {id_: refutation for id_, refutation in remembered.items() if proves(refutation, plan)}
+    candidates = [f for f in merged.findings if not f.rule and f.id not in dismissed and _matters(f, config)]
+    keys = {finding.id: _key(finding, plan, model) for finding in candidates}
+    cached = {id_: entry.refutation for id_, entry in history.cached(CachedRefutation, keys).items()}
+    still_proved = {id_: refutation for id_, refutation in cached.items() if proves(refutation, plan)}
 
     # A finding that was upheld is heard again when the change moves on, since the fix may be in any file.
     upheld = set() if plan.changed_since_last_review else {finding.id for finding in history.findings}
-    due = [finding for finding in contestable if finding.id not in standing.keys() | upheld][:MAX_FINDINGS]
-    due.sort(key=lambda finding: (finding.path, finding.line))  # neighbours share a hearing, and its code
+    due = [finding for finding in candidates if finding.id not in still_proved.keys() | upheld][:MAX_FINDINGS]
+    due.sort(key=lambda finding: (finding.path, finding.line))  # neighbours share a result, and its code
     recent = _recent_changes(plan, history, model)
-    each = max(1, batch_tokens(model.window) // 1_500)
-    hearings = concurrently(lambda i: _try(due[i : i + each], plan, model, recent), range(0, len(due), each))
-    fresh = {id_: refutation for hearing in hearings for id_, refutation in hearing.against.items()}
+    size = max(1, batch_tokens(model.window) // 1_500)
+    results = concurrently(lambda i: _verify_or_keep(due[i : i + size], plan, model, recent), range(0, len(due), size))
+    fresh = {id_: refutation for result in results for id_, refutation in result.against.items()}
     readings = {
         keys[id_]: CachedRefutation(model=model.name("main"), refutation=refutation)
         for id_, refutation in fresh.items()
     }
-    return Refutations(standing | fresh, tuple(pair for hearing in hearings for pair in hearing.duplicates), readings)
+    return Refutations(still_proved | fresh, tuple(pair for result in results for pair in result.duplicates), readings)
 
 
 def no_refutations() -> Refutations:
     return Refutations()
 
 
-def verify(findings: Sequence[Finding], plan: Plan, model: Model, more: str = "") -> Refutations:
+def verify(findings: Sequence[Finding], plan: Plan, model: Model, extra_context: str = "") -> Refutations:
     """Keeps only the rulings that are backed by code. Raises `ModelError`."""
     numbered = dict(enumerate(findings, 1))
     user = joined(
         title_and_description(plan.change, 1_000),
         section("The code", code_around(findings, plan, batch_tokens(model.window))),
-        more,
+        extra_context,
         *(section(f"Finding {number}", [_describe(finding)]) for number, finding in numbered.items()),
     )
     answer = model.ask(Question("verifier", prompt("verifier"), user, VerifierAnswer, tools_for(plan, model, "code")))
     refutations = {
         finding.id: Refutation(
-            path=case.path or finding.path, quote=case.quote, reason=case.reason, severity=case.severity
+            path=claimed.path or finding.path, quote=claimed.quote, reason=claimed.reason, severity=claimed.severity
         )
-        for case in answer.value.refuted
-        if (finding := numbered.get(case.finding)) and not (case.severity and case.severity.reaches(finding.severity))
+        for claimed in answer.value.refuted
+        if (finding := numbered.get(claimed.finding))
+        and not (claimed.severity and claimed.severity.reaches(finding.severity))
     }
     alike = ([f.id for number, f in numbered.items() if number in numbers] for numbers in answer.value.duplicates)
     return Refutations(
@@ -110,10 +111,10 @@ def verify(findings: Sequence[Finding], plan: Plan, model: Model, more: str = ""
     )
 
 
-def _try(findings: Sequence[Finding], plan: Plan, model: Model, more: str) -> Refutations:
+def _verify_or_keep(findings: Sequence[Finding], plan: Plan, model: Model, extra_context: str) -> Refutations:
     """A failed answer removes nothing."""
     try:
-        return verify(findings, plan, model, more)
+        return verify(findings, plan, model, extra_context)
     except ModelError:
         return Refutations()
 

@@ -67,5 +67,5 @@ def language_for(setting: str, title: str, description: str) -> str:
 def translations(language: str, package: str = "agents") -> Translations:
     """A package's translations, from its `locales` folder. A language without any gets English."""
     name = f"{language.lower().partition('-')[0]}.toml"
-    books = (book for book in files(package).joinpath("locales").iterdir() if book.name == name)
-    return next((tomllib.loads(book.read_text("utf-8")) for book in books), {})
+    candidates = (file for file in files(package).joinpath("locales").iterdir() if file.name == name)
+    return next((tomllib.loads(file.read_text("utf-8")) for file in candidates), {})

@@ -164,12 +164,12 @@ class AgentReport:
     hold_reasons: tuple[Message, ...] = ()
     notes: tuple[Message, ...] = ()
     unmet: tuple[Requirement, ...] = ()
-    scores: Axis | None = None
-    read: dict[str, CachedFileReview] = field(default_factory=dict)
+    axis: Axis | None = None
+    file_reviews: dict[str, CachedFileReview] = field(default_factory=dict)
     """By path, whether fresh or remembered."""
-    keys: dict[str, str] = field(default_factory=dict)
+    cache_keys: dict[str, str] = field(default_factory=dict)
     """By path, the key that its reading is cached under."""
-    remembered: frozenset[str] = frozenset()
+    from_cache: frozenset[str] = frozenset()
     """The paths that it had no need to read again."""
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents.pipeline import JUDGEMENT
+from agents.pipeline import DECIDE_VERDICT
 from agents.types.finding import Finding
 from agents.types.history import History
 from agents.types.message import text
@@ -31,7 +31,7 @@ def facts(findings=(), opinions=None, coverage=READ):
 
 def verdict(fields, **config):
     inputs = {ReviewFacts: fields, RepoConfig: RepoConfig.model_validate(config), History: History()}
-    return Workflow(JUDGEMENT, tuple(inputs), Verdict).run(inputs, Trace())
+    return Workflow(DECIDE_VERDICT, tuple(inputs), Verdict).run(inputs, Trace())
 
 
 def scores(fields, **config):
@@ -89,13 +89,13 @@ def test_enough_medium_findings_fall_under_the_threshold():
     assert str(verdict(facts([finding("medium")] * 13)).reasons[0]) == "The score of 6.75 is under the threshold of 7."
 
 
-def test_a_path_can_have_a_bar_of_its_own():
+def test_a_path_can_have_its_own_blocking_severity():
     paths = [{"match": ["db/**"], "block_on": "medium"}]
     assert verdict(facts([finding("medium", path="db/1.sql")]), paths=paths).outcome == "request_changes"
     assert verdict(facts([finding("medium")]), paths=paths).outcome == "approve"
 
 
-def test_a_cause_that_stopped_several_agents_is_told_once():
+def test_a_cause_that_stopped_several_agents_is_reported_once():
     unreviewed = [
         UnreviewedPart(cause=text("It is down."), source=name, paths=("a.py",)) for name in ("quality", "security")
     ]

@@ -229,7 +229,7 @@ def test_a_secret_that_was_in_the_outputs_already_is_not_new(review):
         f"--- a/lib\n+++ b/lib\n@@ -1 +1 @@\n-a\n+Subproject commit {'1' * 40}\n",
     ],
 )
-def test_a_diff_file_cannot_vouch_for_bytes_that_it_leaves_out(diff):
+def test_a_diff_file_does_not_pass_content_that_it_leaves_out(diff):
     source = from_patch(diff.encode())
     assert review_change(source.change, source.workspace, RepoConfig()).verdict.conclusion == "action_required"
 

@@ -17,7 +17,7 @@ def find(db, name):
 
 
 @pytest.mark.parametrize(
-    "slip",
+    "mistake",
     [
         {"line": 99},
         {"line": "L5-6"},
@@ -30,8 +30,8 @@ def find(db, name):
         {"quote": "start = number * size\n...\nreturn x"},
     ],
 )
-def test_a_models_slips_are_corrected(branch, model, slip):
-    model.answers["quality"] = assessment(SKIPS.finding() | slip, None)
+def test_a_models_copying_mistakes_are_corrected(branch, model, mistake):
+    model.answers["quality"] = assessment(SKIPS.finding() | mistake, None)
     [finding] = branch.review({PATH: WRONG}).findings
     assert (finding.path, finding.line, finding.quote, finding.severity) == (
         PATH,
@@ -41,7 +41,7 @@ def test_a_models_slips_are_corrected(branch, model, slip):
     )
 
 
-def test_an_answer_of_nothing_but_scraps_is_no_clean_review(branch, model):
+def test_an_answer_of_only_malformed_findings_is_no_clean_review(branch, model):
     model.answers["quality"] = '{"score": 9, "findings": ["it is off by one"]}'
     assert branch.review({PATH: WRONG}).verdict.conclusion == "action_required"
 
@@ -116,7 +116,7 @@ def test_one_mistake_in_many_files_is_one_comment_and_one_penalty(branch, model)
     assert (len(review.findings), len(comment.also), review.scores.quality.from_findings) == (40, 39, 9.5)
 
 
-def test_folding_keeps_the_gravest_and_the_verdict(branch, model):
+def test_folding_keeps_the_most_severe_and_the_verdict(branch, model):
     branch.config = {"comments": {"max": 1, "min_severity": "critical"}}
     model.flaws = [SKIPS, Flaw("steps.py", 1, "def step_1_0", "A clumsy name", severity="low")]
     review = branch.review({PATH: WRONG, "steps.py": filler(1)})

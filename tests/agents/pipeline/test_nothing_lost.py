@@ -43,7 +43,7 @@ def test_a_missing_severity_is_settled_only_by_giving_one(branch, model, second,
 
 
 @pytest.mark.parametrize("sloppy", [SUBTRACTS.finding() | {"severity": "P0"}, "The tax is subtracted"])
-def test_a_finding_without_a_severity_does_not_take_its_neighbour_along(branch, model, sloppy):
+def test_a_finding_without_a_severity_does_not_drop_the_other_findings(branch, model, sloppy):
     model.answers["quality"] = assessment(SKIPS.finding(), sloppy)
     review = branch.review({PATH: WRONG, "tax.py": TAX})
     assert (review.verdict.conclusion, places(review), len(review.coverage.unreviewed)) == ("failure", [(PATH, 5)], 1)
@@ -74,14 +74,14 @@ def test_one_mistake_with_other_names_is_still_said_once(branch, model):
     assert [len(finding.also) for finding in review.findings if not finding.same_as] == [1]
 
 
-def test_another_flaw_does_not_take_over_the_comment_of_a_fixed_namesake(branch, model):
+def test_another_flaw_does_not_take_over_the_comment_of_a_fixed_one_with_the_same_title(branch, model):
     model.flaws = [SKIPS, replace(SUBTRACTS, path=PATH)]
     [old] = branch.review({PATH: WRONG}).findings
     review = branch.review({PATH: RIGHT + "\n\n" + TAX})
     assert [finding.id for finding in review.fixed] == [old.id] != [finding.id for finding in review.findings]
 
 
-def test_two_agents_with_different_explanations_of_one_line_are_both_heard(branch, model):
+def test_two_agents_with_different_explanations_of_one_line_are_both_shown(branch, model):
     model.flaws = [SKIPS, replace(SKIPS, agent="security", detail="A negative size is accepted.")]
     [finding] = branch.review({PATH: WRONG}).findings
     assert SKIPS.detail in finding.detail and "negative size" in finding.detail
@@ -178,7 +178,7 @@ def test_a_fixed_finding_is_not_cached_with_the_fix(branch, model):
 
 
 @pytest.mark.parametrize("fault", [{"quote": "no_such_code()"}, {"severity": "P0"}])
-def test_an_answer_that_left_a_gap_is_not_replayed(branch, model, fault):
+def test_an_answer_that_left_a_file_unreviewed_is_not_replayed(branch, model, fault):
     branch.answers = Cache()
     model.answers["quality"] = assessment(SKIPS.finding() | fault)
     assert branch.review({PATH: WRONG}).verdict.conclusion == "action_required"

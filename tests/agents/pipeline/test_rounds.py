@@ -53,13 +53,13 @@ def test_a_rebase_that_moves_the_lines_asks_nothing(branch, model):
 
 
 @pytest.mark.parametrize("edit", [{"config": {"instructions": "Be strict."}}, {"settings": {"model": "another"}}])
-def test_other_instructions_or_another_model_read_afresh(branch, model, first, edit):
+def test_other_instructions_or_another_model_cause_a_new_review(branch, model, first, edit):
     vars(branch).update(edit)
     assert ids(branch.review().findings) == ids(first.findings)
     assert model.of("quality")
 
 
-def test_a_reworded_and_softened_finding_is_the_same_finding(branch, model, first):
+def test_a_reworded_and_lowered_finding_is_the_same_finding(branch, model, first):
     model.flaws = [replace(SKIPS, title="Offset looks odd", severity="low")]
     [finding] = branch.review({PATH: "import os\n" + WRONG}).findings
     assert (finding.id, finding.line, finding.title, finding.severity) == (first.findings[0].id, 6, SKIPS.title, "high")
@@ -87,7 +87,7 @@ def test_taking_a_copy_out_fixes_that_copy(branch, model):
     assert (ids(review.findings), ids(review.fixed)) == ([b.id], [a.id])
 
 
-def test_the_finding_that_has_the_comment_goes_on_speaking_for_its_cause(branch, model, first):
+def test_the_finding_that_has_the_comment_stays_the_leader_of_its_group(branch, model, first):
     model.flaws.append(replace(SKIPS, path="a.py"))
     for edit in ({"a.py": WRONG}, {"steps.py": filler(1)}):
         assert [finding.id for finding in branch.review(edit).findings if not finding.same_as] == ids(first.findings)
@@ -114,13 +114,13 @@ def test_a_finding_can_be_fixed_after_its_agent_has_left_the_config(branch, mode
     assert ids(branch.review({PATH: RIGHT}).fixed) == ids(first.findings) != []
 
 
-def test_silence_fixes_nothing(branch, model, first):
+def test_a_finding_that_is_not_reported_again_stays_open(branch, model, first):
     model.flaws = []
     review = branch.review({PATH: "import os\n" + WRONG})
     assert (ids(review.findings), review.fixed) == (ids(first.findings), ())
 
 
-def test_changed_lines_and_a_review_that_was_told_fix_it(branch, model, first):
+def test_a_finding_is_fixed_if_its_lines_change_and_it_is_not_reported_again(branch, model, first):
     review = branch.review({PATH: RIGHT})
     assert (review.verdict.outcome, ids(review.fixed)) == ("approve", ids(first.findings))
     assert SKIPS.title in model.of("quality")[0].prompt
@@ -170,7 +170,7 @@ def test_a_dismissal_works_on_a_stored_review_and_lasts(branch, model, first):
     assert (review.verdict.outcome, review.findings, review.fixed) == ("approve", (), ())
 
 
-def test_dismissing_a_nit_does_not_silence_a_graver_flaw_on_its_line(branch, model):
+def test_dismissing_a_nit_does_not_silence_a_more_severe_flaw_on_its_line(branch, model):
     model.flaws = [Flaw(PATH, 5, SKIPS.quote, "A vague name", severity="medium")]
     dismiss(branch, branch.review({PATH: WRONG}).findings[0])
     model.flaws = [SKIPS]

@@ -31,7 +31,7 @@ def flawed(branch, model):
     return branch
 
 
-def test_code_refutes_a_finding_and_the_ruling_is_remembered(flawed, model):
+def test_code_refutes_a_finding_and_the_refutation_is_cached(flawed, model):
     model.script(refuting("return page(rows, asked - 1, 10)"), agent="verifier")
     review = flawed.review()
     assert (review.verdict.outcome, [finding.title for finding in review.refuted]) == ("approve", [SKIPS.title])
@@ -39,7 +39,7 @@ def test_code_refutes_a_finding_and_the_ruling_is_remembered(flawed, model):
     assert not model.of("verifier")
 
 
-def test_a_ruling_falls_with_the_code_that_it_quoted(flawed, model):
+def test_a_refutation_ends_with_the_code_that_it_quoted(flawed, model):
     model.script(refuting("return page(rows, asked - 1, 10)"), agent="verifier")
     flawed.review()
     assert flawed.review({"app/views.py": CALLER.replace(" - 1", "")}).verdict.outcome == "request_changes"

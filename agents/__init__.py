@@ -14,7 +14,7 @@ __all__ = ["Change", "History", "Review", "Workspace", "reconsider", "review_cha
 
 
 def __getattr__(name: str) -> Any:
-    """The pipeline and its grammars load on first use: the receiver needs only the types."""
+    """Imports the pipeline and its parsers on first use, because the webhook receiver needs only the types."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from agents import pipeline

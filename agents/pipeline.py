@@ -83,9 +83,9 @@ def review_change(
     without: Collection[str] = (),
     focus: str | None = None,
 ) -> Review:
-    """With no model, only the analyzers run.
+    """Reviews a change. With no model, only the analyzers run.
 
-    `unreviewed`, `notes` and `cautions` are what the caller knows already, such as that the config is broken.
+    `unreviewed`, `notes` and `hold_reasons` are what the caller already knows, such as that the config is broken.
     `without` leaves out any of "context", "tools" and "verifier", to measure what they are worth.
     A `focus`, even an empty one, adds a deep review.
     """
@@ -103,7 +103,7 @@ def review_change(
 
 
 def reconsider(review: Review, config: RepoConfig, history: History) -> Review:
-    """The verdict on the same evidence, after a person's dismissal or approval. No model is asked."""
+    """Decides the verdict again from the same facts, after a person's dismissal or approval. No model is asked."""
 
     def amend(verdict: Verdict, inputs: VerdictInputs) -> Review:
         return replace(review, verdict=verdict, scores=inputs.scores, findings=inputs.findings)

@@ -33,6 +33,7 @@ def collect_facts(
     repairs: Repairs | None,
     model: Model | None,
 ) -> ReviewFacts:
+    """Applies refutations and repairs, groups findings by cause, and gathers all that the verdict depends on."""
     refutations = refutations or Refutations()
     findings = final_suggestions(_not_refuted(merged, refutations), repairs or Repairs(), plan)
     return ReviewFacts(
@@ -117,7 +118,7 @@ def build_review(
 
 
 def _fixed(gone: list[Finding], plan: Plan, config: RepoConfig) -> tuple[Finding, ...]:
-    """Those that were looked for again and are gone. In a file that is not read, only secrets are looked for."""
+    """Returns the missing findings that were checked for again. In a skipped file, only secrets are checked for."""
     unread, off = {skip.path for skip in (*plan.skipped, *plan.waiting)}, disabled_names(config)
     secrets = {rule.id for rule in credentials.RULES.values()}
     looked_for = (f for f in gone if f.rule in secrets or path_now(f, plan) not in unread)

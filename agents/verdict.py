@@ -17,19 +17,19 @@ from config.repo import Weights
 @dataclass(frozen=True)
 class VerdictInputs:
     findings: tuple[Finding, ...]
-    """The open ones."""
+    """The open findings."""
     scores: Scores
     block_reasons: tuple[Message, ...]
     """Each is a reason to request changes."""
     hold_reasons: tuple[Message, ...]
     """Each is a reason for a person to look."""
     no_review_reason: Message | None
-    """Why, with nothing amiss, there is still no ground for an approval."""
+    """Set if no agent reviewed anything, which rules out an approval even when nothing is wrong."""
     approval: Approval | None
 
 
 def blocks(finding: Finding, config: RepoConfig) -> bool:
-    """Of the `paths` rules that match and set `block_on`, the last one decides."""
+    """Whether a finding is severe enough to block. The last matching `paths` rule with `block_on` sets the level."""
     levels = [rule.block_on for rule in config.paths if rule.block_on and rule.match.matches(finding.path)]
     return finding.severity.reaches(levels[-1] if levels else config.verdict.block_on)
 
@@ -39,11 +39,12 @@ def worth_a_comment(finding: Finding, config: RepoConfig) -> bool:
 
 
 def inline_findings(findings: Sequence[Finding], config: RepoConfig) -> tuple[Finding, ...]:
-    """Those that get an inline comment. The rest fold into the summary."""
+    """Returns the findings that get an inline comment. The rest are listed in the summary."""
     return tuple(finding for finding in findings if worth_a_comment(finding, config))[: config.comments.max]
 
 
 def aggregate(facts: ReviewFacts, config: RepoConfig, history: History) -> VerdictInputs:
+    """Leaves out dismissed findings, scores the rest, and collects the reasons to block or hold."""
     dismissed = {dismissal.finding.id: dismissal for dismissal in history.dismissals}
     findings = tuple(
         replace(finding, same_as=None) if finding.same_as in dismissed else finding
@@ -123,7 +124,7 @@ def _coverage_reasons(coverage: Coverage) -> Iterator[Message]:
 
 
 def _merged(unreviewed: Sequence[UnreviewedPart]) -> list[UnreviewedPart]:
-    """An outage stops every agent on the same files, and is told once."""
+    """Merges parts with the same cause and paths, so that an outage which stopped every agent is reported once."""
     merged: dict[tuple[Message, tuple[str, ...]], UnreviewedPart] = {}
     for part in unreviewed:
         key = part.cause, part.paths
@@ -166,6 +167,7 @@ def scores(findings: Sequence[Finding], opinions: Mapping[Axis, float], weights:
 
 
 def _score(findings: Sequence[Finding], opinion: float | None) -> Score:
+    """Scores one axis. The agent's own score can lower the result by at most one point, and never raises it."""
     counts = Counter(finding.severity for finding in findings)
     penalties = {
         severity: round(cost * counts[severity], 2) for severity, cost in PENALTIES.items() if counts[severity]

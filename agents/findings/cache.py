@@ -10,9 +10,9 @@ from agents.types.review import AgentReport
 
 
 def readings_to_cache(reports: Sequence[AgentReport], open_findings: Sequence[Finding]) -> dict[str, CachedFileReview]:
-    """By key: the new readings, and the open findings that they missed or softened.
+    """Returns this review's new file reviews by cache key, with any open finding that they missed or rated lower.
 
-    Without those, a second pull request with the same change would get a clean reading from the cache.
+    Without those findings, a second pull request with the same change would get a clean review from the cache.
     """
     readings = {
         report.cache_keys[path]: reading
@@ -23,7 +23,7 @@ def readings_to_cache(reports: Sequence[AgentReport], open_findings: Sequence[Fi
     reported = {_identity(finding) for report in reports if report.file_reviews for finding in report.findings}
     still_open = {_identity(finding) for finding in open_findings}
     for missed in (finding for finding in open_findings if not finding.rule and _identity(finding) not in reported):
-        # It goes with its own file and agent where they have a reading, and otherwise with any.
+        # Store it with the review of its own file by its own agent. Failing that, any review will do.
         candidates = ((report, path) for report in reports for path in report.file_reviews)
         if best := max(candidates, key=lambda c: (c[1] == missed.path, c[0].source == missed.base_agent), default=None):
             report, path = best

@@ -1,4 +1,8 @@
-"""One root cause is one comment."""
+"""Decides when two findings are the same flaw.
+
+Reports of one flaw at one place are merged into one finding. Findings with one cause at several places are grouped
+under a leader, which gets the comment and counts toward the score.
+"""
 
 import re
 from collections import defaultdict
@@ -30,18 +34,19 @@ def distance(a: Finding, b: Finding) -> float:
 
 
 def same_kind(a: Finding, b: Finding) -> bool:
-    """Whether nothing says that they are different flaws."""
+    """Whether two findings could be the same kind of flaw, judging by rule, CWE, title and category."""
     if a.rule and b.rule:
         return a.rule == b.rule
     return alike(a, b) or (a.axis == b.axis and not (a.cwe and b.cwe))
 
 
 def alike(a: Finding, b: Finding) -> bool:
+    """Whether two findings have the same CWE or similar titles."""
     return (a.cwe is not None and a.cwe == b.cwe) or likeness(a.title, b.title) >= 0.5
 
 
 def explained_alike(a: Finding, b: Finding) -> bool:
-    """Whether the explanations could be one in other words. A finding recovered from a summary has none."""
+    """Whether the explanations are similar, or one is missing, as in a finding recovered from a summary."""
     return not (a.detail and b.detail) or likeness(a.detail, b.detail) >= 0.3
 
 
@@ -137,10 +142,10 @@ def group_by_cause(
 
 
 def _group(findings: Sequence[Finding], duplicates: Iterable[tuple[str, str]]) -> list[Finding]:
-    """Lets one finding speak for all that share its cause: the gravest, and of those the earliest.
+    """Groups findings by cause. Each group's leader is its most severe finding, and of those the earliest.
 
-    `duplicates` are the ids of findings that are said to be one flaw in different words. That is believed only of
-    agents' findings on neighbouring lines, and removes neither, so a mistake cannot lift a block.
+    `duplicates` are pairs of ids that the verifier calls one flaw. They count only for agents' findings on nearby
+    lines. Grouping removes no finding, so a wrong pair cannot lift a block.
     """
     by_id = {finding.id: finding for finding in findings if not finding.rule}
     causes = _causes(findings)
@@ -154,7 +159,7 @@ def _group(findings: Sequence[Finding], duplicates: Iterable[tuple[str, str]]) -
 
 
 def _causes(findings: Sequence[Finding]) -> dict[str, str]:
-    """By id, the id of the first finding with the same cause."""
+    """Maps each finding's id to the id of the first finding with the same cause."""
     firsts: dict[object, list[Finding]] = defaultdict(list)
     causes = {}
     for finding in findings:
@@ -168,7 +173,7 @@ def _causes(findings: Sequence[Finding]) -> dict[str, str]:
 
 
 def _same_mistake(a: Finding, b: Finding) -> bool:
-    """A title such as "Wrong result" fits many flaws, so the code and the explanation must agree too."""
+    """Whether two findings with one title also agree in code and explanation: "Wrong result" fits many flaws."""
     if without_whitespace(a.quote) == without_whitespace(b.quote):
         return explained_alike(a, b)
     same_shape = without_whitespace(_NAME.sub("_", a.quote)) == without_whitespace(_NAME.sub("_", b.quote))

@@ -11,7 +11,7 @@ from config.fields import Severity
 
 
 def place(claim: Finding, plan: Plan) -> Finding | None:
-    """A model's finding, on the lines that it meant. None if the code that it quotes does not exist."""
+    """Moves a model's finding to the lines that it quotes. Returns None if that code does not exist."""
     match = plan.locator.locate(claim.path, claim.quote, claim.line)
     if match is None:
         return None
@@ -21,10 +21,11 @@ def place(claim: Finding, plan: Plan) -> Finding | None:
 
 
 def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
-    """A finding that was placed before, after its lines may have moved. None if their code has changed."""
+    """Moves an earlier finding to where its code is now. Returns None if that code has changed."""
     copies = plan.locator.same_code(path, finding.quote, finding.side, finding.context)
     index, count = finding.occurrence
-    # With as many copies as before it is the same one. Otherwise no old twin may keep a deleted line's finding alive.
+    # If the number of copies is unchanged, take the same copy. Otherwise ignore copies outside the diff, which would
+    # keep the finding of a deleted line open.
     matches = [copies[index]] if len(copies) == count else [match for match in copies if match.changed or count == 1]
     present = [match for match in matches if match.side == "right" or match.changed]
     nearest = min(present, key=lambda match: abs(match.lines.start - finding.line), default=None)
@@ -34,17 +35,17 @@ def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
         return _moved_to(nearest, finding, plan)
     if _may_be_about_a_comment(finding) and without_whitespace(finding.quote) not in without_whitespace(nearest.text):
         return None
-    return _moved_to(nearest, replace(finding, suggestion=None), plan)  # It was written for other lines.
+    return _moved_to(nearest, replace(finding, suggestion=None), plan)  # The suggestion no longer fits.
 
 
 def _may_be_about_a_comment(finding: Finding) -> bool:
-    """A misleading comment is fixed by editing it."""
+    """Whether this is a minor finding on lines with a comment, so that editing the comment may fix it."""
     is_minor = finding.category == "maintainability" and not finding.severity.reaches(Severity.HIGH)
     return is_minor and without_comments(finding.path, finding.quote) != finding.quote
 
 
 def anchor(finding: Finding, plan: Plan) -> Finding:
-    """An analyzer's finding has its lines right already."""
+    """Adds the quote and the diff position to an analyzer's finding, whose line numbers are already right."""
     lines, file = range(finding.line, finding.end_line + 1), plan.locator.file_lines(finding.path, finding.side)
     if all(number in file.lines for number in lines):
         return _moved_to(QuoteMatch(finding.path, finding.side, lines, file, changed=True), finding, plan)

@@ -1,4 +1,4 @@
-"""Whether a quote can disprove a finding. Anyone can write "this is safe" in a comment or a string."""
+"""Checks that a refutation quotes real code. Anyone can write "this is safe" in a comment or a string."""
 
 import re
 from collections.abc import Iterator
@@ -20,6 +20,7 @@ _PROSE_TEXT = re.compile(
 
 
 def proves(refutation: Refutation, plan: Plan) -> bool:
+    """Whether the refutation's quote is in the head commit, and is code rather than a comment, string or prose."""
     match = plan.locator.locate(refutation.path, refutation.quote, line=0, sides=("right",))
     if match is None or PurePosixPath(match.path).suffix.lower() in _PROSE_FILES:
         return False
@@ -28,7 +29,7 @@ def proves(refutation: Refutation, plan: Plan) -> bool:
 
 
 def reopen(history: History, plan: Plan) -> History:
-    """Takes up again each withdrawn finding whose disproof has left the code."""
+    """Reopens each withdrawn finding for which the code that refuted it is gone."""
     withdrawn = history.dismissals if plan.workspace.whole else ()
     expired = [each for each in withdrawn if each.proof and not proves(each.proof, plan)]
     return replace(

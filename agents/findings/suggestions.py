@@ -1,4 +1,7 @@
-"""A suggestion is one click from being committed, so code checks it first."""
+"""Checks suggested code before it is posted, because one click commits it.
+
+In order: a suggestion is extended to whole lines, tidied, checked, perhaps repaired by a model, and checked again.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -42,7 +45,7 @@ def for_whole_lines(claim: Finding, lines: str) -> str | None:
 
 
 def tidied(finding: Finding, plan: Plan) -> Finding:
-    """Mends what needs no model, and drops a suggestion that could never be committed."""
+    """Fixes a suggestion's code fence, indentation and line ends, or removes one that can never be committed."""
     code = finding.suggestion
     if not code or finding.side == "left" or MASK in code or MASK in finding.quote or _corrupts(finding, plan):
         return replace(finding, suggestion=None)
@@ -88,7 +91,7 @@ def _faulty(findings: Sequence[Finding], plan: Plan) -> tuple[tuple[Finding, str
 
 
 def _faults(findings: Sequence[Finding], plan: Plan) -> dict[str, str]:
-    """By id, why each faulty suggestion would not apply, in words for the model that is to mend it."""
+    """Returns what is wrong with each faulty suggestion, by finding id, worded for the model that repairs it."""
     suggesting = [finding for finding in findings if finding.suggestion is not None]
     found = {finding.id: fault for finding in suggesting if (fault := _why_it_does_not_fit(finding, plan))}
     fitting = [finding for finding in suggesting if finding.id not in found and _is_whole(finding.path, plan)]
@@ -145,7 +148,7 @@ def _why_it_does_not_fit(finding: Finding, plan: Plan) -> str | None:
 
 
 def _is_whole(path: str, plan: Plan) -> bool:
-    """Otherwise only hunks are known, which need not parse."""
+    """Whether every line of the file is known. Hunks alone may not parse."""
     known = plan.locator.file_lines(path, "right").lines
     return len(known) == max(known, default=0)
 

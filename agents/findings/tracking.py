@@ -1,4 +1,4 @@
-"""Follows findings from one round to the next, so that each is said once and none is forgotten."""
+"""Follows findings from one review to the next, so that each is posted once and stays open until it is fixed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -26,11 +26,13 @@ from agents.types.replace import replace
 from agents.types.review import AgentReport, MergedFindings
 
 _MAX_LINES_MOVED = 10
-"""How many lines an edit may push a flaw along, if it leaves little of its code."""
+"""How far a finding may move and still be the same one, when its code has mostly changed."""
 
 
 @dataclass(frozen=True)
 class _Earlier:
+    """A finding from an earlier review, and where it is now."""
+
     before: Finding
     path: str
     now: Finding | None
@@ -39,6 +41,7 @@ class _Earlier:
 
 
 def merge_findings(reports: list[AgentReport], plan: Plan, history: History) -> MergedFindings:
+    """Makes one list from all reports and the findings still open, with each flaw once and under a stable id."""
     unreadable = {path for part in plan.unreviewed for path in part.paths}
     missed = {report.source: {path for part in report.unreviewed for path in part.paths} for report in reports}
 
@@ -55,7 +58,7 @@ def merge_findings(reports: list[AgentReport], plan: Plan, history: History) -> 
 
 
 def _not_available(finding: Finding, plan: Plan) -> bool:
-    """With only part of the change or of the code at hand, lines that are not found may still be there."""
+    """Whether the finding's lines could not be fetched, so that not finding them says nothing."""
     if plan.change.incomplete and finding.path not in plan.fingerprints:
         return True
     shown = plan.locator.file_lines(finding.path, finding.side).lines
@@ -63,7 +66,10 @@ def _not_available(finding: Finding, plan: Plan) -> bool:
 
 
 def path_now(finding: Finding, plan: Plan) -> str:
-    """Follows a rename. Git sees none of a file that the pull request added or rewrote, so the quote must tell."""
+    """Returns the current path of a finding's file, following renames.
+
+    Git reports no rename for a file that the pull request added or rewrote, so then the quote is searched for.
+    """
     if finding.path not in plan.change.by_path:
         renames = (file for file in plan.change.files if file.status == "renamed" and file.old_path == finding.path)
         if renamed := next(renames, None):
@@ -77,9 +83,9 @@ def path_now(finding: Finding, plan: Plan) -> str:
 def _follow(
     findings: Sequence[Finding], history: History, plan: Plan, unread: Callable[[Finding], bool]
 ) -> list[Finding]:
-    """This round's findings with their ids, and the open ones that nothing has shown to be fixed.
+    """Returns this review's findings with their ids, and the earlier ones that are not known to be fixed.
 
-    `unread` says whether a finding's file escaped its reviewer this time.
+    `unread` says whether the finding's file went unreviewed this time.
     """
     known = _earlier_findings(history, plan)
     by_path = defaultdict(list)
@@ -102,10 +108,10 @@ def _earlier_findings(history: History, plan: Plan) -> list[_Earlier]:
     dismissed = {dismissal.finding.id: dismissal.finding for dismissal in history.dismissals}
     known = []
     for earlier in (dismissed | {finding.id: finding for finding in history.findings}).values():
-        finding = replace(earlier, also=(), same_as=None)  # each round groups them afresh
+        finding = replace(earlier, also=(), same_as=None)  # Each review groups findings again.
         path = path_now(finding, plan)
         known.append(_Earlier(finding, path, find_again(finding, path, plan), finding.id in dismissed))
-    # Code that has a finding of its own did not come from a file that is gone. It was a copy, and that one is fixed.
+    # A finding that seems to have moved onto another finding's lines was on a copy of that code. The copy is gone.
     occupied = {_place(old.now) for old in known if old.now and old.path == old.before.path}
     return [old for old in known if not (old.now and old.path != old.before.path and _place(old.now) in occupied)]
 
@@ -115,12 +121,12 @@ def _place(finding: Finding) -> tuple[str, str, int]:
 
 
 def _match_strength(new: Finding, old: _Earlier) -> float:
-    """How surely `new` is `old` again: 0 if it is not."""
+    """Scores how likely it is that `new` is the same finding as `old`. 0 means that it is not."""
     same_id, wording = new.id == old.before.id, likeness(new.title, old.before.title)
     if not (same_id or same_kind(new, old.before)):
         return 0
     if old.dismissed and not alike(new, old.before) and not old.before.severity.reaches(new.severity):
-        return 0  # Dismissing a nit must not silence a graver flaw on the same line.
+        return 0  # Dismissing a minor finding must not hide a more severe one on the same line.
     if old.now:
         if same_id or distance(new, old.now) == 0:
             return 2 + wording + likeness(new.detail, old.before.detail)
@@ -129,21 +135,25 @@ def _match_strength(new: Finding, old: _Earlier) -> float:
     code = likeness(new.quote, old.before.quote)
     if old.dismissed:
         return code if alike(new, old.before) and code >= 0.8 else 0
-    # A rule or a CWE names a kind of flaw. Far away and in other code, that is another flaw.
+    # A rule or a CWE only names a kind of flaw, so the code must also be similar or nearby.
     nearby = abs(new.line - old.before.line) <= _MAX_LINES_MOVED
     same_one = code >= 0.7 or (nearby if new.rule else (nearby or wording >= 0.5) and explained_alike(new, old.before))
     return 1 + code if same_id or (alike(new, old.before) and same_one) else 0
 
 
 def _continued(new: Finding, old: _Earlier) -> Finding:
-    """While its lines stand, a model's second thoughts neither reword a finding nor soften it."""
+    """Picks the version to keep. While the lines are unchanged, a model cannot reword a finding or lower it."""
     if old.now and not new.rule and not old.now.rule and old.now.detail and old.now.severity.reaches(new.severity):
         return old.now
     return replace(new, id=old.before.id)
 
 
 def _carried_over(old: _Earlier, plan: Plan, unread: Callable[[Finding], bool]) -> Finding | None:
-    """A finding that was not reported again. Silence clears it only if its lines changed or its rule is quiet."""
+    """Returns an earlier finding that was not reported again, or None if it is no longer open.
+
+    A model's finding stays open until its lines change or its file is skipped or leaves the change. An analyzer's
+    closes as soon as the analyzer stops reporting it. Neither closes if the file went unreviewed.
+    """
     finding = old.now or replace(old.before, path=old.path)
     if unread(finding):
         return old.now or replace(finding, in_diff=False, suggestion=None)
@@ -153,7 +163,7 @@ def _carried_over(old: _Earlier, plan: Plan, unread: Callable[[Finding], bool]) 
 
 
 def _with_ids(findings: Iterable[Finding], taken: set[str]) -> list[Finding]:
-    """A new finding's id comes from its content, so that a review with no memory gives it the same one."""
+    """Gives each new finding an id derived from its content, so that a review with no history gives the same id."""
     result = []
     for finding in findings:
         id_ = finding.id

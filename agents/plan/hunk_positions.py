@@ -1,4 +1,4 @@
-"""Where each hunk applies, said so that look-alike places differ and edits elsewhere in the file change nothing."""
+"""Tells apart identical hunks at different positions in a file, in a way that edits elsewhere do not affect."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,13 +7,13 @@ from dataclasses import replace
 from agents.types.change import FileChange, Hunk, digest
 
 MAX_CANDIDATES = 500
-"""In a file that repeats every line of a hunk more often than this, the hunk is placed by its line number."""
+"""If every line of a hunk occurs more often than this in its file, its line number is used as its position."""
 NO_SCOPE = ("{", "}", ")", "]", "#", "/", "*")
-"""A line that starts so is a bracket or a comment, whose indentation opens and closes nothing."""
+"""Lines that start with one of these are brackets or comments, so their indentation says nothing about scope."""
 
 
 def with_hunk_positions(file: FileChange, base: str) -> FileChange:
-    """The change with its `hunk_positions`, given the file's text at the merge base."""
+    """Returns the change with `hunk_positions` set, given the file's text at the merge base."""
     if not (file.hunks and base):
         return file
     positions = tuple(_positions(file.hunks, base.removesuffix("\n").split("\n")))
@@ -21,7 +21,7 @@ def with_hunk_positions(file: FileChange, base: str) -> FileChange:
 
 
 def _positions(hunks: Sequence[Hunk], lines: list[str]) -> Iterator[str]:
-    """Empty for a hunk that fits in one place only. Otherwise its scope, and its rank among the look-alikes there."""
+    """Yields "" for a hunk that matches only once, and otherwise its scope and its rank among the matches there."""
     indexes: dict[str, list[int]] = defaultdict(list)
     for index, line in enumerate(lines):
         indexes[line].append(index)

@@ -1,4 +1,4 @@
-"""Finds quoted code. Models copy code well and count lines badly, so the quote decides and the number only hints."""
+"""Finds quoted code. Models copy code well and count lines badly, so a line number only breaks ties."""
 
 import re
 from bisect import bisect_right
@@ -53,6 +53,8 @@ class FileLines:
 
 @dataclass(frozen=True)
 class QuoteMatch:
+    """The lines of a file on which a quote was found."""
+
     path: str
     side: Side
     lines: range
@@ -80,9 +82,9 @@ class Locator:
         return [self._match(path, side, lines) for lines in found]
 
     def same_code(self, path: str, quote: str, side: Side, context: str = "") -> list[QuoteMatch]:
-        """Every place whose lines are the quoted ones but for comments and white space, in order.
+        """Every place that has the quoted code, ignoring comments and white space, in order.
 
-        A line may hold more code than the quote only if that is the `context` which the quote had on other lines.
+        A line with more code than the quote matches only if the code around the quote has the digest `context`.
         """
         file, code = self._code_lines(path, side), without_whitespace(without_comments(path, quote))
         matches = {}
@@ -90,14 +92,14 @@ class Locator:
             found_in = digest(around)[:8]
             if found_in == context or without_whitespace("".join(file.lines[number] for number in lines)) == code:
                 matches[lines.start] = self._match(path, side, lines, found_in)
-        for match in self.copies(path, quote, side):  # These keep the lines of comment that were quoted.
+        for match in self.copies(path, quote, side):  # Exact matches win: they keep quoted comment lines.
             if without_whitespace(match.text) == without_whitespace(quote):
                 inner = [matches.pop(number) for number in match.lines if number in matches]
                 matches[match.lines.start] = replace(match, context=inner[0].context if inner else "")
         return [matches[start] for start in sorted(matches)]
 
     def locate(self, path: str, quote: str, line: int, sides: Sequence[Side] = ("right", "left")) -> QuoteMatch | None:
-        """The place that a model most likely meant, allowing for the usual slips in copying."""
+        """Finds the place that a model most likely meant, allowing for copied line numbers, diff signs and "..."."""
         bare = _GUTTER.sub("", quote)
         after = re.sub(r"^\d*-.*$", "", quote, flags=re.MULTILINE)
         for attempt in dict.fromkeys([quote, bare, _GUTTER.sub("", after), max(_ELISION.split(bare), key=len)]):

@@ -1,4 +1,4 @@
-"""The first step: what will be read, what will not, and with secrets masked from here on."""
+"""The first step: decides which files are read and why a person must look, and masks secrets for later steps."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -27,7 +27,7 @@ class ReviewOptions:
     without: Collection[str] = ()
     index: ParseCache = field(default_factory=ParseCache)
     focus: str | None = None
-    """Of a deep review, which None leaves out. It may be empty."""
+    """What a deep review should look at. It may be empty. None means no deep review."""
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ class Plan:
     change: Change
     workspace: Workspace
     files: tuple[FileChange, ...]
-    """Those to read."""
+    """The files that the agents read."""
     skipped: tuple[Skip, ...]
     waiting: tuple[Skip, ...]
     unreviewed: tuple[UnreviewedPart, ...]
     hold_reasons: tuple[Message, ...]
     fingerprints: dict[str, str]
-    """Of the files as they were before masking, so that a changed secret is a change."""
+    """By path. They are taken before masking, so that changing a secret changes the fingerprint."""
     changed_since_last_review: frozenset[str]
     """The paths whose change is not what the last review saw."""
     language: str
@@ -88,7 +88,7 @@ def plan(
 
 
 def _last_fingerprints(history: History) -> Mapping[str, str]:
-    """With no record of the files, findings that were recovered still tell of some that the change had."""
+    """Returns the last review's fingerprints. If they are lost, recovered findings still name some of its files."""
     if history.files is not None:
         return history.files
     findings = (*history.findings, *(dismissal.finding for dismissal in history.dismissals))
@@ -109,6 +109,7 @@ def _unreviewed(change: Change, failed: tuple[Skip, ...]) -> list[UnreviewedPart
 
 
 def _hold_reasons(change: Change, config: RepoConfig) -> Iterator[Message]:
+    """Yields why the change needs a person however clean it seems. Code under review cannot influence these rules."""
     names = [name for file in change.files for name in file.names]
     if change.from_fork and not config.verdict.approve_forks:
         yield text("The branch is a fork's, so a person must look.")
@@ -120,7 +121,7 @@ def _hold_reasons(change: Change, config: RepoConfig) -> Iterator[Message]:
 
 
 def _broken_config(change: Change, workspace: Workspace) -> Iterator[Message]:
-    """The proposed config is only checked, never obeyed."""
+    """Yields a reason to hold for each changed config file that does not parse. Its settings are never applied."""
     for path in CONFIG_PATHS:
         source = workspace.read(path) if path in change.by_path else None
         if source is not None and (error := parse_config(ConfigFile(path, source.encode())).error):

@@ -1,1 +1,1 @@
-"""The agents: one small module and one prompt for each."""
+"""The agents, their prompts, and the code that runs them."""

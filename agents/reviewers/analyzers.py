@@ -1,4 +1,4 @@
-"""The analyzers' seat among the reviewers. They alone see the change with its secrets."""
+"""Runs the analyzers as a pipeline step. Unlike the agents, they see the change with its secrets unmasked."""
 
 from dataclasses import replace
 

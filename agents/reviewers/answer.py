@@ -1,4 +1,4 @@
-"""What a reviewer answers. The whole must be there, but one sloppy finding does not sink its neighbours."""
+"""The schema of a reviewer's answer. Fields are read leniently, so that one malformed finding loses no other."""
 
 import re
 from typing import Annotated, Any, get_args
@@ -49,7 +49,7 @@ Level = Annotated[
 
 
 class Claim(BaseModel):
-    # A model writes in this order, so it has argued its case before it rates it.
+    # A model writes the fields in this order, so it explains a finding before it rates it.
     path: Code = ""
     line: Number = 0
     quote: Code = ""
@@ -71,7 +71,7 @@ class Assessment(BaseModel):
     @field_validator("findings", mode="before")
     @classmethod
     def _as_objects(cls, findings: Any) -> Any:
-        """A finding given as a sentence is kept, to be asked about. With no proper one, the answer is invalid."""
+        """Keeps a finding given as plain text, to ask about it later. Rejects a list with no well-formed finding."""
         if not (findings and isinstance(findings, list)):
             return findings
         if not any(isinstance(each, dict) and (each.get("quote") or each.get("title")) for each in findings):

@@ -15,13 +15,13 @@ ToolCategory = Literal["code", "documents"]
 class Reviewer:
     name: str
     prompt: str
-    """Its own concern. How to report is the same for all, and is added."""
+    """What it looks for. The instructions on how to report are the same for all agents, and are added later."""
     axis: Axis | None = None
     """The score that its opinion counts toward."""
     match: Patterns = field(default_factory=lambda: Patterns(["**"]))
     tools: tuple[ToolCategory, ...] = ("code",)
     focus: str = ""
-    """A supervisor's question."""
+    """The supervisor's question, in a deep review."""
 
 
 QUALITY = Reviewer("quality", prompt("quality"), axis="quality", tools=("code", "documents"))
@@ -45,11 +45,11 @@ class Specialist:
     description: str
     """All that the supervisor knows of it."""
     source: str
-    """Of its findings. It starts with the agent that reads every push, and will say when they are fixed."""
+    """The `source` of its findings. The first part names the regular agent that will check whether they are fixed."""
 
 
 def specialists(config: RepoConfig) -> list[Specialist]:
-    """A repository's own agent takes the place of a built-in specialist of the same name."""
+    """Lists the deep review's specialists. A repository's own agent replaces a built-in one of the same name."""
     built_in = [
         Specialist(QUALITY, "Finds wrong logic, unhandled errors, races, leaks and broken callers.", "quality/deep"),
         Specialist(SECURITY, "Follows an attacker's input: injection, access control, leaked data.", "security/deep"),

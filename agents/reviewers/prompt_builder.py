@@ -33,11 +33,11 @@ MAX_BATCH_TOKENS = 12_000
 """Tokens of diff. Models read less closely the more they are given, whatever their window."""
 MIN_BATCH_TOKENS = 200
 LARGE_WINDOW = 16_000
-"""Below this, the window goes to the diff alone: no tools, and no surrounding code."""
+"""With a smaller context window, a model gets only the diff: no tools, and no surrounding code."""
 
 
 def batch_tokens(window: int) -> int:
-    """A third of the window, which leaves the rest for the prompt, the context and the answer."""
+    """Returns the tokens of diff per batch: a third of the window, leaving room for prompt, context and answer."""
     return max(MIN_BATCH_TOKENS, min(MAX_BATCH_TOKENS, (window - 1_000) // 3))
 
 
@@ -52,13 +52,13 @@ class _BatchContext:
 
 
 class PromptBuilder:
-    """Shared by the reviewers, so that a batch which several of them read is prepared once."""
+    """Builds the reviewers' questions. They share one builder, so that each batch's context is prepared once."""
 
     def __init__(self, plan: Plan, config: RepoConfig, history: History, model: Model) -> None:
         self._plan, self._config, self._history, self._model = plan, config, history, model
         self._earlier = [(path_now(finding, plan), finding) for finding in history.findings]
         self._contexts: dict[tuple[Files, int], _BatchContext] = {}
-        # Preparing is bound by the processor. In turns, the first batch is with the model while the next is made.
+        # Preparing is CPU-bound. Doing one batch at a time lets the first reach the model while the next is prepared.
         self._lock = Lock()
 
     def question(self, reviewer: Reviewer, files: Files, correction: str = "") -> Question[Assessment]:
@@ -86,7 +86,10 @@ class PromptBuilder:
         return Question(reviewer.name, system, user, Assessment, tools, "fast" if is_low_risk else "main")
 
     def cache_keys(self, reviewer: Reviewer, files: Sequence[FileChange]) -> dict[str, str]:
-        """By path. What a fork's description made of a file is never taken for a trusted branch."""
+        """Returns each file's cache key, by path.
+
+        Forks get keys of their own, so an answer that a fork's description influenced is never reused for a branch.
+        """
         plan, config = self._plan, self._config
         guidelines = sorted(plan.retriever.guideline_files(config.guidelines).items())
         models = self._model.name("main"), self._model.name("fast")
@@ -106,7 +109,7 @@ class PromptBuilder:
         return conventions and most_relevant(conventions, joined(*paths, edited_text(files)))
 
     def _convention_ids(self, path: str) -> list[str]:
-        """All that could be shown with the file, whichever batch it is in."""
+        """Returns the ids of all conventions that could be shown with the file, whichever batch it is in."""
         return [convention.id for convention in conventions_for(self._history.conventions, [path])]
 
     def _context(self, files: Files) -> _BatchContext:
@@ -148,7 +151,7 @@ def prepare_prompts(plan: Plan, config: RepoConfig, history: History, model: Mod
 
 
 def _describe_earlier(path: str, finding: Finding) -> str:
-    """Without the old quote, which would only tempt a model to quote code that is gone."""
+    """Describes an earlier finding without its quote, which would lead a model to quote code that is gone."""
     return quoted(f"{finding.id}, {named(path)} near line {finding.line}: {finding.title}. {finding.detail}", 400)
 
 
@@ -157,7 +160,7 @@ _MAX_LINE_LENGTH = 500
 
 
 def code_around(findings: Sequence[Finding], plan: Plan, tokens: int) -> Iterator[str]:
-    """As many lines on each side of each finding as fit, shown as a diff where the change reaches them."""
+    """Yields as much code around each finding as fits in `tokens`, as a diff for findings inside the diff."""
     for path in dict.fromkeys(finding.path for finding in findings):
         here = [finding for finding in findings if finding.path == path]
         if inside := [finding for finding in here if finding.in_diff]:

@@ -1,4 +1,4 @@
-"""The agent that mends a suggestion which would not apply."""
+"""The agent that repairs a faulty suggestion. `agents.findings.suggestions` decides what is faulty."""
 
 from pydantic import BaseModel
 

@@ -1,4 +1,4 @@
-"""The agent that holds the change against the issues it closes. It informs, and blocks nothing."""
+"""The agent that compares the change with the issues it closes. What it reports never blocks."""
 
 from pydantic import BaseModel
 

@@ -26,7 +26,7 @@ from config import RepoConfig
 from config.fields import Severity
 
 MAX_SPLITS = 4
-"""Each halves the batch at least. A server that refuses a sixteenth of it will refuse anything."""
+"""How often a batch that is too long is halved. A server that refuses a sixteenth of it will refuse anything."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class BatchReader:
         ]
 
     def _read(self, files: Files) -> BatchResult:
-        """Asks once more about findings that can be neither posted nor ignored. If any is left, the batch fails."""
+        """Reviews a batch. Asks once more if a finding is unrated, or blocks and quotes no real code, then gives up."""
         first = self._ask(files)
         if not self._problem(first):
             return first
@@ -78,7 +78,7 @@ class BatchReader:
         return replace(second, findings=first.findings + second.findings, failure=failure)
 
     def _ask(self, files: Files, first: BatchResult | None = None) -> BatchResult:
-        """An answer with an objection is not cached, so that the next review asks the model again."""
+        """Asks the model. An answer with a problem is not cached, so that the next review asks again."""
 
         def cacheable(assessment: Assessment) -> bool:
             return not self._problem(self._result(assessment, files, first))
@@ -88,7 +88,7 @@ class BatchReader:
         return replace(self._result(answer.value, files, first), model=answer.model)
 
     def _result(self, assessment: Assessment, files: Files, first: BatchResult | None) -> BatchResult:
-        """A finding that the first answer left unrated stays so until the second rates one on its lines."""
+        """Places an answer's findings. One that `first` left unrated stays unrated unless its lines get a new one."""
         findings, unplaced, unrated = [], [], []
         for claim in assessment.findings:
             claimed = self._finding(claim, files[0].path)
@@ -230,7 +230,7 @@ def _batches(files: Sequence[FileChange], model: Model) -> list[Files]:
 
 
 def _file_reviews(results: Sequence[BatchResult]) -> dict[str, CachedFileReview]:
-    """By path, for the files of which every part was read. A finding outside its batch is kept with the first file."""
+    """Returns a review for each file that was read in full. A finding outside its batch goes with the first file."""
     parts = defaultdict(list)
     findings = defaultdict(list)
     for result in results:

@@ -1,7 +1,7 @@
-"""`/review deep`: the one place where a model directs the work. It chooses who reads what, and nothing else.
+"""`/review deep`: the only place where a model directs the work. It chooses who reads what, and nothing else.
 
-Specialists get no tool that leads to another specialist, so the depth is two. What they find goes to the docket
-without passing through the supervisor, which can therefore neither drop a finding nor invent one.
+Specialists cannot call other specialists. Their findings go straight to `merge_findings`, so the supervisor can
+neither drop a finding nor invent one.
 """
 
 from collections import defaultdict
@@ -34,7 +34,7 @@ from config import RepoConfig
 NAME = "supervisor"
 MAX_CONSULTATIONS = 12
 MAX_TOKENS = 200_000
-"""No specialist starts on what would take the deep review past this."""
+"""The deep review's token budget. A specialist is not started if its estimate would exceed it."""
 CONSULTATION_SECONDS = 1_800.0
 MAX_FINDINGS_LISTED = 10
 
@@ -43,7 +43,7 @@ MAX_FINDINGS_LISTED = 10
 class DeepReviewResult:
     findings: tuple[Finding, ...]
     deep_review_notes: tuple[Message, ...]
-    """Who read what, and what went wrong. A failure here holds nothing: the ordinary review has read every file."""
+    """Who read what, and what failed. A failure causes no hold, because the ordinary review reads every file."""
     read_any: bool = False
 
 
@@ -93,12 +93,12 @@ def supervisor_crashed() -> DeepReviewResult:
 
 
 def deep_findings(deep_review: DeepReviewResult) -> AgentReport:
-    """It has no score and no gap, so it reaches the verdict through its findings alone."""
+    """Reports the deep review's findings. With no score and no unreviewed parts, only they affect the verdict."""
     return AgentReport(NAME, findings=deep_review.findings)
 
 
 class _Consultations:
-    """The specialists as tools, and the count of what they have been given. They are called side by side."""
+    """Offers the specialists as tools, enforces their limits and collects their results. Thread-safe."""
 
     def __init__(
         self, plan: Plan, config: RepoConfig, history: History, model: Model, prompt_builder: PromptBuilder
@@ -107,7 +107,7 @@ class _Consultations:
         self._prompt_builder = prompt_builder
         self.findings: list[Finding] = []
         self.failures: dict[Message, set[str]] = defaultdict(set)
-        """The agents that failed, by cause, so that each is said once."""
+        """The agents that failed, by cause, so that each cause is reported once."""
         self._limits: list[Message] = []
         self.read: dict[str, set[str]] = defaultdict(set)
         self._spent_before = self._spent()
@@ -149,7 +149,7 @@ class _Consultations:
         return "\n".join(line for result in results for line in self._record(specialist, result))
 
     def _reserve(self, batches: Sequence[Files]) -> int:
-        """A reading is reckoned at twice its diff and a prompt, until the server has said what it cost."""
+        """Reserves and returns an estimate of the tokens needed: twice the diff, plus a prompt. Raises at a limit."""
         tokens = sum(2 * sum(map(size, batch)) + 2_000 for batch in batches)
         with self._lock:
             if self._count >= MAX_CONSULTATIONS:
@@ -163,7 +163,7 @@ class _Consultations:
         return tokens
 
     def _record(self, specialist: Specialist, result: BatchResult) -> list[str]:
-        """Keeps the findings, and returns the little that the supervisor is listed of them."""
+        """Keeps a specialist's findings, and returns a short summary of them for the supervisor."""
         name = specialist.reviewer.name
         with self._lock:
             self.findings += [replace(each, source=specialist.source, id="") for each in result.findings]

@@ -1,4 +1,4 @@
-"""The agent that tries to refute findings before anyone sees them. Only code that exists can win its claimed."""
+"""The agent that tries to refute findings before they are posted. A refutation must quote code that exists."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -24,11 +24,11 @@ from config import RepoConfig
 from config.fields import Severity
 
 MAX_FINDINGS = 100
-"""The gravest are heard. The rest stand."""
+"""Only this many findings are verified, most severe first. The rest are kept as they are."""
 
 
 def _lowered_to(value: Any) -> Severity:
-    """A severity that is not understood lowers nothing."""
+    """Reads the severity that a finding is lowered to. One that is not understood lowers nothing."""
     return severity_named(value) or Severity.CRITICAL
 
 
@@ -67,10 +67,10 @@ def verifier(merged: MergedFindings, plan: Plan, config: RepoConfig, history: Hi
     cached = {id_: entry.refutation for id_, entry in history.cached(CachedRefutation, keys).items()}
     still_proved = {id_: refutation for id_, refutation in cached.items() if proves(refutation, plan)}
 
-    # A finding that was upheld is heard again when the change moves on, since the fix may be in any file.
+    # Earlier findings are verified again after any change, since the fix may be in any file.
     upheld = set() if plan.changed_since_last_review else {finding.id for finding in history.findings}
     due = [finding for finding in candidates if finding.id not in still_proved.keys() | upheld][:MAX_FINDINGS]
-    due.sort(key=lambda finding: (finding.path, finding.line))  # neighbours share a result, and its code
+    due.sort(key=lambda finding: (finding.path, finding.line))  # Nearby findings share a call and its code.
     recent = _recent_changes(plan, history, model)
     size = max(1, batch_tokens(model.window) // 1_500)
     results = concurrently(lambda i: _verify_or_keep(due[i : i + size], plan, model, recent), range(0, len(due), size))
@@ -87,7 +87,7 @@ def no_refutations() -> Refutations:
 
 
 def verify(findings: Sequence[Finding], plan: Plan, model: Model, extra_context: str = "") -> Refutations:
-    """Keeps only the rulings that are backed by code. Raises `ModelError`."""
+    """Asks the model to refute findings, and returns the refutations that quote real code. Raises `ModelError`."""
     numbered = dict(enumerate(findings, 1))
     user = joined(
         title_and_description(plan.change, 1_000),
@@ -112,7 +112,7 @@ def verify(findings: Sequence[Finding], plan: Plan, model: Model, extra_context:
 
 
 def _verify_or_keep(findings: Sequence[Finding], plan: Plan, model: Model, extra_context: str) -> Refutations:
-    """A failed answer removes nothing."""
+    """Like `verify`, but a failed call refutes nothing."""
     try:
         return verify(findings, plan, model, extra_context)
     except ModelError:

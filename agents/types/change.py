@@ -65,11 +65,11 @@ class FileChange:
     outputs: tuple[Hunk, ...] = ()
     """The change to a notebook's outputs. It is scanned for secrets, and never shown to a model."""
     converted_for_display: bool = False
-    """The hunks show a readable form (a notebook's cells, decoded UTF-16), whose lines a forge cannot point to."""
+    """The hunks show a readable form (a notebook's cells, decoded UTF-16), so no comment can go on their lines."""
     unreadable: Message | None = None
-    """Why the content of this change could not be had."""
+    """Why the content of this change could not be read."""
     hunk_positions: tuple[str, ...] | None = None
-    """What tells each hunk's place from look-alikes: empty if it has none, None if the old file was not at hand."""
+    """What tells each hunk from identical code elsewhere. Empty if there is none, None without the old file."""
 
     @property
     def base_path(self) -> str:

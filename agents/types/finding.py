@@ -13,6 +13,8 @@ Axis = Literal["quality", "security"]
 
 
 class Place(BaseModel, frozen=True):
+    """A line of a file at one revision."""
+
     path: str
     line: int
     at: Revision = "head"
@@ -37,19 +39,19 @@ class Finding(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=
     """Set for an analyzer's finding, and only then."""
     cwe: int | None = None
     id: str = ""
-    """Short, and the same from push to push. Grounding gives it."""
+    """Short, and the same from push to push. `merge_findings` assigns it."""
     in_diff: bool = True
     """Whether one hunk shows all the lines, so that a comment can be put on them."""
     citations: tuple[Place, ...] = ()
-    """The guidelines and other files that it rests on. Each exists."""
+    """The guidelines and other files that it is based on. Each was checked to exist."""
     conventions: Annotated[tuple[str, ...], Field(alias="learnings")] = ()
-    """The ids of the remembered conventions that it rests on."""
+    """The ids of the remembered conventions that it is based on."""
     also: tuple[Place, ...] = ()
     """Other places with the same root cause. Each is a finding too, whose `same_as` names this one."""
     same_as: str | None = None
-    """The finding that speaks for this one, in comments and in the score."""
+    """The id of its group's leader, which gets the comment and counts toward the score in its place."""
     occurrence: tuple[int, int] = (0, 1)
-    """Which of how many copies of the quote in its file this is, so that it is found again when lines move."""
+    """The quote's index among its copies in the file, and their number. Used to find it again when lines move."""
     context: str = ""
     """A digest of the code on both sides of the quote, so that it is found again when its line is joined to others."""
 

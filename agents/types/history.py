@@ -1,4 +1,4 @@
-"""What earlier rounds left: files already read, open findings, and people's decisions."""
+"""What is known from earlier reviews: cached answers, open findings, and people's decisions."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from config.fields import Severity
 
 
 class Refutation(BaseModel, frozen=True):
-    """The verifier's case against a finding. It stands for as long as the code that it quotes does."""
+    """The verifier's argument against a finding. It is valid as long as the code that it quotes exists."""
 
     path: str
     quote: str
@@ -48,19 +48,19 @@ def parse_cache_entry(stored: str) -> CachedReview:
 
 
 class Dismissal(BaseModel, frozen=True):
-    """A finding that is out of the verdict for good."""
+    """A finding that no longer counts toward the verdict."""
 
     finding: Finding
     by: str
     reason: str = ""
     proof: Refutation | None = None
-    """Set if the verifier withdrew it, after hearing `by`. It then lasts only as long as the code that is quoted."""
+    """Set if the verifier withdrew the finding after `by` disputed it. It reopens when the quoted code is gone."""
     needs_person: bool = False
-    """It was withdrawn on the author's own word, so if it blocked, a hold takes its place."""
+    """The pull request's author disputed it, so if it blocked, the block becomes a hold."""
 
 
 class Approval(BaseModel, frozen=True):
-    """A writer's approval of the change that they were looking at."""
+    """An approval of one version of the change, by someone with write access."""
 
     by: str
     fingerprint: str
@@ -69,7 +69,7 @@ class Approval(BaseModel, frozen=True):
 
 
 class Convention(BaseModel, frozen=True):
-    """A convention that a writer asked the reviewer to remember."""
+    """A convention that someone with write access asked the reviewer to remember."""
 
     id: str
     text: str
@@ -82,13 +82,13 @@ class Convention(BaseModel, frozen=True):
 @dataclass(frozen=True)
 class History:
     recall: Callable[[Collection[str]], Mapping[str, CachedReview]] = lambda keys: {}
-    """Looks readings up by key, among those that `Review.readings` handed over for this repository."""
+    """Looks up cache entries by key, among those that earlier reviews of this repository gave in `Review.readings`."""
     files: Mapping[str, str] | None = None
     """The last review's `Review.files`, or None before the first."""
     findings: tuple[Finding, ...] = ()
-    """Those that the last review left open."""
+    """The findings that the last review left open."""
     overview: str = ""
-    """The last review's, which stands while no file has changed."""
+    """The last review's overview, which is reused if no file has changed."""
     dismissals: tuple[Dismissal, ...] = ()
     approvals: tuple[Approval, ...] = ()
     conventions: tuple[Convention, ...] = ()

@@ -1,7 +1,7 @@
-"""Sentences for people, kept apart from their values until they are shown.
+"""Messages for people, stored as a template and its values.
 
-The wording is ours and can be translated; the values come from users and models, and whoever shows a
-sentence escapes them for its medium.
+The template is ours and can be translated. The values come from users and models, so the code that shows a message
+escapes them for its output format.
 """
 
 import re
@@ -44,7 +44,7 @@ class UserFacingError(Exception):
 
 
 def text(template: str, /, **values: Message | str | float) -> Message:
-    """`template` is always a literal, in English: it is also the key of its translations."""
+    """Makes a message. `template` must be an English literal, because it is also the key of its translations."""
     return Message(template=template, values=values)
 
 
@@ -59,7 +59,7 @@ def is_chinese(prose: str) -> bool:
 
 
 def language_for(setting: str, title: str, description: str) -> str:
-    """`auto` stays as it is unless there is fixed wording for the pull request's language."""
+    """Returns the review's language. `auto` becomes `zh` for a Chinese pull request, and otherwise stays `auto`."""
     return "zh" if setting == "auto" and is_chinese(f"{title} {description}") else setting
 
 

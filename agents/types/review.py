@@ -14,7 +14,7 @@ Conclusion = Literal["success", "failure", "action_required", "neutral"]
 
 
 class UnreviewedPart(BaseModel, frozen=True):
-    """Something that should have been reviewed and was not. One part rules out approval."""
+    """Something that should have been reviewed and was not. Even one rules out approval."""
 
     cause: Message
     """In plain words, with what to do about it."""
@@ -22,7 +22,7 @@ class UnreviewedPart(BaseModel, frozen=True):
     """The agent or analyzer that failed, if one did."""
     paths: tuple[str, ...] = ()
     retry_after: float | None = None
-    """Set when the fault should pass by itself: the fewest seconds to wait before another try."""
+    """Set if the failure is temporary: the minimum number of seconds to wait before another try."""
 
 
 class Skip(BaseModel, frozen=True):
@@ -37,12 +37,12 @@ class Coverage(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias
     skipped: tuple[Skip, ...] = ()
     """Excused by the repository, or checked by code."""
     waiting: tuple[Skip, ...] = ()
-    """What only a person can pass. Unlike a part, it is no fault, and another try would change nothing."""
+    """Files that only a person can approve. Nothing failed, so another try would change nothing."""
     unreviewed: Annotated[tuple[UnreviewedPart, ...], Field(alias="gaps")] = ()
     read_by: dict[str, tuple[str, ...]] = {}
     """Paths by the model that read them."""
     reused: int = 0
-    """How many of the reviewed files were remembered rather than read again."""
+    """How many of the reviewed files came from the cache."""
     analyzers_only: bool = False
 
     @property
@@ -72,7 +72,7 @@ class ReviewFacts(BaseModel, frozen=True, validate_by_name=True, serialize_by_al
 class Score(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
     value: float
     from_findings: Annotated[float, Field(alias="evidence")]
-    """Ten less the penalties."""
+    """Ten minus the penalties."""
     penalties: dict[str, float]
     """Points lost, by severity."""
     opinion: float | None
@@ -87,7 +87,7 @@ class Scores(BaseModel, frozen=True):
 class Verdict(BaseModel, frozen=True):
     outcome: Outcome
     conclusion: Conclusion
-    """Of the check run, in the modes `approve` and `gate`."""
+    """The check run's conclusion in the modes `approve` and `gate`."""
     reasons: tuple[Message, ...]
     passed_by: str | None = None
     """The person whose approval decided it."""
@@ -100,7 +100,7 @@ class Usage(BaseModel, frozen=True):
 
 
 class Requirement(BaseModel, frozen=True):
-    """An ask of a linked issue that the change leaves unmet."""
+    """Something that a linked issue asks for and the change does not do."""
 
     issue: int
     ask: str
@@ -111,25 +111,25 @@ class Review(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=T
     verdict: Verdict
     scores: Scores
     findings: tuple[Finding, ...]
-    """The open ones, most severe first."""
+    """The open findings, most severe first."""
     facts: Annotated[ReviewFacts, Field(alias="evidence")]
     fixed: tuple[Finding, ...] = ()
-    """Open in the history, and shown to be fixed."""
+    """Findings that the last review left open, and that are now fixed."""
     refuted: tuple[Finding, ...] = ()
     overview: str = ""
     unmet: tuple[Requirement, ...] = ()
     notes: tuple[Message, ...] = ()
-    """Worth saying, with no bearing on the verdict."""
+    """Information for the author that does not affect the verdict."""
     deep_review_notes: Annotated[tuple[Message, ...], Field(alias="account")] = ()
-    """Of the deep review, if there was one, for whoever asked for it."""
+    """What the deep review did, for whoever asked for it."""
     read_deeply: bool = False
-    """A specialist of the deep review finished a reading."""
+    """Whether any specialist of a deep review finished reading a batch."""
     language: str = "en"
     usage: Usage = Usage()
     files: dict[str, str] = {}
     """The fingerprint of each file's change, by path."""
     readings: dict[str, CachedReview] = Field({}, exclude=True)
-    """New ones, for `History.recall` to find next time."""
+    """New cache entries, by key, for `History.recall` to find next time."""
 
     @property
     def coverage(self) -> Coverage:
@@ -142,7 +142,7 @@ class Review(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=T
 
     @property
     def scored(self) -> bool:
-        """Whether the scores mean anything to a person. Full marks for code that no agent read look like a pass."""
+        """Whether to show the scores. Full marks for code that no agent read would look like a pass."""
         coverage = self.coverage
         return bool(coverage.reviewed and (self.findings or not (coverage.unreviewed or coverage.analyzers_only)))
 
@@ -156,7 +156,7 @@ class Review(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=T
 
 @dataclass(frozen=True)
 class AgentReport:
-    """What one member of the parallel stage found, and what it could not read."""
+    """What one agent or the analyzers found, and what could not be reviewed."""
 
     source: str
     findings: tuple[Finding, ...] = ()
@@ -166,13 +166,15 @@ class AgentReport:
     unmet: tuple[Requirement, ...] = ()
     axis: Axis | None = None
     file_reviews: dict[str, CachedFileReview] = field(default_factory=dict)
-    """By path, whether fresh or remembered."""
+    """By path, whether new or cached."""
     cache_keys: dict[str, str] = field(default_factory=dict)
-    """By path, the key that its reading is cached under."""
+    """By path, the key that its review is cached under."""
     from_cache: frozenset[str] = frozenset()
-    """The paths that it had no need to read again."""
+    """The paths whose review came from the cache."""
 
 
 @dataclass(frozen=True)
 class MergedFindings:
+    """Every open finding of this review, once each, before the verifier has seen them."""
+
     findings: tuple[Finding, ...]

@@ -1,4 +1,4 @@
-"""From push to push: a finding is said once, stays until it is fixed, and people have the last word."""
+"""From push to push: a finding is posted once and stays open until it is fixed, dismissed or overridden."""
 
 from dataclasses import replace
 

@@ -12,11 +12,10 @@ from agents.analyzers.taint import tree as t
 from agents.analyzers.taint.catalog import INPUT, CallPattern, Language, Table, regex
 from agents.analyzers.taint.control import ControlFlow, Exits, VariableScope
 from agents.analyzers.taint.effects import EFFECTS, Outcome, Site, convert, unknown
-from agents.analyzers.taint.matching import Flaw, Prefilter, SinkMatcher
+from agents.analyzers.taint.matching import CallMatcher, Flaw, Prefilter
 from agents.analyzers.taint.translate import TreeBuilder
 from agents.analyzers.taint.values import (
     EVERY_RULE,
-    HOLE,
     IN_QUOTES,
     NOTHING,
     UNKNOWN,
@@ -70,7 +69,7 @@ class Interpreter:
     def __init__(self, source: str, language: Language, prefilter: Prefilter) -> None:
         self._language = language
         self._prefilter = prefilter
-        self._matcher = SinkMatcher(source)
+        self._matcher = CallMatcher(source)
         self._classes = frozenset(re.findall(r"class (\w+)", source))
         self._functions_by_name: dict[str, list[t.Function]] = defaultdict(list)
         self._pending: list[t.Function] = []
@@ -101,28 +100,16 @@ class Interpreter:
         for function in translator.functions:
             self._functions_by_name[function.name].append(function)
         self._evaluate(program)
-        self._generalize_globals(translator.functions)
+        self._variables.generalize_globals()
+        self._prefilter.learn(self._variables.global_paths(), translator.functions)
         while self._pending or translator.too_deep:
             self._deadline = min(self._steps + _MAX_FUNCTION_STEPS, _MAX_FILE_STEPS)
             if translator.too_deep:
-                self._flow.within(
-                    VariableScope(self._variables.module), translator.translate(translator.too_deep.pop())
-                )
+                deep = translator.translate(translator.too_deep.pop())
+                self._flow.within(VariableScope(self._variables.module), deep)
             elif self._prefilter.covers(function := self._pending.pop()):
                 self._run_alone(function, self._variables.module)
         return list(self._flaws)
-
-    def _generalize_globals(self, functions: Sequence[t.Function]) -> None:
-        """Forgets the exact values of module variables, which may change before a function runs. Constants stay."""
-        for name, value in self._variables.module.variables.items():
-            if not name.isupper():
-                is_text = isinstance(value.constant, str) and value.constant
-                value = value._replace(constant=UNKNOWN, text=value.text if is_text else HOLE, length=None)
-            self._variables.module.variables[name] = value._replace(
-                taints=tuple(taint for taint in value.taints if taint.origin)
-            )
-        paths = {name: [*value.names, value.type] for name, value in self._variables.module.variables.items()}
-        self._prefilter.learn(paths | {name: [path] for name, path in self._variables.imported.items()}, functions)
 
     def _evaluate(self, node: t.Node) -> Value:
         form = self._forms.get(type(node))

@@ -3,9 +3,12 @@
 The first step is why most files are never parsed, and most functions are never run.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
+
+from cachetools import Cache, cachedmethod
 
 from agents.analyzers.taint.catalog import INPUT, CallPattern, Language, regex
 from agents.analyzers.taint.control import VariableScope
@@ -29,8 +32,8 @@ class Prefilter:
     def __init__(self, source: str, language: Language) -> None:
         self._source = source
         self._aliases: Mapping[str, Set[str]] = {}
-        self._vocabularies: dict[Function, set[str]] = {}
-        self._hints: dict[str, bool] = {}
+        self._vocabularies: Cache[Hashable, set[str]] = Cache(inf)
+        self._hints: Cache[Hashable, bool] = Cache(inf)
         words = words_of(source)
         sinks = [*language.sinks.mentioned(words), *language.settings.mentioned(words)]
         self._markers = [handler.marker for handler in language.handlers if regex(handler.marker).search(source)]
@@ -55,10 +58,9 @@ class Prefilter:
         """Whether the last word is used as code. `import os` and "system" in a comment do not make `os.system`."""
         return len(phrase) < 2 or any(form.format(phrase[-1]) in self._source for form in _USES)
 
+    @cachedmethod(lambda self: self._hints)
     def _has(self, hint: str) -> bool:
-        if hint not in self._hints:
-            self._hints[hint] = bool(regex(hint).search(self._lowered))
-        return self._hints[hint]
+        return bool(regex(hint).search(self._lowered))
 
     @cached_property
     def _lowered(self) -> str:
@@ -85,12 +87,12 @@ class Prefilter:
         return self._mentions(function, self._requests)
 
     def _mentions(self, function: Function, phrases: Phrases) -> bool:
-        if not phrases:
-            return False
-        if function not in self._vocabularies:
-            words = words_of(function.source)
-            self._vocabularies[function] = words.union(*(self._aliases[name] for name in self._aliases.keys() & words))
-        return any(map(self._vocabularies[function].issuperset, phrases))
+        return bool(phrases) and any(map(self._vocabulary(function).issuperset, phrases))
+
+    @cachedmethod(lambda self: self._vocabularies)
+    def _vocabulary(self, function: Function) -> set[str]:
+        words = words_of(function.source)
+        return words.union(*(self._aliases[name] for name in self._aliases.keys() & words))
 
 
 @dataclass(frozen=True)
@@ -116,12 +118,12 @@ class Flaw:
         return [self.place, self.line, (self.taint and self.taint.line) or self.line]
 
 
-class SinkMatcher:
+class CallMatcher:
     """Checks a pattern's conditions at one call, and rates the values that reach a sink."""
 
     def __init__(self, source: str) -> None:
         self._source = source
-        self._searched: dict[tuple[str, Function | None], bool] = {}
+        self._searched: Cache[Hashable, bool] = Cache(inf)
 
     def applies(self, match: CallPattern, site: Site, function: Function | None) -> bool:
         def holds(condition: tuple[str, str]) -> bool:
@@ -129,12 +131,10 @@ class SinkMatcher:
 
         return all(map(holds, match.when.items())) and not any(map(holds, match.unless.items()))
 
-    def _mentions(self, pattern: str, function: Function | None = None) -> bool:
-        if (pattern, function) not in self._searched:
-            self._searched[pattern, function] = bool(
-                regex(pattern).search(function.source if function else self._source)
-            )
-        return self._searched[pattern, function]
+    @cachedmethod(lambda self: self._searched)
+    def _mentions(self, pattern: str, function: Function | None) -> bool:
+        """Whether the pattern occurs in the function or, without one, in the file."""
+        return bool(regex(pattern).search(function.source if function else self._source))
 
     def _holds(self, subject: str, pattern: str, site: Site, function: Function | None) -> bool:
         match subject:

@@ -7,6 +7,7 @@ from agents.analyzers.taint.catalog import CallPattern, Language
 from agents.analyzers.taint.control import ControlFlow
 from agents.analyzers.taint.effects import Site
 from agents.analyzers.taint.values import (
+    HOLE,
     NOTHING,
     UNKNOWN,
     Origin,
@@ -53,6 +54,19 @@ class Variables:
         """The scope of the file's top level."""
         self.imported: dict[str, str] = {}
         """The dotted path of each imported name."""
+
+    def generalize_globals(self) -> None:
+        """Forgets the exact values of module variables, which may change before a function runs. Constants stay."""
+        for name, value in self.module.variables.items():
+            if not name.isupper():
+                is_text = isinstance(value.constant, str) and value.constant
+                value = value._replace(constant=UNKNOWN, text=value.text if is_text else HOLE, length=None)
+            self.module.variables[name] = value._replace(taints=tuple(taint for taint in value.taints if taint.origin))
+
+    def global_paths(self) -> dict[str, list[str]]:
+        """Returns the dotted paths that each import and module variable stands for."""
+        paths = {name: [*value.names, value.type] for name, value in self.module.variables.items()}
+        return paths | {name: [path] for name, path in self.imported.items()}
 
     def name(self, node: t.Name) -> Value:
         name = node.name

@@ -1,30 +1,39 @@
-"""Jobs, and the task that each kind of job carries."""
+"""Tasks and jobs.
 
+A `Task` says what to do, and has one class for each kind. A `Job` is a task for one repository and one delivery, in the
+form that the queue stores. Each `kind` and each ordering key is stored, and never changes.
+"""
+
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from bot.types import Repository
 
-URGENT_LANE = "urgent"
-"""Its jobs start even when every slot is taken, so they must be few and quick."""
+URGENT_KEY = "urgent"
+"""Jobs with this ordering key start even when every slot is taken, so they must be few and quick."""
 
 
-class Job(BaseModel, frozen=True):
+class Job(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
     kind: str
     delivery: str
-    """GitHub's id for the delivery that led to it. With `kind`, `lane` and `attempt`, it makes the job unique."""
+    """GitHub's id for the webhook that caused it. With `kind`, `ordering_key` and `attempt`, it identifies the job."""
     repository: Repository
     number: int | None = None
-    """The pull request's."""
-    lane: str
-    """Within a repository, the jobs of one lane run one at a time, in order."""
+    """The number of the pull request, if the job is about one."""
+    ordering_key: str = Field(validation_alias="lane", serialization_alias="lane")
+    """Within a repository, jobs with the same key run one at a time, in order."""
     details: dict[str, Any] = {}
+    """The fields of the task."""
     attempt: int = 0
 
 
+JobFilter = Callable[[Job], bool]
+
+
 class Superseded(BaseException):
-    """This job was cancelled or taken over. Like KeyboardInterrupt, it passes every step's error policy."""
+    """This job was cancelled or taken over. Like KeyboardInterrupt, it is not caught by `except Exception`."""
 
 
 class JobControl(Protocol):
@@ -34,17 +43,13 @@ class JobControl(Protocol):
     def id(self) -> str: ...
 
     def checkpoint(self) -> None:
-        """Call it before each paid call and each write. Raises `Superseded`."""
+        """Raises `Superseded` if the job must stop. Call it before each model call and each write."""
 
     def enqueue(self, job: Job, delay: float = 0) -> None:
-        """A job that waits out its delay holds neither a thread nor its lane."""
+        """Adds a job. During its delay it holds no thread and blocks no other job."""
 
-    def cancel(self, lane: str, unless: "Keep") -> None:
-        """Cancels the waiting and running jobs of a lane in this repository, except those that `unless` keeps."""
-
-
-class Keep(Protocol):
-    def __call__(self, job: Job, /) -> bool: ...
+    def cancel(self, ordering_key: str, unless: JobFilter) -> None:
+        """Cancels this repository's waiting and running jobs with this key, except where `unless` is true."""
 
 
 Trigger = Literal["opened", "pushed", "changed", "base_changed", "unlabeled", "closed", "asked", "retry"]
@@ -53,11 +58,11 @@ UNDATED = 1e12
 
 
 class Task(BaseModel, frozen=True):
-    """By default it runs in the pull request's own lane, the only place where its record is written."""
+    """Something to do. Only tasks with the default ordering key may write a pull request's state."""
 
     kind: ClassVar[str]
 
-    def lane(self, number: int | None) -> str:
+    def ordering_key(self, number: int | None) -> str:
         return f"pull-{number}"
 
     def job(self, repository: Repository, number: int | None, delivery: str, attempt: int = 0) -> Job:
@@ -66,25 +71,25 @@ class Task(BaseModel, frozen=True):
             delivery=delivery,
             repository=repository,
             number=number,
-            lane=self.lane(number),
+            ordering_key=self.ordering_key(number),
             details=self.model_dump(mode="json"),
             attempt=attempt,
         )
 
 
 class QuickTask(Task, frozen=True):
-    """It is quick, and must not wait behind a review."""
+    """A short task that must not wait behind a review."""
 
-    def lane(self, number: int | None) -> str:
+    def ordering_key(self, number: int | None) -> str:
         return f"pull-{number}-desk"
 
 
 class CommitTask(Task, frozen=True):
-    """It is about a commit, whichever pull requests have it."""
+    """A task about a commit, for all pull requests that have it as their head."""
 
     commit: str
 
-    def lane(self, number: int | None) -> str:
+    def ordering_key(self, number: int | None) -> str:
         return f"commit-{self.commit}"
 
 
@@ -92,19 +97,19 @@ class ReviewPull(Task, frozen=True):
     kind = "review"
     trigger: Trigger
     head: str | None = None
-    """The head when the event happened, which may no longer be it."""
+    """The head commit at the time of the event. It may have changed since."""
     before: str | None = None
     sender: str | None = None
     """Who opened it or pushed, as GitHub authenticated them."""
     label: str | None = None
-    """The one that was removed."""
+    """The label that was removed."""
     by: str | None = None
     """Who asked for it with a command."""
     full: bool = False
     focus: str | None = None
-    """Makes it a deep review, even if empty."""
+    """What a deep review should look at. Any string, even an empty one, makes it a deep review."""
     waited: bool = False
-    """`push_delay` has passed."""
+    """Whether `push_delay` has passed."""
     retries: int = 0
 
     @property
@@ -113,13 +118,13 @@ class ReviewPull(Task, frozen=True):
 
 
 class Reconsider(Task, frozen=True):
-    """A person may have decided something."""
+    """Works out the verdict again, because a person may have approved or dismissed something."""
 
     kind = "reconsider"
 
 
 class Interrupt(QuickTask, frozen=True):
-    """The review under way may be of a change that no longer stands."""
+    """Cancels the running review if the pull request has changed since it began."""
 
     kind = "interrupt"
 
@@ -131,8 +136,8 @@ class BaseChanged(Task, frozen=True):
     branch: str | None = None
     """Set when it is about every pull request into this branch."""
 
-    def lane(self, number: int | None) -> str:
-        return URGENT_LANE
+    def ordering_key(self, number: int | None) -> str:
+        return URGENT_KEY
 
 
 class UserMessage(BaseModel, frozen=True):
@@ -141,10 +146,10 @@ class UserMessage(BaseModel, frozen=True):
     body: str
     by: str
     at: float = UNDATED
-    """The latest that it can have been said."""
+    """When it was written, or an upper bound if GitHub gives no time."""
     url: str = ""
     comment: int | None = None
-    """None for a button or the body of a review, which take no reaction."""
+    """None for a button or the body of a review, which cannot have reactions."""
     thread: int | None = None
     """The comment that opened the thread, if it was said in one."""
     commit: str | None = None
@@ -155,12 +160,12 @@ class ParseCommands(QuickTask, frozen=True):
     kind = "listen"
     message: UserMessage
     author: str | None = None
-    """Of the pull request, where the payload says so."""
+    """The pull request's author, if the webhook names them."""
     open: bool = True
 
 
 class RunCommand(Task, frozen=True):
-    """One command, from someone who may give it."""
+    """Runs one command, whose author has been checked for permission."""
 
     kind = "order"
     name: str
@@ -169,29 +174,29 @@ class RunCommand(Task, frozen=True):
 
 
 class ReplyTask(Task, frozen=True):
-    """It waits only for what was said before it in the same thread."""
+    """A task that answers a message. It waits only for earlier messages in the same thread."""
 
     message: UserMessage
 
-    def lane(self, number: int | None) -> str:
+    def ordering_key(self, number: int | None) -> str:
         return f"pull-{number}-talk-{self.message.thread or 0}"
 
 
 class AnswerMessage(ReplyTask, frozen=True):
     kind = "converse"
     question: str | None = None
-    """Of `/review ask`. Without one it is a reply in a thread, which may be from anyone and for anyone."""
+    """The question of `/review ask`. None for a reply in a thread, which may not be addressed to the bot."""
 
 
 class ProposeConvention(ReplyTask, frozen=True):
-    """The reason for a dismissal may be worth remembering."""
+    """Offers to remember the reason for a dismissal as a convention."""
 
     kind = "reflect"
     finding: str
 
 
 class Withdraw(Task, frozen=True):
-    """The verifier has taken a finding back."""
+    """Withdraws a finding that the verifier refuted after a reply."""
 
     kind = "withdraw"
     finding: str
@@ -209,7 +214,7 @@ class ReportDeepReview(Task, frozen=True):
     message: UserMessage
     focus: str
     review: str
-    """The delivery of its job."""
+    """The `delivery` of the deep review's job."""
 
 
 class Rerun(CommitTask, frozen=True):

@@ -17,6 +17,7 @@ from bot.diffs import GitCache
 from bot.github import App, Repo
 from bot.monitoring.logs import describe
 from bot.monitoring.metrics import Metrics
+from bot.retries import waiting_pause
 from bot.store.answers import StoredAnswers
 from bot.store.budgets import DailyBudget, OutsiderBudget, ReviewBudget
 from bot.store.conventions import ConventionStore
@@ -140,9 +141,6 @@ class Services:
             return None
 
 
-MAX_PAUSE_SECONDS = 600
-
-
 @dataclass(frozen=True)
 class JobContext:
     job: Job
@@ -174,7 +172,7 @@ class JobContext:
     @property
     def pause(self) -> float:
         """Seconds to give GitHub before the next attempt."""
-        return float(min(2**self.job.attempt / 2, MAX_PAUSE_SECONDS))
+        return waiting_pause(self.job.attempt)
 
     def load(self) -> PullState:
         return self.store.load(self.number)
@@ -188,7 +186,7 @@ class JobContext:
         self.control.enqueue(task.job(self.job.repository, number, self.job.delivery))
 
     def later(self, task: Task, delay: float) -> None:
-        """This job's next attempt, which holds neither a thread nor the lane while it waits."""
+        """This job's next attempt, which holds no thread and blocks no other job while it waits."""
         job = self.job
         self.control.enqueue(task.job(job.repository, job.number, job.delivery, job.attempt + 1), delay)
 

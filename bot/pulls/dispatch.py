@@ -11,13 +11,12 @@ from bot.pulls.commands import answers, handler
 from bot.pulls.context import JobContext, Services
 from bot.pulls.publish import checks, verdict
 from bot.pulls.replies import followups, reply
+from bot.retries import MAX_ATTEMPTS
 from bot.tasks import Job, JobControl
 from bot.types import NotFound, RateLimited, Unavailable
 
 log = logging.getLogger(__name__)
 
-ATTEMPTS = 50
-"""With pauses that grow to ten minutes, they outlast an outage of six hours."""
 
 HANDLERS: dict[type[tasks.Task], Callable[[JobContext, Any], None]] = {
     tasks.ReviewPull: review.review_pull,
@@ -42,7 +41,7 @@ def handle(job: Job, control: JobControl, services: Services) -> None:
     try:
         HANDLERS[type(task)](context, task)
     except (RateLimited, Unavailable) as error:
-        if job.attempt >= ATTEMPTS:
+        if job.attempt >= MAX_ATTEMPTS:
             raise
         pause = max(error.retry_after, 1) if isinstance(error, RateLimited) else context.pause
         log.warning("%s. The job goes on in %g s", error, pause)

@@ -27,19 +27,17 @@ from bot.pulls.triage import (
     is_skip_label,
     is_wanted,
     paying_outsider,
-    retry_pause,
     review_key,
     why_not_reviewed,
 )
 from bot.render.summary import check_notice
+from bot.retries import MAX_LAG_ATTEMPTS, review_pause
 from bot.store.pull_state import PullChanged, PullState, StoredReview
 from bot.tasks import Interrupt, ReviewPull, Superseded
 from bot.types import NotFound, Pull
 from config import RepoConfig, Settings
 from config.loader import ConfigFile, parse_config
 
-LAG_ATTEMPTS = 9
-"""How often, over four minutes, a push is looked for while the API still shows the commit before it."""
 WEBHOOK_WAIT_SECONDS = 10
 """How long a skipped author's pull request waits for the webhook that tells who pushed its newest commit."""
 MODEL_LOST = text(
@@ -54,7 +52,7 @@ def review_pull(context: JobContext, task: ReviewPull) -> None:
     job = Reviewing(context, task, pull, state, Check(context, state))
     if not pull.open:
         job.close()
-    elif task.before == pull.head != task.head and context.job.attempt < LAG_ATTEMPTS:
+    elif task.before == pull.head != task.head and context.job.attempt < MAX_LAG_ATTEMPTS:
         context.later(task, context.pause)
     elif state.current and state.is_of(pull) and state.current.key == job.key:
         job.finish()  # an earlier run of this job got as far as the review
@@ -88,7 +86,9 @@ def interrupt(context: JobContext, task: Interrupt) -> None:
     if not (pull.open and state.is_of(pull)):
         successor = ReviewPull(trigger="pushed")
         context.part("interrupt").enqueue(successor, context.number)
-        context.control.cancel(successor.lane(context.number), unless=lambda job: job.delivery != state.under_way)
+        context.control.cancel(
+            successor.ordering_key(context.number), unless=lambda job: job.delivery != state.under_way
+        )
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,7 @@ class Reviewing:
             )
             services.note_review(run, review)
             context.store.remember(review.readings)
-            retry_in = retry_pause(pull_source.retry_after(review), self.task.retries, services.settings.retry_seconds)
+            retry_in = review_pause(pull_source.retry_after(review), self.task.retries, services.settings.retry_seconds)
             about = {"merge_base": pull_source.source.base, "key": self.key, "retry_in": retry_in}
             reviewed = StoredReview.of(self.pull, review, rules.config, history, **about)
             state.add_review(reviewed)

@@ -11,8 +11,6 @@ from bot.tasks import ReviewPull
 from bot.types import NotPermitted, Permission, Pull, Refused
 from config.repo import AutoReview, RepoConfig
 
-RETRIES = 6
-
 
 @dataclass(frozen=True)
 class SkipReview:
@@ -62,17 +60,6 @@ def why_not_reviewed(pull: Pull, config: RepoConfig, state: PullState) -> SkipRe
     else:
         return None
     return SkipReview(reason, "neutral" if passes or config.verdict.mode == "advise" else "action_required")
-
-
-def retry_pause(retry_after: float | None, retries: int, first_pause: float) -> float | None:
-    """Seconds until a review that a passing fault cut short is taken up again, or None if it is not.
-
-    Pauses double. A fault that names a longer wait, as a spent budget does, is waited for however many came before.
-    """
-    if retry_after is None:
-        return None
-    pause = first_pause * 2.0 ** min(retries, RETRIES)
-    return max(pause, retry_after) if retries < RETRIES or retry_after > pause else None
 
 
 def _left_out(pull: Pull, rules: AutoReview, state: PullState) -> Message | None:

@@ -1,6 +1,5 @@
-"""From a stored delivery to a finished job.
+"""A durable job queue on DBOS.
 
-    receiver → inbox → (fairness) → DBOS's queue → worker → bot.pulls
-
-Nothing is imported here: `bot.tasks` must stay light enough for the command line.
+The receiver stores a job in the inbox (`inbox.py`). When it is due and `fairness.py` gives it a turn, it moves to
+DBOS's queue (`queue.py`), and a worker runs it (`worker.py`). `bot/retries.py` says when it runs again.
 """

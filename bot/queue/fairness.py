@@ -1,4 +1,7 @@
-"""Whose turn it is. DBOS picks among waiting lanes at random, which a repository with a thousand would always win."""
+"""Shares the workers fairly between repositories.
+
+DBOS picks at random among the waiting ordering keys, so a repository with a thousand of them would nearly always win.
+"""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
@@ -8,25 +11,24 @@ from bot.queue.queued_job import is_urgent, repository_of
 
 
 def admit(waiting: Iterable[InboxRow], busy: Iterable[str], slots: int) -> list[InboxRow]:
-    """Which entries go to the queue now, given the lanes that are there already.
+    """Chooses the rows that move to DBOS's queue now. `busy` lists the partitions that have a job there already.
 
-    Each free slot goes to the repository that has the fewest, and no repository gets the last eighth of them,
-    so a newcomer starts at once. An entry for a busy lane needs no slot: it takes over that of the job before it.
-    Nor does an urgent one.
+    Each free slot goes to the repository that has the fewest. No repository gets the last eighth of the slots, so
+    another one can start at once. A row needs no slot if it is urgent, or if its partition has one already.
     """
-    lanes = {lane for lane in busy if not is_urgent(lane)}
-    held = Counter(map(repository_of, lanes))
+    partitions = {partition for partition in busy if not is_urgent(partition)}
+    used = Counter(map(repository_of, partitions))
     admitted: list[InboxRow] = []
-    lines: defaultdict[str, deque[InboxRow]] = defaultdict(deque)
-    for entry in waiting:
-        (admitted if is_urgent(entry.lane) else lines[repository_of(entry.lane)]).append(entry)
+    by_repository: defaultdict[str, deque[InboxRow]] = defaultdict(deque)
+    for row in waiting:
+        (admitted if is_urgent(row.partition) else by_repository[repository_of(row.partition)]).append(row)
 
-    while len(lanes) < slots and (hungry := [name for name in lines if held[name] < slots - slots // 8]):
-        repository = min(hungry, key=lambda name: (held[name], lines[name][0].position))
-        entry = lines[repository].popleft()
-        admitted.append(entry)
-        held[repository] += entry.lane not in lanes
-        lanes.add(entry.lane)
-        if not lines[repository]:
-            del lines[repository]
-    return admitted + [entry for line in lines.values() for entry in line if entry.lane in lanes]
+    while len(partitions) < slots and (eligible := [name for name in by_repository if used[name] < slots - slots // 8]):
+        repository = min(eligible, key=lambda name: (used[name], by_repository[name][0].position))
+        row = by_repository[repository].popleft()
+        admitted.append(row)
+        used[repository] += row.partition not in partitions
+        partitions.add(row.partition)
+        if not by_repository[repository]:
+            del by_repository[repository]
+    return admitted + [row for rows in by_repository.values() for row in rows if row.partition in partitions]

@@ -1,4 +1,4 @@
-"""Which workers are alive. DBOS leaves a dead worker's jobs where they are, blocking their pull requests."""
+"""Detects dead workers. DBOS does not, and a dead worker's jobs would block their pull requests."""
 
 import uuid
 from collections.abc import Collection
@@ -12,7 +12,7 @@ from bot.store.database import Database, insert
 from bot.store.tables import workers
 
 
-def silences(database: Database) -> dict[str, float]:
+def heartbeat_ages(database: Database) -> dict[str, float]:
     """Seconds since each worker's last beat."""
     with database.read() as connection:
         return {
@@ -22,11 +22,11 @@ def silences(database: Database) -> dict[str, float]:
 
 
 def live_workers(database: Database, expiry: float) -> int:
-    return sum(silence <= expiry for silence in silences(database).values())
+    return sum(age <= expiry for age in heartbeat_ages(database).values())
 
 
 class Heartbeat:
-    """A row that other machines see grow old, and a file lock that this machine sees freed the moment we die."""
+    """Shows that this worker is alive: to other machines by a timestamp, and to this one, with no delay, by a lock."""
 
     def __init__(self, database: Database, folder: Path, expiry: float) -> None:
         self.id = uuid.uuid4().hex
@@ -50,10 +50,10 @@ class Heartbeat:
             self._steady_since = now
         self._last_beat = now
 
-    def dead(self, claimants: Collection[str], silent: dict[str, float]) -> set[str]:
-        """`silent` must be read after `claimants`, or a worker that started in between would look dead."""
-        others = {*claimants, *silent} - {self.id}
-        return {name for name in others if name not in silent or self._expired(silent[name]) or self._unlocked(name)}
+    def dead_workers(self, busy: Collection[str], ages: dict[str, float]) -> set[str]:
+        """Read `ages` after `busy`, or a worker that started in between would look dead."""
+        others = {*busy, *ages} - {self.id}
+        return {name for name in others if name not in ages or self._expired(ages[name]) or self._unlocked(name)}
 
     def remove_workers(self, names: Collection[str]) -> None:
         self._database.execute(workers.delete().where(workers.c.id.in_(names)))
@@ -61,17 +61,17 @@ class Heartbeat:
             (self._folder / name).unlink(missing_ok=True)
 
     def stop(self) -> None:
-        """Whatever this worker leaves unfinished is taken over at once."""
+        """Removes this worker, so that others take over its unfinished jobs at once."""
         self.remove_workers([self.id])
         self._lock.release()
 
-    def _expired(self, silence: float) -> bool:
-        """After a gap in our own beats the database may have been away, so the others get time to report."""
+    def _expired(self, age: float) -> bool:
+        """Whether a heartbeat is too old. After a gap in our own, which suggests an outage, others get extra time."""
         now, grace = monotonic(), self._expiry / 2
-        return silence > self._expiry and now - self._last_beat < grace < now - self._steady_since
+        return age > self._expiry and now - self._last_beat < grace < now - self._steady_since
 
     def _unlocked(self, name: str) -> bool:
-        """SQLite is for one machine, so there a worker with no file at all is one from a restored back-up."""
+        """Whether the worker's lock is free. With SQLite, a worker with no lock file came from a restored back-up."""
         path = self._folder / name
         if not path.exists():
             return self._database.is_sqlite

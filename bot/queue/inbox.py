@@ -1,7 +1,7 @@
-"""Where a job waits until it is due and it is its repository's turn.
+"""The inbox, where a job waits until it is due and its repository has a turn.
 
-On SQLite it is a file of its own. A busy worker holds the main file's write lock while it waits for Python's,
-and GitHub's ten seconds must not be spent behind that.
+On SQLite the inbox is a separate file. A busy worker can hold the main file's write lock while it waits for the GIL,
+and the receiver must answer GitHub within ten seconds.
 """
 
 import os
@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from bot.queue.queued_job import QueuedJob, lane_key
+from bot.queue.queued_job import QueuedJob, partition_of
 from bot.store.database import Database, inbox_url, insert, upsert
 from bot.store.tables import inbox, inbox_metadata, inbox_probe
-from bot.tasks import URGENT_LANE, Job
+from bot.tasks import URGENT_KEY, Job
 
-_urgent_first = inbox.c.lane.endswith(f"/{URGENT_LANE}/").desc(), inbox.c.position
+_urgent_first = inbox.c.lane.endswith(f"/{URGENT_KEY}/").desc(), inbox.c.position
 _rank = sa.func.row_number().over(partition_by=inbox.c.repository, order_by=_urgent_first).label("rank")
 _ranked = sa.select(inbox.c.position, _rank).where(inbox.c.due <= sa.bindparam("now")).subquery()
-_HEADS = (
+_NEXT_DUE = (
     sa.select(inbox.c.position, inbox.c.id, inbox.c.lane, inbox.c.ticket)
     .join(_ranked, _ranked.c.position == inbox.c.position)
     .order_by(_ranked.c.rank, inbox.c.position)
@@ -31,27 +31,28 @@ _HEADS = (
 class InboxRow(NamedTuple):
     position: int
     id: str
-    lane: str
+    partition: str
     queued_job: str
-    """Left as JSON, so that one which cannot be read fails as a job and blocks no other."""
+    """Kept as JSON, so that an unreadable one fails as a job and does not block the others."""
 
 
 class WakeupPipe:
-    """Wakes a worker in this process or in a fork of it. Workers elsewhere look a few times a second."""
+    """Wakes a worker that shares this pipe through a fork. Other workers poll the inbox a few times a second."""
 
     def __init__(self) -> None:
-        hear, notify = os.pipe()
-        os.set_blocking(hear, False)
-        os.set_blocking(notify, False)
-        self._hear, self._ring = os.fdopen(hear, "rb", buffering=0), os.fdopen(notify, "wb", buffering=0)
+        reader, writer = os.pipe()
+        os.set_blocking(reader, False)
+        os.set_blocking(writer, False)
+        self._reader, self._writer = os.fdopen(reader, "rb", buffering=0), os.fdopen(writer, "wb", buffering=0)
 
     def notify(self) -> None:
-        self._ring.write(b".")  # to a full pipe this writes nothing, and it is ringing already
+        self._writer.write(b".")  # writes nothing to a full pipe, which will wake the reader anyway
 
     def wait(self, seconds: float | None) -> bool:
+        """Waits for `notify`, and returns whether it came in time."""
         poll = select.poll()
-        poll.register(self._hear, select.POLLIN)
-        return bool(poll.poll(seconds and seconds * 1000) and self._hear.read(65_536))
+        poll.register(self._reader, select.POLLIN)
+        return bool(poll.poll(seconds and seconds * 1000) and self._reader.read(65_536))
 
 
 class Inbox:
@@ -64,7 +65,7 @@ class Inbox:
             inbox_metadata.create_all(connection)
 
     def put(self, jobs: Iterable[Job], delay: float = 0) -> None:
-        """All of them or none. They are on disk when this returns."""
+        """Stores all the jobs or none. They are on disk when this returns."""
         self.put_queued([QueuedJob(job=job, due=time.time() + delay) for job in jobs])
 
     def put_queued(self, queued_jobs: Collection[QueuedJob]) -> None:
@@ -74,14 +75,14 @@ class Inbox:
             self.wakeup.notify()
 
     def probe(self) -> None:
-        """Raises if nothing could be stored. Only a write shows a full disk or a read-only replica."""
+        """Raises if a job could not be stored now. Only a write shows a full disk or a read-only replica."""
         with self._database.write() as connection:
             upsert(connection, inbox_probe, {"id": 1, "at": time.time()})
 
-    def heads(self) -> list[InboxRow]:
-        """The first few due entries of every repository: its urgent ones, then the rest in order."""
+    def next_due(self) -> list[InboxRow]:
+        """The first few due rows of every repository: its urgent ones, then the rest in order."""
         with self._database.read() as connection:
-            return [InboxRow(*row) for row in connection.execute(_HEADS, {"now": time.time()})]
+            return [InboxRow(*row) for row in connection.execute(_NEXT_DUE, {"now": time.time()})]
 
     def queued_jobs(self, prefix: str = "", limit: int | None = None) -> list[QueuedJob]:
         query = sa.select(inbox.c.ticket).where(inbox.c.id.startswith(prefix, autoescape=True))
@@ -90,7 +91,7 @@ class Inbox:
             return [QueuedJob.model_validate_json(queued_job) for queued_job in found]
 
     def stats(self) -> tuple[int, int, float]:
-        """How many are due, how many are not yet, and for how many seconds the oldest has been due."""
+        """How many jobs are due, how many are not yet, and for how many seconds the oldest has been due."""
         now = time.time()
         query = sa.select(sa.func.count().filter(inbox.c.due <= now), sa.func.count(), sa.func.min(inbox.c.due))
         with self._database.read() as connection:
@@ -113,7 +114,7 @@ def _row(queued_job: QueuedJob) -> dict[str, object]:
     return {
         "id": queued_job.id,
         "repository": repository.id,
-        "lane": lane_key(repository, queued_job.job.lane),
+        "lane": partition_of(repository, queued_job.job.ordering_key),
         "due": queued_job.due,
         "ticket": queued_job.model_dump_json(),
     }

@@ -1,4 +1,4 @@
-"""All jobs, waiting or not, as any process sees them: the inbox and DBOS's queue together."""
+"""The inbox and DBOS's queue together: moves, cancels, lists and deletes jobs, from any process."""
 
 import time
 import uuid
@@ -7,30 +7,33 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 
 from bot.queue.fairness import admit
 from bot.queue.inbox import Inbox, InboxRow
-from bot.queue.queued_job import QueuedJob, installation_key, lane_key
+from bot.queue.queued_job import QueuedJob, installation_prefix, partition_of
 from bot.store.database import Database
-from bot.tasks import Job, Keep
+from bot.tasks import Job, JobFilter
 from bot.types import Repository
 
-# Jobs outlive an upgrade by these names. DBOS's own version is a hash of the code, and would strand them.
+# Stored with each job, so they never change. DBOS's default version is a hash of the code, so an upgrade would
+# not run the jobs that were waiting.
 APPLICATION, VERSION, QUEUE, WORKFLOW = "diffjury", "1", "jobs", "job"
 
-HIGHEST_PRIORITY = 2**31 - 1
+MAX_PRIORITY = 2**31 - 1
 URGENT_THREADS = 1
-"""Of each worker, beyond the slots that ordinary jobs can fill."""
+"""Extra threads in each worker, which ordinary jobs cannot take."""
 ACTIVE = ["ENQUEUED", "PENDING"]
 FAILED = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+KILLED_WORKER = "It kept killing its worker"
 
 State = Literal["running", "waiting", "delayed", "failed"]
 
 
 @dataclass(frozen=True)
 class JobStatus:
+    """A job as the dashboard lists it."""
+
     id: str
     job: Job
     state: State
@@ -48,12 +51,7 @@ class QueueStats:
 class Queue:
     def __init__(self, database: Database, inbox: Inbox) -> None:
         self._database = database
-        self._inbox = inbox
-        # Read before every model call and every write. DBOS's own listing costs several times the CPU.
-        columns = ("workflow_uuid", "status", "executor_id", "recovery_attempts")
-        job = sa.table("workflow_status", *map(sa.column, columns), schema=None if database.is_sqlite else "dbos").c
-        wanted = job.workflow_uuid == sa.bindparam("id")
-        self._status = sa.select(job.status, job.executor_id, job.recovery_attempts).where(wanted)
+        self.inbox = inbox
         self._client = DBOSClient(
             system_database_engine=database.engine,
             serializer=DBOSPortableJSONSerializer(),
@@ -68,85 +66,84 @@ class Queue:
 
     def advance(self, slots: int) -> bool:
         """Moves jobs whose turn it is from the inbox to the queue, and says whether any were due at all."""
-        if waiting := self._inbox.heads():
+        if waiting := self.inbox.next_due():
             busy = [str(found.queue_partition_key) for found in self._find(status=ACTIVE)]
             if admitted := admit(waiting, busy, slots):
                 self._enqueue(admitted)
         return bool(waiting)
 
     def _enqueue(self, admitted: list[InboxRow]) -> None:
-        """A crash midway, or two workers at it together, repeats no job."""
+        """DBOS ignores an id that it has, so a crash here, or two workers doing this at once, repeats no job."""
         with self._database.write() as connection:
-            for entry in sorted(admitted):  # one order for all workers: no deadlock
+            for row in sorted(admitted):  # all workers lock in the same order, to avoid deadlock
                 options: EnqueueOptions = {
                     "queue_name": QUEUE,
                     "workflow_name": WORKFLOW,
                     "app_version": VERSION,
-                    "workflow_id": entry.id,
-                    "queue_partition_key": entry.lane,
-                    "priority": entry.position % HIGHEST_PRIORITY + 1,  # the lowest of a lane runs first
+                    "workflow_id": row.id,
+                    "queue_partition_key": row.partition,
+                    "priority": row.position % MAX_PRIORITY + 1,  # in a partition, the lowest runs first
                 }
-                self._client.enqueue_in_transaction(connection, options, entry.queued_job)
-        self._inbox.remove([entry.id for entry in admitted])
+                self._client.enqueue_in_transaction(connection, options, row.queued_job)
+        self.inbox.remove([row.id for row in admitted])
 
-    def claim(self, job_id: str) -> tuple[str, int] | None:
-        """Which worker is running the job, and how often it has been started; None if nobody should be."""
-        found = [row for row in self._database.rows(self._status, {"id": job_id}) if row.status == "PENDING"]
+    def current_claim(self, job_id: str) -> tuple[str, int] | None:
+        """The worker that runs the job, and how often the job has started. None if no worker should be running it."""
+        found = self._find(workflow_ids=[job_id], status="PENDING")
         return (str(found[0].executor_id), found[0].recovery_attempts or 0) if found else None
 
-    def knows(self, job_id: str) -> bool:
-        """Of a job that has started: false only if its installation was forgotten meanwhile."""
-        return bool(self._database.rows(self._status, {"id": job_id}))
+    def exists(self, job_id: str) -> bool:
+        """Whether DBOS has the job. For one that has started, false means that its installation was removed."""
+        return bool(self._find(workflow_ids=[job_id]))
 
-    def claimants(self) -> set[str]:
+    def busy_workers(self) -> set[str]:
         return {str(found.executor_id) for found in self._find(status="PENDING")}
 
-    def cancel(self, repository: Repository, lane: str, unless: Keep) -> None:
-        """The inbox comes first, so that a job on its way to the queue is met there."""
-        prefix = lane_key(repository, lane)
-        self._inbox.remove(
-            [queued_job.id for queued_job in self._inbox.queued_jobs(prefix) if not unless(queued_job.job)]
-        )
+    def cancel(self, repository: Repository, ordering_key: str, unless: JobFilter) -> None:
+        """Cancels the jobs with this ordering key. The inbox goes first, so a job that is moving is found in DBOS."""
+        prefix = partition_of(repository, ordering_key)
+        self.inbox.remove([queued.id for queued in self.inbox.queued_jobs(prefix) if not unless(queued.job)])
         active = self._find(workflow_id_prefix=prefix, status=ACTIVE, load_input=True)
-        if doomed := [found.workflow_id for found in active if not unless(_ticket(found).job)]:
-            self._client.cancel_workflows(doomed)
-            self._inbox.wakeup.notify()
+        if ids := [found.workflow_id for found in active if not unless(_queued_job(found).job)]:
+            self._client.cancel_workflows(ids)
+            self.inbox.wakeup.notify()
 
-    def forget(self, installation: int, unless: Keep) -> None:
+    def forget(self, installation: int, unless: JobFilter) -> None:
         """Deletes an installation's jobs and their history. One that is running stops at its next checkpoint."""
-        prefix = installation_key(installation)
-        self._inbox.remove(
-            [queued_job.id for queued_job in self._inbox.queued_jobs(prefix) if not unless(queued_job.job)]
-        )
+        prefix = installation_prefix(installation)
+        self.inbox.remove([queued.id for queued in self.inbox.queued_jobs(prefix) if not unless(queued.job)])
         every = self._find(workflow_id_prefix=prefix, load_input=True)
-        self._delete([found for found in every if not unless(_ticket(found).job)])
+        self._delete([found for found in every if not unless(_queued_job(found).job)])
 
     def prune(self, before: float) -> None:
+        """Deletes the jobs that ended before this time."""
         self._delete(self._find(completed_before=datetime.fromtimestamp(before, UTC).isoformat()))
 
     def unfinished(self, limit: int = 200) -> list[JobStatus]:
-        waiting, now = self._inbox.queued_jobs(limit=limit), time.time()
-        listed = {
-            found.workflow_id: _listed(_ticket(found), "running" if found.status == "PENDING" else "waiting")
+        waiting, now = self.inbox.queued_jobs(limit=limit), time.time()
+        statuses = {
+            found.workflow_id: _status(_queued_job(found), "running" if found.status == "PENDING" else "waiting")
             for found in self._find(status=ACTIVE, load_input=True)
         }
         for queued_job in waiting:
-            listed.setdefault(queued_job.id, _listed(queued_job, "waiting" if queued_job.due <= now else "delayed"))
-        return list(listed.values())[:limit]
+            statuses.setdefault(queued_job.id, _status(queued_job, "waiting" if queued_job.due <= now else "delayed"))
+        return list(statuses.values())[:limit]
 
     def failed(self, limit: int | None = None) -> list[JobStatus]:
-        """Newest first."""
+        """The jobs that failed permanently, newest first."""
         failed = self._find(status=FAILED, load_input=True, load_output=True, sort_desc=True, limit=limit)
-        return [_listed(_ticket(found), "failed", str(found.error or "It kept killing its worker")) for found in failed]
+        return [_status(_queued_job(found), "failed", str(found.error or KILLED_WORKER)) for found in failed]
 
     def retry(self, job: Job, instead: Job | None = None) -> None:
-        """Runs a failed or held job afresh, or another `instead`, and takes it off `failed`."""
-        self._inbox.put([(instead or job).model_copy(update={"delivery": f"retry-{uuid.uuid4()}", "attempt": 0})])
-        failed = self._find(workflow_id_prefix=lane_key(job.repository, job.lane), status=FAILED, load_input=True)
-        self._delete([found for found in failed if _ticket(found).job == job])
+        """Runs a failed or held job again, or runs `instead` in its place, and removes it from `failed`."""
+        self.inbox.put([(instead or job).model_copy(update={"delivery": f"retry-{uuid.uuid4()}", "attempt": 0})])
+        failed = self._find(
+            workflow_id_prefix=partition_of(job.repository, job.ordering_key), status=FAILED, load_input=True
+        )
+        self._delete([found for found in failed if _queued_job(found).job == job])
 
     def stats(self) -> QueueStats:
-        due, delayed, longest_wait = self._inbox.stats()
+        due, delayed, longest_wait = self.inbox.stats()
         found = Counter(str(found.status) for found in self._find(status=ACTIVE + FAILED))
         counts: dict[State, int] = {
             "running": found["PENDING"],
@@ -164,12 +161,12 @@ class Queue:
             self._client.delete_workflows([each.workflow_id for each in found[start : start + 500]])
 
 
-def _ticket(found: WorkflowStatus) -> QueuedJob:
+def _queued_job(found: WorkflowStatus) -> QueuedJob:
     assert found.input is not None
     return QueuedJob.model_validate_json(found.input["args"][0])
 
 
-def _listed(queued_job: QueuedJob, state: State, error: str | None = None) -> JobStatus:
+def _status(queued_job: QueuedJob, state: State, error: str | None = None) -> JobStatus:
     return JobStatus(
         queued_job.id, queued_job.job, state, queued_job.due, queued_job.crashes, error or queued_job.error
     )

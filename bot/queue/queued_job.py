@@ -1,46 +1,47 @@
-"""A job as the queue holds it."""
+"""A job as the queue stores it, and the format of its id."""
 
 from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from bot.tasks import URGENT_LANE, Job
+from bot.tasks import URGENT_KEY, Job
 from bot.types import Repository
 
 
 class QueuedJob(BaseModel, frozen=True):
+    """A job, with what the queue knows about it."""
+
     job: Job
     due: float
     reruns: int = 0
-    """How often the queue has put this job off."""
+    """How often the queue has scheduled this job again, for any reason."""
     crashes: int = 0
     error: str | None = None
-    """Why it was last put off."""
+    """Why it was last scheduled again."""
 
     @property
     def id(self) -> str:
-        """The same for a delivery that is sent twice, which is why it runs once."""
+        """A delivery that is sent twice gives the same id, so its job runs once."""
         job = self.job
-        return _path(job.repository, job.lane, job.kind, job.delivery, job.attempt, self.reruns)
+        return _path(job.repository, job.ordering_key, job.kind, job.delivery, job.attempt, self.reruns)
 
 
-def lane_key(repository: Repository, lane: str) -> str:
-    """The ids of the lane's tickets start with it."""
-    return _path(repository, lane)
+def partition_of(repository: Repository, ordering_key: str) -> str:
+    """The DBOS partition for one ordering key of one repository. The ids of its jobs start with this."""
+    return _path(repository, ordering_key)
 
 
-def installation_key(installation: int) -> str:
-    """The ids of the installation's tickets start with it."""
+def installation_prefix(installation: int) -> str:
+    """The ids of the installation's jobs start with this."""
     return f"{installation}/"
 
 
-def is_urgent(lane: str) -> bool:
-    """Whether this lane key is that of a repository's urgent lane."""
-    return lane.endswith(f"/{URGENT_LANE}/")
+def is_urgent(partition: str) -> bool:
+    return partition.endswith(f"/{URGENT_KEY}/")
 
 
-def repository_of(key: str) -> str:
-    return key.split("/")[1]
+def repository_of(partition: str) -> str:
+    return partition.split("/")[1]
 
 
 def _path(repository: Repository, *parts: str | int) -> str:

@@ -46,7 +46,7 @@ CHORE_SECONDS = 15
 
 def run_worker(runtime: Runtime, wait_for_stop: Callable[[], None]) -> NoReturn:
     """Works until `wait_for_stop` returns, drains, and ends the process."""
-    worker = Worker(runtime.settings(), runtime.database, runtime.worker_context(), ServiceJobHandler(runtime))
+    worker = Worker(runtime.settings(), runtime.database, runtime.queue, runtime.metrics, ServiceJobHandler(runtime))
     maintenance, stopping = Maintenance(runtime), threading.Event()
     status = 0
     try:

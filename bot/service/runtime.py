@@ -8,7 +8,6 @@ from bot.diffs import GitCache
 from bot.github import App
 from bot.monitoring.metrics import Metrics
 from bot.pulls.context import Services
-from bot.queue.execution import WorkerContext
 from bot.queue.inbox import Inbox, WakeupPipe
 from bot.queue.queue import Queue
 from bot.service.live_settings import LiveSettings, has_app
@@ -70,9 +69,6 @@ class Runtime:
                     settings, self.database, self.metrics, App(settings), models, self.git, self._index
                 )
             return self._services
-
-    def worker_context(self) -> WorkerContext:
-        return WorkerContext(self.queue, self.inbox, self.metrics, self.settings().retry_seconds)
 
     def close(self) -> None:
         self.inbox.close()

@@ -3,7 +3,7 @@
 import time
 import uuid
 
-from bot.queue.queued_job import installation_key
+from bot.queue.queued_job import installation_prefix
 from bot.service.runtime import Runtime
 from bot.store.database import DAY, upsert
 from bot.store.retention import forget_installation
@@ -19,7 +19,7 @@ NOTICE_DAYS = 90
 
 def uninstall_job(installation: int, delivery: str) -> Job:
     nameless = Repository(installation=installation, id=0, owner="", name="")
-    return Job(kind=KIND, delivery=delivery, repository=nameless, lane=KIND)
+    return Job(kind=KIND, delivery=delivery, repository=nameless, ordering_key=KIND)
 
 
 def late_sweep(installation: int) -> Job:
@@ -33,7 +33,7 @@ def uninstall(job: Job, control: JobControl, runtime: Runtime) -> None:
     forget_installation(runtime.database, installation)
     with runtime.database.write() as connection:
         upsert(connection, uninstalled, {"id": installation, "expires": time.time() + NOTICE_DAYS * DAY})
-    runtime.git.forget(installation_key(installation))
+    runtime.git.forget(installation_prefix(installation))
     runtime.inbox.scrub()
     runtime.database.scrub()
     if job.attempt == 0:
@@ -45,5 +45,5 @@ def heed_notices(runtime: Runtime, heeded: set[tuple[int, float]]) -> None:
     with runtime.database.read() as connection:
         notices = {(row.id, row.expires) for row in connection.execute(uninstalled.select())}
     for installation, _ in notices - heeded:
-        runtime.git.forget(installation_key(installation))
+        runtime.git.forget(installation_prefix(installation))
     heeded |= notices

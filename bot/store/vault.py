@@ -3,14 +3,19 @@
 import base64
 import hashlib
 import json
+import os
+import secrets
+from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any, Literal
 
 from cryptography.fernet import Fernet, InvalidToken
 
 from bot.store.database import Database, insert, upsert
-from bot.store.keyfiles import ensure_secret, read_secret
 from bot.store.tables import vault
+from config.fields import decode
 from config.settings import Settings
 
 Group = Literal["app", "model", "choices"]
@@ -76,3 +81,22 @@ class Vault:
 def _cipher(key: str) -> Fernet:
     """Any text will do as a key. It is stretched, since a person may have made it up."""
     return Fernet(base64.urlsafe_b64encode(hashlib.pbkdf2_hmac("sha256", key.encode(), b"diffjury vault", 200_000)))
+
+
+def read_secret(path: Path) -> str | None:
+    try:
+        return decode(path.read_bytes()).strip() or None
+    except FileNotFoundError:
+        return None
+
+
+def ensure_secret(path: Path) -> str:
+    """Processes that start together agree on one, because a link is made whole and never replaces a file."""
+    if not path.exists():
+        with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            print(secrets.token_urlsafe(32), file=draft, flush=True)
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    if not (secret := read_secret(path)):
+        raise OSError(f"{path} is empty. Delete it to have a new one made")
+    return secret

@@ -18,7 +18,7 @@ from flask.typing import ResponseReturnValue
 from bot.service.live_settings import has_app
 from bot.service.runtime import START_CONNECT_TIMEOUT, Runtime
 from bot.store.access_tokens import LIFETIMES, AccessTokens
-from bot.store.keyfiles import ensure_secret
+from bot.store.vault import ensure_secret
 from config.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.queue.execution import MAX_CRASHES
+from bot.retries import MAX_CRASHES
 from bot.store.database import Database
 from config.settings import Settings
 from tests.bot.web.past import found, reviewed, trace_saying

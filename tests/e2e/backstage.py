@@ -50,9 +50,9 @@ class Backstage(ExitStack):
         self.model.forget_script()
         return People(self.github, self.github.repository(f"acme{next(self._accounts)}"))
 
-    def step(self, lane=lambda name: True):
+    def step(self, ordering_key=lambda name: True):
         """Runs the oldest waiting job. One that is killed goes back to the front, as after a restart."""
-        job = next((job for job in self.waiting if lane(job.lane)), None)
+        job = next((job for job in self.waiting if ordering_key(job.ordering_key)), None)
         if job:
             self.waiting.remove(job)
             self._running.append(job)
@@ -85,13 +85,17 @@ class Backstage(ExitStack):
                 connection.execute(sa.delete(metadata.tables[name]))
 
     def enqueue(self, job, delay=0):
-        identity = job.repository.id, job.kind, job.lane, job.delivery, job.attempt
+        identity = job.repository.id, job.kind, job.ordering_key, job.delivery, job.attempt
         if identity not in self._seen:
             self._seen.add(identity)
             (self.delayed if delay else self.waiting).append(job)
 
-    def cancel(self, lane, unless):
-        doomed = [job for job in self.waiting + self.delayed + self._running if job.lane == lane and not unless(job)]
+    def cancel(self, ordering_key, unless):
+        doomed = [
+            job
+            for job in self.waiting + self.delayed + self._running
+            if job.ordering_key == ordering_key and not unless(job)
+        ]
         self._cancelled += doomed
         self.waiting = [job for job in self.waiting if job not in doomed]
         self.delayed = [job for job in self.delayed if job not in doomed]

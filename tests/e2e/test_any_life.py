@@ -82,7 +82,7 @@ class Life(RuleBasedStateMachine):
     def push_in_mid_review(self, first, second, nth):
         def overtake():
             self.pushed(self.people.push, self.edit(*second))
-            self.backstage.step(lambda lane: lane.endswith("desk"))
+            self.backstage.step(lambda ordering_key: ordering_key.endswith("desk"))
 
         self.pushed(self.people.push, self.edit(*first))
         self.at_checkpoint(nth, overtake)

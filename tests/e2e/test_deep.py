@@ -166,7 +166,7 @@ def test_a_push_that_cuts_it_short_is_owned_up_to(table):
         if table.model.of("supervisor"):
             table.backstage.at_checkpoint = lambda: None
             table.people.push(table.pull, {OTHER_PATH: OTHER_SOUND})
-            table.backstage.step(lambda lane: lane.endswith("desk"))
+            table.backstage.step(lambda ordering_key: ordering_key.endswith("desk"))
 
     table.backstage.at_checkpoint = push
     table.will(DONE, agent="supervisor")

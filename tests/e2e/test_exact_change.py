@@ -120,7 +120,7 @@ def test_a_retargeted_pull_request_is_not_green_while_its_review_waits(backstage
     pull = people.open({OTHER_PATH: OTHER_SOUND}, base=lower.branch)
     assert check(pull) == "success"
     people.retarget(pull, "main")
-    backstage.step(lambda lane: lane == "urgent")
+    backstage.step(lambda ordering_key: ordering_key == "urgent")
     assert pull.checks[-1].status == "in_progress"
 
     if then == "close":

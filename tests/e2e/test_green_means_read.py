@@ -166,7 +166,7 @@ class Life:
         """The check must stop passing before the review has had its turn."""
         if self.pull.base == "main":
             self.people.retarget(self.pull, "release")
-            while self.backstage.step(lambda lane: lane.endswith(("desk", "urgent"))):
+            while self.backstage.step(lambda ordering_key: ordering_key.endswith(("desk", "urgent"))):
                 pass
             self.judge()
 

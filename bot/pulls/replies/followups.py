@@ -14,12 +14,12 @@ from bot.pulls.publish.reply_marks import Answered, all_comments, proposals
 from bot.pulls.triage import review_key
 from bot.render.conversation import deep_review_report, proposal_comment
 from bot.render.markdown import Links
+from bot.retries import MAX_ATTEMPTS
 from bot.tasks import ProposeConvention, ReportDeepReview, Withdraw
 
 log = logging.getLogger(__name__)
 
 MAX_PROPOSALS_PER_PERSON = 10
-MAX_REPORT_ATTEMPTS = 50
 
 
 def withdraw_finding(context: JobContext, task: Withdraw) -> None:
@@ -63,7 +63,7 @@ def report_deep_review(context: JobContext, task: ReportDeepReview) -> None:
     if (last := state.last) and last.key == review_key(task.review, 0):
         links = Links(last.repository_url, last.head, last.merge_base or last.base_ref)
         post_reply(context, task.message, deep_review_report(last.review, last.new, translator, links))
-    elif state.under_way == task.review and context.job.attempt < MAX_REPORT_ATTEMPTS:
+    elif state.under_way == task.review and context.job.attempt < MAX_ATTEMPTS:
         context.later(task, context.pause)
     else:
         cut_short = text("The deep review was cut short, as by a push. Comment `/review deep` to start it again.")

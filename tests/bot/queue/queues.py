@@ -17,8 +17,10 @@ SHOP = Repository(installation=7, id=3_000_000_001, owner="acme", name="shop")
 BLOG = Repository(installation=77, id=3_000_000_002, owner="umbrella", name="blog")
 
 
-def job(delivery, lane="pull-1", repository=SHOP, **details):
-    return Job(kind="review", delivery=delivery, repository=repository, number=1, lane=lane, details=details)
+def job(delivery, ordering_key="pull-1", repository=SHOP, **details):
+    return Job(
+        kind="review", delivery=delivery, repository=repository, number=1, ordering_key=ordering_key, details=details
+    )
 
 
 def eventually(condition, seconds=60):
@@ -68,12 +70,12 @@ def runtime(stored_settings):
 @pytest.fixture
 def script(runtime):
     script = Script()
-    script.worker = Worker(runtime.settings(), runtime.database, runtime.worker_context(), script)
+    script.worker = Worker(runtime.settings(), runtime.database, runtime.queue, runtime.metrics, script)
     script.worker.start()
     yield script
     for gate in list(script.gates.values()):
         gate.set()
-    eventually(lambda: not runtime.queue.claimants())
+    eventually(lambda: not runtime.queue.busy_workers())
     script.worker.stop(0)
     # A start that lost its job lingers until it has read the outcome, and would retry a dropped database for ever.
     eventually(lambda: not any(thread.name.startswith("dbos-executor") for thread in threading.enumerate()))

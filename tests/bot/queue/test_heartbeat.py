@@ -1,7 +1,7 @@
 import pytest
 
 from bot.queue import heartbeat
-from bot.queue.heartbeat import Heartbeat, silences
+from bot.queue.heartbeat import Heartbeat, heartbeat_ages
 from bot.store.tables import workers
 
 
@@ -37,9 +37,9 @@ def test_a_worker_on_another_machine_is_dead_once_it_has_been_silent_too_long(da
     ours, theirs = machines(database, tmp_path)
     beat_for(ours, clock, 60)
     silence(database, theirs, 30)
-    assert ours.dead([theirs.id], silences(database)) == set()
+    assert ours.dead_workers([theirs.id], heartbeat_ages(database)) == set()
     silence(database, theirs, 61)
-    assert ours.dead([theirs.id], silences(database)) == {theirs.id}
+    assert ours.dead_workers([theirs.id], heartbeat_ages(database)) == {theirs.id}
 
 
 def test_after_an_outage_the_others_get_time_to_report(database, tmp_path, clock):
@@ -47,14 +47,14 @@ def test_after_an_outage_the_others_get_time_to_report(database, tmp_path, clock
     beat_for(ours, clock, 60)
     clock[0] += 300
     silence(database, theirs, 300)
-    assert ours.dead([], silences(database)) == set()
+    assert ours.dead_workers([], heartbeat_ages(database)) == set()
     beat_for(ours, clock, 25)
-    assert ours.dead([], silences(database)) == set()
+    assert ours.dead_workers([], heartbeat_ages(database)) == set()
     beat_for(ours, clock, 15)
-    assert ours.dead([], silences(database)) == {theirs.id}
+    assert ours.dead_workers([], heartbeat_ages(database)) == {theirs.id}
 
 
 def test_a_worker_that_left_is_dead_at_once_and_a_neighbour_that_lives_is_not(database, tmp_path):
     ours, neighbour, leaver = (started(database, tmp_path / "here") for _ in range(3))
     leaver.stop()
-    assert ours.dead([ours.id, neighbour.id, leaver.id], silences(database)) == {leaver.id}
+    assert ours.dead_workers([ours.id, neighbour.id, leaver.id], heartbeat_ages(database)) == {leaver.id}

@@ -6,8 +6,8 @@ import pytest
 import sqlalchemy as sa
 from dbos import DBOS
 
-from bot.queue import execution
-from bot.queue.heartbeat import silences
+from bot import retries
+from bot.queue.heartbeat import heartbeat_ages
 from bot.types import RateLimited
 from tests.bot.queue.queues import BLOG, SHOP, eventually, job, settle
 
@@ -22,12 +22,12 @@ def failing(*errors):
     return action
 
 
-def test_a_lane_runs_in_order_one_at_a_time_and_each_delivery_once(runtime, script):
+def test_jobs_with_one_key_run_in_order_and_each_delivery_once(runtime, script):
     names = ["z", "m", "a", "q", "b"]
     runtime.inbox.put([job("first", held=True)])
     for name in names * 2:
         runtime.inbox.put([job(name)])
-    runtime.inbox.put([job("elsewhere", lane="pull-2")])
+    runtime.inbox.put([job("elsewhere", ordering_key="pull-2")])
     eventually(lambda: script.finished == ["elsewhere"] and "first" in script.started)
     assert sorted(script.started) == ["elsewhere", "first"]
 
@@ -38,7 +38,7 @@ def test_a_lane_runs_in_order_one_at_a_time_and_each_delivery_once(runtime, scri
     assert script.finished == ["elsewhere", "first", *names, "last"]
 
 
-def test_a_delayed_job_holds_no_lane(runtime, script):
+def test_a_delayed_job_blocks_no_other(runtime, script):
     script.actions["now"] = lambda running: (
         running.enqueue(job("tomorrow"), 86_400),
         running.enqueue(job("soon"), 0.1),
@@ -48,12 +48,12 @@ def test_a_delayed_job_holds_no_lane(runtime, script):
     assert [(each.job.delivery, each.state) for each in runtime.queue.unfinished()] == [("tomorrow", "delayed")]
 
 
-def test_cancelling_stops_running_waiting_and_delayed_jobs_and_frees_the_lane_at_once(runtime, script):
+def test_cancelling_stops_running_waiting_and_delayed_jobs_and_starts_the_next_at_once(runtime, script):
     runtime.inbox.put([job("running", held=True), job("waiting"), job("kept"), job("other", "pull-10", held=True)])
     runtime.inbox.put([job("delayed")], delay=3600)
     eventually(lambda: len(script.started) == 2)
     script.actions["push"] = lambda running: running.cancel("pull-1", unless=lambda job: job.delivery == "kept")
-    runtime.inbox.put([job("push", lane="pull-1-desk")])
+    runtime.inbox.put([job("push", ordering_key="pull-1-desk")])
     eventually(lambda: "kept" in script.finished)
 
     script.gates["running"].set()
@@ -65,7 +65,7 @@ def test_cancelling_stops_running_waiting_and_delayed_jobs_and_frees_the_lane_at
 def test_a_worker_whose_job_was_taken_over_goes_no_further(runtime, script):
     runtime.inbox.put([job("slow", held=True)])
     eventually(lambda: script.started)
-    DBOS.recover_workflows(list(runtime.queue.claimants()))
+    DBOS.recover_workflows(list(runtime.queue.busy_workers()))
     runtime.inbox.wakeup.notify()
     eventually(lambda: len(script.started) == 2)
     script.gates["slow"].set()
@@ -74,7 +74,7 @@ def test_a_worker_whose_job_was_taken_over_goes_no_further(runtime, script):
 
 
 def test_a_busy_repository_does_not_keep_another_waiting(runtime, script):
-    runtime.inbox.put([job(f"flood-{n}", lane=f"pull-{n}", held=True) for n in range(12)])
+    runtime.inbox.put([job(f"flood-{n}", ordering_key=f"pull-{n}", held=True) for n in range(12)])
     eventually(lambda: len(script.started) == 7)
     runtime.inbox.put([job("quiet", repository=BLOG)])
     eventually(lambda: script.finished == ["quiet"])
@@ -107,7 +107,7 @@ def test_a_job_that_keeps_crashing_says_so_and_waits_for_the_operator(runtime, s
 
 
 def test_a_job_that_cannot_even_say_so_stops_trying(runtime, script, monkeypatch):
-    monkeypatch.setattr(execution, "MAX_RERUNS", 6)
+    monkeypatch.setattr(retries, "MAX_RERUNS", 6)
     script.handle = script.give_up = lambda *arguments: 1 / 0
     runtime.inbox.put([job("hopeless")])
     assert [failed.error for failed in eventually(runtime.queue.failed)] == ["ZeroDivisionError"]
@@ -117,7 +117,7 @@ def test_a_job_whose_worker_keeps_dying_is_given_up(runtime, script):
     runtime.inbox.put([job("deadly", held=True)])
     for deaths in range(6):
         eventually(lambda: len(script.started) > deaths)  # noqa: B023
-        DBOS.recover_workflows(list(runtime.queue.claimants()))
+        DBOS.recover_workflows(list(runtime.queue.busy_workers()))
         runtime.inbox.wakeup.notify()
     eventually(runtime.queue.failed)
     assert len(script.started) == 6
@@ -125,7 +125,7 @@ def test_a_job_whose_worker_keeps_dying_is_given_up(runtime, script):
 
 
 def test_people_are_told_without_a_last_pause(runtime, script, monkeypatch):
-    monkeypatch.setattr(execution, "backoff", lambda crashes, _: 0 if crashes < execution.MAX_CRASHES else 3600)
+    monkeypatch.setattr(retries, "crash_pause", lambda crashes, _: 0 if crashes < retries.MAX_CRASHES else 3600)
     script.handle = lambda job, running: 1 / 0
     runtime.inbox.put([job("poison")])
     eventually(lambda: script.given_up, 15)
@@ -176,7 +176,7 @@ def test_draining_finishes_what_runs_and_leaves_what_waits(runtime, script):
     script.worker.stop(60)
     assert script.finished == ["running"]
     assert [(each.job.delivery, each.state) for each in runtime.queue.unfinished()] == [("waiting", "waiting")]
-    assert silences(runtime.database) == {}
+    assert heartbeat_ages(runtime.database) == {}
 
 
 @pytest.mark.parametrize("how", ["forget", "prune"])

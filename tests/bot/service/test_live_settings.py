@@ -7,8 +7,7 @@ from pydantic import SecretStr
 from bot.service import live_settings
 from bot.service.live_settings import LiveSettings, overlay, parse
 from bot.service.runtime import prepare
-from bot.store.keyfiles import ensure_secret
-from bot.store.vault import Locked, Vault
+from bot.store.vault import Locked, Vault, ensure_secret
 from tests.databases import database, stored_settings  # noqa: F401
 from tests.fakes.product import wait_for
 

@@ -1,15 +1,16 @@
-"""The HTTP side: the receiver, the probes, and the operator's pages."""
+"""The web app: the webhook receiver, health checks, set-up and the dashboard."""
 
 from flask import Flask, Response
 from werkzeug.exceptions import HTTPException
 
 from bot.service.runtime import Runtime
-from bot.web import health, receiver, site
+from bot.web import auth, health, receiver, site
 from bot.web.responses import plain
 
 
 def build(runtime: Runtime) -> Flask:
     app = Flask(__name__, static_folder=None)
+    auth.configure_sessions(app, runtime.live.environment)
     app.register_blueprint(receiver.blueprint(runtime))
     app.register_blueprint(health.blueprint(runtime))
     app.register_blueprint(site.blueprint(runtime))

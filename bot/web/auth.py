@@ -3,7 +3,6 @@
 import hmac
 import logging
 import re
-import secrets
 import threading
 import time
 from collections import deque
@@ -12,8 +11,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import cast
 
-from flask import Blueprint, Response, g, redirect, render_template, request, url_for
+from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
+from flask import Blueprint, Flask, current_app, g, redirect, render_template, request, session, url_for
+from flask.sessions import SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFError, CSRFProtect
+from werkzeug.exceptions import Forbidden
 
 from bot.service.live_settings import has_app
 from bot.service.runtime import START_CONNECT_TIMEOUT, Runtime
@@ -23,9 +26,9 @@ from config.settings import Settings
 
 log = logging.getLogger(__name__)
 
-
+BAD_FORM = "That form is out of date, or came from another site. Go back, reload the page and try again."
 LONG_TOKEN = 20
-"""Characters. Trying tokens of this length one by one is hopeless, so no limit on tries has to protect them."""
+"""A token with this many characters cannot be guessed, so sign-in attempts need no limit."""
 
 
 def token_file(settings: Settings) -> Path:
@@ -37,7 +40,7 @@ def admin_token(settings: Settings) -> str:
 
 
 def announce(environment: Settings, address: str) -> None:
-    """Says how to get in. The link goes to standard output, so that it is not shipped off with the log."""
+    """Tells the operator how to sign in. The set-up link goes to standard output, to keep it out of the log."""
     admin_token(environment)
     if not environment.admin_token:
         log.info("The dashboard's sign-in token is in %s", token_file(environment))
@@ -51,110 +54,154 @@ def announce(environment: Settings, address: str) -> None:
         runtime.close()
 
 
-COOKIE = "diffjury"
+def configure_sessions(app: Flask, settings: Settings) -> None:
+    """Sets up Flask's session cookie and Flask-WTF's CSRF tokens."""
+    app.session_interface = ProxyAwareSessions()
+    app.config.update(
+        SECRET_KEY=_cookie_key(settings),
+        SESSION_COOKIE_NAME="diffjury",
+        SESSION_COOKIE_SAMESITE="Lax",  # not Strict, because GitHub redirects the browser to the set-up page
+        SESSION_REFRESH_EACH_REQUEST=False,
+        PERMANENT_SESSION_LIFETIME=int(LIFETIMES["session"]),
+        WTF_CSRF_CHECK_DEFAULT=False,  # webhooks carry no token, so the pages call `check_form` themselves
+        WTF_CSRF_FIELD_NAME="csrf",
+        WTF_CSRF_SSL_STRICT=False,  # it compares the referrer with the Host header, which a proxy may rewrite
+        WTF_CSRF_TIME_LIMIT=None,
+    )
+    CSRFProtect(app)
+
+
+def _cookie_key(settings: Settings) -> str | bytes:
+    """Returns the key that signs cookies. It comes from a long admin token if one is set, so that machines agree.
+
+    Any visitor can test guesses of the key against their own cookie. So a short token is never used, and a long one
+    goes through a slow hash.
+    """
+    token = settings.admin_token.get_secret_value() if settings.admin_token else ""
+    if len(token) < LONG_TOKEN:
+        return ensure_secret(settings.data_dir / "cookie-key")
+    return Scrypt(b"diffjury cookie", length=32, n=2**14, r=8, p=1).derive(token.encode())
+
+
+class ProxyAwareSessions(SecureCookieSessionInterface):
+    def get_cookie_secure(self, app: Flask) -> bool:
+        return uses_https()
+
+
+def uses_https() -> bool:
+    """Whether the browser connected over HTTPS, directly or to a proxy."""
+    return request.is_secure or request.headers.get("X-Forwarded-Proto", "").startswith("https")
+
+
+def check_form() -> None:
+    """Refuses a form that has no valid CSRF token, or that the browser says came from another origin.
+
+    The token alone is not enough, because a site on another port or subdomain can set our cookie.
+    """
+    if request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
+        raise Forbidden(BAD_FORM)
+    try:
+        current_app.extensions["csrf"].protect()
+    except CSRFError:
+        raise Forbidden(BAD_FORM) from None
 
 
 @dataclass
 class BrowserSession:
+    """The visitor of the current request.
+
+    The cookie holds only the id of a session in the database, so signing out also ends every copy of the cookie.
+    """
+
     runtime: Runtime
-    cookie: str
-    """Random. It opens nothing until it names a session, but it ties a form to the browser that was shown it."""
 
     @cached_property
     def settings(self) -> Settings:
         return self.runtime.live.now()
 
     @property
+    def id(self) -> str:
+        return str(session.get("id", ""))
+
+    @property
     def signed_in(self) -> bool:
-        return self._session is not None
+        return self._stored is not None
 
     @property
     def came_by_link(self) -> bool:
-        return bool(self._session and self._session["by_link"])
-
-    @property
-    def csrf(self) -> str:
-        self.cookie = self.cookie or secrets.token_urlsafe(32)
-        return hmac.digest(self.cookie.encode(), b"csrf", "sha256").hex()
-
-    def sent_own_form(self) -> bool:
-        """Another port or subdomain can plant a cookie, so the browser's word on where the form was counts too."""
-        if not self.cookie or request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
-            return False
-        return hmac.compare_digest(self.csrf.encode(), request.form.get("csrf", "").encode())
+        return bool(self._stored and self._stored["by_link"])
 
     def sign_in(self, *, by_link: bool = False) -> None:
-        self.cookie = self._sessions.issue(by_link=by_link)
+        session.clear()
+        session.permanent = True
+        session["id"] = self._sessions.issue(by_link=by_link)
 
     def sign_out(self) -> None:
-        self._sessions.spend(self.cookie)
-
-    def keep(self, response: Response) -> None:
-        """The cookie is Lax, not Strict, because GitHub sends the browser back to the set-up page."""
-        if self.cookie and self.cookie != request.cookies.get(COOKIE):
-            secure = request.is_secure or request.headers.get("X-Forwarded-Proto", "").startswith("https")
-            age = int(LIFETIMES["session"])
-            response.set_cookie(COOKIE, self.cookie, age, secure=secure, httponly=True, samesite="Lax")
+        self._sessions.spend(self.id)
+        session.clear()
 
     @cached_property
-    def _session(self) -> dict[str, bool] | None:
-        return self._sessions.note(self.cookie) if self.cookie else None
+    def _stored(self) -> dict[str, bool] | None:
+        return self._sessions.note(self.id) if self.id else None
 
     @property
     def _sessions(self) -> AccessTokens:
-        """Bound to the token, so that changing it signs everyone out."""
+        """The stored sessions. They are tied to the admin token, so changing it signs everyone out."""
         return AccessTokens(self.runtime.database, "session", admin_token(self.runtime.live.environment))
 
 
-def visit() -> BrowserSession:
-    return cast(BrowserSession, g.visit)
+def browser() -> BrowserSession:
+    return cast(BrowserSession, g.browser)
 
 
-TRIES_A_MINUTE = 10
-OWN_PATH = re.compile(r"(/[\w-]+)+", re.ASCII)
+MAX_FAILURES_PER_MINUTE = 10
+LOCAL_PATH = re.compile(r"(/[\w-]+)+", re.ASCII)
 
 
 class SignInLimiter:
-    """Limited only for a short token. A proxy makes all visitors look alike, so a limit shuts the operator out too."""
+    """Limits wrong guesses of a short token.
+
+    The limit is shared by all visitors, the operator included, because behind a proxy they all have one address.
+    """
 
     def __init__(self) -> None:
-        self._wrong: deque[float] = deque(maxlen=TRIES_A_MINUTE)
+        self._failures: deque[float] = deque(maxlen=MAX_FAILURES_PER_MINUTE)
         self._lock = threading.Lock()
 
     def check(self, typed: str, token: str) -> bool | None:
-        """Whether it is the token, or None if too many lately were not."""
+        """Returns whether `typed` is the token, or None if sign-in is locked."""
         with self._lock:
-            used_up = len(self._wrong) == TRIES_A_MINUTE and time.monotonic() < self._wrong[0] + 60
-            if used_up and len(token) < LONG_TOKEN:
+            locked = len(self._failures) == MAX_FAILURES_PER_MINUTE and time.monotonic() < self._failures[0] + 60
+            if locked and len(token) < LONG_TOKEN:
                 return None
-            if not (right := hmac.compare_digest(typed.encode(), token.encode())):
-                self._wrong.append(time.monotonic())
-            return right
+            if not (correct := hmac.compare_digest(typed.encode(), token.encode())):
+                self._failures.append(time.monotonic())
+            return correct
 
 
 def blueprint() -> Blueprint:
-    routes, tries = Blueprint("signin", __name__), SignInLimiter()
+    routes, limiter = Blueprint("auth", __name__), SignInLimiter()
 
     @routes.get("/sign-in")
     def form() -> str:
-        return render_template("signin.html")
+        return render_template("sign_in.html")
 
     @routes.post("/sign-in")
     def submit() -> ResponseReturnValue:
-        right = tries.check(request.form.get("token", "").strip(), admin_token(visit().runtime.live.environment))
-        if right is None:
-            log.warning("Sign-in is shut for a minute. With a token of %d characters it never is", LONG_TOKEN)
-            return render_template("signin.html", error="Too many wrong tokens. Try again in a minute."), 429
-        if not right:
+        correct = limiter.check(request.form.get("token", "").strip(), admin_token(browser().runtime.live.environment))
+        if correct is None:
+            log.warning("Sign-in is locked for a minute. Use a token of %d characters to avoid this", LONG_TOKEN)
+            return render_template("sign_in.html", error="Too many wrong tokens. Try again in a minute."), 429
+        if not correct:
             log.warning("A sign-in with the wrong token was refused")
-            return render_template("signin.html", error="That is not the token."), 403
-        visit().sign_in()
-        wanted = request.args.get("next", "")
-        return redirect(request.script_root + (wanted if OWN_PATH.fullmatch(wanted) else "/"), 303)
+            return render_template("sign_in.html", error="That token is wrong."), 403
+        browser().sign_in()
+        next_path = request.args.get("next", "")
+        return redirect(request.script_root + (next_path if LOCAL_PATH.fullmatch(next_path) else "/"), 303)
 
     @routes.post("/sign-out")
-    def leave() -> ResponseReturnValue:
-        visit().sign_out()
+    def sign_out() -> ResponseReturnValue:
+        browser().sign_out()
         return redirect(url_for(".form"), 303)
 
     return routes

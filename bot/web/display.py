@@ -4,42 +4,30 @@ Sizes are in percent, so that an SVG fills any width while its labels keep their
 """
 
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import accumulate, count
 
+import humanize
+
 from agents.workflow.trace import Span
 from bot.store.figures import Day
 
-UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
-
 
 def compact(number: float) -> str:
-    """Three figures at most: 950, 12.4k, 1.25M."""
-    for suffix in ("", "k", "M"):
-        if number < 999.5:
-            return f"{number:.3g}{suffix}"
-        number /= 1000
-    return f"{number:,.1f}B"
+    """Rounds a count to three digits: 950, 12.4 k, 1.25 M."""
+    return humanize.metric(number) if number >= 1000 else f"{number:.0f}"
 
 
 def duration(seconds: float) -> str:
-    if seconds < 0.9995:
-        return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
-    if seconds < 59.95:
-        return f"{seconds:.1f} s"
-    return "{} min {} s".format(*divmod(round(seconds), 60))
+    """Formats a length of time: 250 ms, 2.50 s, 125 s, 20 minutes."""
+    return humanize.metric(seconds, "s") if seconds < 600 else humanize.naturaldelta(seconds)
 
 
-def relative(moment: float) -> str:
-    """A page without scripts does not know its reader's time zone, and this needs none."""
-    ahead = moment - time.time()
-    for unit, seconds in UNITS:
-        if count := int(abs(ahead) // seconds):
-            return f"in {count} {unit}" if ahead > 0 else f"{count} {unit} ago"
-    return "just now"
+def relative_time(moment: float) -> str:
+    """Formats a time as "5 minutes ago". Without scripts, a page cannot know the reader's time zone."""
+    return humanize.naturaltime(datetime.fromtimestamp(moment, UTC))
 
 
 def utc(moment: float) -> str:
@@ -47,22 +35,22 @@ def utc(moment: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{humanize.intcomma(count)} {noun}{'' if count == 1 else 's'}"
 
 
 def indented(text: str) -> str:
-    """JSON is laid out for reading, and anything else is left as it is."""
+    """Indents JSON. Any other text is returned unchanged."""
     try:
         return json.dumps(json.loads(text), indent=2, ensure_ascii=False).encode(errors="backslashreplace").decode()
     except (ValueError, RecursionError):
         return text
 
 
-FILTERS = (compact, duration, relative, utc, counted, indented)
+FILTERS = (compact, duration, humanize.intcomma, relative_time, utc, counted, indented)
 
 
 @dataclass(frozen=True)
-class Piece:
+class Segment:
     name: str
     value: int
     top: float
@@ -72,60 +60,60 @@ class Piece:
 @dataclass(frozen=True)
 class Column:
     label: str
-    pieces: list[Piece]
+    segments: list[Segment]
 
 
 @dataclass(frozen=True)
 class Chart:
     columns: list[Column]
-    ceiling: int
+    maximum: int
     totals: dict[str, int]
 
 
 def columns(days: Sequence[Day], names: Sequence[str]) -> Chart:
-    """A column for each day, which stacks these of its fields from the bottom up."""
+    """Builds a chart with a column for each day. The named fields are stacked from the bottom up."""
     stacks = [[getattr(day, name) for name in names] for day in days]
-    ceiling = _round_above(max(map(sum, stacks)))
+    maximum = _axis_maximum(max(map(sum, stacks)))
 
     def column(day: Day, values: list[int]) -> Column:
         date, stacked = datetime.fromtimestamp(day.start, UTC), zip(names, values, accumulate(values), strict=True)
-        pieces = [
-            Piece(name, value, 100 - 100 * upto / ceiling, 100 * value / ceiling) for name, value, upto in stacked
+        segments = [
+            Segment(name, value, 100 - 100 * top / maximum, 100 * value / maximum) for name, value, top in stacked
         ]
-        return Column(f"{date.day} {date:%b}", pieces)
+        return Column(f"{date.day} {date:%b}", segments)
 
     totals = {name: sum(getattr(day, name) for day in days) for name in names}
-    return Chart(list(map(column, days, stacks)), ceiling, totals)
+    return Chart(list(map(column, days, stacks)), maximum, totals)
 
 
-def _round_above(highest: int) -> int:
-    """Its half is whole too, for the line across the middle."""
-    rounds = (step * 10**power for power in count() for step in (2, 3, 4, 5, 6, 8, 10))
-    return int(next(each for each in rounds if each >= highest and each % 2 == 0))
+def _axis_maximum(highest: int) -> int:
+    """Returns the first round number from `highest` up. It is even, so the middle grid line has a whole label."""
+    round_numbers = (step * 10**power for power in count() for step in (2, 3, 4, 5, 6, 8, 10))
+    return int(next(each for each in round_numbers if each >= highest and each % 2 == 0))
 
 
 @dataclass(frozen=True)
-class Row:
+class TimelineRow:
     position: int
-    """Of the span in the trace."""
+    """The span's index in the trace."""
     span: Span
     left: float
     width: float
-    """In percent of the whole."""
+    """Like `left`, in percent of the review's duration."""
 
 
-def timeline(spans: Sequence[Span]) -> list[Row]:
-    """Agents run side by side, so by time alone their calls would be shuffled together."""
-    whole = max((span.started + (span.seconds or 0) for span in spans), default=0) or 1
+def timeline(spans: Sequence[Span]) -> list[TimelineRow]:
+    """Lists each step, followed by its calls. Sorting by time would mix the calls of parallel agents."""
+    total = max((span.started + (span.seconds or 0) for span in spans), default=0) or 1
     steps: dict[str | None, int] = {}
     placed = []
     for position, span in enumerate(spans):
         if span.kind == "step":
             steps[span.name] = position
         placed.append((position if span.kind == "step" else steps.get(span.within, position), position))
-    return [_row(position, spans[position], whole) for _, position in sorted(placed)]
+    return [_row(position, spans[position], total) for _, position in sorted(placed)]
 
 
-def _row(position: int, span: Span, whole: float) -> Row:
-    seconds = whole - span.started if span.seconds is None else span.seconds
-    return Row(position, span, 100 * span.started / whole, 100 * seconds / whole)
+def _row(position: int, span: Span, total: float) -> TimelineRow:
+    seconds = total - span.started if span.seconds is None else span.seconds
+    return TimelineRow(position, span, 100 * span.started / total, 100 * seconds / total)

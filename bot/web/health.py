@@ -1,4 +1,4 @@
-"""The pages that need no sign-in. None of them names a repository or an address."""
+"""Health checks and metrics. They need no sign-in, so they never show a repository or an address."""
 
 import logging
 
@@ -19,23 +19,23 @@ def blueprint(runtime: Runtime) -> Blueprint:
 
     @routes.get("/healthz")
     def healthz() -> Response:
-        """Alive. It looks at nothing else, since a restart would not bring a database back."""
+        """Reports that the process is alive. It ignores the database, which a restart would not fix."""
         return plain(200, "ok")
 
     @routes.get("/readyz")
     def readyz() -> Response:
-        """A delivery sent now would be accepted, stored and worked on."""
+        """Reports whether a delivery sent now would be accepted, stored and processed."""
         try:
-            obstacles = deadline.call(lambda: _obstacles(runtime))
+            problems = deadline.call(lambda: _readiness_problems(runtime))
         except STORAGE_ERRORS:
             log.warning("Not ready", exc_info=True)
-            obstacles = ["The database cannot be written to"]
-        return plain(503, "\n".join(obstacles)) if obstacles else plain(200, "ready")
+            problems = ["The database cannot be written to"]
+        return plain(503, "\n".join(problems)) if problems else plain(200, "ready")
 
     @routes.get("/metrics")
     def metrics() -> Response:
         try:
-            families = deadline.call(lambda: _families(runtime))
+            families = deadline.call(lambda: _metric_families(runtime))
         except STORAGE_ERRORS:
             log.warning("Could not read the metrics", exc_info=True)
             families = []
@@ -45,21 +45,21 @@ def blueprint(runtime: Runtime) -> Blueprint:
     return routes
 
 
-def _obstacles(runtime: Runtime) -> list[str]:
+def _readiness_problems(runtime: Runtime) -> list[str]:
     runtime.inbox.probe()
     needs = {
         "No GitHub App is set up": runtime.has_app(),
         "No webhook secret is set": runtime.settings().github_webhook_secret,
         "No worker is running": _live_workers(runtime),
     }
-    return [obstacle for obstacle, met in needs.items() if not met]
+    return [problem for problem, met in needs.items() if not met]
 
 
 def _live_workers(runtime: Runtime) -> int:
     return live_workers(runtime.database, runtime.settings().worker_expiry)
 
 
-def _families(runtime: Runtime) -> list[Metric]:
+def _metric_families(runtime: Runtime) -> list[Metric]:
     stats = runtime.queue.stats()
     queue = GaugeMetricFamily("diffjury_queue_jobs", "Jobs, by state", labels=["state"])
     for state, count in stats.counts.items():

@@ -1,4 +1,4 @@
-"""Short answers, given in time."""
+"""Plain-text responses, and a time limit on the storage calls behind them."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,9 +10,9 @@ from flask import Response
 T = TypeVar("T")
 
 STORAGE_SECONDS = 5.0
-"""Half of what GitHub waits."""
+"""Half of GitHub's timeout for a delivery."""
 STORAGE_ERRORS = (sa.exc.SQLAlchemyError, OSError)
-"""`TimeoutError` is among them."""
+"""`OSError` includes `TimeoutError`."""
 
 
 def plain(status: int, message: str) -> Response:
@@ -20,7 +20,7 @@ def plain(status: int, message: str) -> Response:
 
 
 class Deadline:
-    """A frozen database or disk raises no error and obeys no timeout, so it is called from another thread."""
+    """Runs a call in another thread, with a time limit. A frozen database or disk would otherwise block forever."""
 
     def __init__(self, threads: int) -> None:
         self._pool = ThreadPoolExecutor(threads)

@@ -1,23 +1,23 @@
-"""Everything that a browser sees, behind one guard. A page is private unless it is named in `OPEN`."""
+"""Registers the pages and guards them. Each needs a sign-in, unless it is in `PUBLIC_ENDPOINTS`."""
 
 import logging
 
 from flask import Blueprint, Response, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import Forbidden, HTTPException, ServiceUnavailable
+from werkzeug.exceptions import HTTPException, ServiceUnavailable
 
 from bot.service.runtime import Runtime
 from bot.store.vault import Locked
 from bot.web import auth, dashboard, display, setup
-from bot.web.auth import COOKIE, BrowserSession, visit
+from bot.web.auth import BrowserSession, browser
 from bot.web.responses import STORAGE_ERRORS
 
 log = logging.getLogger(__name__)
 
-OPEN = {"site.static", "site.signin.form", "site.signin.submit", "site.setup.enter"}
+PUBLIC_ENDPOINTS = {"site.static", "site.auth.form", "site.auth.submit", "site.setup.enter"}
 MAX_FORM_BYTES = 64 * 1024
-POLICY = "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action {}"
-"""No script runs on any page, ours included."""
+CSP = "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action {}"
+"""The content security policy. It allows no scripts at all."""
 HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "strict-origin"}
 
 
@@ -25,40 +25,39 @@ def blueprint(runtime: Runtime) -> Blueprint:
     site = Blueprint("site", __name__, template_folder="templates", static_folder="static")
     for part in (auth.blueprint(), setup.blueprint(), dashboard.routes):
         site.register_blueprint(part)
-    for shown in display.FILTERS:
-        site.add_app_template_filter(shown)
-    site.context_processor(lambda: {"visit": visit(), "menu": dashboard.MENU})
+    for function in display.FILTERS:
+        site.add_app_template_filter(function)
+    site.context_processor(lambda: {"browser": browser(), "menu": dashboard.MENU})
     site.before_request(lambda: _guard(runtime))
-    site.after_request(_protect)
-    site.register_error_handler(HTTPException, _problem)
+    site.after_request(_add_security_headers)
+    site.register_error_handler(HTTPException, _error_page)
     for kind in (Locked, *STORAGE_ERRORS):
-        site.register_error_handler(kind, _storage_problem)
+        site.register_error_handler(kind, _storage_error_page)
     return site
 
 
 def _guard(runtime: Runtime) -> ResponseReturnValue | None:
-    g.visit = BrowserSession(runtime, request.cookies.get(COOKIE, ""))
+    g.browser = BrowserSession(runtime)
     request.max_content_length = MAX_FORM_BYTES
     reading = request.method in ("GET", "HEAD")
-    if not reading and not visit().sent_own_form():
-        raise Forbidden("That form is out of date, or came from another site. Go back, reload the page and try again.")
-    if request.endpoint in OPEN or visit().signed_in:
+    if not reading:
+        auth.check_form()
+    if request.endpoint in PUBLIC_ENDPOINTS or browser().signed_in:
         return None
-    return redirect(url_for("site.signin.form", next=request.path if reading and request.path != "/" else None), 303)
+    return redirect(url_for("site.auth.form", next=request.path if reading and request.path != "/" else None), 303)
 
 
-def _protect(response: Response) -> Response:
+def _add_security_headers(response: Response) -> Response:
     response.headers.update(HEADERS)
-    response.headers["Content-Security-Policy"] = POLICY.format(g.get("form_action", "'self'"))
+    response.headers["Content-Security-Policy"] = CSP.format(g.get("form_action", "'self'"))
     response.headers.setdefault("Cache-Control", "no-store")
-    visit().keep(response)
     return response
 
 
-def _problem(error: HTTPException) -> ResponseReturnValue:
-    return render_template("problem.html", error=error), error.code or 500
+def _error_page(error: HTTPException) -> ResponseReturnValue:
+    return render_template("error.html", error=error), error.code or 500
 
 
-def _storage_problem(error: Exception) -> ResponseReturnValue:
+def _storage_error_page(error: Exception) -> ResponseReturnValue:
     log.error("%s", error if isinstance(error, Locked) else "A page could not use its storage", exc_info=error)
-    return _problem(ServiceUnavailable("The database or the data folder cannot be used just now. The log says why."))
+    return _error_page(ServiceUnavailable("The database or the data folder cannot be used just now. The log says why."))

@@ -81,7 +81,7 @@ def the_dashboard_shows_the_past(server):
             assert response.ok
             return response.text
 
-        csrf = re.search(r'name="csrf" value="(\w+)"', page("/sign-in"))[1]
+        csrf = re.search(r'name="csrf" value="([^"]+)"', page("/sign-in"))[1]
         browser.post(f"{server.url}/sign-in", {"csrf": csrf, "token": (RECORDING / "admin-token").read_text()})
         assert "添加运费计算" in page("/") and "gone/shop" not in page("/")  # uninstall
         calls = re.findall(r"/reviews/1/calls/\d+", page("/reviews/1"))

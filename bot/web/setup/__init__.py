@@ -1,4 +1,4 @@
-"""/setup: from a one-time link to an App, a model, an installation and its first delivery."""
+"""/setup: the pages that create the GitHub App, choose a model and install the App."""
 
 from flask import Blueprint, redirect, request, url_for
 from flask.typing import ResponseReturnValue
@@ -6,7 +6,7 @@ from werkzeug.exceptions import Forbidden
 
 from bot.service.live_settings import has_app
 from bot.store.access_tokens import AccessTokens
-from bot.web.auth import visit
+from bot.web.auth import browser
 from bot.web.setup import app, install, model
 
 NEEDS_LINK = (
@@ -17,7 +17,7 @@ NEEDS_LINK = (
 
 def blueprint() -> Blueprint:
     routes = Blueprint("setup", __name__, url_prefix="/setup")
-    routes.before_request(_admit)
+    routes.before_request(_guard)
     routes.add_url_rule("", view_func=enter)
     for step in (app, model, install):
         routes.register_blueprint(step.routes)
@@ -25,21 +25,21 @@ def blueprint() -> Blueprint:
 
 
 def enter() -> ResponseReturnValue:
-    """Trades the link for a session, and takes it out of the address bar."""
-    links = AccessTokens(visit().runtime.database, "link")
-    if request.method == "GET" and not has_app(visit().settings) and links.spend(request.args.get("key", "")):
-        links.revoke_all()  # each start printed one
-        visit().sign_in(by_link=True)
+    """Exchanges the one-time link for a session, and redirects so that its key leaves the address bar."""
+    links = AccessTokens(browser().runtime.database, "link")
+    if request.method == "GET" and not has_app(browser().settings) and links.spend(request.args.get("key", "")):
+        links.revoke_all()  # every start of the service printed its own link
+        browser().sign_in(by_link=True)
     else:
-        _require_link_until_there_is_an_app()
+        _require_link_or_app()
     return redirect(url_for("site.setup.app.form"), 303)
 
 
-def _admit() -> None:
+def _guard() -> None:
     if request.endpoint != "site.setup.enter":
-        _require_link_until_there_is_an_app()
+        _require_link_or_app()
 
 
-def _require_link_until_there_is_an_app() -> None:
-    if not has_app(visit().settings) and not visit().came_by_link:
+def _require_link_or_app() -> None:
+    if not has_app(browser().settings) and not browser().came_by_link:
         raise Forbidden(NEEDS_LINK)

@@ -1,4 +1,4 @@
-"""What the set-up forms take, read as people type it. Pure."""
+"""Validates and normalises what is typed into the set-up forms."""
 
 import ipaddress
 import re
@@ -19,13 +19,13 @@ MODEL_FIELDS = ("openai_base_url", "openai_api_key", "model", "fast_model", "con
 HOST = re.compile(r"[a-z0-9_.:-]+")
 
 
-def complaints(error: ValidationError) -> dict[str, str]:
-    """By field. None quotes what was typed."""
+def field_errors(error: ValidationError) -> dict[str, str]:
+    """Returns a message for each invalid field. No message quotes the input."""
     return {str(each["loc"][0]).lower(): _sentence(cause_of(each)) for each in error.errors()}
 
 
-class AppPlan(BaseModel, frozen=True, str_strip_whitespace=True):
-    """The first form. It waits in the database while the operator is at GitHub."""
+class AppForm(BaseModel, frozen=True, str_strip_whitespace=True):
+    """The answers to the first form. They are stored while the operator creates the App on GitHub."""
 
     github_api_url: str
     public_url: str
@@ -42,12 +42,12 @@ class AppPlan(BaseModel, frozen=True, str_strip_whitespace=True):
         return self.github + (f"/organizations/{self.organisation}" if self.organisation else "") + "/settings/apps/new"
 
     def suggest_name(self) -> str:
-        """No two Apps on a GitHub share a name. It can be changed there."""
+        """Suggests a name that is probably free, since App names are unique. It can be changed on GitHub."""
         return f"diffjury-{self.organisation or secrets.token_hex(3)}"
 
     @field_validator("github_api_url")
     @classmethod
-    def _any_address_of_a_github(cls, typed: str) -> str:
+    def _normalise_api_url(cls, typed: str) -> str:
         url = settings.checked_api_url(typed or "github.com")
         if not HOST.fullmatch(urlsplit(url).netloc.replace("[", "").replace("]", "")):
             raise ValueError("expected a host's name, such as github.example.com")
@@ -55,7 +55,7 @@ class AppPlan(BaseModel, frozen=True, str_strip_whitespace=True):
 
     @field_validator("public_url")
     @classmethod
-    def _within_reach(cls, typed: str, info: ValidationInfo) -> str:
+    def _check_public_url(cls, typed: str, info: ValidationInfo) -> str:
         url = settings.http_url(typed if "://" in typed else f"https://{typed}").removesuffix("/webhook")
         parts = urlsplit(url)
         if parts.query or parts.fragment or parts.username:
@@ -67,7 +67,7 @@ class AppPlan(BaseModel, frozen=True, str_strip_whitespace=True):
 
     @field_validator("organisation")
     @classmethod
-    def _login(cls, typed: str) -> str:
+    def _extract_login(cls, typed: str) -> str:
         found = re.fullmatch(r"(?:@|(?:https?://)?[^/]+\.[^/]+/(?:orgs/|organizations/)?)?([\w-]{0,39})/?", typed, re.A)
         if not found:
             raise ValueError("expected the name in the organisation's address, such as acme for github.com/acme")
@@ -75,7 +75,10 @@ class AppPlan(BaseModel, frozen=True, str_strip_whitespace=True):
 
 
 def model_values(form: Mapping[str, str], stored: Values) -> Values:
-    """A blank key stands for the stored one only while the address stays the same. Raises `ValidationError`."""
+    """Returns the model settings to store, or raises `ValidationError`.
+
+    A blank API key keeps the stored key, but only if the base URL is unchanged.
+    """
     values = {name: typed for name in MODEL_FIELDS if (typed := form.get(name, "").strip())}
     same_server = parse(values).openai_base_url == parse(stored).openai_base_url
     if same_server and "openai_api_key" in stored:

@@ -4,6 +4,7 @@ import stat
 import pytest
 from pydantic import SecretStr
 
+from bot.store.database import database_url
 from bot.store.tables import access_tokens
 from tests.bot.web.past import reviewed, trace_saying
 from tests.bot.web.visitor import everything_stored, hidden, post, printed_link, signed_in
@@ -77,13 +78,24 @@ def test_a_session_ends_by_signing_out_by_time_and_by_a_new_token(serve):
     anonymous = client.get_cookie("diffjury").value
     first = signed_in(client).get_cookie("diffjury").value
     assert (opens(first), opens(anonymous), opens(first, "another")) == (True, False, False)
-    assert first not in str(everything_stored(client))
+    with client.session_transaction() as session:
+        assert session["id"] not in str(everything_stored(client))
     post(client, "/sign-out")
     assert not opens(first)
 
     second = signed_in(client).get_cookie("diffjury").value
     client.runtime.database.execute(access_tokens.update().values(expires=access_tokens.c.expires - 7 * 86_400))
     assert not opens(second)
+
+
+@pytest.mark.parametrize(("token", "shared"), [("twenty letters: just", True), ("short", False)])
+def test_machines_share_sessions_only_with_a_token_too_long_to_guess_from_a_cookie(serve, tmp_path, token, shared):
+    first = signed_in(serve(**APP, admin_token=SecretStr(token)))
+    (folder := tmp_path / "second machine").mkdir()
+    url = SecretStr(database_url(first.runtime.live.environment).render_as_string(hide_password=False))
+    second = serve(**APP, admin_token=SecretStr(token), data_dir=folder, database_url=url)
+    second.set_cookie("diffjury", first.get_cookie("diffjury").value)
+    assert (second.get("/").status_code == 200) == shared
 
 
 def test_the_cookie_is_kept_from_scripts_and_from_plain_http(serve):
@@ -116,6 +128,6 @@ def test_signing_in_leads_back_to_the_page_and_never_off_the_site(serve):
 
 def test_with_the_database_down_a_page_says_so(serve):
     client = serve(database_url=SecretStr(f"postgresql://user:hunter2@127.0.0.1:{reserved_port()}/gone"))
-    client.set_cookie("diffjury", "any")
+    client.set_cookie("diffjury", signed_in(serve()).get_cookie("diffjury").value)
     page = client.get("/")
     assert page.status_code == 503 and "database" in page.text and "hunter2" not in page.text

@@ -49,8 +49,8 @@ def test_reviews_are_listed_newest_first_in_pages(client, database):
     for number in range(1, 27):
         reviewed(database, number, title=f"Change {number}", input_tokens=12_000, output_tokens=400)
     first = client.get("/")
-    assert "Change 26 acme/shop#26 Approved 2.5 s 12.4k" in words(first)
-    assert "Reviews 26 26 today Time to a verdict 2.5 s on average Tokens 322k 12.4k a review" in words(first)
+    assert "Change 26 acme/shop#26 Approved 2.50 s 12.4 k" in words(first)
+    assert "Reviews 26 26 today Time to a verdict 2.50 s on average Tokens 322 k 12.4 k per review" in words(first)
     older = client.get(re.search(r'href="([^"]*)">Older', first.text)[1])
     assert re.findall(r"Change \d+", older.text) == ["Change 1"] and "Older" not in older.text
 
@@ -130,8 +130,8 @@ def test_a_day_runs_from_midnight_to_midnight_and_counts_all_that_was_spent(data
     days = figures.days(database, 3, midnight + 5)
     assert [(day.reviews, day.seconds, day.tokens) for day in days] == [(0, 0, 0), (1, 2.5, 3_000_000_005), (3, 7.5, 0)]
     chart = columns(days, ("approve", "request_changes"))
-    assert chart.ceiling == 4
-    assert [(piece.top, piece.height) for piece in chart.columns[-1].pieces] == [(50, 50), (25, 25)]
+    assert chart.maximum == 4
+    assert [(part.top, part.height) for part in chart.columns[-1].segments] == [(50, 50), (25, 25)]
 
 
 def test_the_share_fixed_or_dismissed_is_shown_by_agent_and_rule(client, database):
@@ -162,6 +162,8 @@ def test_held_reviews_are_retried_singly_or_all_and_never_twice(client, database
 
 def test_figures_round_into_the_next_unit():
     numbers = (0, 999, 1000, 999_499, 999_500, 1.25e9)
-    assert list(map(display.compact, numbers)) == ["0", "999", "1k", "999k", "1M", "1.2B"]
-    assert list(map(display.duration, (0.0004, 0.9996, 59.96, 125))) == ["<1 ms", "1.0 s", "1 min 0 s", "2 min 5 s"]
+    assert list(map(display.compact, numbers)) == ["0", "999", "1.00 k", "999 k", "1.00 M", "1.25 G"]
+    assert list(map(display.duration, (0.25, 0.9996, 125, 1200))) == ["250 ms", "1.00 s", "125 s", "20 minutes"]
+    times = [display.relative_time(time.time() + offset) for offset in (-310, 310)]
+    assert times == ["5 minutes ago", "5 minutes from now"]
     assert display.indented('"\\ud800 价"') == '"\\ud800 价"'

@@ -10,7 +10,7 @@ from pydantic import SecretStr, ValidationError
 from bot.github.manifest import manifest
 from bot.store.model_seen import had_model, remember_model
 from bot.store.tables import access_tokens
-from bot.web.setup.forms import AppPlan
+from bot.web.setup.forms import AppForm
 from tests.bot.web.visitor import everything_stored, hidden, post, printed_link, signed_in, words
 from tests.fakes.github import APP_ID, SECRET, Fault, private_key
 from tests.fakes.model import FakeModel, failure
@@ -123,9 +123,9 @@ def test_github_ends_up_with_the_secret_that_is_in_force(linked, github, githubs
     assert github.secret != githubs and ours in (None, SecretStr(github.secret))
 
 
-def test_half_an_app_in_the_environment_is_named(linked):
+def test_incomplete_app_credentials_in_the_environment_are_reported(linked):
     client = linked(github_app_id="7")
-    assert "half of an App" in words(client.get("/setup/app"))
+    assert "only part of an App" in words(client.get("/setup/app"))
     assert post(client, "/setup/app", **PLAN).status_code == 409
 
 
@@ -146,7 +146,7 @@ def test_a_mistake_keeps_what_was_typed(linked):
     ],
 )
 def test_an_owner_and_a_github_are_read_as_people_type_them(typed, expected):
-    plan = AppPlan(**PLAN | {"public_url": " jury.example.com/webhook/ "} | typed)
+    plan = AppForm(**PLAN | {"public_url": " jury.example.com/webhook/ "} | typed)
     assert (plan.creation_url, plan.public_url) == (expected, "https://jury.example.com")
 
 
@@ -162,7 +162,7 @@ def test_an_owner_and_a_github_are_read_as_people_type_them(typed, expected):
 )
 def test_what_cannot_work_is_refused(typed):
     with pytest.raises(ValidationError) as refusal:
-        AppPlan(**PLAN | typed)
+        AppForm(**PLAN | typed)
     assert [error["loc"] for error in refusal.value.errors()] == [tuple(typed)]
 
 

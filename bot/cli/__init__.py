@@ -9,7 +9,7 @@ COMMANDS = {
     "serve": ("bot.cli.service:serve", "Receive GitHub's webhooks and review pull requests."),
     "worker": ("bot.cli.service:worker", "Review pull requests that another process received."),
     "backup": ("bot.cli.service:backup", "Copy the database while the service runs."),
-    "doctor": ("bot.cli.doctor:command", "Test the set-up and say how to mend it."),
+    "doctor": ("bot.cli.doctor:command", "Test the set-up and say how to fix it."),
     "eval": ("bot.cli.eval:command", "Measure review quality on labelled cases."),
     "config": ("bot.cli.config:command", "Check, create or describe a repository's config file."),
 }

@@ -20,10 +20,10 @@ def command() -> None:
 
 @command.command()
 @click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--show", is_flag=True, help="Print the rules as they were understood, defaults included, as JSON.")
+@click.option("--show", is_flag=True, help="Print the rules as parsed, defaults included, as JSON.")
 def check(file: Path | None, show: bool) -> None:
     """Check FILE, or this repository's config file as it is on disk. Exits with 1 if it is broken."""
-    found = [file] if file else _existing()
+    found = [file] if file else _config_files()
     if not found:
         raise CannotRun(f"There is no {' or '.join(CONFIG_PATHS[::2])}. `diffjury config init` writes one.")
     parsed = parse_config(read_config_file(found[0]))
@@ -39,15 +39,15 @@ def check(file: Path | None, show: bool) -> None:
 @command.command()
 def init() -> None:
     """Write a .diffjury.yml that shows every key with its default."""
-    if found := _existing():
-        raise CannotRun(f"{found[0]} is there already.")
-    path = _root() / CONFIG_PATHS[0]
+    if found := _config_files():
+        raise CannotRun(f"{found[0]} already exists.")
+    path = _repository_root() / CONFIG_PATHS[0]
     try:
         with path.open("xb") as file:
             file.write(files("config").joinpath("starter.yml").read_bytes())
     except OSError as error:
         raise CannotRun(f"{path}: {error.strerror}") from None
-    click.echo(f"Wrote {path}. It counts once it is on the default branch.")
+    click.echo(f"Wrote {path}. It takes effect once it is on the default branch.")
 
 
 @command.command()
@@ -57,11 +57,11 @@ def schema() -> None:
     click.echo(json.dumps(dialect | RepoConfig.model_json_schema(), indent=2))
 
 
-def _root() -> Path:
-    """The top of the repository, as a path from here. Outside any, here."""
+def _repository_root() -> Path:
+    """Returns the repository's root as a relative path, or the current folder if it is in no repository."""
     depths = range(len(Path.cwd().parts))
     return next((up for depth in depths if ((up := Path(*[".."] * depth)) / ".git").exists()), Path())
 
 
-def _existing() -> list[Path]:
-    return [path for name in CONFIG_PATHS if (path := _root() / name).is_file()]
+def _config_files() -> list[Path]:
+    return [path for name in CONFIG_PATHS if (path := _repository_root() / name).is_file()]

@@ -1,4 +1,4 @@
-"""`diffjury doctor`: a line for each test of the set-up, and a remedy under each that failed."""
+"""`diffjury doctor`: prints a line for each check of the set-up, and a fix under each that failed."""
 
 import shutil
 import sys
@@ -20,10 +20,10 @@ MARGIN = 23
 
 
 @click.command("doctor")
-@click.option("--no-model", is_flag=True, help="Leave out the model, whose tests cost about 50,000 tokens.")
+@click.option("--no-model", is_flag=True, help="Skip the model tests, which cost about 50,000 tokens.")
 @env_file_option
 def command(no_model: bool, env_file: Path | None) -> None:
-    """Test the set-up and say how to mend it. Run it with the service's settings, as the service's user.
+    """Test the set-up and say how to fix it. Run it with the service's settings, as the service's user.
 
     Exits with 1 if it found a problem. Warnings alone exit with 0.
     """
@@ -43,13 +43,13 @@ def command(no_model: bool, env_file: Path | None) -> None:
 
 def _show(result: "Diagnosis") -> None:
     status = click.style(f"{result.status:<9}", fg=COLOURS[result.status], bold=result.status == "problem")
-    lines = _lines(result.found) + (_lines(f"To mend: {result.remedy}") if result.remedy else [])
+    lines = _wrap(result.message) + (_wrap(f"To fix: {result.remedy}") if result.remedy else [])
     click.echo(f"{status}{result.topic:<14}" + f"\n{'':{MARGIN}}".join(lines))
 
 
-def _lines(said: str) -> list[str]:
-    """Wrapped only for a terminal, so that a log can be searched."""
+def _wrap(message: str) -> list[str]:
+    """Wraps a message for a terminal. In a log it stays on one line, so that it can be searched."""
     if not sys.stdout.isatty():
-        return [one_line(said)]
+        return [one_line(message)]
     width = max(min(shutil.get_terminal_size().columns, 120) - MARGIN, 30)
-    return textwrap.wrap(one_line(said), width, break_long_words=False, break_on_hyphens=False)
+    return textwrap.wrap(one_line(message), width, break_long_words=False, break_on_hyphens=False)

@@ -1,4 +1,4 @@
-"""`diffjury eval`: how well reviews match labelled changes."""
+"""`diffjury eval`: measures how well reviews match labelled changes."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -10,14 +10,13 @@ from rich.console import Console
 
 from agents.llm import ModelServer
 from agents.workflow.trace import Trace
-from bot.cli.options import CannotRun, env_file_option, load_settings
-from bot.evaluation.cases import Case, CaseError, load, read
+from bot.cli.options import CannotRun, env_file_option, load_settings, read_config_file
+from bot.evaluation.cases import Case, CaseError, load_cases
 from bot.evaluation.report import report
-from bot.evaluation.runner import CaseRunner, as_they_finish, config_from, labels_of
+from bot.evaluation.runner import CaseRunner, config_from, labels_of, run_in_parallel
 from bot.evaluation.runs import CaseResult, EvaluationRun
-from bot.evaluation.scores import matched
+from bot.evaluation.scores import match_findings
 from config import Settings
-from config.loader import ConfigFile
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -29,7 +28,7 @@ _PARTS = click.Choice(["context", "tools", "verifier"])
 @click.option("--only", metavar="GLOB", multiple=True, help="Take only the cases whose id matches. Repeatable.")
 @click.option("--clones", type=_FOLDER, help="Where the repositories of JSONL cases are, instead of on GitHub.")
 @click.option("--config", type=_FILE, help="A repository config to use for every case.")
-@click.option("--baseline", is_flag=True, help="Ask one plain prompt with the whole diff instead of the pipeline.")
+@click.option("--baseline", is_flag=True, help="Send one plain prompt with the whole diff instead of the pipeline.")
 @click.option("--without", type=_PARTS, multiple=True, help="Leave a part of the pipeline out. Repeatable.")
 @click.option("--judge", metavar="MODEL", help="Have this model confirm that matches are about the same concern.")
 @click.option("--save", type=click.Path(dir_okay=False, path_type=Path), help="Write the run to this JSON file.")
@@ -63,23 +62,25 @@ def command(
     if (judge or not rescore) and not settings.has_model:
         raise CannotRun("No model is configured. Set OPENAI_API_KEY or OPENAI_BASE_URL.")
     try:
-        cases = _chosen(load(source), only)
+        cases = _select(load_cases(source), only)
         earlier = EvaluationRun.load(against) if against else None
         if rescore:
             run = EvaluationRun.load(rescore)
             cases, review = _replay(run, cases)
         else:
-            rules = config_from(ConfigFile(str(config), read(config))) if config else None
+            rules = config_from(read_config_file(config)) if config else None
             run = EvaluationRun(model=settings.model, baseline=baseline, without=tuple(sorted(set(without))))
             review = CaseRunner(settings, ModelServer(settings), clones, rules, baseline, without).review
     except CaseError as error:
         raise CannotRun(str(error)) from error
-    run = _measure(run.model_copy(update={"judge": judge}), cases, _judged(review, judge, settings), jobs, save)
+    run = _run_cases(
+        run.model_copy(update={"judge": judge}), cases, _with_matching(review, judge, settings), jobs, save
+    )
     Console(width=None if sys.stdout.isatty() else 200).print(*report(run, earlier), sep="\n")
     raise SystemExit(int(any(result.problem for result in run.results)))
 
 
-def _chosen(cases: list[Case], only: Sequence[str]) -> list[Case]:
+def _select(cases: list[Case], only: Sequence[str]) -> list[Case]:
     chosen = [case for case in cases if not only or any(fnmatchcase(case.id, pattern) for pattern in only)]
     if not chosen:
         raise CaseError(f"No case's id matches {' or '.join(only)}")
@@ -87,27 +88,27 @@ def _chosen(cases: list[Case], only: Sequence[str]) -> list[Case]:
 
 
 def _replay(run: EvaluationRun, cases: Sequence[Case]) -> tuple[list[Case], Callable[[Case], CaseResult]]:
-    """The cases that a saved run has, and its findings for each beside today's labels."""
+    """Returns the cases that a saved run has, and a function giving each one's saved findings with current labels."""
     saved = {result.case.id: result for result in run.results}
     if not (shared := [case for case in cases if case.id in saved]):
         raise CaseError("The saved run has none of these cases.")
     return shared, lambda case: saved[case.id].model_copy(update={"case": labels_of(case)})
 
 
-def _judged(
+def _with_matching(
     review: Callable[[Case], CaseResult], judge: str | None, settings: Settings
 ) -> Callable[[Case], CaseResult]:
     server = ModelServer(settings.model_copy(update={"model": judge, "fallback_model": None})) if judge else None
-    return lambda case: matched(review(case), server.session(trace=Trace()) if server else None)
+    return lambda case: match_findings(review(case), server.session(trace=Trace()) if server else None)
 
 
-def _measure(
+def _run_cases(
     run: EvaluationRun, cases: Sequence[Case], work: Callable[[Case], CaseResult], jobs: int, save: Path | None
 ) -> EvaluationRun:
-    """Saves before the first case and after each, so that no paid result is lost to a bad path or an interruption."""
+    """Runs the cases. Saves before the first, to catch a bad path early, and after each, to survive an interruption."""
     known = {result.case.id: result for result in run.results}
     _save(run, save)
-    for done, result in enumerate(as_they_finish(work, cases, jobs), 1):
+    for done, result in enumerate(run_in_parallel(work, cases, jobs), 1):
         known[result.case.id] = result
         run = run.model_copy(update={"results": tuple(known[case.id] for case in cases if case.id in known)})
         _save(run, save)

@@ -1,4 +1,4 @@
-"""What the subcommands share: `--env-file`, the settings, and the way to fail."""
+"""What the subcommands share: `--env-file`, loading settings and config files, and the error that ends a command."""
 
 import os
 from pathlib import Path
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class CannotRun(click.ClickException):
-    """Status 2, because 1 and 3 are verdicts."""
+    """Ends the command with status 2, because 1 and 3 mean verdicts."""
 
     exit_code = 2
 
@@ -25,7 +25,7 @@ class CannotRun(click.ClickException):
 env_file_option = click.option(
     "--env-file",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Read settings from this file of NAME=value lines. The environment wins over it.",
+    help="Read settings from this file of NAME=value lines. The environment overrides it.",
 )
 
 
@@ -40,7 +40,7 @@ def load_settings(env_file: Path | None = None) -> "Settings":
 
 
 def load_env_file(env_file: Path | None) -> None:
-    """The file's values join the environment, so that child processes and proxies see them too."""
+    """Adds the file's values to the environment, so that child processes and HTTP clients see them too."""
     from config.settings import SettingsError, read_env_file
 
     try:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from config.settings import Settings
 
 PORT_SECONDS = 5
-"""The children of a server that was just killed keep its port for a moment."""
+"""How long to wait for the port. The children of a killed server hold it for a moment."""
 
 
 @click.command()
@@ -38,7 +38,7 @@ def serve(host: str, port: int, env_file: Path | None) -> None:
 
 
 def _require_port(host: str, port: int) -> None:
-    """gunicorn would say the same in eleven lines of the log."""
+    """Fails with a one-line message if the port cannot be used. gunicorn's own error takes eleven lines."""
     deadline = time.monotonic() + PORT_SECONDS
     while True:
         try:
@@ -96,21 +96,21 @@ def backup(folder: Path, env_file: Path | None) -> None:
         raise CannotRun(f"No back-up was made: {error}") from None
     click.echo("\n".join(map(str, copies)))
     if (key := settings.data_dir / KEY_FILE).exists():
-        click.echo(f"What /setup stored opens only with {key}, which was not copied. Keep it somewhere else.", err=True)
+        click.echo(f"Settings saved at /setup need {key}, which was not copied. Back it up separately.", err=True)
 
 
 @contextmanager
 def _starting(env_file: Path | None) -> Iterator["Settings"]:
-    """Reads the settings, starts the log, and brings storage up to date while the block imports what it needs.
+    """Loads the settings and sets up logging. A child process upgrades storage while the block does its imports.
 
-    What is imported lives as long as the process. It is kept from the garbage collector, which would leave holes in
-    its pages and then write to them, so that forks could not share them.
+    The garbage collector is off during the imports, which are then frozen. Otherwise it would write to their memory
+    pages, and forked processes could no longer share them.
     """
     gc.disable()
     settings = load_settings(env_file)
 
     from bot.monitoring import logs
-    from bot.service import runtime  # noqa: F401 (both sides of the fork need it, so it is imported before)
+    from bot.service import runtime  # noqa: F401 (imported before the fork, because both processes need it)
 
     logs.configure(settings)
     if (child := os.fork()) == 0:  # so that migrations leave nothing in this process's memory

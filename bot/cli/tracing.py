@@ -17,7 +17,7 @@ from bot.cli.options import CannotRun
 
 @contextmanager
 def watched_trace() -> Iterator[Trace]:
-    """Shows nothing unless standard error is a terminal."""
+    """Yields a trace whose progress is shown on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
         yield Trace()
         return
@@ -25,12 +25,12 @@ def watched_trace() -> Iterator[Trace]:
     from rich.text import Text
 
     with Console(stderr=True).status("Reading the change") as status:
-        yield Trace(_describing(lambda line: status.update(Text(line))))
+        yield Trace(_progress_watcher(lambda line: status.update(Text(line))))
 
 
-def _describing(show: Callable[[str], None]) -> Callable[[Span], None]:
+def _progress_watcher(show: Callable[[str], None]) -> Callable[[Span], None]:
     running: dict[int, Span] = {}
-    answers: list[Span] = []
+    finished_calls: list[Span] = []
     lock = threading.Lock()
 
     def watch(span: Span) -> None:
@@ -38,18 +38,18 @@ def _describing(show: Callable[[str], None]) -> Callable[[Span], None]:
             if span.seconds is None:
                 running[id(span)] = span
             elif running.pop(id(span), None) and span.kind == "model":
-                answers.append(span)
+                finished_calls.append(span)
             steps = dict.fromkeys(step.name.replace("_", " ") for step in running.values() if step.kind == "step")
-            calls = len(answers) + sum(call.kind == "model" for call in running.values())
-            inputs = f" ({len(answers)} of {calls} model calls done)" if calls else ""
-            show(f"Reviewing: {', '.join(steps)}{inputs}" if steps else "Reviewing")
+            calls = len(finished_calls) + sum(call.kind == "model" for call in running.values())
+            progress = f" ({len(finished_calls)} of {calls} model calls done)" if calls else ""
+            show(f"Reviewing: {', '.join(steps)}{progress}" if steps else "Reviewing")
 
     return watch
 
 
 @contextmanager
 def saving(trace: Trace, path: Path | None) -> Iterator[None]:
-    """Writes however the block ends, and not before: a new file would be among the working changes."""
+    """Writes the trace when the block ends, even on an error. An earlier write would add to the working changes."""
     if path and not path.exists() and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise CannotRun(f"--trace: {path.parent} is not a folder that can be written to")
     try:

@@ -1,4 +1,4 @@
-"""`diffjury doctor`: tests a set-up, changes nothing in it, and says how to mend what is wrong."""
+"""Checks a set-up without changing it, and says how to fix each problem."""
 
 import os
 from collections.abc import Generator, Iterator
@@ -17,47 +17,49 @@ T = TypeVar("T")
 
 
 def examine(*, ask_model: bool) -> Iterator[Diagnosis]:
-    """Each result as soon as it is known, and free of secrets."""
+    """Runs every check and yields each result as soon as it is known, with secrets masked."""
     yield from host.unknown_variables(os.environ)
     try:
-        given = read_settings()
+        environment = read_settings()
     except SettingsError as error:
         yield from host.invalid_settings(error)
         return
-    yield from host.admin_token(given)
-    found = host.inspect_storage(given)
-    for result in _results(found, ask_model):
-        yield replace(result, found=hide(result.found, found.settings), remedy=hide(result.remedy, found.settings))
+    yield from host.admin_token(environment)
+    storage = host.inspect_storage(environment)
+    for result in _results(storage, ask_model):
+        yield replace(
+            result, message=hide(result.message, storage.settings), remedy=hide(result.remedy, storage.settings)
+        )
 
 
-def _results(found: host.Storage, ask_model: bool) -> Iterator[Diagnosis]:
-    yield from found.results
-    yield from _guarded("programs", host.programs())
-    yield from _github(found.settings)
+def _results(storage: host.Storage, ask_model: bool) -> Iterator[Diagnosis]:
+    yield from storage.results
+    yield from _catch_errors("programs", host.programs())
+    yield from _github(storage.settings)
     if ask_model:
-        yield from _guarded("model", model.check(found.settings))
+        yield from _catch_errors("model", model.check(storage.settings))
     else:
-        yield skipped("model", "Not asked, because of --no-model.")
+        yield skipped("model", "Not tested, because of --no-model.")
 
 
 def _github(settings: Settings) -> Iterator[Diagnosis]:
-    if not (app := (yield from _guarded("App", github.authenticate(settings)))):
+    if not (app := (yield from _catch_errors("App", github.authenticate(settings)))):
         yield skipped("GitHub", "Permissions, events, installations, the webhook and fetching all need the App.")
         return
     yield from github.permissions(app.info)
     yield from github.events(app.info)
-    serving = yield from _guarded("installations", github.installations(app, settings))
-    yield from _guarded("webhook", github.webhook(app, settings))
-    yield from _guarded("deliveries", github.deliveries(app))
-    yield from _guarded("fetching", host.fetching(app, serving or [], settings))
+    active = yield from _catch_errors("installations", github.installations(app, settings))
+    yield from _catch_errors("webhook", github.webhook(app, settings))
+    yield from _catch_errors("deliveries", github.deliveries(app))
+    yield from _catch_errors("fetching", host.fetching(app, active or [], settings))
 
 
-def _guarded(topic: str, check: Generator[Diagnosis, None, T]) -> Generator[Diagnosis, None, T | None]:
-    """A test that breaks is never a pass, and does not stop the others."""
+def _catch_errors(topic: str, check: Generator[Diagnosis, None, T]) -> Generator[Diagnosis, None, T | None]:
+    """Runs a check. An exception is reported as a problem, and does not stop the other checks."""
     try:
         return (yield from check)
     except GitHubError as error:
         yield problem(topic, f"Could not be tested. {error}.", "Run the doctor again in a few minutes.")
-    except Exception as error:  # noqa: BLE001 - only its type is shown, since its words could quote anything
-        yield problem(topic, f"The test broke ({type(error).__name__}).", "Mend the problems above, if there are any.")
+    except Exception as error:  # noqa: BLE001 - only its type is shown, because its message could hold a secret
+        yield problem(topic, f"The check crashed ({type(error).__name__}).", "Fix any problems listed above.")
     return None

@@ -15,8 +15,8 @@ from config.settings import Settings
 
 LEVELS = {"read": 1, "write": 2, "admin": 3}
 MERGE_QUEUES = {"merge_queues", "merge_group"}
-"""Only a repository with a merge queue misses these."""
-AUTOMATIC = {"check_run", "check_suite"}
+"""The permission and event that only a repository with a merge queue needs."""
+AUTOMATIC_EVENTS = {"check_run", "check_suite"}
 """GitHub sends these to any App that may write checks."""
 PERMISSIONS_PAGE = 'the App\'s settings on GitHub, under "Permissions & events"'
 
@@ -35,13 +35,13 @@ def authenticate(settings: Settings) -> Generator[Diagnosis, None, App | None]:
     try:
         info = github.info
     except GitHubError as error:
-        yield problem("App", f"{error}.", _why_not(error, settings))
+        yield problem("App", f"{error}.", _authentication_remedy(error, settings))
         return None
-    yield ok("App", f"GitHub takes the key of {info.slug} (App {info.id}).")
+    yield ok("App", f"GitHub accepts the key of {info.slug} (App {info.id}).")
     return github
 
 
-def _why_not(error: GitHubError, settings: Settings) -> str:
+def _authentication_remedy(error: GitHubError, settings: Settings) -> str:
     if isinstance(error, RateLimited):
         return f"Run the doctor again in {error.retry_after:.0f} seconds."
     if isinstance(error, Unavailable):
@@ -56,86 +56,93 @@ def _why_not(error: GitHubError, settings: Settings) -> str:
             " General page, or generate a new key there."
         )
     if error.status == 403:
-        return "A proxy or an IP allow list turns this machine away. Have its address allowed."
+        return "A proxy or an IP allow list blocks this machine. Allow its address."
     return (
-        f"{settings.github_web_url} knows no App {settings.github_app_id}. Set GITHUB_APP_ID to the App ID on its"
+        f"{settings.github_web_url} has no App {settings.github_app_id}. Set GITHUB_APP_ID to the App ID on its"
         " General page, and for Enterprise Server set GITHUB_API_URL."
     )
 
 
 def permissions(info: AppInfo) -> Iterator[Diagnosis]:
-    if lacking := _lacking(info.permissions, PERMISSIONS):
+    if missing := _missing(info.permissions, PERMISSIONS):
         remedy = f"Grant that in {PERMISSIONS_PAGE}. Each installation must then accept it."
-        yield _shortfall("permissions", f"The App lacks {_named(lacking)}.", list(lacking), remedy)
+        yield _report_missing("permissions", f"The App lacks {_describe_permissions(missing)}.", list(missing), remedy)
     elif info.permissions["contents"] == "read":
         yield ok("permissions", "Complete. Contents is read-only, so gate merges on the check, not on approvals.")
     else:
         yield ok("permissions", "Complete. Contents is writable, so the App can resolve its threads.")
-    if spare := _lacking(PERMISSIONS | {"contents": "write"}, info.permissions):
-        yield warning("permissions", f"The App has no use for {_named(spare)}.", f"Remove it in {PERMISSIONS_PAGE}.")
+    if unused := _missing(PERMISSIONS | {"contents": "write"}, info.permissions):
+        yield warning(
+            "permissions",
+            f"The App does not need {_describe_permissions(unused)}.",
+            f"Remove it in {PERMISSIONS_PAGE}.",
+        )
 
 
 def events(info: AppInfo) -> Iterator[Diagnosis]:
-    if lacking := sorted(set(EVENTS) - AUTOMATIC - set(info.events)):
-        found = f"The App is not subscribed to {', '.join(lacking)}."
-        if "push" in lacking:  # reviews work without it
-            found += " A forced push to a base branch can go unnoticed."
-        needed = [event for event in lacking if event != "push"]
-        yield _shortfall(
-            "events", found, needed, f"Tick each in {PERMISSIONS_PAGE}. An event is listed once its permission is."
+    if missing := sorted(set(EVENTS) - AUTOMATIC_EVENTS - set(info.events)):
+        message = f"The App is not subscribed to {', '.join(missing)}."
+        if "push" in missing:  # reviews work without it
+            message += " A forced push to a base branch can go unnoticed."
+        needed = [event for event in missing if event != "push"]
+        yield _report_missing(
+            "events", message, needed, f"Tick each in {PERMISSIONS_PAGE}. An event is listed once its permission is."
         )
     else:
-        yield ok("events", "The App is subscribed to all that diffjury acts on.")
+        yield ok("events", "The App is subscribed to every event that diffjury uses.")
 
 
 def installations(github: App, settings: Settings) -> Generator[Diagnosis, None, list[Installation]]:
-    """Returns those whose pull requests are reviewed."""
-    if not (every := github.installations()):
+    """Checks the installations, and returns those whose pull requests are reviewed."""
+    if not (installed := github.installations()):
         yield problem(
             "installations", "The App is not installed anywhere.", f"Open {github.info.url}/installations/new"
         )
         return []
-    allowed = [each for each in every if settings.serves(each.account)]
-    if shut_out := [each for each in every if not settings.serves(each.account)]:
-        found = f"{_accounts(shut_out)}: not in DIFFJURY_ALLOWED_OWNERS, so ignored."
-        yield (warning if allowed else problem)("installations", found, "Add each that is yours to that variable.")
+    allowed = [each for each in installed if settings.serves(each.account)]
+    if ignored := [each for each in installed if not settings.serves(each.account)]:
+        message = f"{_accounts(ignored)}: not in DIFFJURY_ALLOWED_OWNERS, so ignored."
+        yield (warning if allowed else problem)("installations", message, "Add your accounts to that variable.")
     if suspended := [each for each in allowed if each.suspended]:
         remedy = 'Press "Unsuspend" on the installation, in the account\'s settings.'
         yield problem("installations", f"{_accounts(suspended)}: suspended.", remedy)
-    serving = [each for each in allowed if not each.suspended]
-    yield from _consent(serving, github.info)
-    return serving
+    active = [each for each in allowed if not each.suspended]
+    yield from _pending_permissions(active, github.info)
+    return active
 
 
-def _consent(serving: Sequence[Installation], info: AppInfo) -> Iterator[Diagnosis]:
-    """A permission that is added to an App waits for each account's owner."""
+def _pending_permissions(active: Sequence[Installation], info: AppInfo) -> Iterator[Diagnosis]:
+    """Reports permissions that were added to the App, and that an account's owner has not yet accepted."""
     asked = {name: level for name, level in info.permissions.items() if name in PERMISSIONS}
-    alike: dict[tuple[tuple[str, str], ...], list[Installation]] = defaultdict(list)
-    for each in serving:
-        alike[tuple(_lacking(each.permissions, asked).items())].append(each)
-    for waiting, group in alike.items():
+    by_pending: dict[tuple[tuple[str, str], ...], list[Installation]] = defaultdict(list)
+    for each in active:
+        by_pending[tuple(_missing(each.permissions, asked).items())].append(each)
+    for waiting, group in by_pending.items():
         if waiting:
-            yield _shortfall(
+            yield _report_missing(
                 "installations",
-                f"{_accounts(group)}: has not accepted {_named(dict(waiting))}.",
-                list(_lacking(group[0].permissions, {name: PERMISSIONS[name] for name, _ in waiting})),
+                f"{_accounts(group)}: has not accepted {_describe_permissions(dict(waiting))}.",
+                list(_missing(group[0].permissions, {name: PERMISSIONS[name] for name, _ in waiting})),
                 'An owner of the account must press "Review request" under its installed GitHub Apps.',
             )
         else:
-            yield ok("installations", f"{_accounts(group)}: installed, with all that the App asks for.")
+            yield ok("installations", f"{_accounts(group)}: installed, with every permission accepted.")
 
 
-def _shortfall(topic: str, found: str, needed: Sequence[str], remedy: str) -> Diagnosis:
+def _report_missing(topic: str, message: str, needed: Sequence[str], remedy: str) -> Diagnosis:
+    """Reports a problem, or a warning if ordinary reviews work without what is missing."""
     if not set(needed) <= MERGE_QUEUES:
-        return problem(topic, found, remedy)
-    return warning(topic, found + (" A merge queue would wait for the check in vain." if needed else ""), remedy)
+        return problem(topic, message, remedy)
+    return warning(topic, message + (" A merge queue would never get the check." if needed else ""), remedy)
 
 
-def _lacking(held: Mapping[str, str], wanted: Mapping[str, str]) -> dict[str, str]:
-    return {name: level for name, level in wanted.items() if LEVELS.get(held.get(name, ""), 0) < LEVELS.get(level, 0)}
+def _missing(granted: Mapping[str, str], wanted: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: level for name, level in wanted.items() if LEVELS.get(granted.get(name, ""), 0) < LEVELS.get(level, 0)
+    }
 
 
-def _named(levels: Mapping[str, str]) -> str:
+def _describe_permissions(levels: Mapping[str, str]) -> str:
     return ", ".join(f"{name.replace('_', ' ').capitalize()}: {level}" for name, level in levels.items())
 
 
@@ -143,59 +150,64 @@ def _accounts(group: Sequence[Installation]) -> str:
     return str(listing([each.account for each in group], most=10))
 
 
-DELIVERIES = 50
+MAX_DELIVERIES = 50
 ON_GENERAL_PAGE = "on the App's General page"
 REDELIVER = 'Then press "Redeliver" on the App\'s Advanced page.'
 
 
 def webhook(github: App, settings: Settings) -> Generator[Diagnosis, None, None]:
     if not settings.github_webhook_secret:
-        remedy = f"Make up a secret, and put it both there and {ON_GENERAL_PAGE}."
+        remedy = f"Generate a secret, and set it in that variable and {ON_GENERAL_PAGE}."
         yield problem("webhook", "GITHUB_WEBHOOK_SECRET is not set, so every delivery is refused.", remedy)
     if not (hook := github.webhook()):
         yield problem(
-            "webhook", "The App has no webhook.", f'Tick "Active" {ON_GENERAL_PAGE}, and give {_expected(settings)}.'
+            "webhook",
+            "The App has no webhook.",
+            f'Tick "Active" {ON_GENERAL_PAGE}, and give {_expected_url(settings)}.',
         )
         return
     yield from list(_webhook_problems(hook, settings)) or [
-        ok("webhook", f"GitHub signs and sends to {_shown(hook.url)}.")
+        ok("webhook", f"GitHub signs and sends to {_redacted(hook.url)}.")
     ]
 
 
 def _webhook_problems(hook: Webhook, settings: Settings) -> Iterator[Diagnosis]:
-    address, sends = urlsplit(hook.url), f"GitHub sends to {_shown(hook.url)}"
-    correct = f"Unless that forwards to diffjury, give {_expected(settings)} {ON_GENERAL_PAGE}."
+    address, destination = urlsplit(hook.url), f"GitHub sends to {_redacted(hook.url)}"
+    fix_url = f"Unless that forwards to diffjury, give {_expected_url(settings)} {ON_GENERAL_PAGE}."
     if not hook.has_secret:
         remedy = f"Enter the value of GITHUB_WEBHOOK_SECRET {ON_GENERAL_PAGE}."
         yield problem("webhook", "GitHub has no secret to sign with, so every delivery is refused.", remedy)
     if not settings.github_api_url.endswith("/api/v3") and is_private(hook.url):
         remedy = f"Give a public address {ON_GENERAL_PAGE}. docs/setup.md says how to reach a laptop."
-        yield problem("webhook", f"{sends}, which it cannot reach from the internet.", remedy)
+        yield problem("webhook", f"{destination}, which it cannot reach from the internet.", remedy)
     elif not address.path.endswith("/webhook"):
-        yield warning("webhook", f"{sends}, which does not end in /webhook.", correct)
+        yield warning("webhook", f"{destination}, which does not end in /webhook.", fix_url)
     elif settings.public_url and address.hostname != urlsplit(settings.public_url).hostname:
-        yield warning("webhook", f"{sends}, which is not at DIFFJURY_PUBLIC_URL.", correct)
+        yield warning("webhook", f"{destination}, which is not at DIFFJURY_PUBLIC_URL.", fix_url)
     if address.scheme != "https" or not hook.verifies_tls:
         remedy = f'Give an https address and enable "SSL verification" {ON_GENERAL_PAGE}.'
-        yield warning("webhook", "Deliveries can be read on their way: TLS is off or unverified.", remedy)
+        yield warning("webhook", "Deliveries can be read in transit: TLS is off or unverified.", remedy)
 
 
 def deliveries(github: App) -> Generator[Diagnosis, None, None]:
-    """GitHub pings a new App before /setup has been handed the secret, so a refused ping proves nothing."""
-    listed = github.latest_deliveries(DELIVERIES)
+    """Checks GitHub's log of deliveries.
+
+    A refused ping is ignored, because GitHub pings a new App before /setup has received the secret.
+    """
+    listed = github.latest_deliveries(MAX_DELIVERIES)
     if not (latest := [each for each in listed if (each.event, each.status_code) != ("ping", 401)]):
-        found = "only a refused ping, which is normal after /setup" if listed else "none"
+        message = "only a refused ping, which is normal after /setup" if listed else "none"
         remedy = "Open a pull request or comment /review on one, and run the doctor again."
-        yield warning("deliveries", f"GitHub lists {found}, so the webhook is untested.", remedy)
+        yield warning("deliveries", f"GitHub lists {message}, so the webhook is untested.", remedy)
         return
     newest, arrived = latest[0], {each.guid for each in latest if each.accepted}
     if not newest.accepted:
-        yield problem("deliveries", f"The last one failed: {_told(newest)}.", f"{_remedy(newest)} {REDELIVER}")
+        yield problem("deliveries", f"The last one failed: {_describe(newest)}.", f"{_remedy(newest)} {REDELIVER}")
     elif lost := {each.guid: each for each in reversed(latest) if each.guid not in arrived}:
-        found = f"The last one arrived, but {len(lost)} before it did not, such as {_told([*lost.values()][-1])}."
-        yield warning("deliveries", found, "A running diffjury asks for them again, unless it answered 400 or 413.")
+        message = f"The last one arrived, but {len(lost)} before it did not, such as {_describe([*lost.values()][-1])}."
+        yield warning("deliveries", message, "A running diffjury asks for them again, unless it answered 400 or 413.")
     else:
-        yield ok("deliveries", f"The latest all arrived. The last: {_told(newest)}.")
+        yield ok("deliveries", f"The latest all arrived. The last: {_describe(newest)}.")
 
 
 def _remedy(failed: Delivery) -> str:
@@ -203,13 +215,13 @@ def _remedy(failed: Delivery) -> str:
         case 401:
             return f"The secret {ON_GENERAL_PAGE} is not the service's GITHUB_WEBHOOK_SECRET, or a proxy wants a login."
         case 403 | 407:
-            return "A proxy or a firewall turns GitHub away. Let POST /webhook through."
+            return "A proxy or a firewall blocks GitHub. Allow POST /webhook."
         case 404 | 405:
             return f"The address is wrong. Give one that ends in /webhook {ON_GENERAL_PAGE}."
         case 400:
             return "The delivery could not be read. Its response, on GitHub, says why."
         case 413:
-            return "Let your proxy take bodies of up to 25 MB."
+            return "Let your proxy accept bodies of up to 25 MB."
         case 503:
             return "The service or its database was down. /readyz says which."
         case status if 300 <= status < 400:
@@ -218,17 +230,17 @@ def _remedy(failed: Delivery) -> str:
             return "Start diffjury serve, and check the address, its certificate, and the proxy or tunnel in front."
 
 
-def _told(delivery: Delivery) -> str:
+def _describe(delivery: Delivery) -> str:
     answer = f"HTTP {delivery.status_code}" if delivery.status_code else delivery.status
     return f"{delivery.event} at {delivery.at:%Y-%m-%d %H:%M %Z} ({answer})"
 
 
-def _expected(settings: Settings) -> str:
+def _expected_url(settings: Settings) -> str:
     return f"{settings.public_url or 'https://YOUR-HOST'}/webhook"
 
 
-def _shown(url: str) -> str:
-    """A forwarder's path or query is its password."""
+def _redacted(url: str) -> str:
+    """Hides the URL's credentials, path and query. A forwarding service uses its path as a password."""
     address = urlsplit(url)
     path = address.path if address.path in ("", "/", "/webhook", "/webhook/") else "/..."
     return f"{address.scheme}://{address.netloc.rpartition('@')[2]}{path}"

@@ -29,7 +29,7 @@ from config.settings import Settings, SettingsError, variable
 
 
 def unknown_variables(names: Iterable[str]) -> Iterator[Diagnosis]:
-    """GitHub's and OpenAI's prefixes are shared with other programs, so only a near miss counts there."""
+    """Warns of misspelt settings. Other programs use GITHUB_ and OPENAI_ too, so there only near matches count."""
     known, given = {variable(field) for field in Settings.model_fields}, {name.upper() for name in names}
     for name in sorted(given - known):
         ours = name.startswith("DIFFJURY_")
@@ -41,18 +41,18 @@ def unknown_variables(names: Iterable[str]) -> Iterator[Diagnosis]:
 
 def invalid_settings(error: SettingsError) -> Iterator[Diagnosis]:
     for cause in str(error).splitlines():
-        yield problem("settings", cause, "Correct the variable: diffjury does not start with it as it is.")
+        yield problem("settings", cause, "Correct the variable: diffjury cannot start with this value.")
     yield skipped("the rest", "Everything else needs the settings.")
 
 
 def admin_token(settings: Settings) -> Iterator[Diagnosis]:
     if settings.admin_token and len(settings.admin_token.get_secret_value()) < LONG_TOKEN:
-        found = "DIFFJURY_ADMIN_TOKEN is short, so ten wrong guesses by anyone shut the sign-in for a minute."
+        found = "DIFFJURY_ADMIN_TOKEN is short, so ten wrong guesses by anyone lock the sign-in for a minute."
         yield warning("settings", found, f"Use {LONG_TOKEN} random characters or more: openssl rand -hex 32")
 
 
-OLDEST_GIT = (2, 31)
-"""The first to take its config from the environment, which is how it gets a token."""
+MIN_GIT_VERSION = (2, 31)
+"""The first version that reads config from the environment, which is how it is given a token."""
 LINTERS = ("ruff", "shellcheck", "zizmor")
 NO_GIT = "Until then, reviews see only the changed lines."
 
@@ -67,15 +67,15 @@ def programs() -> Generator[Diagnosis, None, None]:
 
 
 def _git() -> Diagnosis:
-    oldest = ".".join(map(str, OLDEST_GIT))
+    oldest = ".".join(map(str, MIN_GIT_VERSION))
     remedy = f"Install git {oldest} or later, on the service's PATH. {NO_GIT}"
     try:
-        said = Git.isolated(Path("/")).line("version")
+        output = Git.isolated(Path("/")).line("version")
     except GitError as error:
         return problem("git", f"{error}.", remedy)
-    if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST_GIT:
-        return problem("git", f"{said} is too old.", remedy)
-    return ok("git", f"{said}.")
+    if tuple(map(int, re.findall(r"\d+", output)[:2])) < MIN_GIT_VERSION:
+        return problem("git", f"{output} is too old.", remedy)
+    return ok("git", f"{output}.")
 
 
 def _runs(name: str) -> bool:
@@ -89,10 +89,10 @@ def _runs(name: str) -> bool:
 def fetching(
     github: App, installations: Sequence[Installation], settings: Settings
 ) -> Generator[Diagnosis, None, None]:
-    """git has a route and certificates of its own, so the API's answering proves nothing for it."""
+    """Checks that git can reach GitHub. git has its own proxy and certificate settings, apart from the API's."""
     candidates = (github.any_repository(each.id) for each in installations if "contents" in each.permissions)
     if not (found := next(filter(None, candidates), None)):
-        yield skipped("fetching", "The App may read no repository yet.")
+        yield skipped("fetching", "The App has access to no repository yet.")
         return
     name, token = found
     url = settings.clone_url(name)
@@ -100,21 +100,21 @@ def fetching(
         with TemporaryDirectory() as folder:
             Git.isolated(Path(folder)).for_remote(url, token).run("ls-remote", "--", url, "HEAD")
     except GitError as error:
-        remedy = f"Let git reach {settings.github_web_url}: it heeds HTTPS_PROXY and GIT_SSL_CAINFO. {NO_GIT}"
+        remedy = f"Let git reach {settings.github_web_url}: it uses HTTPS_PROXY and GIT_SSL_CAINFO. {NO_GIT}"
         yield problem("fetching", f"git cannot read {name}: {error}", remedy)
     else:
         yield ok("fetching", f"git can read {name}.")
 
 
 MB = 1024 * 1024
-LEAST_FREE_MB = 100
+MIN_FREE_MB = 100
 URL_FORM = "Write postgresql://user:password@host/database, with any @ or / in the password as %40 or %2F."
 
 
 @dataclass
 class Storage:
     settings: Settings
-    """Those in force: the environment's, over what /setup has stored."""
+    """The effective settings: those stored by /setup, overridden by the environment."""
     results: list[Diagnosis] = field(default_factory=list)
 
 
@@ -139,10 +139,10 @@ def _folder(settings: Settings) -> Diagnosis:
     except OSError as error:
         remedy = "Set DIFFJURY_DATA_DIR to a folder on a local disk that belongs to the service's user."
         return problem("data folder", f"{folder} cannot be written to: {error.strerror}.", remedy)
-    if free < LEAST_FREE_MB:
+    if free < MIN_FREE_MB:
         return problem("data folder", f"The disk of {folder} has {free} MB free.", "Make room; git/ can be deleted.")
     if nearest != folder:
-        return ok("data folder", f"{folder} does not exist yet, and can be made.")
+        return ok("data folder", f"{folder} does not exist yet, and can be created.")
     if status.st_mode & 0o007:
         return warning("data folder", f"{folder} holds source code, and is open to all users.", "Give it mode 700.")
     if status.st_uid != os.geteuid():
@@ -154,28 +154,28 @@ def _database(url: sa.URL, found: Storage) -> Iterator[Diagnosis]:
     database = Database(url, connect_timeout=0)
     try:
         if database.is_sqlite and not Path(url.database or "").exists():
-            yield _unborn(Path(url.database or ""), found.settings)
+            yield _missing_file(Path(url.database or ""), found.settings)
             return
         yield from _contents(database, found)
     except (sa.exc.DBAPIError, OSError) as error:
-        said = str(error.orig if isinstance(error, sa.exc.DBAPIError) else error).partition("\n")[0]
+        output = str(error.orig if isinstance(error, sa.exc.DBAPIError) else error).partition("\n")[0]
         remedy = (
             "The service's user must be able to write the file and its folder. If it is damaged, restore a back-up."
             if database.is_sqlite
             else "Check that the server is up, and that DIFFJURY_DATABASE_URL names a user who owns the database."
         )
-        yield problem("database", f"It cannot be used: {said}", remedy)
+        yield problem("database", f"It cannot be used: {output}", remedy)
     finally:
         database.close()
 
 
-def _unborn(file: Path, settings: Settings) -> Diagnosis:
+def _missing_file(file: Path, settings: Settings) -> Diagnosis:
     if file.parent != settings.data_dir.resolve() and not os.access(file.parent, os.W_OK):
-        return problem("database", f"{file} cannot be made.", "Create its folder, or unset DIFFJURY_DATABASE_URL.")
-    return _never_served(str(file))
+        return problem("database", f"{file} cannot be created.", "Create its folder, or unset DIFFJURY_DATABASE_URL.")
+    return _never_started(str(file))
 
 
-def _never_served(where: str) -> Diagnosis:
+def _never_started(where: str) -> Diagnosis:
     remedy = "Start diffjury serve. If it is running, give the doctor the same settings and user."
     return warning("database", f"The service has never run with {where}.", remedy)
 
@@ -190,16 +190,16 @@ def _contents(database: Database, found: Storage) -> Iterator[Diagnosis]:
         remedy = "Name the primary server, and run ALTER DATABASE ... OWNER TO ... for diffjury's user."
         yield problem("database", "It is read-only, or its user may not create schemas and tables.", remedy)
     elif revision is None:
-        yield _never_served("this database")
+        yield _never_started("this database")
     elif revision not in {script.revision for script in scripts.walk_revisions()}:
         yield problem("database", "It was written by a newer diffjury.", "Upgrade diffjury, or restore a back-up.")
     else:
-        database.execute(workers.delete().where(sa.false()))  # takes the right to write, and changes nothing
+        database.execute(workers.delete().where(sa.false()))  # needs write access, but deletes nothing
         behind = "" if revision == scripts.get_current_head() else " The next start will upgrade its schema."
-        yield ok("database", f"{'SQLite' if database.is_sqlite else 'PostgreSQL'} takes writes.{behind}")
+        yield ok("database", f"{'SQLite' if database.is_sqlite else 'PostgreSQL'} is writable.{behind}")
         yield _workers(database, found.settings)
         if vault.name in tables:
-            yield from _stored(database, found)
+            yield from _stored_settings(database, found)
 
 
 _MAY_CREATE = sa.text(
@@ -214,7 +214,7 @@ def _workers(database: Database, settings: Settings) -> Diagnosis:
     return warning("workers", "None is running, so nothing is being reviewed.", "Start diffjury serve.")
 
 
-def _stored(database: Database, found: Storage) -> Iterator[Diagnosis]:
+def _stored_settings(database: Database, found: Storage) -> Iterator[Diagnosis]:
     environment = found.settings
     try:
         stored = Vault(database, environment).read()
@@ -225,5 +225,5 @@ def _stored(database: Database, found: Storage) -> Iterator[Diagnosis]:
     except ValidationError:
         yield problem("settings", "What /setup stored is not valid for this version.", "Save it again at /setup.")
     else:
-        if taken := [name for name, value in found.settings if value != getattr(environment, name)]:
-            yield ok("settings", f"{len(taken)} come from /setup. The environment wins over them.")
+        if from_setup := [name for name, value in found.settings if value != getattr(environment, name)]:
+            yield ok("settings", f"{len(from_setup)} come from /setup. The environment overrides them.")

@@ -1,4 +1,4 @@
-"""The model, asked through the same client as in a review."""
+"""Checks the model, through the same client that reviews use."""
 
 import secrets
 from collections.abc import Generator, Iterator, Sequence
@@ -15,11 +15,11 @@ from agents.workflow.trace import Span, Trace
 from bot.doctor.result import Diagnosis, ok, problem, skipped, warning
 from config.settings import Settings, variable
 
-MAX_PROMPT_LENGTH = 4 * MAX_BATCH_TOKENS
-"""About the most that a review sends at once. Proving a window beyond it would only cost money."""
-SHORTEST_PROMPT = 500
+MAX_PROMPT_TOKENS = 4 * MAX_BATCH_TOKENS
+"""About the largest prompt that a review sends. Testing a larger one would only cost money."""
+MIN_PROMPT_TOKENS = 500
 FILLER = "    if order.total > limit: notify(order.owner, reason)\n"
-WIDEN = "Raise the server's window (for Ollama, OLLAMA_CONTEXT_LENGTH)"
+RAISE_WINDOW = "Raise the server's window (for Ollama, OLLAMA_CONTEXT_LENGTH)"
 
 
 class NumberAnswer(BaseModel):
@@ -27,7 +27,7 @@ class NumberAnswer(BaseModel):
 
 
 class ModelTest:
-    """Questions to one model. No fallback covers for it."""
+    """Asks one model test questions. The fallback model is turned off, as it would hide a failure."""
 
     def __init__(self, settings: Settings, name: str) -> None:
         self._server = ModelServer(settings.model_copy(update={"model": name, "fallback_model": None}))
@@ -36,12 +36,12 @@ class ModelTest:
 
     @property
     def calls(self) -> list[Span]:
-        """Those of the last question."""
+        """The model calls made for the last question."""
         return [span for span in self._trace.spans if span.kind == "model"]
 
     @property
     def window(self) -> int:
-        """The setting, unless the server has stated a smaller one or was seen to cut to it."""
+        """The configured context window, or a smaller one that the server reported or truncated to."""
         return self._server.session(trace=Trace()).window
 
     def finds_number(self, prompt: str, tools: Sequence[Tool] = ()) -> bool:
@@ -50,8 +50,10 @@ class ModelTest:
         return self.number in self._server.session(trace=self._trace).ask(question).value.number
 
     def failure(self, topic: str, what: str, error: ModelError) -> Diagnosis:
-        said = next((span.error for span in reversed(self.calls) if span.error), "")
-        return problem(topic, f"{what} The last error: {' '.join(said.split())[:300]}" if said else what, str(error))
+        last_error = next((span.error for span in reversed(self.calls) if span.error), "")
+        return problem(
+            topic, f"{what} The last error: {' '.join(last_error.split())[:300]}" if last_error else what, str(error)
+        )
 
 
 def check(settings: Settings) -> Generator[Diagnosis, None, None]:
@@ -66,20 +68,20 @@ def check(settings: Settings) -> Generator[Diagnosis, None, None]:
     main = ModelTest(settings, settings.model)
     yield (answered := _answers(main, settings.model, "model"))
     if answered.status == "problem":
-        yield skipped("model", "Structured output, tools, the window and the other models wait for an answer.")
+        yield skipped("model", "The other model tests need an answer first.")
         return
     yield _structure(main.calls)
     yield _tools(main)
     yield _window(main, settings.context_tokens)
-    yield from _others(settings)
+    yield from _other_models(settings)
 
 
-def _answers(trial: ModelTest, name: str, field: str) -> Diagnosis:
+def _answers(test: ModelTest, name: str, field: str) -> Diagnosis:
     which = f"{name} ({variable(field)})"
     try:
-        right = trial.finds_number(f"The number of the ticket is {trial.number}.")
+        right = test.finds_number(f"The number of the ticket is {test.number}.")
     except ModelError as error:
-        return trial.failure("model", f"{which} gave no answer.", error)
+        return test.failure("model", f"{which} gave no answer.", error)
     if not right:
         return problem("model", f"{which} could not repeat a number.", "Choose a stronger model.")
     return ok("model", f"{which} answers.")
@@ -95,17 +97,17 @@ def _structure(calls: Sequence[Span]) -> Diagnosis:
     return ok("answers", f"Structured, by {'JSON mode' if Quirk.NO_SCHEMA.name in quirks else 'JSON schema'}.")
 
 
-def _tools(trial: ModelTest) -> Diagnosis:
+def _tools(test: ModelTest) -> Diagnosis:
     def look_up_ticket() -> str:
         """Gives the number of the ticket."""
-        return trial.number
+        return test.number
 
     try:
-        if trial.finds_number("Call look_up_ticket to learn the number.", [tool(look_up_ticket)]):
+        if test.finds_number("Call look_up_ticket to learn the number.", [tool(look_up_ticket)]):
             return ok("tools", "The model calls a tool and uses its result.")
     except ModelError as error:
-        return trial.failure("tools", "A question with a tool failed.", error)
-    refused = any(Quirk.NO_TOOLS.name in call.data["dialect"] for call in trial.calls)
+        return test.failure("tools", "A question with a tool failed.", error)
+    refused = any(Quirk.NO_TOOLS.name in call.data["dialect"] for call in test.calls)
     return warning(
         "tools",
         f"{'The server refuses them' if refused else 'The model did not use one'}, so reviewers cannot look code up.",
@@ -113,38 +115,40 @@ def _tools(trial: ModelTest) -> Diagnosis:
     )
 
 
-def _window(trial: ModelTest, configured: int) -> Diagnosis:
-    wanted = min(configured * 3 // 4, MAX_PROMPT_LENGTH)
+def _window(test: ModelTest, configured: int) -> Diagnosis:
+    wanted = min(configured * 3 // 4, MAX_PROMPT_TOKENS)
     try:
-        read = _longest_read(trial, wanted)
+        read = _longest_read(test, wanted)
     except ModelError as error:
-        return trial.failure("window", f"A prompt of up to {wanted:,} tokens, as a large review sends, failed.", error)
+        return test.failure("window", f"A prompt of up to {wanted:,} tokens, as a large review sends, failed.", error)
     if not read:
-        return problem("window", f"Not even {min(wanted, 2 * SHORTEST_PROMPT):,} tokens were read whole.", f"{WIDEN}.")
-    if trial.window < configured or read < wanted:
-        real = trial.window if trial.window < configured else read
-        found = f"The model reads {'' if real != read else 'about '}{real:,} tokens, not {configured:,}."
-        return problem("window", found, f"{WIDEN}, or set DIFFJURY_CONTEXT_TOKENS={max(real, 1000)}.")
+        return problem(
+            "window", f"Not even {min(wanted, 2 * MIN_PROMPT_TOKENS):,} tokens were read whole.", f"{RAISE_WINDOW}."
+        )
+    if test.window < configured or read < wanted:
+        real = test.window if test.window < configured else read
+        message = f"The model reads {'' if real != read else 'about '}{real:,} tokens, not {configured:,}."
+        return problem("window", message, f"{RAISE_WINDOW}, or set DIFFJURY_CONTEXT_TOKENS={max(real, 1000)}.")
     if configured < LARGE_WINDOW:
-        found = f"With {configured:,} tokens, reviewers get no tools and no surrounding code."
-        return warning("window", found, f"{WIDEN} and DIFFJURY_CONTEXT_TOKENS to {LARGE_WINDOW} or more.")
+        message = f"With {configured:,} tokens, reviewers get no tools and no surrounding code."
+        return warning("window", message, f"{RAISE_WINDOW} and DIFFJURY_CONTEXT_TOKENS to {LARGE_WINDOW} or more.")
     return ok("window", f"A prompt of about {read:,} tokens was read whole. The setting is {configured:,}.")
 
 
-def _longest_read(trial: ModelTest, tokens: int) -> int:
-    """Halves the prompt until its first line comes back, which also finds a cut that no token count shows."""
-    while tokens >= SHORTEST_PROMPT:
+def _longest_read(test: ModelTest, tokens: int) -> int:
+    """Halves the prompt until the model can repeat its first line. This also detects silent truncation."""
+    while tokens >= MIN_PROMPT_TOKENS:
         filler = FILLER * (tokens * 100 // estimate(FILLER * 100))
         try:
-            if trial.finds_number(f"The number of the ticket is {trial.number}.\n\n{filler}\nWhat was its number?"):
+            if test.finds_number(f"The number of the ticket is {test.number}.\n\n{filler}\nWhat was its number?"):
                 return tokens
         except TooLong:
             pass
-        tokens = min(tokens // 2, trial.window * 3 // 4)
+        tokens = min(tokens // 2, test.window * 3 // 4)
     return 0
 
 
-def _others(settings: Settings) -> Iterator[Diagnosis]:
+def _other_models(settings: Settings) -> Iterator[Diagnosis]:
     for field in ("fast_model", "fallback_model"):
         if (name := getattr(settings, field)) and name != settings.model:
             yield _answers(ModelTest(settings, name), name, field)

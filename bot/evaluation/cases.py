@@ -16,6 +16,7 @@ from agents.types.change import Side
 from agents.types.review import Outcome
 from bot.diffs import ChangeSource, GitCache, from_local, from_patch
 from config import Settings
+from config.fields import decode
 
 DIFF, LABELS, BASE = "change.diff", "case.yml", "base"
 _COMMIT = r"^[0-9a-f]{40}$"
@@ -35,11 +36,11 @@ class Label(BaseModel, frozen=True):
     category: str = "correctness"
     text: str
     context: str | None = None
-    """What must be read to see it: the `diff`, the `file` or the `repo`."""
+    """How much must be read to see the problem: the `diff`, the `file` or the `repo`."""
 
     @field_validator("category")
     @classmethod
-    def _as_findings_name_it(cls, category: str) -> str:
+    def _normalise_category(cls, category: str) -> str:
         return "correctness" if category == "defect" else category
 
     @model_validator(mode="after")
@@ -49,7 +50,7 @@ class Label(BaseModel, frozen=True):
         return self
 
 
-class Labelled(BaseModel, frozen=True, coerce_numbers_to_str=True):
+class LabelledChange(BaseModel, frozen=True, coerce_numbers_to_str=True):
     id: str
     title: str = ""
     description: str = ""
@@ -59,11 +60,11 @@ class Labelled(BaseModel, frozen=True, coerce_numbers_to_str=True):
     expected: tuple[Label, ...]
 
 
-class FolderCase(Labelled, frozen=True, extra="forbid"):
+class FolderCase(LabelledChange, frozen=True, extra="forbid"):
     folder: Path
 
 
-class CommitCase(Labelled, frozen=True):
+class CommitCase(LabelledChange, frozen=True):
     repository: str = Field(pattern=r"^\w[\w-]*/\.?[\w-][\w.-]*$")
     base: str = Field(pattern=_COMMIT)
     head: str = Field(pattern=_COMMIT)
@@ -75,9 +76,9 @@ Case = FolderCase | CommitCase
 M = TypeVar("M", bound=BaseModel)
 
 
-def load(path: Path) -> list[Case]:
-    """All or nothing, so that a mistake in a label is found before any tokens are spent."""
-    cases: list[Case] = [*_folders(path)] if path.is_dir() else [*_lines(path)]
+def load_cases(path: Path) -> list[Case]:
+    """Loads and validates every case, so that a mistake in a label is found before any tokens are spent."""
+    cases: list[Case] = [*_load_folders(path)] if path.is_dir() else [*_load_jsonl(path)]
     if not cases:
         raise CaseError(f"{path} holds no cases. Give a JSONL file, or folders with {LABELS} and {DIFF}.")
     if repeated := [name for name, count in Counter(case.id for case in cases).items() if count > 1]:
@@ -85,46 +86,47 @@ def load(path: Path) -> list[Case]:
     return cases
 
 
-def _folders(root: Path) -> list[FolderCase]:
+def _load_folders(root: Path) -> list[FolderCase]:
     def is_case(folder: Path) -> bool:
         return (folder / LABELS).exists() or (folder / DIFF).exists()
 
-    return [_folder(folder) for folder in ([root] if is_case(root) else filter(is_case, sorted(root.iterdir())))]
+    return [_load_folder(folder) for folder in ([root] if is_case(root) else filter(is_case, sorted(root.iterdir())))]
 
 
-def _folder(folder: Path) -> FolderCase:
+def _load_folder(folder: Path) -> FolderCase:
     if not (folder / DIFF).is_file():
         raise CaseError(f"{folder} has no {DIFF}")
     try:
-        fields = yaml.safe_load(read(folder / LABELS))
+        fields = yaml.safe_load(read_file(folder / LABELS))
     except yaml.YAMLError as error:
         raise CaseError(f"{folder / LABELS}: {error}") from error
     if not isinstance(fields, dict):
         raise CaseError(f"{folder / LABELS}: write `expected:` with a list of labels, or `expected: []` if it is clean")
-    return validated(FolderCase, {"id": folder.resolve().name, **fields, "folder": folder}, str(folder / LABELS))
+    return parse_model(FolderCase, {"id": folder.resolve().name, **fields, "folder": folder}, str(folder / LABELS))
 
 
-def _lines(path: Path) -> list[CommitCase]:
-    lines = enumerate(read(path).removeprefix(b"\xef\xbb\xbf").splitlines(), 1)
-    return [validated(CommitCase, line, f"{path}, line {number}") for number, line in lines if line.strip()]
+def _load_jsonl(path: Path) -> list[CommitCase]:
+    lines = enumerate(decode(read_file(path)).split("\n"), 1)
+    return [parse_model(CommitCase, line, f"{path}, line {number}") for number, line in lines if line.strip()]
 
 
-def read(path: Path) -> bytes:
+def read_file(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
         raise CaseError(f"{path}: {error.strerror}") from error
 
 
-def validated(kind: type[M], data: bytes | dict[str, Any], where: str) -> M:
+def parse_model(kind: type[M], data: str | dict[str, Any], where: str) -> M:
+    """Validates JSON text or a dict. An error names `where` and the first invalid field."""
     try:
-        return kind.model_validate_json(data) if isinstance(data, bytes) else kind.model_validate(data)
+        return kind.model_validate_json(data) if isinstance(data, str) else kind.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
         raise CaseError(": ".join(filter(None, [where, ".".join(map(str, first["loc"])), first["msg"]]))) from error
 
 
-_GIT_ALONE = {
+_ISOLATED_GIT_ENV = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     **{f"GIT_{who}_{what}": "diffjury" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
@@ -134,11 +136,13 @@ _GIT_ALONE = {
 def open_case(case: Case, clones: Path | None, settings: Settings) -> AbstractContextManager[ChangeSource]:
     if isinstance(case, FolderCase):
         has_base = (case.folder / BASE).is_dir()
-        return _built(case.folder) if has_base else nullcontext(from_patch(read(case.folder / DIFF)))
+        return (
+            _temporary_repository(case.folder) if has_base else nullcontext(from_patch(read_file(case.folder / DIFF)))
+        )
     if clones:
         clone = _clone_of(case.repository, clones)
         return nullcontext(from_local(clone, f"{case.base}...{case.head}", replay=True))
-    return _fetched(case, settings)
+    return _fetch(case, settings)
 
 
 def _clone_of(repository: str, clones: Path) -> Path:
@@ -149,8 +153,8 @@ def _clone_of(repository: str, clones: Path) -> Path:
     raise CaseError(f"{clones} has no clone called {' or '.join(names[::2])}")
 
 
-def _fetched(case: CommitCase, settings: Settings) -> AbstractContextManager[ChangeSource]:
-    """From the configured GitHub, never from a host that the case names: the token goes with the request."""
+def _fetch(case: CommitCase, settings: Settings) -> AbstractContextManager[ChangeSource]:
+    """Fetches a case from the configured GitHub. The token is sent along, so a case may not choose the host."""
     token = settings.github_token.get_secret_value() if settings.github_token else None
     number = case.origin.rstrip("/").rpartition("/pull/")[2]
     return GitCache(settings.data_dir / "git", settings.git_cache_mb).open(
@@ -165,12 +169,12 @@ def _fetched(case: CommitCase, settings: Settings) -> AbstractContextManager[Cha
 
 
 @contextmanager
-def _built(folder: Path) -> Iterator[ChangeSource]:
-    """A throwaway repository of two commits: the base files, then the diff applied to them."""
+def _temporary_repository(folder: Path) -> Iterator[ChangeSource]:
+    """Builds a repository with two commits: the base files, then the diff applied to them."""
     with tempfile.TemporaryDirectory(prefix="diffjury-case-") as scratch:
 
         def git(*arguments: str) -> str:
-            environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_DIR": scratch, **_GIT_ALONE}
+            environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_DIR": scratch, **_ISOLATED_GIT_ENV}
             done = subprocess.run(["git", *arguments], cwd=scratch, env=environment, capture_output=True, check=False)
             if done.returncode:
                 raise CaseError(f"{DIFF} cannot be applied to {BASE}/: {done.stderr.decode(errors='replace').strip()}")

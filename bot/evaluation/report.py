@@ -1,4 +1,4 @@
-"""A run as tables for the terminal."""
+"""Formats an evaluation run as tables for the terminal."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -9,35 +9,35 @@ from rich.text import Text
 
 from bot.evaluation import scores
 from bot.evaluation.runs import CaseResult, EvaluationRun
-from bot.evaluation.scores import Counts, inputs, share
+from bot.evaluation.scores import Counts, count_matches, share
 from bot.render.escape import printable
 
 
 def report(run: EvaluationRun, earlier: EvaluationRun | None = None) -> Iterator[RenderableType]:
     results = run.results
-    yield _table(["Case", "Verdict", "Labels", "Findings", "Matched", "Tokens", "Seconds"], map(_case, results))
+    yield _table(["Case", "Verdict", "Labels", "Findings", "Matched", "Tokens", "Seconds"], map(_case_row, results))
     groups = {
-        "All findings": inputs(results),
-        "Posted inline": inputs(results, lambda finding: finding.inline),
-        "Blocking": inputs(results, lambda finding: finding.blocking),
+        "All findings": count_matches(results),
+        "Posted inline": count_matches(results, lambda finding: finding.inline),
+        "Blocking": count_matches(results, lambda finding: finding.blocking),
         **{f"Category {name}": each for name, each in scores.by_category(results).items()},
         **{f"Tag {name}": each for name, each in scores.by_tag(results).items()},
     }
-    yield _table(["", "Findings", "Labels", "Precision", "Recall", "F1"], map(_group, groups, groups.values()))
+    yield _table(["", "Findings", "Labels", "Precision", "Recall", "F1"], map(_group_row, groups, groups.values()))
     yield Text(printable("\n".join(_summary(run))))
     if earlier:
         yield from _comparison(run, earlier)
 
 
-def _case(result: CaseResult) -> list[str]:
-    verdict, wanted, counts = result.verdict, result.case.verdict, inputs([result])
+def _case_row(result: CaseResult) -> list[str]:
+    verdict, wanted, counts = result.verdict, result.case.verdict, count_matches([result])
     shown = "FAILED" if result.failure else f"{verdict}" + " (wrong)" * (wanted not in (None, verdict))
     matched = "?" if result.unjudged else counts.right
     numbers = [counts.labels, counts.findings, matched, f"{scores.tokens(result):,}", f"{result.seconds:.1f}"]
     return [result.case.id, shown, *map(str, numbers)]
 
 
-def _group(name: str, counts: Counts) -> list[str]:
+def _group_row(name: str, counts: Counts) -> list[str]:
     return [
         name,
         str(counts.findings),
@@ -57,9 +57,9 @@ def _summary(run: EvaluationRun) -> Iterator[str]:
     for name, (part, whole) in ratios.items():
         if whole:
             yield f"{name}: {part} of {whole} ({_percent(part / whole)})"
-    read = sum(result.usage.input_tokens for result in results) / count
-    written = sum(result.usage.output_tokens for result in results) / count
-    yield f"Tokens a case: {read + written:,.0f} ({read:,.0f} in, {written:,.0f} out)"
+    input_tokens = sum(result.usage.input_tokens for result in results) / count
+    output_tokens = sum(result.usage.output_tokens for result in results) / count
+    yield f"Tokens a case: {input_tokens + output_tokens:,.0f} ({input_tokens:,.0f} in, {output_tokens:,.0f} out)"
     yield f"Seconds a case: {sum(result.seconds for result in results) / count:.1f}"
     failed = [result for result in results if result.problem]
     yield f"Failed: {len(failed)} of {count}"
@@ -76,14 +76,18 @@ def _comparison(run: EvaluationRun, earlier: EvaluationRun) -> Iterator[Renderab
     if run.judge != earlier.judge or any(a.case.expected != b.case.expected for a, b in zip(then, now, strict=True)):
         yield Text("The earlier run had another judge or other labels. Use --rescore on it to compare like with like.")
     old, new = _figures(then), _figures(now)
-    yield _table(["", "Earlier", "Now", "Change"], (_change(name, old[name], new[name]) for name in new))
-    moved = [[b.case.id, _brief(a), _brief(b)] for a, b in zip(then, now, strict=True) if _brief(a) != _brief(b)]
-    if moved:
-        yield _table(["Case", "Earlier", "Now"], moved)
+    yield _table(["", "Earlier", "Now", "Change"], (_change_row(name, old[name], new[name]) for name in new))
+    changed = [
+        [b.case.id, _short_result(a), _short_result(b)]
+        for a, b in zip(then, now, strict=True)
+        if _short_result(a) != _short_result(b)
+    ]
+    if changed:
+        yield _table(["Case", "Earlier", "Now"], changed)
 
 
 def _figures(results: Sequence[CaseResult]) -> dict[str, float | None]:
-    every, inline = inputs(results), inputs(results, lambda finding: finding.inline)
+    every, inline = count_matches(results), count_matches(results, lambda finding: finding.inline)
     shares = {
         "Precision": every.precision,
         "Recall": every.recall,
@@ -101,13 +105,13 @@ def _figures(results: Sequence[CaseResult]) -> dict[str, float | None]:
     }
 
 
-def _change(name: str, old: float | None, new: float | None) -> list[str]:
+def _change_row(name: str, old: float | None, new: float | None) -> list[str]:
     difference = "-" if old is None or new is None else f"{new - old:+,.1f}"
     return [name, *("-" if value is None else f"{value:,.1f}" for value in (old, new)), difference]
 
 
-def _brief(result: CaseResult) -> str:
-    counts = inputs([result])
+def _short_result(result: CaseResult) -> str:
+    counts = count_matches([result])
     return "FAILED" if result.problem else f"{result.verdict}, {counts.right} of {counts.findings} matched"
 
 

@@ -19,7 +19,7 @@ from agents.types.finding import Category, Finding
 from agents.types.review import Review
 from agents.verdict import blocks, inline_findings
 from agents.workflow.trace import Trace
-from bot.evaluation.cases import Case, CaseError, Labelled, open_case
+from bot.evaluation.cases import Case, CaseError, LabelledChange, open_case
 from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace
 from config import RepoConfig, Settings
 from config.fields import Severity
@@ -30,13 +30,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class CaseRunner:
-    """What is being measured."""
+    """Reviews cases with one set of options."""
 
     settings: Settings
     server: ModelServer
     clones: Path | None = None
     config: RepoConfig | None = None
-    """In place of each case's own."""
+    """Replaces each case's own config."""
     baseline: bool = False
     without: tuple[str, ...] = ()
     index: ParseCache = field(default_factory=ParseCache)
@@ -46,7 +46,7 @@ class CaseRunner:
         model = self.server.session(trace=trace)
         try:
             found = self._review(case, model, trace)
-        except Exception as error:  # noqa: BLE001 - one case must not cost the rest of a paid run
+        except Exception as error:  # noqa: BLE001 - one failing case must not stop the run
             found = {"failure": str(error) or type(error).__name__}
         return CaseResult(case=labels_of(case), usage=model.usage, seconds=time.monotonic() - began, **found)
 
@@ -57,17 +57,17 @@ class CaseRunner:
                 raise CaseError("The case changes no file.")
             config = self.config or config_from(source.config_file)
             if self.baseline:
-                findings = review_plainly(change, config, model)
+                findings = baseline_review(change, config, model)
                 blocked = any(finding.blocking for finding in findings)
                 return {"findings": findings, "verdict": "request_changes" if blocked else "approve"}
             review = review_change(
                 change, source.workspace, config, model=model, trace=trace, index=self.index, without=self.without
             )
-        return _outcome(review, config)
+        return _result_fields(review, config)
 
 
-def labels_of(case: Case) -> Labelled:
-    return Labelled(**{name: getattr(case, name) for name in Labelled.model_fields})
+def labels_of(case: Case) -> LabelledChange:
+    return LabelledChange(**{name: getattr(case, name) for name in LabelledChange.model_fields})
 
 
 def config_from(file: ConfigFile | None) -> RepoConfig:
@@ -77,7 +77,8 @@ def config_from(file: ConfigFile | None) -> RepoConfig:
     return parsed.config
 
 
-def as_they_finish(work: Callable[[T], CaseResult], items: Sequence[T], jobs: int) -> Iterator[CaseResult]:
+def run_in_parallel(work: Callable[[T], CaseResult], items: Sequence[T], jobs: int) -> Iterator[CaseResult]:
+    """Yields each result as soon as it is ready."""
     pool = ThreadPoolExecutor(jobs)
     try:
         yield from (future.result() for future in as_completed([pool.submit(work, item) for item in items]))
@@ -85,28 +86,28 @@ def as_they_finish(work: Callable[[T], CaseResult], items: Sequence[T], jobs: in
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _outcome(review: Review, config: RepoConfig) -> dict[str, Any]:
-    """One root cause is one comment, so it counts once however many places it has."""
+def _result_fields(review: Review, config: RepoConfig) -> dict[str, Any]:
+    """Converts a review to the fields of a `CaseResult`. Findings with one root cause count once."""
     posted = inline_findings(review.findings, config)
 
-    def comment(finding: Finding, stands: bool) -> SavedFinding:
+    def saved(finding: Finding, may_block: bool) -> SavedFinding:
         same = [finding, *(other for other in review.findings if other.same_as == finding.id)]
         return SavedFinding(
             places=tuple(SavedPlace(path=f.path, line=f.line, end_line=f.end_line, side=f.side) for f in same),
             inline=finding in posted,
-            blocking=stands and any(blocks(each, config) for each in same),
+            blocking=may_block and any(blocks(each, config) for each in same),
             **finding.model_dump(include={"severity", "category", "title", "detail", "source"}),
         )
 
     return {
         "verdict": review.verdict.outcome,
-        "findings": [comment(finding, True) for finding in review.findings if not finding.same_as],
-        "refuted": [comment(finding, False) for finding in review.refuted],
+        "findings": [saved(finding, True) for finding in review.findings if not finding.same_as],
+        "refuted": [saved(finding, False) for finding in review.refuted],
         "failure": " ".join(dict.fromkeys(str(part.cause) for part in review.coverage.unreviewed)) or None,
     }
 
 
-_PROMPT = """\
+_BASELINE_PROMPT = """\
 Review this pull request. Report the problems that you find in it: bugs, security flaws, performance problems and \
 maintainability problems. Each line of the diff starts with its number in the new file. Use those numbers to say \
 where each problem is."""
@@ -126,9 +127,9 @@ class PlainReview(BaseModel):
     findings: list[PlainFinding]
 
 
-def review_plainly(change: Change, config: RepoConfig, model: Model) -> tuple[SavedFinding, ...]:
-    """The config's thresholds say which findings would be posted and which would block."""
-    diff = "\n".join(_diff(mask_change(change), config))
+def baseline_review(change: Change, config: RepoConfig, model: Model) -> tuple[SavedFinding, ...]:
+    """Reviews with one prompt. The config's thresholds decide which findings would be posted or would block."""
+    diff = "\n".join(_numbered_diff(mask_change(change), config))
     return tuple(
         SavedFinding(
             places=(SavedPlace(path=each.path, line=each.line, end_line=max(each.line, each.end_line or 0)),),
@@ -137,11 +138,11 @@ def review_plainly(change: Change, config: RepoConfig, model: Model) -> tuple[Sa
             blocking=each.severity.reaches(config.verdict.block_on),
             **each.model_dump(include={"severity", "category", "title", "detail"}),
         )
-        for each in model.ask(Question("baseline", _PROMPT, diff, PlainReview)).value.findings
+        for each in model.ask(Question("baseline", _BASELINE_PROMPT, diff, PlainReview)).value.findings
     )
 
 
-def _diff(change: Change, config: RepoConfig) -> Iterator[str]:
+def _numbered_diff(change: Change, config: RepoConfig) -> Iterator[str]:
     yield from filter(None, [change.title, change.description])
     for file in change.files:
         if not config.ignore.matches(file.path):

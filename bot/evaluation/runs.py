@@ -1,4 +1,4 @@
-"""What a run found. It holds the labels too, so that a saved one can be read on its own."""
+"""The saved form of an evaluation run. It includes the labels, so it can be read without the cases."""
 
 from pathlib import Path
 from typing import Literal
@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from agents.types.change import Side
 from agents.types.review import Outcome, Usage
-from bot.evaluation.cases import Labelled, read, validated
-from config.fields import Severity
+from bot.evaluation.cases import LabelledChange, parse_model, read_file
+from config.fields import Severity, decode
 
 
 class SavedPlace(BaseModel, frozen=True):
@@ -19,10 +19,10 @@ class SavedPlace(BaseModel, frozen=True):
 
 
 class SavedFinding(BaseModel, frozen=True):
-    """A finding, as far as scoring and a person reading the run need it."""
+    """The parts of a finding that scoring, or a person reading the run, needs."""
 
     places: tuple[SavedPlace, ...]
-    """Where it is made, then any other places with the same root cause."""
+    """The finding's location, then any others with the same root cause."""
     severity: Severity
     category: str
     title: str
@@ -33,7 +33,7 @@ class SavedFinding(BaseModel, frozen=True):
 
 
 class CaseResult(BaseModel, frozen=True):
-    case: Labelled
+    case: LabelledChange
     failure: str | None = None
     """Why the review is missing or incomplete."""
     verdict: Outcome | None = None
@@ -42,9 +42,9 @@ class CaseResult(BaseModel, frozen=True):
     usage: Usage = Usage()
     seconds: float = 0
     pairs: tuple[tuple[int, int], ...] = ()
-    """The indices of each finding and label that agree. Scoring makes them one to one."""
+    """The (finding, label) indices that match. Scoring reduces them to one-to-one pairs."""
     unjudged: str | None = None
-    """Why the judge gave no answer. Then nothing agrees until the run is scored again."""
+    """Why the judge gave no answer. If set, nothing matches until the run is scored again."""
 
     @property
     def problem(self) -> str | None:
@@ -61,10 +61,10 @@ class EvaluationRun(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, path: Path) -> "EvaluationRun":
-        return validated(cls, read(path), f"{path} is not a saved run")
+        return parse_model(cls, decode(read_file(path)), f"{path} is not a saved run")
 
     def save(self, path: Path) -> None:
-        """Replaces the file in one step, so that an interruption leaves the last whole version."""
+        """Replaces the file atomically, so that an interruption leaves the previous version."""
         draft = path.with_name(f".{path.name}.draft")
         draft.write_text(self.model_dump_json(indent=1) + "\n", "utf-8")
         draft.replace(path)

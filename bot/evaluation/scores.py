@@ -16,7 +16,7 @@ from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace
 
 Pair = tuple[int, int]
 
-_JUDGE = """\
+_JUDGE_PROMPT = """\
 You compare a code reviewer's findings with reference comments on the same change. The input lists both, and the \
 candidate pairs, which are at the same place in the code.
 
@@ -38,8 +38,8 @@ class JudgedPairs(BaseModel):
     pairs: list[JudgedPair]
 
 
-def matched(result: CaseResult, judge: Model | None) -> CaseResult:
-    """Pairs by location. A judge, in one request, then keeps only the pairs that are about the same concern."""
+def match_findings(result: CaseResult, judge: Model | None) -> CaseResult:
+    """Pairs findings with labels by location. A judge then keeps only the pairs about the same concern."""
     pairs = [
         (f, n)
         for f, finding in enumerate(result.findings)
@@ -49,32 +49,32 @@ def matched(result: CaseResult, judge: Model | None) -> CaseResult:
     unjudged = None
     if judge and pairs:
         try:
-            rulings = judge.ask(Question("judge", _JUDGE, _docket(result, pairs), JudgedPairs)).value.pairs
+            judged = judge.ask(Question("judge", _JUDGE_PROMPT, _judge_input(result, pairs), JudgedPairs)).value.pairs
         except ModelError as error:
-            rulings, unjudged = [], f"The judge failed: {error}"
-        same = {(ruling.finding, ruling.reference) for ruling in rulings if ruling.same}
+            judged, unjudged = [], f"The judge failed: {error}"
+        same = {(each.finding, each.reference) for each in judged if each.same}
         pairs = [pair for pair in pairs if pair in same]
     return result.model_copy(update={"pairs": tuple(pairs), "unjudged": unjudged})
 
 
 def one_to_one(pairs: Iterable[Pair]) -> list[Pair]:
-    """As many pairs as can be had with no finding or label used twice, found by augmenting paths."""
+    """Returns the largest set of pairs that uses no finding or label twice, found by augmenting paths."""
     options: dict[int, list[int]] = defaultdict(list)
     for finding, label in pairs:
         options[finding].append(label)
     taken: dict[int, int] = {}
 
-    def seat(finding: int, tried: set[int]) -> bool:
+    def assign(finding: int, tried: set[int]) -> bool:
         for label in options[finding]:
             if label not in tried:
                 tried.add(label)
-                if label not in taken or seat(taken[label], tried):
+                if label not in taken or assign(taken[label], tried):
                     taken[label] = finding
                     return True
         return False
 
     for finding in options:
-        seat(finding, set())
+        assign(finding, set())
     return sorted((finding, label) for label, finding in taken.items())
 
 
@@ -83,14 +83,14 @@ def _near(place: SavedPlace, label: Label) -> bool:
     return (place.path, place.side) == (label.path, label.side) and overlaps
 
 
-def _docket(result: CaseResult, pairs: list[Pair]) -> str:
+def _judge_input(result: CaseResult, pairs: list[Pair]) -> str:
     findings, labels = result.findings, result.case.expected
-    docket = {
+    listing = {
         "findings": {f: f"{findings[f].title}\n{findings[f].detail}" for f, _ in pairs},
         "references": {n: f"{labels[n].path}:{labels[n].line}: {labels[n].text}" for _, n in pairs},
         "candidates": [f"finding {f}, reference {n}" for f, n in pairs],
     }
-    return json.dumps(docket, ensure_ascii=False, indent=1)
+    return json.dumps(listing, ensure_ascii=False, indent=1)
 
 
 def share(part: float, whole: float) -> float | None:
@@ -103,7 +103,7 @@ class Counts:
     right: int
     labels: int
     found: int
-    """The same as `right`, except within a category: a finding and its label may be in different ones."""
+    """Labels matched. It differs from `right` only within a category, as a finding's may not be its label's."""
 
     @property
     def precision(self) -> float | None:
@@ -121,12 +121,14 @@ class Counts:
         return 2 * precision * recall / (precision + recall) if precision and recall else None
 
 
-def inputs(results: Iterable[CaseResult], counts: Callable[[SavedFinding], bool] = lambda finding: True) -> Counts:
-    """As if only the findings that count had been made."""
+def count_matches(
+    results: Iterable[CaseResult], include: Callable[[SavedFinding], bool] = lambda finding: True
+) -> Counts:
+    """Counts findings, labels and matches, as if only the included findings had been made."""
     findings = matches = labels = 0
     for result in results:
-        findings += sum(map(counts, result.findings))
-        matches += len(one_to_one(pair for pair in result.pairs if counts(result.findings[pair[0]])))
+        findings += sum(map(include, result.findings))
+        matches += len(one_to_one(pair for pair in result.pairs if include(result.findings[pair[0]])))
         labels += len(result.case.expected)
     return Counts(findings, matches, labels, matches)
 
@@ -143,7 +145,7 @@ def by_category(results: Sequence[CaseResult]) -> dict[str, Counts]:
 
 
 def recall_by_context(results: Sequence[CaseResult]) -> dict[str, tuple[int, int]]:
-    """Labels found and labels in all, by how much must be read to see them."""
+    """Returns (labels found, all labels) for each `Label.context`."""
     labels = [label.context for result in results for label in result.case.expected]
     found = [label.context for _, label in _matches(results)]
     return {name: (found.count(name), labels.count(name)) for name in sorted(set(filter(None, labels)))}
@@ -151,17 +153,17 @@ def recall_by_context(results: Sequence[CaseResult]) -> dict[str, tuple[int, int
 
 def by_tag(results: Sequence[CaseResult]) -> dict[str, Counts]:
     tags = sorted({tag for result in results for tag in result.case.tags})
-    return {tag: inputs(result for result in results if tag in result.case.tags) for tag in tags}
+    return {tag: count_matches(result for result in results if tag in result.case.tags) for tag in tags}
 
 
 def right_verdicts(results: Sequence[CaseResult]) -> tuple[int, int]:
-    """Out of the cases that state a verdict."""
+    """Returns (right verdicts, cases that state a verdict)."""
     stated = [result for result in results if result.case.verdict]
     return sum(not result.failure and result.verdict == result.case.verdict for result in stated), len(stated)
 
 
 def clean_blocked(results: Sequence[CaseResult]) -> tuple[int, int]:
-    """Out of the cases without labels whose review was completed."""
+    """Returns (blocked, total) for the fully reviewed cases that have no labels."""
     clean = [result for result in results if not result.case.expected and not result.failure]
     return sum(result.verdict == "request_changes" for result in clean), len(clean)
 

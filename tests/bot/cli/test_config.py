@@ -25,7 +25,7 @@ def test_init_writes_every_default_at_the_top_and_overwrites_nothing(diffjury, m
     assert json.loads(diffjury("config", "check", "--show").stdout)["language"] == "zh"
 
 
-def test_check_names_the_line_and_passes_on_no_control_code(diffjury):
+def test_check_names_the_line_and_prints_no_control_code(diffjury):
     Path("rules.yml").write_text('"ignor\\e[2J": []\nverdict:\n  threshold: 0.8\n')
     done = diffjury("config", "check", "rules.yml")
     assert done.exit_code == 1

@@ -24,7 +24,7 @@ def model():
         yield fake
 
 
-def test_with_no_key_the_example_is_caught_and_the_way_to_the_agents_is_shown(diffjury):
+def test_with_no_key_the_example_is_blocked_and_a_hint_says_how_to_add_a_model(diffjury):
     done = diffjury("review", EXAMPLE)
     assert done.exit_code == 1
     assert "SQL injection" in done.stdout and "accounts/users.py:19" in done.stdout and "Request changes" in done.stdout
@@ -52,7 +52,7 @@ def test_json_is_all_that_is_printed(diffjury, model):
     assert review["usage"]["model_calls"] == len(model.calls)
 
 
-def test_one_cause_is_printed_once_with_its_other_places_and_what_it_rests_on(diffjury, model):
+def test_one_root_cause_is_printed_once_with_its_other_places_and_its_evidence(diffjury, model):
     cited = FLAW.finding() | {"cites": ["prices.py:1"]}
     model.answers["quality"] = {"score": 5, "findings": [cited | {"path": path} for path in ("fees.py", "prices.py")]}
     diff = DIFF + DIFF.replace("prices.py", "fees.py")
@@ -65,7 +65,7 @@ def test_one_cause_is_printed_once_with_its_other_places_and_what_it_rests_on(di
 
 
 @pytest.mark.parametrize("form", ["text", "markdown", "json", "sarif"])
-def test_every_format_speaks_the_configs_language(diffjury, form):
+def test_every_format_uses_the_configured_language(diffjury, form):
     Path("zh.yml").write_text("language: zh")
     shown = diffjury("review", EXAMPLE, "--config", "zh.yml", "--format", form).stdout
     assert "SQL 注入" in (str(json.loads(shown)) if form in ("json", "sarif") else shown)
@@ -153,7 +153,7 @@ def test_a_pull_request_is_read_by_its_url_and_posted_only_when_asked(diffjury, 
     assert done.exit_code == 2 and "Traceback" not in done.stderr
 
 
-def test_a_terminal_gets_progress_and_colour_but_no_control_code_of_anyone_elses(model, tmp_path):
+def test_a_terminal_gets_progress_and_colour_but_no_control_codes_from_the_input(model, tmp_path):
     hostile = "\x1b]0;title\x07\x9b2J\u202e[link=x]a[/link]"
     model.flaws.append(Flaw("prices.py", 2, FLAW.quote, f"Wrong {hostile}", detail=hostile))
     model.answers["reporter"] = {"overview": hostile}
@@ -190,7 +190,7 @@ def test_version(diffjury):
     assert re.fullmatch(r"diffjury \d+\.\d+\.\d+\n", diffjury("--version").stdout)
 
 
-def test_the_trace_has_the_servers_words_and_no_secret(diffjury, model):
+def test_the_trace_has_the_servers_error_and_no_secret(diffjury, model):
     token = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
     model.intercept = lambda call: failure(400, f"Region not served for {model.env['OPENAI_API_KEY']}")
     diff = DIFF.replace("total + tax\n", f'charge("{token}")\n')
@@ -203,7 +203,7 @@ def test_the_trace_has_the_servers_words_and_no_secret(diffjury, model):
 
 
 @pytest.mark.parametrize("path", ["nowhere/trace.json", "./change.diff", "."])
-def test_a_trace_with_no_place_is_refused_before_anything_is_paid_or_lost(diffjury, model, path):
+def test_a_bad_trace_path_is_refused_before_any_model_call(diffjury, model, path):
     Path("change.diff").write_text(DIFF)
     done = diffjury("review", "change.diff", "--trace", path, env=model.env)
     assert done.exit_code == 2 and "--trace" in done.stderr

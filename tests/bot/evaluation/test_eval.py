@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from bot.cli import main
-from bot.evaluation.cases import load, open_case
+from bot.evaluation.cases import load_cases, open_case
 from tests.fakes.github import FakeGitHub
 from tests.fakes.model import FakeModel, Flaw, failure
 
@@ -189,7 +189,7 @@ def test_other_mistakes_are_refused_before_any_request(run, model, cases, tmp_pa
 
 
 def test_every_shipped_case_applies_and_labels_a_changed_line():
-    for case in load(EXAMPLES):
+    for case in load_cases(EXAMPLES):
         with open_case(case, None, None) as source:
             assert ("clean" in case.tags) == (not case.expected), case.id
             for label in case.expected:

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.evaluation.cases import Label, Labelled
+from bot.evaluation.cases import Label, LabelledChange
 from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace
-from bot.evaluation.scores import inputs, matched, one_to_one
+from bot.evaluation.scores import count_matches, match_findings, one_to_one
 
-CASE = Labelled(id="a", expected=[Label(path="a.py", line=10, end_line=12, text="Wrong")])
+CASE = LabelledChange(id="a", expected=[Label(path="a.py", line=10, end_line=12, text="Wrong")])
 
 
 def comment(line, end_line, path="a.py", side="right"):
@@ -30,11 +30,11 @@ def comment(line, end_line, path="a.py", side="right"):
     ],
 )
 def test_a_match_is_within_one_line_of_the_label(finding, matches):
-    assert bool(matched(CaseResult(case=CASE, findings=[finding]), None).pairs) == matches
+    assert bool(match_findings(CaseResult(case=CASE, findings=[finding]), None).pairs) == matches
 
 
-def test_saying_it_twice_costs_precision():
-    counts = inputs([matched(CaseResult(case=CASE, findings=[comment(10, 10), comment(11, 11)]), None)])
+def test_a_duplicate_finding_lowers_precision():
+    counts = count_matches([match_findings(CaseResult(case=CASE, findings=[comment(10, 10), comment(11, 11)]), None)])
     assert (counts.precision, counts.recall) == (0.5, 1)
 
 

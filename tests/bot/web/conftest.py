@@ -15,7 +15,7 @@ def compiled_templates(tmp_path_factory):
 
 @pytest.fixture
 def serve(stored_settings, compiled_templates):  # noqa: F811
-    """From changes to the settings, to a client of the web app. No worker runs, so jobs stay in its `runtime`."""
+    """Returns a function that builds a test client with changed settings. No worker runs, so jobs stay queued."""
     prepare_quickly(stored_settings)
     runtimes = []
 

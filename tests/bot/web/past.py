@@ -1,4 +1,4 @@
-"""A past for the dashboard to show, put into the real stores."""
+"""Stores past reviews and findings for the dashboard to show."""
 
 import time
 

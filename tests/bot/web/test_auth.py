@@ -40,7 +40,7 @@ def test_a_stranger_sees_nothing_private_and_changes_nothing(serve, capsys, app)
     assert client.runtime.queue.unfinished() == []
 
 
-def test_no_form_is_taken_without_its_token_or_from_another_site(serve):
+def test_a_form_without_its_token_or_from_another_site_is_refused(serve):
     client, other = signed_in(serve(**APP)), serve(**APP)
     own, others = (hidden(each.get("/sign-in"), "csrf") for each in (client, other))
     for path in [*routes(client, "POST"), "/sign-in"]:
@@ -98,7 +98,7 @@ def test_machines_share_sessions_only_with_a_token_too_long_to_guess_from_a_cook
     assert (second.get("/").status_code == 200) == shared
 
 
-def test_the_cookie_is_kept_from_scripts_and_from_plain_http(serve):
+def test_the_cookie_is_http_only_and_secure(serve):
     cookie = serve().get("/sign-in", headers={"X-Forwarded-Proto": "https"}).headers["Set-Cookie"]
     assert {"Secure", "HttpOnly", "SameSite=Lax"} <= set(cookie.split("; "))
 

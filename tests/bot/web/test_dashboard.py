@@ -37,7 +37,7 @@ def test_an_empty_service_says_so(client):
         assert said in client.get(path).text
 
 
-def test_a_deep_review_is_told_from_an_ordinary_one(client, database):
+def test_a_deep_review_is_labelled(client, database):
     ordinary = Runs(database).get(reviewed(database))
     asked = ReviewPull(trigger="asked", focus="").job(SHOP, 1, "deep")
     deep = Runs(database).add(ordinary.model_copy(update={"id": None, "job": asked}), (), trace_days=14)
@@ -55,7 +55,7 @@ def test_reviews_are_listed_newest_first_in_pages(client, database):
     assert re.findall(r"Change \d+", older.text) == ["Change 1"] and "Older" not in older.text
 
 
-def test_odd_addresses_are_no_errors(client, database):
+def test_out_of_range_ids_cause_no_server_error(client, database):
     run, huge = reviewed(database), 10**30
     assert [client.get(f"/?before={before}").status_code for before in (huge, -huge, "x", "")] == [200] * 4
     paths = (f"/reviews/{huge}", "/reviews/999", f"/reviews/{run}/calls/{huge}")
@@ -93,7 +93,7 @@ def test_a_call_is_shown_masked_until_its_trace_expires(client, database):
     assert client.get(f"/reviews/{run}/calls/1").status_code == 404
 
 
-def test_calls_stand_under_the_step_that_made_them():
+def test_calls_are_listed_under_the_step_that_made_them():
     spans = [
         Span("step", "quality", 0, 4),
         Span("step", "security", 0, 2),
@@ -106,7 +106,7 @@ def test_calls_stand_under_the_step_that_made_them():
     assert (rows[2].left, rows[2].width) == (25, 75)
 
 
-def test_a_call_knows_its_step_though_another_began_since():
+def test_a_call_stays_under_its_step_after_another_step_starts():
     trace = Trace()
 
     def call():

@@ -53,7 +53,7 @@ def test_only_the_right_signature_is_accepted(serve):
     assert stored(client) == []
 
 
-def test_a_body_that_cannot_be_read_is_told_why(serve):
+def test_a_malformed_body_is_refused_with_the_reason(serve):
     client = serve()
     cases = [
         (b"", "not JSON"),

@@ -52,7 +52,7 @@ def test_the_manifest_in_deploy_is_the_one_that_is_sent():
     assert shipped == manifest("diffjury", "https://diffjury.example.com")
 
 
-def test_the_link_works_once_and_takes_the_others_with_it(serve, capsys):
+def test_the_link_works_once_and_revokes_the_other_links(serve, capsys):
     first, second = serve(), serve()
     earlier, link = printed_link(first, capsys), printed_link(first, capsys)
     assert link.partition("=")[2] not in str(everything_stored(first))

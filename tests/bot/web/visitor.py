@@ -1,4 +1,4 @@
-"""A browser without the browser: it keeps cookies, and sends the forms that it was shown."""
+"""Helpers that use the test client as a browser would: read pages, submit forms and sign in."""
 
 import html
 import re

@@ -15,7 +15,7 @@ from tests.fakes.product import reserved_port
 
 PUBLIC = "https://diffjury.example.com"  # GitHub's side is played in process, so nothing is ever sent there
 PASSWORD = "hunter" + "2hunter2"
-NOBODY = f"127.0.0.1:{reserved_port()}"
+CLOSED_ADDRESS = f"127.0.0.1:{reserved_port()}"
 RESULT = re.compile(r"^(ok|warning|problem|skipped) +(.{13}) (.*(?:\n {23}.*)*)", re.MULTILINE)
 
 
@@ -73,13 +73,13 @@ class Setup:
         key = self.github.env["GITHUB_PRIVATE_KEY"].splitlines()[1]
         for secret in (key, PASSWORD, "not a real webhook", "key-of-the-fake", *self.github.grants):
             assert secret not in done.output
-        results = [(status, topic.strip(), said) for status, topic, said in RESULT.findall(done.output)]
+        results = [(status, topic.strip(), message) for status, topic, message in RESULT.findall(done.output)]
         assert done.exit_code == any(status == "problem" for status, *_ in results)
         return results
 
 
-def blamed(results, expected, words):
+def other_problems(results, expected, words):
     """Checks that the mistake is named with a remedy, and returns the other topics that are called problems."""
-    named = [said for status, topic, said in results if f"{status} {topic}" == expected and words in said]
-    assert named and "To mend: " in named[0]
+    named = [message for status, topic, message in results if f"{status} {topic}" == expected and words in message]
+    assert named and "To fix: " in named[0]
     return {topic for status, topic, _ in results if status == "problem"} - {expected.partition(" ")[2]}

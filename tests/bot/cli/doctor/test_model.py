@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.bot.cli.doctor.healthy import NOBODY, PASSWORD, blamed
+from tests.bot.cli.doctor.healthy import CLOSED_ADDRESS, PASSWORD, other_problems
 from tests.fakes.github.hub import Fault
 from tests.fakes.model import failure
 
@@ -15,7 +15,7 @@ MISTAKES = {
         "refused the API key",
     ),
     "no model server": (
-        lambda s: s.set(OPENAI_BASE_URL=f"http://me:{PASSWORD}@{NOBODY}/v1", DIFFJURY_MODEL_TIMEOUT="0.3"),
+        lambda s: s.set(OPENAI_BASE_URL=f"http://me:{PASSWORD}@{CLOSED_ADDRESS}/v1", DIFFJURY_MODEL_TIMEOUT="0.3"),
         "problem model",
         "could not be reached",
     ),
@@ -51,4 +51,4 @@ def test_each_mistake_is_named_with_its_remedy(setup, name):
     make, expected, words = MISTAKES[name]
     make(setup)
     setup.github.faults.append(Fault("/app$", 403, message="Forbidden"))  # GitHub's part would only take time
-    assert blamed(setup.examine(), expected, words) <= {"App"}
+    assert other_problems(setup.examine(), expected, words) <= {"App"}

@@ -11,7 +11,7 @@ from bot.doctor.github import _webhook_problems, installations
 from bot.github import Installation, Webhook
 from bot.store.database import Database
 from config.settings import Settings
-from tests.bot.cli.doctor.healthy import NOBODY, PASSWORD, blamed
+from tests.bot.cli.doctor.healthy import CLOSED_ADDRESS, PASSWORD, other_problems
 from tests.databases import postgres_database
 from tests.fakes.github.hub import Fault
 
@@ -47,13 +47,13 @@ MISTAKES = {
     ),
     "no App": (lambda s: s.set(GITHUB_APP_ID="", GITHUB_PRIVATE_KEY=""), "problem App", "open the link"),
     "no App id": (lambda s: s.set(GITHUB_APP_ID=""), "problem App", "GITHUB_APP_ID is not set"),
-    "a wrong App id": (lambda s: s.set(GITHUB_APP_ID="7"), "problem App", "knows no App 7"),
+    "a wrong App id": (lambda s: s.set(GITHUB_APP_ID="7"), "problem App", "has no App 7"),
     "another App's key": (lambda s: s.set(GITHUB_PRIVATE_KEY=another_key()), "problem App", "generate a new key"),
     "a wrong clock": (lambda s: s.github.faults.append(replace(CLOCK)), "problem App", "clock is wrong"),
-    "a wrong GitHub": (lambda s: s.set(GITHUB_API_URL=f"http://{NOBODY}"), "problem App", "GITHUB_API_URL"),
+    "a wrong GitHub": (lambda s: s.set(GITHUB_API_URL=f"http://{CLOSED_ADDRESS}"), "problem App", "GITHUB_API_URL"),
     "checks read-only": (lambda s: s.permissions.update(checks="read"), "problem permissions", "lacks Checks: write"),
     "no merge queues": (lambda s: s.permissions.pop("merge_queues"), "warning permissions", "merge queue"),
-    "too much": (lambda s: s.permissions.update(secrets="read"), "warning permissions", "no use for Secrets: read"),
+    "too much": (lambda s: s.permissions.update(secrets="read"), "warning permissions", "does not need Secrets: read"),
     "an event unticked": (lambda s: s.events.remove("issue_comment"), "problem events", "issue_comment"),
     "never installed": (lambda s: s.github.installations.clear(), "problem installations", "/installations/new"),
     "no consent": (
@@ -93,7 +93,7 @@ MISTAKES = {
     ),
     "no git": (lambda s: s.fake_git(), "problem git", "Install git 2.31"),
     "an old git": (lambda s: s.fake_git("echo git version 2.9.5"), "problem git", "2.9.5 is too old"),
-    "git shut out": (lambda s: s.github.faults.append(Fault(r"\.git/", 403)), "problem fetching", "acme/shop"),
+    "git blocked": (lambda s: s.github.faults.append(Fault(r"\.git/", 403)), "problem fetching", "acme/shop"),
     "a file for a folder": (
         lambda s: s.set(DIFFJURY_DATA_DIR=str(s.folder / "diffjury.db")),
         "problem data folder",
@@ -107,12 +107,12 @@ MISTAKES = {
     ),
     "a downgrade": (lambda s: s.sql("UPDATE alembic_version SET version_num = '9'"), "problem database", "newer"),
     "PostgreSQL down": (
-        lambda s: s.set(DIFFJURY_DATABASE_URL=f"postgresql://me:{PASSWORD}@{NOBODY}/db"),
+        lambda s: s.set(DIFFJURY_DATABASE_URL=f"postgresql://me:{PASSWORD}@{CLOSED_ADDRESS}/db"),
         "problem database",
         "server is up",
     ),
     "an @ in the password": (
-        lambda s: s.set(DIFFJURY_DATABASE_URL=f"postgresql://me:p@{PASSWORD}@{NOBODY}/db"),
+        lambda s: s.set(DIFFJURY_DATABASE_URL=f"postgresql://me:p@{PASSWORD}@{CLOSED_ADDRESS}/db"),
         "problem database",
         "%40",
     ),
@@ -129,11 +129,11 @@ MISTAKES = {
 def test_each_mistake_is_named_with_its_remedy(setup, name):
     make, expected, words = MISTAKES[name]
     make(setup)
-    assert blamed(setup.examine("--no-model"), expected, words) <= ({"fetching"} if "git" in name else set())
+    assert other_problems(setup.examine("--no-model"), expected, words) <= ({"fetching"} if "git" in name else set())
     assert not setup.model.calls
 
 
-def test_a_delivery_that_was_made_up_is_not_held_against_the_set_up(setup):
+def test_a_failed_delivery_that_was_redelivered_is_not_reported(setup):
     setup.answer(503, "again")
     setup.answer(202, "again")
     assert ("ok", "deliveries") in [result[:2] for result in setup.examine("--no-model")]
@@ -148,7 +148,7 @@ def test_what_the_set_up_page_stored_is_tested_too(setup):
     setup.set(**dict.fromkeys((app | model).keys() - {"GITHUB_API_URL"}, ""))
     results = setup.examine()
     assert {status for status, *_ in results} == {"ok"} and setup.model.calls
-    assert any("come from /setup" in said for *_, said in results)
+    assert any("come from /setup" in message for *_, message in results)
 
 
 def test_before_the_first_start_nothing_is_created(setup, tmp_path):
@@ -163,13 +163,15 @@ def test_before_the_first_start_nothing_is_created(setup, tmp_path):
 @pytest.mark.postgres
 def test_postgresql_new_in_use_and_read_only(setup):
     def database():
-        return next(f"{status} {said}" for status, topic, said in setup.examine("--no-model") if topic == "database")
+        return next(
+            f"{status} {message}" for status, topic, message in setup.examine("--no-model") if topic == "database"
+        )
 
     with postgres_database() as url:
         setup.set(DIFFJURY_DATABASE_URL=url)
         assert database().startswith("warning The service has never run")
         Database.open(Settings(database_url=url, data_dir=setup.folder)).close()
-        assert database() == "ok PostgreSQL takes writes."
+        assert database() == "ok PostgreSQL is writable."
         setup.set(DIFFJURY_DATABASE_URL=f"{url}?options=-c%20default_transaction_read_only%3Don")
         assert database().startswith("problem It is read-only")
 
@@ -177,7 +179,7 @@ def test_postgresql_new_in_use_and_read_only(setup):
 def test_a_suspended_installation_is_named():
     github = SimpleNamespace(installations=lambda: [Installation(1, "acme", {}, True)], info=SimpleNamespace())
     first = next(installations(github, Settings.model_construct()))
-    assert (first.status, first.found) == ("problem", "acme: suspended.")
+    assert (first.status, first.message) == ("problem", "acme: suspended.")
 
 
 @pytest.mark.parametrize("host", ["localhost:3000", "192.168.1.20", "[::1]", "laptop.local"])

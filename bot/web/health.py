@@ -9,13 +9,13 @@ from prometheus_client.core import GaugeMetricFamily
 from bot.monitoring.metrics import MetricsPage
 from bot.queue.heartbeat import live_workers
 from bot.service.runtime import Runtime
-from bot.web.responses import STORAGE_ERRORS, Deadline, plain
+from bot.web.responses import STORAGE_ERRORS, StorageTimeout, plain
 
 log = logging.getLogger(__name__)
 
 
 def blueprint(runtime: Runtime) -> Blueprint:
-    routes, deadline = Blueprint("health", __name__), Deadline(threads=2)
+    routes, timeout = Blueprint("health", __name__), StorageTimeout(threads=2)
 
     @routes.get("/healthz")
     def healthz() -> Response:
@@ -26,7 +26,7 @@ def blueprint(runtime: Runtime) -> Blueprint:
     def readyz() -> Response:
         """Reports whether a delivery sent now would be accepted, stored and processed."""
         try:
-            problems = deadline.call(lambda: _readiness_problems(runtime))
+            problems = timeout.call(lambda: _readiness_problems(runtime))
         except STORAGE_ERRORS:
             log.warning("Not ready", exc_info=True)
             problems = ["The database cannot be written to"]
@@ -35,7 +35,7 @@ def blueprint(runtime: Runtime) -> Blueprint:
     @routes.get("/metrics")
     def metrics() -> Response:
         try:
-            families = deadline.call(lambda: _metric_families(runtime))
+            families = timeout.call(lambda: _metric_families(runtime))
         except STORAGE_ERRORS:
             log.warning("Could not read the metrics", exc_info=True)
             families = []

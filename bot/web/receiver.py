@@ -1,4 +1,4 @@
-"""POST /webhook: check that GitHub sent it, store what it asks for, and answer."""
+"""POST /webhook: verifies a delivery's signature, stores its jobs, and responds."""
 
 import logging
 import re
@@ -13,7 +13,7 @@ from bot.monitoring import logs
 from bot.service.runtime import Runtime
 from bot.service.uninstall import uninstall_job
 from bot.tasks import Job
-from bot.web.responses import STORAGE_ERRORS, Deadline, plain
+from bot.web.responses import STORAGE_ERRORS, StorageTimeout, plain
 from config.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ EVENT = re.compile(r"\w{1,100}", re.ASCII)
 
 
 def blueprint(runtime: Runtime) -> Blueprint:
-    routes, deadline = Blueprint("receiver", __name__), Deadline(threads=8)
+    routes, timeout = Blueprint("receiver", __name__), StorageTimeout(threads=8)
 
     @routes.post("/webhook")
     def webhook() -> Response:
@@ -33,9 +33,9 @@ def blueprint(runtime: Runtime) -> Blueprint:
         with logs.about(delivery=delivery, event=event), runtime.metrics.acknowledgement.time():
             try:
                 status, message = 202, receive(event, delivery)
-            except HTTPException as refusal:
-                status, message = refusal.code or 500, refusal.description or refusal.name
-            # Why a body is malformed can quote the body, so only GitHub's own log of the delivery gets to say.
+            except HTTPException as error:
+                status, message = error.code or 500, error.description or error.name
+            # A 400's message can quote the body, so it is sent to GitHub but not logged.
             logged = "Malformed" if status == 400 else message
             log.log(logging.INFO if status == 202 else logging.WARNING, logged, extra={"fields": {"status": status}})
         runtime.metrics.deliveries.labels(status).inc()
@@ -55,7 +55,7 @@ def blueprint(runtime: Runtime) -> Blueprint:
         if not all(_allowed(job, settings) for job in jobs):
             return "Ignored: the owner is not in DIFFJURY_ALLOWED_OWNERS"
         try:
-            deadline.call(lambda: runtime.inbox.put(jobs))
+            timeout.call(lambda: runtime.inbox.put(jobs))
         except STORAGE_ERRORS as error:
             log.error("Could not store the delivery", exc_info=True)
             raise ServiceUnavailable("The delivery could not be stored. It will be asked for again.") from error
@@ -64,13 +64,13 @@ def blueprint(runtime: Runtime) -> Blueprint:
     return routes
 
 
-def _header(name: str, form: re.Pattern[str]) -> str | None:
+def _header(name: str, pattern: re.Pattern[str]) -> str | None:
     value = request.headers.get(name, "")
-    return value if form.fullmatch(value) else None
+    return value if pattern.fullmatch(value) else None
 
 
 def _signed_body(secret: SecretStr | None) -> bytes:
-    request.max_content_length = MAX_BYTES + 1  # a body of unstated length is cut there without an error
+    request.max_content_length = MAX_BYTES + 1  # without a Content-Length, Flask silently cuts the body here
     if (request.content_length or 0) > MAX_BYTES or len(body := request.get_data(cache=False)) > MAX_BYTES:
         raise RequestEntityTooLarge("The body is over GitHub's limit of 25 MB")
     if secret is None:
@@ -87,5 +87,5 @@ def _jobs(event: str, payload: dict[str, Any], delivery: str) -> list[Job]:
 
 
 def _allowed(job: Job, settings: Settings) -> bool:
-    """An uninstall has no owner: whoever was taken off the list still has their data deleted."""
+    """Whether the job's owner is served. An uninstall has no owner, so its data is always deleted."""
     return not job.repository.owner or settings.serves(job.repository.owner)

@@ -19,7 +19,7 @@ def plain(status: int, message: str) -> Response:
     return Response(f"{message}\n", status, {"X-Content-Type-Options": "nosniff"}, mimetype="text/plain")
 
 
-class Deadline:
+class StorageTimeout:
     """Runs a call in another thread, with a time limit. A frozen database or disk would otherwise block forever."""
 
     def __init__(self, threads: int) -> None:

@@ -5,7 +5,7 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 
 from agents.analyzers import credentials, ignores, lockfiles, malformed, taint
@@ -17,6 +17,7 @@ from agents.secrets import Masker, mask
 from agents.types.change import Change, FileChange
 from agents.types.finding import Finding, Place
 from agents.types.message import Message, listing, text
+from agents.types.replace import replace
 from agents.types.review import UnreviewedPart
 from agents.types.workspace import Workspace, WorkspaceError
 from config import RepoConfig
@@ -183,8 +184,8 @@ def _guarded(name: str, analyzed_files: list[AnalyzedFile], check: Callable[[], 
 def _merge_gaps(unreviewed: list[UnreviewedPart]) -> tuple[UnreviewedPart, ...]:
     paths: defaultdict[UnreviewedPart, list[str]] = defaultdict(list)
     for part in unreviewed:
-        paths[part.model_copy(update={"paths": ()})] += part.paths
-    return tuple(part.model_copy(update={"paths": tuple(names)}) for part, names in paths.items())
+        paths[replace(part, paths=())] += part.paths
+    return tuple(replace(part, paths=tuple(names)) for part, names in paths.items())
 
 
 def _notes(analyzed_files: list[AnalyzedFile], workspace: Workspace, disabled: set[str]) -> Iterable[Message]:
@@ -244,4 +245,4 @@ def _merge_repeats(findings: list[Finding]) -> Iterator[Finding]:
     for group in same.values():
         first = next((finding for finding in group if finding.in_diff), group[0])
         lines = sorted({finding.line for finding in group} - {first.line})
-        yield first.model_copy(update={"also": (*first.also, *(Place(path=first.path, line=line) for line in lines))})
+        yield replace(first, also=(*first.also, *(Place(path=first.path, line=line) for line in lines)))

@@ -1,7 +1,7 @@
 """The agent that answers a person. It may concede a finding, but only the verifier can withdraw one."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator
@@ -23,6 +23,7 @@ from agents.types.change import Change
 from agents.types.finding import Finding, Place
 from agents.types.history import History
 from agents.types.message import Message, text
+from agents.types.replace import replace
 from agents.types.workspace import revision_of
 from agents.verdict import blocks
 from config import RepoConfig
@@ -218,4 +219,4 @@ def _no_longer_matters(finding: Finding, severity: Severity | None, config: Repo
     """
     if severity is None:
         return True
-    return severity is Severity.LOW and not blocks(finding.model_copy(update={"severity": severity}), config)
+    return severity is Severity.LOW and not blocks(replace(finding, severity=severity), config)

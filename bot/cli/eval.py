@@ -9,6 +9,7 @@ import click
 from rich.console import Console
 
 from agents.llm import ModelServer
+from agents.types.replace import replace
 from agents.workflow.trace import Trace
 from bot.cli.options import CannotRun, env_file_option, load_settings, read_config_file
 from bot.evaluation.cases import Case, CaseError, load_cases
@@ -73,9 +74,7 @@ def command(
             review = CaseRunner(settings, ModelServer(settings), clones, rules, baseline, without).review
     except CaseError as error:
         raise CannotRun(str(error)) from error
-    run = _run_cases(
-        run.model_copy(update={"judge": judge}), cases, _with_matching(review, judge, settings), jobs, save
-    )
+    run = _run_cases(replace(run, judge=judge), cases, _with_matching(review, judge, settings), jobs, save)
     Console(width=None if sys.stdout.isatty() else 200).print(*report(run, earlier), sep="\n")
     raise SystemExit(int(any(result.problem for result in run.results)))
 
@@ -92,13 +91,13 @@ def _replay(run: EvaluationRun, cases: Sequence[Case]) -> tuple[list[Case], Call
     saved = {result.case.id: result for result in run.results}
     if not (shared := [case for case in cases if case.id in saved]):
         raise CaseError("The saved run has none of these cases.")
-    return shared, lambda case: saved[case.id].model_copy(update={"case": labels_of(case)})
+    return shared, lambda case: replace(saved[case.id], case=labels_of(case))
 
 
 def _with_matching(
     review: Callable[[Case], CaseResult], judge: str | None, settings: Settings
 ) -> Callable[[Case], CaseResult]:
-    server = ModelServer(settings.model_copy(update={"model": judge, "fallback_model": None})) if judge else None
+    server = ModelServer(replace(settings, model=judge, fallback_model=None)) if judge else None
     return lambda case: match_findings(review(case), server.session(trace=Trace()) if server else None)
 
 
@@ -110,7 +109,7 @@ def _run_cases(
     _save(run, save)
     for done, result in enumerate(run_in_parallel(work, cases, jobs), 1):
         known[result.case.id] = result
-        run = run.model_copy(update={"results": tuple(known[case.id] for case in cases if case.id in known)})
+        run = replace(run, results=tuple(known[case.id] for case in cases if case.id in known))
         _save(run, save)
         click.echo(f"{done}/{len(cases)} {result.case.id}: {'FAILED' if result.problem else result.verdict}", err=True)
     return run

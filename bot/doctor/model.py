@@ -11,6 +11,7 @@ from agents.llm.model import ModelError, Question, Tool, TooLong
 from agents.llm.tokens import estimate
 from agents.llm.tools import tool
 from agents.reviewers.prompt_builder import LARGE_WINDOW, MAX_BATCH_TOKENS
+from agents.types.replace import replace
 from agents.workflow.trace import Span, Trace
 from bot.doctor.result import Diagnosis, ok, problem, skipped, warning
 from config.settings import Settings, variable
@@ -30,7 +31,7 @@ class ModelTest:
     """Asks one model test questions. The fallback model is turned off, as it would hide a failure."""
 
     def __init__(self, settings: Settings, name: str) -> None:
-        self._server = ModelServer(settings.model_copy(update={"model": name, "fallback_model": None}))
+        self._server = ModelServer(replace(settings, model=name, fallback_model=None))
         self._trace = Trace()
         self.number = str(10**6 + secrets.randbelow(9 * 10**6))
 

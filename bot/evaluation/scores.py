@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from agents.llm.model import Model, ModelError, Question
+from agents.types.replace import replace
 from bot.evaluation.cases import Label
 from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace
 
@@ -54,7 +55,7 @@ def match_findings(result: CaseResult, judge: Model | None) -> CaseResult:
             judged, unjudged = [], f"The judge failed: {error}"
         same = {(each.finding, each.reference) for each in judged if each.same}
         pairs = [pair for pair in pairs if pair in same]
-    return result.model_copy(update={"pairs": tuple(pairs), "unjudged": unjudged})
+    return replace(result, pairs=tuple(pairs), unjudged=unjudged)
 
 
 def one_to_one(pairs: Iterable[Pair]) -> list[Pair]:

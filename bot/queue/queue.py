@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 
+from agents.types.replace import replace
 from bot.queue.fairness import admit
 from bot.queue.inbox import Inbox, InboxRow
 from bot.queue.queued_job import QueuedJob, installation_prefix, partition_of
@@ -136,7 +137,7 @@ class Queue:
 
     def retry(self, job: Job, instead: Job | None = None) -> None:
         """Runs a failed or held job again, or runs `instead` in its place, and removes it from `failed`."""
-        self.inbox.put([(instead or job).model_copy(update={"delivery": f"retry-{uuid.uuid4()}", "attempt": 0})])
+        self.inbox.put([replace(instead or job, delivery=f"retry-{uuid.uuid4()}", attempt=0)])
         failed = self._find(
             workflow_id_prefix=partition_of(job.repository, job.ordering_key), status=FAILED, load_input=True
         )

@@ -3,6 +3,7 @@
 import time
 import uuid
 
+from agents.types.replace import replace
 from bot.queue.queued_job import installation_prefix
 from bot.service.runtime import Runtime
 from bot.store.database import DAY, upsert
@@ -24,7 +25,7 @@ def uninstall_job(installation: int, delivery: str) -> Job:
 
 def late_sweep(installation: int) -> Job:
     """A job that outlives its installation stops only at its next checkpoint, and stores its trace as it does."""
-    return uninstall_job(installation, f"sweep-{uuid.uuid4()}").model_copy(update={"attempt": 1})
+    return replace(uninstall_job(installation, f"sweep-{uuid.uuid4()}"), attempt=1)
 
 
 def uninstall(job: Job, control: JobControl, runtime: Runtime) -> None:
@@ -37,7 +38,7 @@ def uninstall(job: Job, control: JobControl, runtime: Runtime) -> None:
     runtime.inbox.scrub()
     runtime.database.scrub()
     if job.attempt == 0:
-        control.enqueue(job.model_copy(update={"attempt": 1}), SECOND_SWEEP_SECONDS)
+        control.enqueue(replace(job, attempt=1), SECOND_SWEEP_SECONDS)
 
 
 def heed_notices(runtime: Runtime, heeded: set[tuple[int, float]]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 
 from agents.types.message import Message, text
+from agents.types.replace import replace
 from bot.pulls.commands.answers import MAX_COMMENTS_PER_PERSON, TOO_MANY, acknowledge, post_notice, within_limit
 from bot.pulls.commands.command import Access, Command, ReplyLines, commands_in
 from bot.pulls.commands.conventions import FORGET, REMEMBER
@@ -40,7 +41,7 @@ def parse_commands(context: JobContext, task: ParseCommands) -> None:
 
     This job does not wait for a running review, so commands are acknowledged at once.
     """
-    message = task.message.model_copy(update={"at": min(task.message.at, time.time())})
+    message = replace(task.message, at=min(task.message.at, time.time()))
     parsed = list(dict.fromkeys(commands_in(message.body)))[:MAX_COMMANDS_PER_COMMENT]
     if not parsed or not within_limit(context, f"comments:{message.by}", MAX_COMMENTS_PER_PERSON):
         return

@@ -224,15 +224,14 @@ def _prepare(analyzed: AnalyzedFile, findings: list[Finding], masker: Masker) ->
     hunk_of = {line.new: n for n, hunk in enumerate(analyzed.file.hunks) for line in hunk.lines}
 
     def shown(finding: Finding) -> Finding:
-        update: dict[str, object] = {"detail": masker.mask(finding.detail)}
+        detail = masker.mask(finding.detail)
         numbers = range(finding.line, finding.end_line + 1)
         if all(number in masked for number in numbers):
             hunks = {hunk_of.get(number) for number in numbers}
-            update["quote"] = "\n".join(masked[number] for number in numbers)
-            update["in_diff"] = len(hunks) == 1 and None not in hunks and not analyzed.file.converted_for_display
-        else:
-            update["quote"] = masker.mask(finding.quote, analyzed.path)
-        return finding.model_copy(update=update)
+            quote = "\n".join(masked[number] for number in numbers)
+            in_diff = len(hunks) == 1 and None not in hunks and not analyzed.file.converted_for_display
+            return replace(finding, detail=detail, quote=quote, in_diff=in_diff)
+        return replace(finding, detail=detail, quote=masker.mask(finding.quote, analyzed.path))
 
     return list(_merge_repeats(sorted(map(shown, findings), key=lambda finding: finding.line)))
 

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from agents.types.finding import Finding
 from agents.types.history import Dismissal, Refutation
+from agents.types.replace import replace
 from bot.render.escape import clip
 from bot.render.markdown import LIMIT, fit, size
 
@@ -54,12 +55,15 @@ def abridged(finding: Finding, *, detail: int, quote: int) -> Finding:
     The quote is cut at a line break, because quotes are matched by whole lines.
     """
     lines = finding.quote if len(finding.quote) <= quote else finding.quote[: quote + 1].rpartition("\n")[0]
-    kept = {
-        "title": clip(finding.title, 300),
-        "detail": finding.detail[:detail],
-        "quote": lines or finding.quote[:quote],
-    }
-    return finding.model_copy(update=kept | {"suggestion": None, "citations": (), "also": ()})
+    return replace(
+        finding,
+        title=clip(finding.title, 300),
+        detail=finding.detail[:detail],
+        quote=lines or finding.quote[:quote],
+        suggestion=None,
+        citations=(),
+        also=(),
+    )
 
 
 def marked(body: str, mark: Mark) -> str:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ValidationError
 
 from agents.llm import ModelServer
 from agents.llm.model import ModelError, Question, Tier
+from agents.types.replace import replace
 from agents.workflow.trace import Trace
 from bot.service.live_settings import is_set, overlay
 from bot.store.model_seen import forget_model, had_model, remember_model
@@ -61,8 +62,8 @@ def forget() -> ResponseReturnValue:
 
 def _test_models(settings: Settings) -> None:
     """Asks each model for a structured answer. The fallback model is turned off, as it would hide a failure."""
-    overrides = {"fallback_model": None, "model_timeout": min(settings.model_timeout, TEST_TIMEOUT)}
-    model = ModelServer(settings.model_copy(update=overrides)).session(trace=Trace())
+    settings = replace(settings, fallback_model=None, model_timeout=min(settings.model_timeout, TEST_TIMEOUT))
+    model = ModelServer(settings).session(trace=Trace())
     tiers: tuple[Tier, ...] = ("main", "fast") if settings.fast_model else ("main",)
     for tier in tiers:
         model.ask(

@@ -1,4 +1,4 @@
-"""Background threads that outlive their own errors."""
+"""Repeats a function in a background thread."""
 
 import logging
 import threading
@@ -10,7 +10,7 @@ PAUSE_AFTER_ERROR = 1.0
 
 
 def repeat(action: Callable[[], object], seconds: float, until: threading.Event) -> threading.Thread:
-    """Does it now, and again `seconds` after each time."""
+    """Calls `action` now, and again `seconds` after each call ends. An error is logged and does not stop it."""
 
     def loop() -> None:
         pause = 0.0

@@ -4,10 +4,11 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
 from typing import TypeVar
+
+import tenacity
 
 from agents.workflow.step import Key, Reader, Scope, Step
 
@@ -91,13 +92,9 @@ def loop(inner: Step, *, while_: Condition, at_most: int) -> Step:
 
 def retry(inner: Step, *, on: type[Exception]) -> Step:
     """Gives the step one more try."""
-
-    def run(scope: Scope) -> None:
-        with suppress(on):
-            return inner.run(scope)
-        return inner.run(scope)
-
-    return replace(inner, run=run)
+    expected = tenacity.retry_if_exception_type(on)
+    twice = tenacity.retry(retry=expected, stop=tenacity.stop_after_attempt(2), reraise=True)
+    return replace(inner, run=twice(inner.run))
 
 
 def fall_back(inner: Step, *, to: Callable[..., object]) -> Step:

@@ -1,18 +1,13 @@
 """`diffjury serve`, `worker` and `backup`: the commands that run and maintain the service."""
 
 import errno
-import gc
-import os
 import signal
 import socket
-import time
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 import click
+import tenacity
 
 from bot.cli.options import CannotRun, env_file_option, load_settings
 
@@ -29,48 +24,42 @@ PORT_SECONDS = 5
 @env_file_option
 def serve(host: str, port: int, env_file: Path | None) -> None:
     """Receive GitHub's webhooks and review pull requests."""
-    host = host.strip("[]")
-    _require_port(host, port)
-    with _starting(env_file) as settings:
-        from bot.web.server import Server
+    listener = _bind(host.strip("[]"), port)
+    settings = _start(env_file)
 
-    Server(settings, host, port).run()
+    from bot.web import server
+
+    raise SystemExit(server.serve(settings, listener))
 
 
-def _require_port(host: str, port: int) -> None:
-    """Fails with a one-line message if the port cannot be used. gunicorn's own error takes eleven lines."""
-    deadline = time.monotonic() + PORT_SECONDS
-    while True:
-        try:
-            with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                return probe.bind((host, port))
-        except OSError as error:
-            if error.errno != errno.EADDRINUSE:
-                raise CannotRun(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
-            if time.monotonic() > deadline:
-                raise CannotRun(f"Port {port} is in use. Stop what is using it, or give another --port.") from None
-        time.sleep(0.1)
+def _bind(host: str, port: int) -> socket.socket:
+    """Binds a socket to the port, or fails with a one-line message."""
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(lambda error: getattr(error, "errno", None) == errno.EADDRINUSE),
+        stop=tenacity.stop_after_delay(PORT_SECONDS),
+        wait=tenacity.wait_fixed(0.1),
+    )
+    try:
+        listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        retrying(listener.bind, (host, port))
+    except tenacity.RetryError:
+        raise CannotRun(f"Port {port} is in use. Stop what is using it, or give another --port.") from None
+    except OSError as error:
+        raise CannotRun(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+    return listener
 
 
 @click.command()
 @env_file_option
 def worker(env_file: Path | None) -> None:
     """Review pull requests that another process received."""
-    with _starting(env_file) as settings:
-        from bot.queue.inbox import WakeupPipe
-        from bot.service.process import run_worker
-        from bot.service.runtime import Runtime
+    settings = _start(env_file)
 
-    stop = WakeupPipe()  # unlike an Event, it takes no lock, so a signal handler may use it
+    from bot.service.process import run_worker
+    from bot.service.runtime import Runtime
 
-    def wait_for_stop() -> None:
-        stop.wait(None)
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait for the drain
-
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.notify())
-    run_worker(Runtime(settings), wait_for_stop)
+    run_worker(Runtime(settings), (signal.SIGTERM, signal.SIGINT))
 
 
 @click.command()
@@ -99,48 +88,18 @@ def backup(folder: Path, env_file: Path | None) -> None:
         click.echo(f"Settings saved at /setup need {key}, which was not copied. Back it up separately.", err=True)
 
 
-@contextmanager
-def _starting(env_file: Path | None) -> Iterator["Settings"]:
-    """Loads the settings and sets up logging. A child process upgrades storage while the block does its imports.
-
-    The garbage collector is off during the imports, which are then frozen. Otherwise it would write to their memory
-    pages, and forked processes could no longer share them.
-    """
-    gc.disable()
+def _start(env_file: Path | None) -> "Settings":
+    """Loads the settings, sets up logging, and creates or upgrades storage."""
     settings = load_settings(env_file)
 
-    from bot.monitoring import logs
-    from bot.service import runtime  # noqa: F401 (imported before the fork, because both processes need it)
-
-    logs.configure(settings)
-    if (child := os.fork()) == 0:  # so that migrations leave nothing in this process's memory
-        _prepare_and_exit(settings)
-    yield settings
-    if os.waitpid(child, 0)[1]:
-        raise SystemExit(CannotRun.exit_code)
-    gc.freeze()
-    gc.enable()
-
-
-def _prepare_and_exit(settings: "Settings") -> NoReturn:
-    try:
-        _prepare(settings)
-        os._exit(0)
-    except CannotRun as error:
-        error.show()
-    except Exception:  # noqa: BLE001
-        traceback.print_exc()
-    finally:
-        os._exit(1)
-
-
-def _prepare(settings: "Settings") -> None:
     import sqlalchemy as sa
     from alembic.util import CommandError
 
+    from bot.monitoring import logs
     from bot.service.runtime import prepare
     from bot.store.vault import Locked
 
+    logs.configure(settings)
     try:
         prepare(settings)
     except Locked as error:
@@ -153,3 +112,4 @@ def _prepare(settings: "Settings") -> None:
         raise CannotRun(f"Cannot open the database: {str(error.orig).splitlines()[0]}") from None
     except CommandError as error:
         raise CannotRun(f"The database was written by a newer diffjury than this one. {error}") from None
+    return settings

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import requests
+import tenacity
 from github.Requester import Requester
 
 from bot.github.errors import graphql_error, rest_error
@@ -135,12 +136,12 @@ class Api:
         data: Json = response.body["data"]
         return data
 
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type(Unavailable), stop=tenacity.stop_after_attempt(2), reraise=True
+    )
     def _send_with_retry(self, verb: str, url: str, query: Json | None = None, body: Json | None = None) -> ApiResponse:
         """Sends a request, and once more after a 5xx, a timeout or a broken connection."""
-        try:
-            return self._send(verb, url, query, body)
-        except Unavailable:
-            return self._send(verb, url, query, body)
+        return self._send(verb, url, query, body)
 
     def _send(self, verb: str, url: str, query: Json | None = None, body: Json | None = None) -> ApiResponse:
         token = self.credentials.token()

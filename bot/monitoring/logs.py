@@ -1,4 +1,4 @@
-"""One JSON object a line, with the delivery that it belongs to, and no source code or secret."""
+"""Logs one JSON object a line. A line names its delivery, and holds no source code or secret."""
 
 import json
 import logging
@@ -18,8 +18,8 @@ from agents.secrets import MASK, mask
 from bot.types import GitHubError
 from config.settings import Settings
 
-SHORTEST_SECRET = 8
-"""Anything shorter is a placeholder, like the key of a local model server, and would blot out ordinary words."""
+MIN_SECRET_LENGTH = 8
+"""A shorter one is a placeholder, such as a local model server's key. Masking it would hide ordinary words."""
 
 _context: ContextVar[dict[str, object]] = ContextVar("log context")
 
@@ -35,20 +35,20 @@ def about(**fields: object) -> Iterator[None]:
 
 
 def describe(error: BaseException) -> str:
-    """An exception's message can quote whatever was being read, so only kinds that are known not to are quoted."""
+    """The error's class name, with its message only for classes whose messages never quote source code."""
     name = type(error).__name__
     if isinstance(error, sa.exc.OperationalError):
         return f"{name}: {str(error.orig).partition(chr(10))[0]}"
     return f"{name}: {error}" if isinstance(error, GitHubError | OSError | sa.exc.TimeoutError) else name
 
 
-def hide(said: str, settings: Settings) -> str:
-    """Our own secrets, and anything that looks like one. A server or a driver may quote what it refuses."""
+def hide(message: str, settings: Settings) -> str:
+    """Masks the configured secrets and anything that looks like one. Errors from servers can quote them."""
     secrets = [value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)]
     for secret in sorted([*secrets, *settings.model_headers.values()], key=len, reverse=True):
-        if len(secret) >= SHORTEST_SECRET:
-            said = said.replace(secret, MASK)
-    return mask(re.sub(r"(?<=://)[^\s/]+@", "", said))
+        if len(secret) >= MIN_SECRET_LENGTH:
+            message = message.replace(secret, MASK)
+    return mask(re.sub(r"(?<=://)[^\s/]+@", "", message))
 
 
 class JsonLines(logging.Formatter):
@@ -74,7 +74,7 @@ class JsonLines(logging.Formatter):
 
 
 def configure(settings: Settings) -> None:
-    """The level is ours alone: below a warning, libraries log the bodies of requests."""
+    """Sets up logging. Libraries stay at WARNING, because below that they log the bodies of requests."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(JsonLines(settings))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
@@ -82,7 +82,7 @@ def configure(settings: Settings) -> None:
     for name in ("bot", "agents"):
         logging.getLogger(name).setLevel(settings.log_level.upper())
     for name in ("dbos", "github", "gunicorn.error"):  # each would otherwise write in a format of its own
-        retriever = logging.getLogger(name)
-        retriever.handlers, retriever.propagate = [handler], False
-        retriever.setLevel(logging.WARNING)
+        library = logging.getLogger(name)
+        library.handlers, library.propagate = [handler], False
+        library.setLevel(logging.WARNING)
     threading.excepthook = lambda raised: logging.error("A thread died", exc_info=raised.exc_value)

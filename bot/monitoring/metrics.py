@@ -48,7 +48,7 @@ class Metrics:
             }
             rows = [
                 {"name": name, "labels": labels, "value": value - self._flushed.get((name, labels), 0)}
-                for (name, labels), value in sorted(counted.items())  # one order for all processes: no deadlock
+                for (name, labels), value in sorted(counted.items())  # a fixed order avoids deadlock
                 if value != self._flushed.get((name, labels))
             ]
             if rows:

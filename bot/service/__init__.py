@@ -1,1 +1,1 @@
-"""Wires the parts together, and runs the service's processes."""
+"""Connects the parts, and runs the service's processes."""

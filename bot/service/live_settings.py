@@ -1,4 +1,4 @@
-"""The settings in force: the environment's, over what the set-up page has stored."""
+"""The current settings: those of the environment, with gaps filled from what the set-up page has stored."""
 
 import logging
 import threading
@@ -17,8 +17,8 @@ FRESH_SECONDS = 1.0
 WAIT_SECONDS = 0.25
 
 
-class _Alone(Settings):
-    """Takes values by the environment's rules, without reading the environment."""
+class _ExplicitSettings(Settings):
+    """Validates the values that it is given, and does not read the environment."""
 
     @classmethod
     def settings_customise_sources(  # type: ignore[override]
@@ -28,8 +28,8 @@ class _Alone(Settings):
 
 
 def parse(values: Values) -> Settings:
-    """Raises `ValidationError`."""
-    return _Alone(**values)
+    """Builds settings from these values alone. Raises `ValidationError`."""
+    return _ExplicitSettings(**values)
 
 
 def has_app(settings: Settings) -> bool:
@@ -37,13 +37,16 @@ def has_app(settings: Settings) -> bool:
 
 
 def is_set(environment: Settings, name: str) -> bool:
-    """Even to its default. A private key that came from a file is set without having been given."""
+    """Whether the environment sets this field, even to its default. A private key read from a file counts too."""
     value = getattr(environment, name)
     return value is not None and (name in environment.model_fields_set or Settings.model_fields[name].default is None)
 
 
 def overlay(environment: Settings, stored: Mapping[Group, Values]) -> Settings:
-    """Credentials are taken or left together with the address that they are for, so none reaches another server."""
+    """Adds the stored settings to the environment's.
+
+    Stored credentials are used only together with their stored address, so they are never sent to another server.
+    """
     app = stored.get("app", {})
     values = dict(stored.get("choices", {}))
     if environment.github_app_id in (None, app.get("github_app_id")):
@@ -57,7 +60,7 @@ def overlay(environment: Settings, stored: Mapping[Group, Values]) -> Settings:
 
 
 class LiveSettings:
-    """Every process reads the vault for itself, which is how a change reaches them all with no restart."""
+    """Rereads the stored settings, so that a change reaches every process without a restart."""
 
     def __init__(self, environment: Settings, vault: Vault) -> None:
         self.environment = environment
@@ -65,25 +68,25 @@ class LiveSettings:
         self._known: tuple[dict[Group, Values], Settings] = ({}, environment)
         self._lock = threading.Lock()
         self._reader: threading.Thread | None = None
-        self._asked = 0.0
+        self._read_at = 0.0
         self._failing = False
 
     def now(self) -> Settings:
-        """Asks the database, and raises if that fails."""
+        """Reads the settings from the database, and raises if that fails."""
         stored, known = self._vault.read(), self._known
         if stored != known[0]:
             self._known = known = stored, overlay(self.environment, stored)
         return known[1]
 
     def recent(self) -> Settings:
-        """About a second old at most, or the last that were known: a database that hangs must not hang a webhook."""
+        """Settings at most a second old. If the database hangs, the last known ones, so that webhooks are answered."""
         with self._lock:
-            if not self._reader or (time.monotonic() > self._asked + FRESH_SECONDS and not self._reader.is_alive()):
-                self._asked = time.monotonic()
+            if not self._reader or (time.monotonic() > self._read_at + FRESH_SECONDS and not self._reader.is_alive()):
+                self._read_at = time.monotonic()
                 self._reader = threading.Thread(target=self._refresh, name="settings", daemon=True)
                 self._reader.start()
-            reader, connect_timeout = self._reader, self._asked + WAIT_SECONDS - time.monotonic()
-        reader.join(max(connect_timeout, 0))
+            reader, timeout = self._reader, self._read_at + WAIT_SECONDS - time.monotonic()
+        reader.join(max(timeout, 0))
         return self._known[1]
 
     def _refresh(self) -> None:

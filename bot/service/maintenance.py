@@ -1,4 +1,4 @@
-"""Housekeeping: done by every worker as it starts, and from then on by whichever gets there first."""
+"""Periodic tasks. Every worker runs them when it starts; after that, the first worker to find one due runs it."""
 
 import time
 from collections.abc import Callable
@@ -16,56 +16,62 @@ from bot.store.tables import maintenance
 DELIVERIES_SECONDS = 300
 EXPIRY_SECONDS = 3600
 JOB_DAYS = 14
-"""A finished job is what tells a repeated delivery from a new one, and Enterprise Server can repeat one for 7 days."""
+"""Finished jobs are kept to recognise a repeated delivery. GitHub Enterprise Server can repeat one for 7 days."""
 
 
 class Maintenance:
-    """Call each one often. It does nothing unless it is due, or failed the last time that this process tried it."""
+    """Call each method often. It does nothing unless its task is due, or last failed in this process."""
 
     def __init__(self, runtime: Runtime, clock: Callable[[], float] = time.time) -> None:
         self._runtime = runtime
         self._database = runtime.database
         self._clock = clock
-        self._owed = {"deliveries", "expiry", "budgets"}
+        self._pending = {"deliveries", "expiry", "budgets"}
         self._just_started = True
-        self._heeded: set[tuple[int, float]] = set()
+        self._seen_uninstalls: set[tuple[int, float]] = set()
 
-    def make_up_deliveries(self) -> None:
+    def recover_deliveries(self) -> None:
+        """Asks GitHub to send the webhooks that failed again."""
         if not self._runtime.has_app() or not self._claim("deliveries", DELIVERIES_SECONDS):
             return
         github, now = self._runtime.services().github, self._clock()
         with self._database.read() as connection:
             covered = connection.execute(sa.select(maintenance.c.covered).filter_by(name="deliveries")).scalar_one()
-        missed_deliveries.note_missed(github, self._database, covered, now)
+        missed_deliveries.record_missed(github, self._database, covered, now)
         self._database.execute(maintenance.update().filter_by(name="deliveries").values(covered=now))
         if self._just_started:
-            missed_deliveries.hurry(self._database)
+            missed_deliveries.make_all_due(self._database)
             self._just_started = False
-        if missed_deliveries.ask_again(github, self._database, self._runtime.metrics, now):
-            self._owed.remove("deliveries")
+        if missed_deliveries.redeliver_due(github, self._database, self._runtime.metrics, now):
+            self._pending.remove("deliveries")
 
     def expire(self) -> None:
-        uninstall.heed_notices(self._runtime, self._heeded)
+        """Deletes expired rows, traces and jobs, and the git caches of removed installations."""
+        uninstall.clear_git_caches(self._runtime, self._seen_uninstalls)
         if self._claim("expiry", EXPIRY_SECONDS):
             forget_expired(self._database, self._clock())
             Runs(self._database).forget_traces(self._clock() - self._runtime.settings().trace_days * DAY)
             self._runtime.queue.prune(self._clock() - JOB_DAYS * DAY)
-            self._owed.remove("expiry")
+            self._pending.remove("expiry")
 
-    def heed_new_budgets(self) -> None:
-        """At start only. The job is named after the run, so that it is done once however many workers start."""
-        if "budgets" in self._owed:
+    def resume_after_budget_change(self) -> None:
+        """Once at start, retries the reviews that a different budget stopped.
+
+        The job is named after the run, so it runs once however many workers start.
+        """
+        if "budgets" in self._pending:
             budgets = self._runtime.settings().budgets
             for run in Runs(self._database).held():
                 if run.job.number and run.stopped_at_budgets not in (None, budgets):
                     self._runtime.inbox.put([review_again(run.job.repository, run.job.number, f"budget-{run.id}")])
-            self._owed.remove("budgets")
+            self._pending.remove("budgets")
 
     def _claim(self, name: str, period: float) -> bool:
+        """Whether this process should run the task now."""
         now = self._clock()
         first = insert(self._database.engine, maintenance).values(name=name, started=now, covered=0)
-        due = sa.true() if name in self._owed else maintenance.c.started <= now - period
+        due = sa.true() if name in self._pending else maintenance.c.started <= now - period
         taken = first.on_conflict_do_update(index_elements=maintenance.primary_key, set_={"started": now}, where=due)
         if self._database.execute(taken):
-            self._owed.add(name)
-        return name in self._owed
+            self._pending.add(name)
+        return name in self._pending

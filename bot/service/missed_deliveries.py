@@ -1,4 +1,4 @@
-"""GitHub never sends a failed delivery again unless it is asked to."""
+"""Finds webhooks that failed and asks GitHub to send them again, which it never does by itself."""
 
 import logging
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from bot.github import App
 from bot.github.app import Delivery
 from bot.monitoring import logs
 from bot.monitoring.metrics import Metrics
+from bot.retries import backoff
 from bot.store.database import DAY, Database, insert
 from bot.store.tables import missed_deliveries
 from bot.types import NotFound, Refused, Unavailable
@@ -18,17 +19,17 @@ log = logging.getLogger(__name__)
 
 HISTORY_SECONDS = 3 * DAY
 LATE_SECONDS = 600
-"""A delivery can be listed minutes after the time that it bears."""
+"""A delivery can appear in GitHub's log minutes after its timestamp."""
 FIRST_PAUSE = 240
-HOPELESS = (400, 413)
-"""Our answers to a body that would be no better a second time."""
+PERMANENT_STATUSES = (400, 413)
+"""Our answers to a body that we would refuse again."""
 
 
-def note_missed(github: App, database: Database, since: float, now: float) -> None:
-    """Reads GitHub's log back to where the last reading ended, so a busy App is not paged through for days."""
+def record_missed(github: App, database: Database, since: float, now: float) -> None:
+    """Stores the deliveries that failed. Reads GitHub's log only back to `since`, as a busy App's log is long."""
     start = max(since - LATE_SECONDS, now - HISTORY_SECONDS)
     attempts = github.deliveries(datetime.fromtimestamp(start, UTC))
-    settled = {attempt.guid for attempt in attempts if attempt.accepted or attempt.status_code in HOPELESS}
+    settled = {attempt.guid for attempt in attempts if attempt.accepted or attempt.status_code in PERMANENT_STATUSES}
     failed = [attempt for attempt in reversed(attempts) if attempt.guid not in settled]
     with database.write() as connection:
         if fixed := settled.intersection(connection.scalars(sa.select(missed_deliveries.c.guid))):
@@ -39,13 +40,13 @@ def note_missed(github: App, database: Database, since: float, now: float) -> No
             connection.execute(insert(connection, missed_deliveries).on_conflict_do_nothing(), _rows(failed))
 
 
-def hurry(database: Database) -> None:
-    """Ends every pause, since a restart may be what has mended the cause."""
+def make_all_due(database: Database) -> None:
+    """Ends every pause. Used after a restart, which may have fixed the cause."""
     database.execute(missed_deliveries.update().values(due=0))
 
 
-def ask_again(github: App, database: Database, metrics: Metrics, now: float) -> bool:
-    """Asks for those that are due, oldest first, and says whether GitHub answered for all.
+def redeliver_due(github: App, database: Database, metrics: Metrics, now: float) -> bool:
+    """Asks for the deliveries that are due, oldest first. Returns whether GitHub answered every request.
 
     The pauses double, so a wrong webhook address costs ten requests a delivery, not a thousand.
     """
@@ -64,7 +65,7 @@ def ask_again(github: App, database: Database, metrics: Metrics, now: float) -> 
             except Unavailable:
                 answered = False
                 continue
-        later = {"asked": row.asked + 1, "due": now + FIRST_PAUSE * 2 ** min(row.asked, 10)}
+        later = {"asked": row.asked + 1, "due": now + backoff(row.asked, first=FIRST_PAUSE, longest=HISTORY_SECONDS)}
         database.execute(missed_deliveries.update().filter_by(guid=row.guid).values(later))
     return answered
 

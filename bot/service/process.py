@@ -1,15 +1,17 @@
-"""The life of a process that runs jobs, and the handler that it gives them to."""
+"""The process that runs jobs: starts the worker and the periodic tasks, and stops on a signal."""
 
 import logging
 import os
+import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NoReturn
 
 from agents.types.message import Message
 from bot.monitoring.metrics import FLUSH_SECONDS
 from bot.pulls import dispatch
+from bot.queue.inbox import WakeupPipe
 from bot.queue.worker import Worker
 from bot.repeat import repeat
 from bot.service import uninstall
@@ -19,9 +21,13 @@ from bot.tasks import Job, JobControl
 
 log = logging.getLogger(__name__)
 
+MAINTENANCE_SECONDS = 15
+
 
 @dataclass(frozen=True)
 class ServiceJobHandler:
+    """Passes each job to `bot.pulls`, or to `uninstall`."""
+
     runtime: Runtime
 
     def ready(self) -> bool:
@@ -41,24 +47,31 @@ class ServiceJobHandler:
         control.enqueue(uninstall.late_sweep(job.repository.installation))
 
 
-CHORE_SECONDS = 15
+def run_worker(runtime: Runtime, stop_signals: Iterable[int], hang_seconds: int = 0) -> NoReturn:
+    """Runs jobs until one of the signals arrives, lets the running ones finish, and ends the process.
 
-
-def run_worker(runtime: Runtime, wait_for_stop: Callable[[], None]) -> NoReturn:
-    """Works until `wait_for_stop` returns, drains, and ends the process."""
+    With `hang_seconds`, SIGALRM kills the process if its main thread cannot run for that long, as when a job holds the
+    GIL.
+    """
+    stop = WakeupPipe()  # unlike an Event, it takes no lock, so a signal handler may use it
+    for number in stop_signals:
+        signal.signal(number, lambda *_: stop.notify())
     worker = Worker(runtime.settings(), runtime.database, runtime.queue, runtime.metrics, ServiceJobHandler(runtime))
     maintenance, stopping = Maintenance(runtime), threading.Event()
     status = 0
     try:
         worker.start()
-        for chore in (maintenance.make_up_deliveries, maintenance.expire, maintenance.heed_new_budgets):
-            repeat(chore, CHORE_SECONDS, stopping)
+        for task in (maintenance.recover_deliveries, maintenance.expire, maintenance.resume_after_budget_change):
+            repeat(task, MAINTENANCE_SECONDS, stopping)
         repeat(runtime.metrics.flush, FLUSH_SECONDS, stopping)
         if runtime.has_app():
-            runtime.services()  # so that the first review does not wait for them
+            runtime.services()  # built now, so that the first review does not wait
         else:
             log.warning("No GitHub App is set up yet, so no job will run")
-        wait_for_stop()
+        while not stop.wait(1):
+            signal.alarm(hang_seconds)
+        signal.alarm(0)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait for the jobs
         stopping.set()
         worker.stop(runtime.settings().drain_seconds)
         runtime.metrics.flush()
@@ -66,4 +79,4 @@ def run_worker(runtime: Runtime, wait_for_stop: Callable[[], None]) -> NoReturn:
         log.critical("The worker failed", exc_info=True)
         status = 1
     finally:
-        os._exit(status)  # an ordinary exit would wait for the jobs that are now another worker's
+        os._exit(status)  # a normal exit would wait for unfinished jobs, which another worker now takes over

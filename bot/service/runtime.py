@@ -1,4 +1,4 @@
-"""What one process holds, and the one place where it learns its settings."""
+"""Builds the objects that one process shares: database, settings, queue, metrics and caches."""
 
 import threading
 
@@ -17,7 +17,7 @@ from bot.store.vault import Vault
 from config.settings import Settings
 
 WEB_CONNECT_TIMEOUT, START_CONNECT_TIMEOUT, JOB_CONNECT_TIMEOUT = 0, 10, 30
-"""Seconds to wait for a database that refuses connections: a request is answered at once, a job sits out a restart."""
+"""Seconds to wait for a database that refuses connections. A request fails at once; a job waits out a restart."""
 
 
 def prepare(settings: Settings) -> None:
@@ -25,7 +25,7 @@ def prepare(settings: Settings) -> None:
     Database.open(settings, START_CONNECT_TIMEOUT).close()
     runtime = Runtime(settings)
     try:
-        if runtime.live.now().has_model:  # a key that does not open the stored settings stops the start here
+        if runtime.live.now().has_model:  # raises if the encryption key is wrong
             remember_model(runtime.database)
         runtime.inbox.create()
         runtime.queue.create(settings.worker_concurrency)
@@ -34,7 +34,7 @@ def prepare(settings: Settings) -> None:
 
 
 class Runtime:
-    """Building it connects to nothing. Call `prepare` first, once for any number of processes."""
+    """One process's shared objects. Creating it opens no connection. Call `prepare` first, once for all processes."""
 
     def __init__(
         self, environment: Settings, connect_timeout: float = JOB_CONNECT_TIMEOUT, wakeup: WakeupPipe | None = None
@@ -46,7 +46,7 @@ class Runtime:
         self.queue = Queue(self.database, self.inbox)
         self.metrics = Metrics(self.database)
         self.git = GitCache(environment.data_dir / "git", environment.git_cache_mb)
-        self._index = ParseCache()
+        self._parse_cache = ParseCache()
         self._services: Services | None = None
         self._building = threading.Lock()
 
@@ -58,7 +58,7 @@ class Runtime:
         return has_app(self.settings())
 
     def services(self) -> Services:
-        """Needs an App. When the settings change, running jobs finish with the services they have."""
+        """What jobs use. Needs an App. It is rebuilt when the settings change; running jobs keep the old one."""
         settings = self.live.now()
         with self._building:
             if self._services is None or self._services.settings != settings:
@@ -66,7 +66,7 @@ class Runtime:
                 if models:
                     remember_model(self.database)
                 self._services = Services(
-                    settings, self.database, self.metrics, App(settings), models, self.git, self._index
+                    settings, self.database, self.metrics, App(settings), models, self.git, self._parse_cache
                 )
             return self._services
 

@@ -1,4 +1,4 @@
-"""Deleting all that is kept for an installation."""
+"""Deletes everything stored for an installation when the App is removed from it."""
 
 import time
 import uuid
@@ -14,17 +14,17 @@ from bot.types import Repository
 
 KIND = "uninstall"
 SECOND_SWEEP_SECONDS = 900
-"""For what comes late: a delivery that was on its way, or the last writes of a worker that then died."""
+"""A second sweep deletes late data: a delivery that was on its way, or the last writes of a worker that died."""
 NOTICE_DAYS = 90
 
 
 def uninstall_job(installation: int, delivery: str) -> Job:
-    nameless = Repository(installation=installation, id=0, owner="", name="")
-    return Job(kind=KIND, delivery=delivery, repository=nameless, ordering_key=KIND)
+    placeholder = Repository(installation=installation, id=0, owner="", name="")
+    return Job(kind=KIND, delivery=delivery, repository=placeholder, ordering_key=KIND)
 
 
 def late_sweep(installation: int) -> Job:
-    """A job that outlives its installation stops only at its next checkpoint, and stores its trace as it does."""
+    """A job for one more sweep. A deleted job runs until its next checkpoint, and stores its trace as it stops."""
     return replace(uninstall_job(installation, f"sweep-{uuid.uuid4()}"), attempt=1)
 
 
@@ -41,10 +41,10 @@ def uninstall(job: Job, control: JobControl, runtime: Runtime) -> None:
         control.enqueue(replace(job, attempt=1), SECOND_SWEEP_SECONDS)
 
 
-def heed_notices(runtime: Runtime, heeded: set[tuple[int, float]]) -> None:
-    """Each sweep renews its notice, which is then heeded again."""
+def clear_git_caches(runtime: Runtime, seen: set[tuple[int, float]]) -> None:
+    """Deletes this machine's git cache of each removed installation, once for each sweep."""
     with runtime.database.read() as connection:
         notices = {(row.id, row.expires) for row in connection.execute(uninstalled.select())}
-    for installation, _ in notices - heeded:
+    for installation, _ in notices - seen:
         runtime.git.forget(installation_prefix(installation))
-    heeded |= notices
+    seen |= notices

@@ -1,1 +1,1 @@
-"""What diffjury remembers, on SQLite or PostgreSQL."""
+"""Storage, on SQLite or PostgreSQL. `tables.py` defines every table; the other modules query them."""

@@ -1,4 +1,4 @@
-"""Secrets that let a browser in for a while. Only their digests are stored, so a copy of the database opens nothing."""
+"""Expiring tokens for browsers. Only digests are stored, so a copy of the database does not give access."""
 
 import hmac
 import secrets
@@ -20,7 +20,7 @@ class AccessTokens:
     database: Database
     kind: Kind
     bound_to: str = ""
-    """A pass is good only together with this other secret."""
+    """A second secret. If it changes, the tokens issued with it stop working."""
 
     def issue(self, **note: Any) -> str:
         secret = secrets.token_urlsafe(32)
@@ -29,19 +29,21 @@ class AccessTokens:
         return secret
 
     def note(self, secret: str) -> dict[str, Any] | None:
-        """What it was issued with, or None if it is no good."""
+        """The note that the token was issued with, or None if the token is unknown or expired."""
         with self.database.read() as connection:
-            note: dict[str, Any] | None = connection.scalar(sa.select(access_tokens.c.note).where(self._is(secret)))
+            note: dict[str, Any] | None = connection.scalar(
+                sa.select(access_tokens.c.note).where(self._matches(secret))
+            )
         return note
 
     def spend(self, secret: str) -> bool:
-        """True for one caller at most."""
-        return bool(self.database.execute(access_tokens.delete().where(self._is(secret))))
+        """Deletes the token, and returns whether it was valid. Only one caller gets true."""
+        return bool(self.database.execute(access_tokens.delete().where(self._matches(secret))))
 
     def revoke_all(self) -> None:
         self.database.execute(access_tokens.delete().filter_by(kind=self.kind))
 
-    def _is(self, secret: str) -> sa.ColumnElement[bool]:
+    def _matches(self, secret: str) -> sa.ColumnElement[bool]:
         return (access_tokens.c.digest == self._digest(secret)) & (access_tokens.c.expires > time.time())
 
     def _digest(self, secret: str) -> str:

@@ -1,4 +1,4 @@
-"""Validated model answers, kept so that a job which runs again pays for none of them twice."""
+"""Validated model answers, cached so that a job that runs again does not pay for them twice."""
 
 import logging
 import time
@@ -15,7 +15,7 @@ KEPT_DAYS = 7
 
 
 class StoredAnswers:
-    """An `AnswerCache` for one job. A database fault costs a repeated call at worst, and never the review."""
+    """An `AnswerCache` for one job. A database error is only logged: at worst, a model call is repeated."""
 
     def __init__(self, database: Database, job: Job, fresh: bool = False) -> None:
         """A `fresh` job sees only the answers that its own delivery paid for, before a crash or a retry."""

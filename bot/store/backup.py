@@ -1,4 +1,4 @@
-"""A copy of the SQLite files, safe to take while the service runs."""
+"""Backs up the SQLite files. It is safe to do while the service runs."""
 
 import sqlite3
 from contextlib import closing
@@ -11,7 +11,7 @@ from bot.store.database import inbox_url
 
 
 def back_up(url: sa.URL, folder: Path) -> list[Path]:
-    """A job moves from the inbox to the main file, so copying in that order finds it in at least one."""
+    """Copies the inbox, then the main file. Jobs move in that direction, so each is in at least one copy."""
     sources = [Path(str(each.database)) for each in (inbox_url(url), url)]
     for source in sources:
         if not source.is_file():
@@ -19,7 +19,7 @@ def back_up(url: sa.URL, folder: Path) -> list[Path]:
         if (folder / source.name).exists():
             raise FileExistsError(f"{folder / source.name} exists already")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder) as drafts:  # half a back-up must not pass for one, or be in the way of the next
+    with TemporaryDirectory(dir=folder) as drafts:  # so that a failed back-up leaves no partial files
         copies = [_copy(source, Path(drafts, source.name)) for source in sources]
         return [copy.rename(folder / copy.name) for copy in copies]
 

@@ -1,4 +1,4 @@
-"""Hard limits on tokens. Each call reserves the most it can cost before it is made, and settles afterwards."""
+"""Hard limits on tokens. A model call first reserves the most that it can cost, and then records its real cost."""
 
 import logging
 import threading
@@ -15,13 +15,13 @@ from bot.store.tables import outsider_spending, spending
 
 log = logging.getLogger(__name__)
 
-SETTLING_SECONDS = 900
+STALE_RESERVATION_SECONDS = 900
 """A reservation this old belongs to a process that died. Its call may have been billed, so it stays counted."""
 SHORT_PAUSE = 30
 
 
 class ReviewBudget:
-    """What one review may spend, out of each of some wider budgets."""
+    """The tokens that one review may spend. They also count against each `wider` budget."""
 
     def __init__(self, limit: int, *wider: Budget) -> None:
         self._limit = limit
@@ -29,7 +29,7 @@ class ReviewBudget:
         self._spent = self._reserved = 0
         self._settled = threading.Condition()
         self.refused = False
-        """Whether it, or a wider one, has turned a call away."""
+        """Whether this budget or a wider one has refused a call."""
 
     def reserve(self, tokens: int) -> None:
         try:
@@ -40,7 +40,7 @@ class ReviewBudget:
 
     def _reserve(self, tokens: int) -> None:
         with self._settled:
-            # Calls cost less than they reserve, so those in flight are waited for rather than held against this one.
+            # Calls usually cost less than they reserve, so wait for the running ones before refusing this one.
             self._settled.wait_for(lambda: self._fits(self._reserved + tokens) or not self._fits(tokens))
             if not self._fits(tokens):
                 raise ModelError(
@@ -100,10 +100,10 @@ class DailyBudget:
         try:
             self._database.execute(self._table.update().filter_by(**self._key).values(change))
         except sa.exc.SQLAlchemyError:
-            log.warning("Could not settle a call, so it counts at its most", exc_info=True)
+            log.warning("Could not settle a call, so its whole reservation stays counted", exc_info=True)
 
     def _take(self, tokens: int) -> bool:
-        """One statement both checks and takes, so no two processes get the same tokens."""
+        """Reserves the tokens if they fit. It is one statement, so two processes cannot take the same tokens."""
         now = self._clock()
         first = insert(self._database.engine, self._table).values(
             **self._key, spent=0, reserved=tokens, reserved_at=now, expires=self._midnight + DAY
@@ -119,7 +119,7 @@ class DailyBudget:
         with self._database.read() as connection:
             today = connection.execute(self._table.select().filter_by(**self._key)).one()
         now, limit = self._clock(), f"{self._limit:,}"
-        if today.spent + tokens <= self._limit and now < today.reserved_at + SETTLING_SECONDS:
+        if today.spent + tokens <= self._limit and now < today.reserved_at + STALE_RESERVATION_SECONDS:
             cause = text("Calls under way hold what is left of today's budget of {limit} tokens.", limit=limit)
             return ModelError(cause, SHORT_PAUSE)
         return ModelError(self._used_up(limit), max(self._midnight - now, 0) + 1)

@@ -1,4 +1,4 @@
-"""The conventions that writers have had the bot remember. They last until forgotten, or until the App is removed."""
+"""Conventions that people asked the bot to remember. They are kept until someone removes them, or the App."""
 
 import time
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from bot.types import Repository
 
 @dataclass(frozen=True)
 class ConventionStore:
-    """One repository's. No query here reaches another's."""
+    """The conventions of one repository."""
 
     database: Database
     repository: Repository
@@ -25,7 +25,7 @@ class ConventionStore:
             return tuple(map(Convention.model_validate_json, connection.scalars(query.order_by(conventions.c.at))))
 
     def add(self, convention: Convention) -> None:
-        """Whoever said it first keeps the credit."""
+        """Does nothing if the convention exists, so its first author stays."""
         row = insert(self.database.engine, conventions).values(
             repository=self.repository.id,
             id=convention.id,
@@ -41,7 +41,7 @@ class ConventionStore:
 
 
 def conventions_by_repository(database: Database) -> dict[str, list[Convention]]:
-    """For the operator, who sees them all. By `owner/name`."""
+    """Every repository's conventions, by `owner/name`, for the dashboard."""
     found: dict[str, list[Convention]] = {}
     with database.read() as connection:
         for row in connection.execute(conventions.select().order_by(conventions.c.repository_name, conventions.c.at)):

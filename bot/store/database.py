@@ -2,15 +2,16 @@
 
 import sqlite3
 import threading
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import sqlalchemy as sa
+import tenacity
 from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
+from bot.store.migrations import migrate
 from config.settings import Settings
 
 DAY = 86_400
@@ -18,8 +19,8 @@ DAY = 86_400
 LOCK_SECONDS = 30
 SCHEMA_LOCK = int.from_bytes(b"diffjury")
 POSTGRES_OPTIONS = {"connect_timeout": 3, "tcp_user_timeout": 5_000, "keepalives_idle": 5, "keepalives_interval": 2}
-"""A server that has gone away is noticed in seconds, not after the kernel's quarter of an hour."""
-DISK_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
+"""With these, a lost server is noticed in seconds. The kernel's default is 15 minutes."""
+DISK_ERRORS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 
 def database_url(settings: Settings) -> sa.URL:
@@ -50,29 +51,39 @@ def _engine(url: sa.URL) -> sa.Engine:
 
     @sa.event.listens_for(engine, "handle_error")
     def classify(context: sa.engine.ExceptionContext) -> None:
-        """DBOS waits out a lost connection. On any other error it drops the job, which then blocks its lane."""
-        if getattr(context.original_exception, "sqlite_errorcode", 0) & 0xFF in DISK_FAULTS:
+        """Reports a disk error as a lost connection, which DBOS retries.
+
+        On any other error DBOS abandons the job, which then blocks the jobs behind it.
+        """
+        if getattr(context.original_exception, "sqlite_errorcode", 0) & 0xFF in DISK_ERRORS:
             context.is_disconnect, context.invalidate_pool_on_disconnect = True, False
 
     return engine
+
+
+def _connection_lost(error: BaseException) -> bool:
+    return isinstance(error, sa.exc.DBAPIError) and error.connection_invalidated
 
 
 class Database:
     """Safe to share between threads, but not across a fork."""
 
     def __init__(self, url: sa.URL, connect_timeout: float = 30) -> None:
-        """`patience` is how many seconds a caller waits for a server that is restarting."""
+        """`connect_timeout` is how many seconds a caller waits for a server that is restarting."""
         self.engine = _engine(url)
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self._patience = connect_timeout
+        self._connect = tenacity.retry(
+            retry=tenacity.retry_if_exception_type(sa.exc.OperationalError),
+            stop=tenacity.stop_after_delay(0 if self.is_sqlite else connect_timeout),
+            wait=tenacity.wait_fixed(0.25),
+            reraise=True,
+        )(self.engine.connect)
         # SQLite waits for its one write lock by sleeping and trying again, so this process's threads queue here.
-        self._turn = threading.Lock() if self.is_sqlite else nullcontext()
+        self._write_lock = threading.Lock() if self.is_sqlite else nullcontext()
 
     @classmethod
     def open(cls, settings: Settings, connect_timeout: float = 30) -> "Database":
-        """The database of these settings, created or brought up to date."""
-        from bot.store.migrations import migrate
-
+        """Opens the database, and creates or upgrades its tables."""
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         database = cls(database_url(settings), connect_timeout)
         with database.changing_schema() as connection:
@@ -80,49 +91,37 @@ class Database:
         return database
 
     def read(self) -> sa.Connection:
-        """Use it in a `with` block."""
-        deadline = time.monotonic() + self._patience
-        while True:
-            try:
-                return self.engine.connect()
-            except sa.exc.OperationalError:
-                if self.is_sqlite or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.25)
+        """A connection, to use in a `with` block."""
+        return self._connect()
 
-    def rows(self, query: sa.Executable, values: Mapping[str, Any] | None = None) -> Sequence[sa.Row[Any]]:
-        """A read that a restart of the server does not break off: it is simply made again."""
-        try:
-            return self._rows(query, values)
-        except sa.exc.DBAPIError as error:
-            if not error.connection_invalidated:
-                raise
-            return self._rows(query, values)
-
-    def _rows(self, query: sa.Executable, values: Mapping[str, Any] | None) -> Sequence[sa.Row[Any]]:
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception(_connection_lost), stop=tenacity.stop_after_attempt(2), reraise=True
+    )
+    def rows(self, query: sa.Executable) -> Sequence[sa.Row[Any]]:
+        """Runs a query, and runs it once more if the connection is lost, as when the server restarts."""
         with self.read() as connection:
-            return connection.execute(query, values).all()
+            return connection.execute(query).all()
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """One transaction. Keep it short and never nest it: SQLite has one writer at a time."""
-        with self._turn, self.read() as connection, connection.begin():
+        with self._write_lock, self.read() as connection, connection.begin():
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
     def execute(self, statement: sa.Executable) -> int:
-        """One statement that commits itself, and how many rows it changed.
+        """Runs and commits one statement, and returns the number of rows that it changed.
 
-        SQLite takes and frees its write lock within the one call, so never holds it while waiting for Python's.
+        SQLite takes and frees its write lock within the one call, so it never holds the lock while waiting for the GIL.
         """
-        with self._turn, self.read() as connection:
+        with self._write_lock, self.read() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT", preserve_rowcount=True)
             return connection.execute(statement).rowcount
 
     @contextmanager
     def changing_schema(self) -> Iterator[sa.Connection]:
-        """Processes that start together take turns, and one that dies midway leaves the schema as it was."""
+        """A transaction for schema changes, under a lock that makes processes that start together take turns."""
         if self.is_sqlite:
             with FileLock(f"{self.engine.url.database}.lock"):
                 self.execute(sa.text("PRAGMA journal_mode = WAL"))
@@ -134,7 +133,7 @@ class Database:
                 yield connection
 
     def scrub(self) -> None:
-        """SQLite's log holds on to deleted rows until later writes happen to cover them."""
+        """Empties SQLite's write-ahead log, which would otherwise keep copies of deleted rows."""
         if self.is_sqlite:
             self.execute(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
 
@@ -168,4 +167,5 @@ def upsert(connection: sa.Connection, table: sa.Table, *rows: Mapping[str, Any])
 
 
 def inbox_url(url: sa.URL) -> sa.URL:
+    """The inbox's SQLite file, beside the main one."""
     return url.set(database=f"{str(url.database).removesuffix('.db')}-inbox.db")

@@ -1,4 +1,4 @@
-"""Totals over all repositories, for the operator's eyes only."""
+"""Statistics over all repositories. Only the dashboard may show them."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -17,7 +17,7 @@ class Day:
     request_changes: int = 0
     hold: int = 0
     seconds: float = 0
-    """That those reviews took together."""
+    """The total time of those reviews."""
     input_tokens: int = 0
     output_tokens: int = 0
 
@@ -32,7 +32,7 @@ class Day:
 
 @dataclass(frozen=True)
 class FindingOutcomes:
-    """What became of one agent's or one rule's findings."""
+    """How many of one agent's or one rule's findings were fixed, dismissed or left open."""
 
     name: str
     fixed: int
@@ -45,9 +45,9 @@ class FindingOutcomes:
 
 
 def days(database: Database, count: int, now: float) -> list[Day]:
-    """The last `count`, oldest first, quiet ones included. Tokens count whether or not a verdict came of them."""
+    """The last `count` days, oldest first, including empty ones. Tokens also count for runs with no verdict."""
     first = int(now // DAY) - count + 1
-    # PostgreSQL's cast rounds and SQLite's cuts, and not every SQLite has floor().
+    # PostgreSQL's cast rounds and SQLite's truncates, and not every SQLite has floor().
     number = sa.cast(runs.c.started / DAY if database.is_sqlite else sa.func.floor(runs.c.started / DAY), sa.Integer)
     query = sa.select(
         number.label("day"),
@@ -63,7 +63,7 @@ def days(database: Database, count: int, now: float) -> list[Day]:
 
 
 def finding_outcomes(database: Database, by: Literal["source", "rule"]) -> list[FindingOutcomes]:
-    """The commonest first."""
+    """The outcomes for each source or rule, most findings first."""
     name = findings.c[by]
     counts = (sa.func.count().filter(findings.c.status == status) for status in ("fixed", "dismissed", "open"))
     query = sa.select(name, *counts).where(name.is_not(None)).group_by(name).order_by(sa.func.count().desc(), name)
@@ -72,7 +72,7 @@ def finding_outcomes(database: Database, by: Literal["source", "rule"]) -> list[
 
 
 def closed_pulls(database: Database, repositories: set[int]) -> set[tuple[int, int]]:
-    """Each as its repository's id and its number. Only a closed pull request's record expires."""
+    """The closed pull requests, as (repository id, number). They are the rows that have an expiry time."""
     query = sa.select(pulls.c.repository, pulls.c.number).where(pulls.c.expires.is_not(None))
     with database.read() as connection:
         rows = connection.execute(query.where(pulls.c.repository.in_(repositories)))

@@ -1,4 +1,4 @@
-"""The rolling summary of each conversation. Its turns are not stored: GitHub has them."""
+"""The running summary of each conversation. Its messages are not stored: GitHub has them."""
 
 import time
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
-"""Whether this service has had a model, which tells lost settings from a choice to run with none.
+"""Records that this service has had a model, so that lost settings are not mistaken for a choice to use none.
 
-It is kept outside the vault, so that it outlasts the stored settings as well as the environment's.
+It is kept outside the vault, so that it survives the loss of the stored settings too.
 """
 
 from bot.store.database import Database, insert

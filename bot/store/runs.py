@@ -1,4 +1,4 @@
-"""The record of each use of the model: what came of it, what it cost, and its trace."""
+"""The history of jobs that used the model: each one's result, cost and trace."""
 
 import json
 import zlib
@@ -17,23 +17,23 @@ from bot.store.tables import runs, traces
 from bot.tasks import Job
 
 KEPT_DAYS = 90
-"""A run outlives its trace, which holds source code."""
+"""Longer than the default for a trace, which holds source code."""
 
 
 class RunRecord(BaseModel, frozen=True):
     id: int | None = None
-    """Given when it is stored."""
+    """Assigned when the run is stored."""
     job: Job
     title: str
     verdict: Outcome | None
-    """None when it was no review, or ended before it had one."""
+    """None if the run was not a review, or ended before its verdict."""
     reason: str
     error: str | None = None
-    """What broke it off."""
+    """The error that ended the run."""
     complete: bool
-    """It left nothing unread."""
+    """Whether every file was reviewed."""
     stopped_at_budgets: tuple[int | None, ...] | None = None
-    """The limits in force, if any of them turned a call away."""
+    """The token budgets at the time, if one of them refused a call."""
     started: float
     seconds: float
     model_calls: int = 0
@@ -46,9 +46,9 @@ class Runs:
         self._database = database
 
     def add(self, run: RunRecord, spans: Iterable[Span] | None, trace_days: int) -> int:
-        """Masks all that it stores, whether or not that was done before. With no `trace_days`, no trace is kept.
+        """Stores a run with its secrets masked, and returns its id. If `trace_days` is 0, no trace is kept.
 
-        A run that is still under way has no `spans`. It is added again when it ends, under the id that it was given.
+        A run that has not ended has no `spans`. Add it again when it ends, with the same id.
         """
         repository, masked = run.job.repository, cache(_storable)
         row = _map_strings(run.model_dump(mode="json", exclude={"id"}), masked) | {
@@ -74,7 +74,7 @@ class Runs:
         return self._select(sa.true() if before is None else runs.c.id < before, limit)
 
     def held(self, limit: int | None = None) -> list[RunRecord]:
-        """Each pull request's last review, where that left something unread: running its job again may mend it."""
+        """Each pull request's last review, if it was incomplete. Running its job again may complete it."""
         last = sa.select(sa.func.max(runs.c.id)).where(runs.c.verdict.is_not(None))
         last = last.group_by(runs.c.repository, runs.c.number)
         return self._select(runs.c.id.in_(last) & ~runs.c.complete, limit)
@@ -83,14 +83,14 @@ class Runs:
         return next(iter(self._select(runs.c.id == run_id, 1)), None)
 
     def trace(self, run_id: int) -> list[Span] | None:
-        """None once it has expired."""
+        """The run's trace, or None if it has expired."""
         query = sa.select(traces.c.spans).where(traces.c.run == run_id, traces.c.expires > self._database.now())
         with self._database.read() as connection:
             packed = connection.scalar(query)
         return None if packed is None else [Span(**span) for span in json.loads(zlib.decompress(packed))]
 
     def forget_traces(self, before: float) -> None:
-        """Of the runs that began before then, whatever time each was given when it was stored."""
+        """Deletes the traces of runs that began before this time, even if they were stored with a later expiry."""
         self._database.execute(
             traces.delete().where(traces.c.run.in_(sa.select(runs.c.id).where(runs.c.started < before)))
         )

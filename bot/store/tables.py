@@ -30,7 +30,7 @@ def _repository_table(name: str, *columns: sa.Column[Any]) -> sa.Table:
 pulls = _repository_table(
     "pulls",
     sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("head", sa.String, index=True),  # null unless it is open and has a check, done or not
+    sa.Column("head", sa.String, index=True),  # null unless it is open and has a check
     sa.Column("conclusion", sa.String),
     sa.Column("record", sa.Text, nullable=False),
 )
@@ -75,7 +75,7 @@ memories = sa.Table(
     metadata,
     sa.Column("repository", sa.BigInteger, primary_key=True),
     sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("thread", sa.BigInteger, primary_key=True),  # its first comment, or 0 for the pull request's own page
+    sa.Column("thread", sa.BigInteger, primary_key=True),  # its first comment's id, or 0 for the main conversation
     sa.Column("installation", sa.BigInteger, nullable=False),
     sa.Column("expires", sa.Double, nullable=False, index=True),
     sa.Column("memory", sa.Text, nullable=False),

@@ -1,4 +1,4 @@
-"""What the set-up page stores, encrypted under a key that is never in the database."""
+"""The settings that the set-up page stores, encrypted, and the files that hold keys. No key is in the database."""
 
 import base64
 import hashlib
@@ -20,13 +20,13 @@ from config.settings import Settings
 
 Group = Literal["app", "model", "choices"]
 Values = dict[str, Any]
-"""By the names of the fields of `Settings`."""
+"""The keys are field names of `Settings`."""
 
 KEY_FILE = "encryption-key"
 
 
 class Locked(Exception):
-    """The database holds settings that this process has no key to."""
+    """The database holds settings that this process cannot decrypt."""
 
 
 class Vault:
@@ -38,48 +38,48 @@ class Vault:
     def read(self) -> dict[Group, Values]:
         with self._database.read() as connection:
             rows = connection.execute(vault.select()).all()
-        return {row.name: self._open(row.sealed) for row in rows}
+        return {row.name: self._decrypt(row.sealed) for row in rows}
 
     def write(self, group: Group, values: Values) -> None:
-        row = {"name": group, "sealed": self._seal(values)}
+        row = {"name": group, "sealed": self._encrypt(values)}
         with self._database.write() as connection:
             upsert(connection, vault, row)
 
     def add(self, group: Group, values: Values) -> bool:
-        """Never replaces what is there, and says whether it was first."""
-        row = insert(self._database.engine, vault).values(name=group, sealed=self._seal(values))
+        """Stores the group unless it exists, and returns whether it was stored."""
+        row = insert(self._database.engine, vault).values(name=group, sealed=self._encrypt(values))
         return bool(self._database.execute(row.on_conflict_do_nothing()))
 
     def forget(self, group: Group) -> None:
         self._database.execute(vault.delete().filter_by(name=group))
 
     def ensure_key(self) -> str:
-        """Raises `Locked` rather than start a second key beside rows that another one sealed."""
+        """Returns the key, and creates one if needed. Raises `Locked` if stored rows need a different key."""
         self.read()
         return self._given_key or ensure_secret(self._key_file)
 
-    def _seal(self, values: Values) -> str:
+    def _encrypt(self, values: Values) -> str:
         return _cipher(self.ensure_key()).encrypt(json.dumps(values).encode()).decode()
 
-    def _open(self, sealed: str) -> Values:
+    def _decrypt(self, sealed: str) -> Values:
         if key := self._given_key or read_secret(self._key_file):
             try:
                 values: Values = json.loads(_cipher(key).decrypt(sealed))
             except InvalidToken:
-                fault = f"{'DIFFJURY_ENCRYPTION_KEY' if self._given_key else self._key_file} holds another key"
+                cause = f"{'DIFFJURY_ENCRYPTION_KEY' if self._given_key else self._key_file} holds another key"
             else:
                 return values
         else:
-            fault = f"DIFFJURY_ENCRYPTION_KEY is not set and there is no {self._key_file}"
+            cause = f"DIFFJURY_ENCRYPTION_KEY is not set and there is no {self._key_file}"
         raise Locked(
-            f"The settings in the database cannot be decrypted: {fault}. Set DIFFJURY_ENCRYPTION_KEY to the key that"
+            f"The settings in the database cannot be decrypted: {cause}. Set DIFFJURY_ENCRYPTION_KEY to the key that"
             " /setup stored them under. If that is lost, run DELETE FROM vault in the database and set up again."
         )
 
 
 @lru_cache(4)
 def _cipher(key: str) -> Fernet:
-    """Any text will do as a key. It is stretched, since a person may have made it up."""
+    """Derives a cipher from any text. It uses PBKDF2, because the text may be a weak password."""
     return Fernet(base64.urlsafe_b64encode(hashlib.pbkdf2_hmac("sha256", key.encode(), b"diffjury vault", 200_000)))
 
 
@@ -91,7 +91,10 @@ def read_secret(path: Path) -> str | None:
 
 
 def ensure_secret(path: Path) -> str:
-    """Processes that start together agree on one, because a link is made whole and never replaces a file."""
+    """Reads the secret in a file, first creating a random one that only this user can read.
+
+    Processes that start together get the same secret, because `os.link` is atomic and never replaces a file.
+    """
     if not path.exists():
         with NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
             print(secrets.token_urlsafe(32), file=draft, flush=True)

@@ -1,20 +1,18 @@
-"""gunicorn with two children: one answers HTTP, the other runs jobs.
+"""What `diffjury serve` runs: a supervisor with two children, gunicorn for HTTP and a worker for jobs.
 
-Apart, a review's CPU never delays an acknowledgement. As forks of a parent that has imported everything, they share
-most of their memory, and gunicorn replaces either within a second of its death.
+They are separate processes so that a review's CPU use never delays the answer to a webhook.
 """
 
 import logging
 import os
-import select
+import signal
+import socket
 import threading
 from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
-from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
-from gunicorn.workers.gthread import ThreadWorker
 
 from bot import web
 from bot.monitoring.metrics import FLUSH_SECONDS
@@ -22,77 +20,71 @@ from bot.queue.inbox import WakeupPipe
 from bot.repeat import repeat
 from bot.service.process import run_worker
 from bot.service.runtime import WEB_CONNECT_TIMEOUT, Runtime
+from bot.service.supervisor import Supervisor
 from bot.web import auth
 from config.settings import Settings
 
 log = logging.getLogger(__name__)
 
 JOB_NICENESS = 5
-"""When the cores are all busy, the receiver goes first."""
+"""When all cores are busy, the receiver goes first."""
+HANG_SECONDS = 120
+"""A process whose main thread does not run for this long is killed and replaced."""
 
 
-class Server(BaseApplication):  # type: ignore[misc]
+def serve(settings: Settings, listener: socket.socket) -> int:
+    """Runs until a signal stops it, and returns the exit status. The port stays open while a child is replaced."""
+    listener.listen()
+    host, port = listener.getsockname()[:2]
+    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    log.info("Listening at %s", address)
+    auth.announce(settings, address)
+    wakeup, stop_seconds = WakeupPipe(), round(settings.drain_seconds) + 4
+
+    def run_web() -> None:
+        WebServer(settings, listener.detach(), wakeup, stop_seconds - 1).run()
+
+    def run_jobs() -> None:
+        listener.close()
+        os.nice(JOB_NICENESS)
+        run_worker(Runtime(settings, wakeup=wakeup), (signal.SIGTERM, signal.SIGHUP), HANG_SECONDS)
+
+    return Supervisor({"web": run_web, "job": run_jobs}, stop_seconds, on_stop=listener.close).run()
+
+
+class WebServer(BaseApplication):  # type: ignore[misc]
     """Not gunicorn's `Application`, which reads a config file from the current directory and imports from there."""
 
-    def __init__(self, settings: Settings, host: str, port: int) -> None:
-        self.settings = settings
-        self.wakeup = WakeupPipe()
-        self._address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    def __init__(self, settings: Settings, listener: int, wakeup: WakeupPipe, stop_seconds: int) -> None:
+        self._settings = settings
+        self._listener = listener
+        self._wakeup = wakeup
+        self._stop_seconds = stop_seconds
+        self._runtime: Runtime | None = None
         super().__init__()
 
     def load_config(self) -> None:
         options = {
-            "bind": self._address,
-            "workers": 2,
-            "worker_class": Child,
+            "bind": f"fd://{self._listener}",
+            "workers": 1,
+            "worker_class": "gthread",
             "threads": 16,
-            "timeout": 120,
-            "graceful_timeout": round(self.settings.drain_seconds) + 4,
+            "timeout": HANG_SECONDS,
+            "graceful_timeout": self._stop_seconds,
             "logger_class": UnconfiguredLogger,
             "control_socket_disable": True,
-            "when_ready": _announce,
-            "pre_fork": _assign_role,
+            "worker_exit": lambda arbiter, worker: self._runtime and self._runtime.metrics.flush(),
         }
         for name, value in options.items():
             self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        """gunicorn calls this in its worker process, after the fork."""
+        self._runtime = Runtime(self._settings, WEB_CONNECT_TIMEOUT, self._wakeup)
+        repeat(self._runtime.metrics.flush, FLUSH_SECONDS, threading.Event())
+        return web.build(self._runtime)
 
 
 class UnconfiguredLogger(Logger):  # type: ignore[misc]
     def setup(self, cfg: Any) -> None:
         """Leaves gunicorn's log as `bot.monitoring.logs` has set it up."""
-
-
-class Child(ThreadWorker):  # type: ignore[misc]
-    runs_jobs = False
-
-    def load_wsgi(self) -> None:
-        if not self.runs_jobs:
-            self.runtime = Runtime(self.app.settings, WEB_CONNECT_TIMEOUT, self.app.wakeup)
-            self.wsgi: Flask = web.build(self.runtime)
-
-    def run(self) -> None:
-        if self.runs_jobs:
-            for listener in self.sockets:
-                listener.close()
-            os.nice(JOB_NICENESS)
-            run_worker(Runtime(self.app.settings, wakeup=self.app.wakeup), self._wait_for_stop)
-        repeat(self.runtime.metrics.flush, FLUSH_SECONDS, threading.Event())
-        super().run()
-        self.runtime.metrics.flush()
-
-    def _wait_for_stop(self) -> None:
-        while self.alive and self.is_parent_alive():
-            self.notify()
-            if select.select([self.PIPE[0]], [], [], 1)[0]:  # a signal writes to it
-                os.read(self.PIPE[0], 64)
-
-
-def _announce(arbiter: Arbiter) -> None:
-    log.info("Listening at %s", ", ".join(map(str, arbiter.LISTENERS)))
-    auth.announce(arbiter.app.settings, str(arbiter.LISTENERS[0]))
-
-
-def _assign_role(arbiter: Arbiter, child: Child) -> None:
-    """The newest sibling decides: on SIGHUP, gunicorn starts a new pair before it stops the old one."""
-    newest = max(arbiter.WORKERS.values(), key=lambda sibling: sibling.age, default=None)
-    child.runs_jobs = newest is not None and not newest.runs_jobs

@@ -5,7 +5,7 @@ def test_pauses_grow_and_then_end():
     assert [review_pause(0, retries, 60) for retries in range(7)] == [60, 120, 240, 480, 960, 1920, None]
 
 
-def test_a_fault_that_will_not_pass_is_not_retried():
+def test_a_permanent_error_is_not_retried():
     assert review_pause(None, 0, 60) is None
 
 

@@ -46,5 +46,5 @@ def test_an_error_says_where_but_quotes_no_source():
     assert line["stack"][0].endswith(" logged")
 
 
-def test_what_github_said_is_quoted():
+def test_an_error_message_from_github_is_quoted():
     assert logs.describe(Unavailable("GitHub answered 502")) == "Unavailable: GitHub answered 502"

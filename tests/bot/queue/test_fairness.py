@@ -15,7 +15,7 @@ def waiting(*partitions):
     return [InboxRow(position, f"{key}{position}", key, "{}") for position, key in enumerate(partitions)]
 
 
-def test_a_flood_leaves_room_for_a_newcomer():
+def test_a_busy_repository_leaves_slots_for_another():
     flood = admit(waiting(*(partition("busy", n) for n in range(100))), [], 32)
     assert len(flood) == 28
     late = waiting(*(partition("busy", n) for n in range(28, 100)), partition("quiet", 1))

@@ -19,7 +19,7 @@ def started(database, folder):
 
 
 def machines(database, folder):
-    """Two workers that can tell nothing from each other's file locks: on SQLite they share a folder, and both live."""
+    """Two workers whose file locks show nothing, so that only their heartbeats count."""
     return started(database, folder / "here"), started(database, folder / ("here" if database.is_sqlite else "there"))
 
 
@@ -54,7 +54,7 @@ def test_after_an_outage_the_others_get_time_to_report(database, tmp_path, clock
     assert ours.dead_workers([], heartbeat_ages(database)) == {theirs.id}
 
 
-def test_a_worker_that_left_is_dead_at_once_and_a_neighbour_that_lives_is_not(database, tmp_path):
+def test_a_stopped_worker_is_dead_at_once_and_a_running_one_is_not(database, tmp_path):
     ours, neighbour, leaver = (started(database, tmp_path / "here") for _ in range(3))
     leaver.stop()
     assert ours.dead_workers([ours.id, neighbour.id, leaver.id], heartbeat_ages(database)) == {leaver.id}

@@ -106,7 +106,7 @@ def test_a_job_that_keeps_crashing_says_so_and_waits_for_the_operator(runtime, s
     assert runtime.queue.failed() == []
 
 
-def test_a_job_that_cannot_even_say_so_stops_trying(runtime, script, monkeypatch):
+def test_a_job_that_cannot_report_its_failure_stops_trying(runtime, script, monkeypatch):
     monkeypatch.setattr(retries, "MAX_RERUNS", 6)
     script.handle = script.give_up = lambda *arguments: 1 / 0
     runtime.inbox.put([job("hopeless")])
@@ -124,14 +124,14 @@ def test_a_job_whose_worker_keeps_dying_is_given_up(runtime, script):
     assert script.given_up == [("deadly", "The review was interrupted 6 times in a row.")]
 
 
-def test_people_are_told_without_a_last_pause(runtime, script, monkeypatch):
+def test_the_failure_is_reported_right_after_the_last_crash(runtime, script, monkeypatch):
     monkeypatch.setattr(retries, "crash_pause", lambda crashes, _: 0 if crashes < retries.MAX_CRASHES else 3600)
     script.handle = lambda job, running: 1 / 0
     runtime.inbox.put([job("poison")])
     eventually(lambda: script.given_up, 15)
 
 
-def test_a_job_that_ends_while_the_disk_is_full_is_filed_once_there_is_room(runtime, script):
+def test_a_job_that_ends_while_the_disk_is_full_is_recorded_once_there_is_room(runtime, script):
     if not runtime.database.is_sqlite:
         pytest.skip("DBOS itself waits for a PostgreSQL that is full")
     full = sqlite3.OperationalError("database or disk is full")

@@ -25,7 +25,7 @@ def test_the_environment_wins_even_with_a_default_value():
     assert settings.openai_api_key == SecretStr("stored")
 
 
-def test_no_credential_is_paired_with_anothers_address():
+def test_a_stored_credential_is_used_only_with_its_stored_address():
     assert overlay(parse({"openai_base_url": "https://given.example.com"}), STORED).openai_api_key is None
     assert overlay(parse({"openai_api_key": "given"}), STORED).openai_base_url is None
     another = overlay(parse({"github_app_id": "2"}), STORED)

@@ -27,7 +27,7 @@ def runtime(stored_settings, github):
 
 
 class Hook:
-    """Stands where the receiver would, and answers as told."""
+    """A fake receiver that answers with a given status."""
 
     def __init__(self, github):
         self.github, self.status, self.heard, self.now = github, 202, [], time.time()
@@ -39,12 +39,12 @@ class Hook:
 
     def hears(self, maintenance, after=0, answering=202):
         self.heard, self.status, self.now = [], answering, self.now + after
-        maintenance.make_up_deliveries()
+        maintenance.recover_deliveries()
         self.github.flush()
         return sorted(self.heard)
 
 
-def test_what_never_got_through_is_asked_for_at_start_and_then_on_a_schedule(runtime, github):
+def test_a_missed_delivery_is_asked_for_at_start_and_then_on_a_schedule(runtime, github):
     hook = Hook(github)
     for guid, *statuses in [("fine", 202), ("down", 0, 0), ("full", 503), ("mended", 0, 202), ("malformed", 400)]:
         hook.delivered(guid, *statuses)
@@ -66,7 +66,7 @@ def test_a_delivery_that_keeps_failing_is_asked_for_less_and_less_until_a_restar
     assert hook.hears(Maintenance(runtime, lambda: hook.now)) == ["lost"]
 
 
-def test_a_sweep_that_github_broke_off_is_owed(runtime, github):
+def test_recovery_that_github_interrupts_is_tried_again(runtime, github):
     hook = Hook(github)
     hook.delivered("lost", 0)
     hook.delivered("lost too", 0)
@@ -101,7 +101,7 @@ def test_a_review_that_a_budget_held_is_queued_once_when_the_budgets_change(runt
     for number, budgets in enumerate([(5, None), runtime.settings().budgets, None], 1):
         reviewed(runtime.database, number, verdict="hold", complete=False, stopped_at_budgets=budgets)
     for _ in range(2):
-        Maintenance(runtime).heed_new_budgets()
+        Maintenance(runtime).resume_after_budget_change()
     assert [each.job.number for each in runtime.queue.unfinished()] == [1]
 
 

@@ -1,4 +1,4 @@
-"""The real processes, treated as an operator and a bad day would treat them."""
+"""The real processes: starting, stopping, killing and restoring them."""
 
 import json
 import os
@@ -50,7 +50,7 @@ def diffjury(*arguments, env):
     return subprocess.run([DIFFJURY, *arguments], env=env, capture_output=True, text=True, timeout=60)
 
 
-def test_a_back_up_taken_in_mid_review_resumes_at_once_and_makes_up_what_was_missed(own_world, tmp_path):
+def test_a_back_up_taken_in_mid_review_resumes_at_once_and_recovers_missed_deliveries(own_world, tmp_path):
     world, server = own_world, own_world.server
     server.env["DIFFJURY_WORKER_EXPIRY"] = "3600"
     pull = open_and_stall(world)

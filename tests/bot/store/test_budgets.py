@@ -44,7 +44,7 @@ def test_a_call_waits_for_those_in_flight_rather_than_failing():
     assert order == ["settled"]
 
 
-def test_a_refusal_for_the_day_costs_the_review_nothing(database):
+def test_a_call_that_the_daily_budget_refuses_costs_the_review_nothing(database):
     spend(daily(database), 600)
     budget = ReviewBudget(500, daily(database))
     refusal(budget, 500)
@@ -52,7 +52,7 @@ def test_a_refusal_for_the_day_costs_the_review_nothing(database):
     assert "daily budget" in str(refusal(budget, 100))
 
 
-def test_a_spent_day_returns_at_midnight_and_is_no_other_installation_s_concern(database):
+def test_the_daily_budget_is_per_installation_and_resets_at_midnight(database):
     spend(daily(database), 1000)
     assert refusal(daily(database), 1).retry_after == DAY / 2 + 1
     spend(daily(database, installation=8), 1000)
@@ -65,11 +65,11 @@ def test_reserved_tokens_may_come_back_soon_unless_their_process_died(database):
     assert refusal(daily(database, at=NOON + 3600), 200).retry_after == 11 * 3600 + 1
 
 
-def test_a_call_that_no_day_could_pay_for_is_not_tried_again(database):
+def test_a_call_larger_than_the_daily_budget_is_not_tried_again(database):
     assert refusal(daily(database), 1001).retry_after is None
 
 
-def test_processes_never_get_more_than_the_day_holds_between_them(database):
+def test_processes_together_never_exceed_the_daily_budget(database):
     processes = [Database(database.engine.url) for _ in range(4)]
 
     def granted(number):

@@ -9,7 +9,7 @@ SHOP = Repository(installation=1, id=5_000_000_001, owner="acme", name="shop")
 BLOG = Repository(installation=2, id=5_000_000_002, owner="acme", name="blog")
 
 
-def test_what_one_repository_keeps_no_other_sees_and_an_uninstall_removes(database):
+def test_data_is_private_to_its_repository_and_deleted_on_uninstall(database):
     rule, memory = (
         ProposedConvention.of("重量用克。").signed("writer", "url"),
         Memory(summary="So far.", through=6_000_000_000),

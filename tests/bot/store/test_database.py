@@ -49,7 +49,7 @@ def test_a_transaction_that_fails_leaves_nothing_even_after_a_lone_statement(dat
 
 
 @pytest.mark.postgres
-def test_a_read_outlives_its_connection():
+def test_a_read_is_retried_when_its_connection_is_lost():
     with (
         postgres_database() as url,
         closing(Database(sa.make_url(url).set(drivername="postgresql+psycopg"))) as database,

@@ -23,7 +23,7 @@ def test_a_run_and_its_trace_come_back_as_they_were(database):
     assert runs.trace(number) == spans
 
 
-def test_a_run_that_was_stored_under_way_is_replaced_when_it_ends(database):
+def test_a_run_that_was_stored_while_running_is_replaced_when_it_ends(database):
     runs, spans = Runs(database), [Span("step", "publish", 0)]
     number = runs.add(run(verdict="hold"), None, trace_days=14)
     assert runs.trace(number) is None

@@ -1,4 +1,4 @@
-"""`diffjury review`: the App's pipeline, on a diff, a git range, the working changes or a pull request."""
+"""`diffjury review`: reviews a diff, a git range, the working changes or a pull request."""
 
 import json
 import sys
@@ -27,7 +27,7 @@ Only the analyzers ran, because no model is set. To turn the agents on:
 @click.argument("target", required=False)
 @click.option(
     "--format",
-    "form",
+    "output_format",
     type=click.Choice(["text", "markdown", "json", "sarif"], case_sensitive=False),
     default="text",
     show_default=True,
@@ -51,7 +51,7 @@ Only the analyzers ran, because no model is set. To turn the agents on:
 @env_file_option
 def command(
     target: str | None,
-    form: str,
+    output_format: str,
     config_path: Path | None,
     no_model: bool,
     post: bool,
@@ -65,7 +65,7 @@ def command(
 
     Exits with 0 to approve, 1 to request changes, 3 to hold for a person, and 2 if it could not run.
     """
-    with _failing_with_status_2():
+    with _exit_2_on_error():
         from bot.cli.targets import is_url, review_local, review_pull
         from bot.cli.tracing import saving, watched_trace
 
@@ -82,15 +82,15 @@ def command(
                 review, config = review_pull(target, settings, rules, model, trace, post=post)
             else:
                 review, config = review_local(target, settings, rules, model, trace)
-        _print(review, config, form)
+        _print(review, config, output_format)
     if not (no_model or settings.has_model) and review.coverage.reviewed:
         click.echo(NO_MODEL, err=True)
-    sys.exit(0 if exit_zero else _status(review, no_model))
+    sys.exit(0 if exit_zero else _exit_status(review, no_model))
 
 
 @contextmanager
-def _failing_with_status_2() -> Iterator[None]:
-    """Python and click both end with 1, which a script would take for a verdict."""
+def _exit_2_on_error() -> Iterator[None]:
+    """Turns any error into status 2. Python and click would exit with 1, which means a verdict here."""
     try:
         yield
     except click.ClickException:
@@ -122,8 +122,8 @@ def _model(settings: "Settings", trace: "Trace") -> "Model | None":
     return ModelServer(settings).session(trace=trace)
 
 
-def _print(review: "Review", config: "RepoConfig", form: str) -> None:
-    if form == "text":
+def _print(review: "Review", config: "RepoConfig", output_format: str) -> None:
+    if output_format == "text":
         from rich.console import Console
 
         from bot.render.terminal import report
@@ -134,11 +134,11 @@ def _print(review: "Review", config: "RepoConfig", form: str) -> None:
             console.print(report(review))
         lines = "\n".join(line.rstrip(" ") for line in captured.get().splitlines())
         click.echo(lines.encode(console.encoding, "replace"))
-    elif form == "markdown":
+    elif output_format == "markdown":
         from bot.render.summary import summary
 
         click.echo(summary(review, config).encode())
-    elif form == "json":
+    elif output_format == "json":
         from bot.render.json import as_json
 
         click.echo(json.dumps(as_json(review), indent=2))
@@ -148,8 +148,8 @@ def _print(review: "Review", config: "RepoConfig", form: str) -> None:
         click.echo(json.dumps(sarif(review), indent=2))
 
 
-def _status(review: "Review", no_model: bool) -> int:
-    """A hold passes only when it is all that could be asked for. So a CI job that lost its key does not pass."""
+def _exit_status(review: "Review", no_model: bool) -> int:
+    """Returns the exit status. A neutral hold passes only with --no-model, so a CI job that lost its key fails."""
     verdict = review.verdict
     if review.nothing_to_review or (verdict.conclusion == "neutral" and no_model):
         return 0

@@ -1,4 +1,4 @@
-"""From the command line's TARGET to its review."""
+"""Reads and reviews the TARGET of `diffjury review`."""
 
 import re
 import sys

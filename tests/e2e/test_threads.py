@@ -65,7 +65,7 @@ def test_strangers_and_bots_get_no_model_call_and_no_word_in(table):
     assert "fly" not in table.model.calls[0].prompt
 
 
-@pytest.mark.parametrize(("parrot", "most"), [("parrot[bot]", 1), ("writer", reply.REPLIES_IN_A_THREAD + 1)])
+@pytest.mark.parametrize(("parrot", "most"), [("parrot[bot]", 1), ("writer", reply.MAX_REPLIES_PER_THREAD + 1)])
 def test_two_bots_do_not_answer_each_other_for_ever(table, parrot, most):
     """The second posts under a person's account."""
     table.model.intercept = lambda call: {"answer": "No, you."}

@@ -36,15 +36,16 @@ from bot.store.pull_state import PullChanged
 from bot.tasks import AnswerMessage, UserMessage, Withdraw
 from bot.types import Pull
 
-# A program that posts under a person's account looks like a person. These end its exchange with the bot.
-REPLIES_IN_A_THREAD = 10
-"""In ten minutes."""
+# These limits stop an endless exchange with a program that posts under a person's account.
+MAX_REPLIES_PER_THREAD = 10
+"""Within ten minutes."""
 MAX_ANSWERS = 100
 
 
 def answer_message(context: JobContext, task: AnswerMessage) -> None:
+    """Answer a question or a reply in one of the bot's threads, unless an earlier attempt already has."""
     message = task.message
-    if task.question is None and not _is_worth_a_look(context, message):
+    if task.question is None and not _may_need_answer(context, message):
         return
     conversation = context.repo.conversation(context.number)
     if earlier := reply_to(context.job.delivery, conversation):
@@ -59,16 +60,16 @@ def answer_message(context: JobContext, task: AnswerMessage) -> None:
             context.later(task, context.pause)
 
 
-def _is_worth_a_look(context: JobContext, message: UserMessage) -> bool:
-    """Before any request to GitHub. A command is the desk's, and a mark shows that another diffjury wrote it."""
-    is_talk = not commands_in(message.body) and unmarked(message.body) == message.body
-    return is_talk and within_limit(context, f"replies:{message.by}", MAX_COMMENTS_PER_PERSON)
+def _may_need_answer(context: JobContext, message: UserMessage) -> bool:
+    """Rule out commands, comments by another diffjury, and people over their rate limit, without calling GitHub."""
+    is_plain_reply = not commands_in(message.body) and unmarked(message.body) == message.body
+    return is_plain_reply and within_limit(context, f"replies:{message.by}", MAX_COMMENTS_PER_PERSON)
 
 
-def _follow_up(context: JobContext, said: Answered | None) -> None:
-    """From the posted reply's own mark, so that a job which died after posting still does what it said."""
-    if said and said.withdrawal:
-        context.enqueue(said.withdrawal, context.number)
+def _follow_up(context: JobContext, answer: Answered | None) -> None:
+    """Enqueue the withdrawal that a reply announced. It is in the reply's mark, so a retry can still enqueue it."""
+    if answer and answer.withdrawal:
+        context.enqueue(answer.withdrawal, context.number)
 
 
 @dataclass(frozen=True)
@@ -89,9 +90,9 @@ class ReplyJob:
         return self.thread.comments if self.thread else questions(self.conversation.comments)
 
     def run(self) -> None:
-        whom = Address.BOT if self.task.question else self._addressee()
+        addressee = Address.BOT if self.task.question else self._addressee()
         answers = sum(answered(comment) is not None for comment in self.comments)
-        if whom is Address.OTHERS or answers > MAX_ANSWERS:
+        if addressee is Address.OTHERS or answers > MAX_ANSWERS:
             return
         if answers == MAX_ANSWERS:
             self._decline(text("This conversation has reached its limit of {limit} answers.", limit=MAX_ANSWERS))
@@ -101,26 +102,28 @@ class ReplyJob:
         try:
             with context.services.run(context.job, context.control, title=self.pull.title, outsider=outsider) as run:
                 if run.model:
-                    self._answer(run.model, direct=whom is Address.BOT)
-                elif whom is Address.BOT:
+                    self._answer(run.model, direct=addressee is Address.BOT)
+                elif addressee is Address.BOT:
                     self._decline(NO_MODEL)
         except ModelError as error:
             self._decline(text("I could not answer. {cause}", cause=error.cause))
 
     def _addressee(self) -> Address:
-        """The desk has done the like for a command."""
+        """Decide whom this reply addresses. If it may be the bot, apply the rate limit and add a reaction."""
         context, message = self.context, self.task.message
         if not (message.by == self.pull.author or self.is_writer(message.by)):
             return Address.OTHERS
         before = [comment for comment in self.comments if comment.id < (message.comment or 0)]
-        whom = address(message, before, self.pull.author, lambda: context.services.github.info.slug, self.is_writer)
-        if whom is Address.OTHERS:
-            return whom
-        if not within_limit(context, f"thread:{message.thread}", REPLIES_IN_A_THREAD):
+        addressee = address(
+            message, before, self.pull.author, lambda: context.services.github.info.slug, self.is_writer
+        )
+        if addressee is Address.OTHERS:
+            return addressee
+        if not within_limit(context, f"thread:{message.thread}", MAX_REPLIES_PER_THREAD):
             post_notice(context, message, [TOO_MANY])
             return Address.OTHERS
         acknowledge(context, message)
-        return whom
+        return addressee
 
     def _answer(self, model: Model, *, direct: bool) -> None:
         context, pull, services, repository = (
@@ -150,33 +153,33 @@ class ReplyJob:
         translator, to_author = translator_for(context, self.words), self.task.message.by == pull.author
         if body := response_comment(response, pull.author, translator, links, to_author=to_author):
             withdrawal = self._withdrawal(response, exchange.finding)
-            said = Answered(asks=bool(response.question), proposal=response.proposal, withdrawal=withdrawal)
-            post_reply(context, self.task.message, body, said)
-            _follow_up(context, said)
+            answer = Answered(asks=bool(response.question), proposal=response.proposal, withdrawal=withdrawal)
+            post_reply(context, self.task.message, body, answer)
+            _follow_up(context, answer)
         elif direct:
             self._decline(text("I could not answer. The model had nothing to say: try putting it another way."))
 
     def _exchange(self, history: History) -> Exchange:
         message, thread, author = self.task.message, self.thread, self.pull.author
-        said = [c for c in self.comments if c.mine or message.comment is None or c.id < message.comment]
+        earlier = [c for c in self.comments if c.mine or message.comment is None or c.id < message.comment]
         return Exchange(
             message=Turn(message.comment or 0, speaker(message.by, author), self.words),
-            earlier=list(turns(said, author, self.is_writer)),
-            finding=_finding(thread.comments[0], history) if thread else None,
+            earlier=list(turns(earlier, author, self.is_writer)),
+            finding=_thread_finding(thread.comments[0], history) if thread else None,
             place=Place(path=thread.path, line=thread.line or 0) if thread else None,
-            may_ask=not any(earlier.asks for earlier in map(answered, said) if earlier),
+            may_ask=not any(answer.asks for answer in map(answered, earlier) if answer),
         )
 
     def _withdrawal(self, response: Response, finding: Finding | None) -> Withdraw | None:
         if not (finding and isinstance(response.appeal, Withdrawn)):
             return None
-        by, won = self.task.message.by, response.appeal
+        by, appeal = self.task.message.by, response.appeal
         return Withdraw(
             finding=finding.id,
             by=by,
-            reason=won.reason[:300],
-            path=won.place.path,
-            quote=won.quote[:1_000],
+            reason=appeal.reason[:300],
+            path=appeal.place.path,
+            quote=appeal.quote[:1_000],
             needs_person=by == self.pull.author,
         )
 
@@ -184,8 +187,11 @@ class ReplyJob:
         post_reply(self.context, self.task.message, translator_for(self.context, self.words).say(why), Answered())
 
 
-def _finding(first: Comment, history: History) -> Finding | None:
-    """A comment that someone else has edited could show one finding and name another."""
+def _thread_finding(first: Comment, history: History) -> Finding | None:
+    """Return the finding that opened a thread, in its current form if it is still open.
+
+    A comment that someone else has edited does not count: it could show one finding and carry another's id.
+    """
     mark = read_mark(first.body, FindingMark) if first.mine and not first.tampered else None
     if mark is None:
         return None

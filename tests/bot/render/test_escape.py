@@ -20,7 +20,7 @@ awkward = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 
 
-def assert_inert(markdown, allowed):
+def assert_escaped(markdown, allowed):
     """Also shows that nothing is left open to swallow what follows."""
     for shown in pages(f"{markdown}\n\n---"):
         assert shown.tags <= {"hr", "p", "code", *allowed}, markdown
@@ -33,8 +33,8 @@ def assert_inert(markdown, allowed):
 @seeded
 @given(awkward)
 def test_a_line_is_escaped_and_loses_no_character(text):
-    assert_inert(inline(text), ())
-    assert_inert(f"- {inline(text)} · {inline(text)}", ("ul", "li"))
+    assert_escaped(inline(text), ())
+    assert_escaped(f"- {inline(text)} · {inline(text)}", ("ul", "li"))
     essence = re.compile(r"[\s`…]")
     assert essence.sub("", page(inline(text, 9999)).text) == essence.sub("", visible(text.replace("\r", "")))
 
@@ -49,14 +49,14 @@ def test_a_line_cannot_leave_the_link_that_it_labels(text):
 @seeded
 @given(awkward, st.sampled_from([20, 4000]))
 def test_prose_is_escaped_even_when_it_is_cut(text, limit):
-    assert_inert(prose(text, limit), ("ul", "ol", "li", "pre", "strong"))
+    assert_escaped(prose(text, limit), ("ul", "ol", "li", "pre", "strong"))
 
 
 @seeded
 @given(awkward)
 def test_code_holds_anything(text):
-    assert_inert(code(text), ())
-    assert_inert(fenced(text, text), ("pre",))
+    assert_escaped(code(text), ())
+    assert_escaped(fenced(text, text), ("pre",))
 
 
 @seeded

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from enum import StrEnum
 from functools import cached_property
-from json import detect_encoding
 from typing import Annotated, Any, Self
 from unicodedata import normalize
 
+import webencodings
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator, GetCoreSchemaHandler
 from pydantic_core import CoreSchema, ErrorDetails, core_schema
@@ -29,12 +29,12 @@ _LANGUAGE_NAMES = {
 
 
 def decode(data: bytes) -> str:
-    """UTF-8, or UTF-16 as Windows saves it. JSON tells these apart just as YAML does."""
-    return data.decode(detect_encoding(data), errors="replace")
+    """Decodes a file as UTF-8, or as UTF-16 if it starts with that byte order mark."""
+    return str(webencodings.decode(data, "utf-8")[0])
 
 
 def cause_of(error: ErrorDetails) -> str:
-    """Pydantic's complaint in the words of someone who writes no Python. It never holds the value."""
+    """Rewrites a pydantic error for someone who does not know Python. The result never includes the value."""
     plain = {
         "missing": "this key is required",
         "bool_parsing": "expected true or false",
@@ -52,15 +52,16 @@ def lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def listed(value: Any) -> Any:
-    """One string stands for a list, with its items on separate lines or between commas."""
+def split_list(value: Any) -> Any:
+    """Splits a string into a list, at line breaks and commas."""
     if not isinstance(value, str):
         return value
     items = re.split(f"\n|[,，]{_OUTSIDE_BRACES}", value)
     return [bare for item in items if (bare := item.strip().strip(QUOTES))]
 
 
-def decimal(value: Any) -> Any:
+def decimal_point(value: Any) -> Any:
+    """Accepts a decimal comma, unless it could be a thousands separator."""
     if not isinstance(value, str):
         return value
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", value.strip()):
@@ -68,15 +69,15 @@ def decimal(value: Any) -> Any:
     return value.replace(",", ".")
 
 
-def whole(value: Any) -> Any:
-    """A whole number has no decimals, so its separators can only mark thousands."""
+def without_separators(value: Any) -> Any:
+    """Removes thousands separators from a whole number."""
     if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}([,. ']\d{3})+", value.strip()):
         return re.sub(r"\D", "", value)
     return value
 
 
 def language(value: str) -> str:
-    """`auto`, a language tag, or the name of a language. It goes into prompts, so it can be nothing longer."""
+    """Normalizes `auto`, a language tag or a language's name. It goes into prompts, so longer text is refused."""
     name = normalize("NFKC", value).strip().lower().replace("_", "-")
     if re.fullmatch(r"zh(-(cn|sg|hans)(-\w+)?)?", name):
         return "zh"
@@ -92,9 +93,9 @@ def language(value: str) -> str:
 
 
 Lower = BeforeValidator(lower)
-Decimal = BeforeValidator(decimal)
-Whole = BeforeValidator(whole)
-Words = Annotated[tuple[str, ...], BeforeValidator(listed, json_schema_input_type=list[str] | str)]
+Decimal = BeforeValidator(decimal_point)
+Whole = BeforeValidator(without_separators)
+Words = Annotated[tuple[str, ...], BeforeValidator(split_list, json_schema_input_type=list[str] | str)]
 Language = Annotated[str, AfterValidator(language)]
 
 
@@ -114,27 +115,27 @@ class Severity(StrEnum):
 
 MAX_PATTERNS = 1000
 # Matching backtracks, and each further `*` multiplies the time that an unlucky path takes.
-MAX_STARS, MAX_STARS_IN_A_NAME = 8, 4
+MAX_STARS, MAX_STARS_PER_NAME = 8, 4
 
 
-def _with_slashes(pattern: str) -> str:
-    """A backslash is Windows' separator, except where gitignore would need it as an escape."""
+def _with_forward_slashes(pattern: str) -> str:
+    """Turns Windows path separators into slashes, and keeps the backslashes that gitignore needs as escapes."""
     escapes = r"\\[ \]]|\\\[(?=[^\]]*\\\])|^\\[#!]" + (r"|\\[*?\[]" if "/" in pattern else "")
     pattern = re.sub(rf"({escapes})|\\+", lambda found: found[1] or "/", pattern)
     return re.sub(r"^(!?)\./", r"\1/", pattern)
 
 
-def _checked(typed: str) -> str:
-    if re.search(r"[\x00-\x1f]", typed.strip("\r\n")):
+def _checked_pattern(value: str) -> str:
+    if re.search(r"[\x00-\x1f]", value.strip("\r\n")):
         raise ValueError("between double quotes a backslash starts an escape: write / between folders")
-    pattern = _with_slashes(typed.strip().strip("“”‘’"))
+    pattern = _with_forward_slashes(value.strip().strip("“”‘’"))
     if re.match(r"[A-Za-z]:/", pattern):
         raise ValueError("a pattern starts at the root of the repository, not at a drive")
     if re.search(r"\{[^{}]*,[^{}]*\}", pattern):
         raise ValueError("gitignore patterns have no {a,b}: write one pattern for each")
     stars = [len(re.findall(r"\*+", name)) for name in pattern.split("/")]
-    if sum(stars) > MAX_STARS or max(stars) > MAX_STARS_IN_A_NAME:
-        raise ValueError(f"a pattern may have {MAX_STARS} wildcards, and {MAX_STARS_IN_A_NAME} between two slashes")
+    if sum(stars) > MAX_STARS or max(stars) > MAX_STARS_PER_NAME:
+        raise ValueError(f"a pattern may have {MAX_STARS} wildcards, and {MAX_STARS_PER_NAME} between two slashes")
     pattern = re.sub(r"\*{3,}|(?<=[^/!])\*\*|\*\*(?=[^/])", "*", pattern)
     try:
         GitIgnoreSpec.from_lines([pattern])
@@ -144,6 +145,8 @@ def _checked(typed: str) -> str:
 
 
 class Patterns(tuple[str, ...]):
+    """A list of gitignore patterns."""
+
     def _lines(self) -> Iterable[str]:
         return self
 
@@ -152,7 +155,7 @@ class Patterns(tuple[str, ...]):
         return GitIgnoreSpec.from_lines(self._lines())
 
     def matches(self, path: str) -> bool:
-        # To git a line feed is a letter like any other. To the regular expressions behind the patterns it is not.
+        # Git treats a line feed as an ordinary character, but pathspec's regular expressions do not.
         return self._spec.match_file(path.replace("\n", "\0"))
 
     def takes_back(self, path: str) -> bool:
@@ -171,9 +174,11 @@ class Patterns(tuple[str, ...]):
 
     @classmethod
     def __get_pydantic_core_schema__(cls, _: type, handler: GetCoreSchemaHandler) -> CoreSchema:
-        patterns = handler.generate_schema(tuple[Annotated[str, AfterValidator(_checked)], ...])
-        typed = handler.generate_schema(list[str] | str)
-        either = core_schema.no_info_before_validator_function(listed, patterns, json_schema_input_schema=typed)
+        patterns = handler.generate_schema(tuple[Annotated[str, AfterValidator(_checked_pattern)], ...])
+        input_schema = handler.generate_schema(list[str] | str)
+        either = core_schema.no_info_before_validator_function(
+            split_list, patterns, json_schema_input_schema=input_schema
+        )
         return core_schema.no_info_after_validator_function(cls._from_list, either)
 
 

@@ -39,13 +39,14 @@ def compose(data: bytes) -> yaml.Node | None:
         raise ConfigError(1, f"the file is larger than {MAX_BYTES // 1024} KB")
     source = _with_plain_spaces(decode(data))
     try:
-        _check_events(source)
+        _check_size_and_tags(source)
         documents = [node for node in yaml.compose_all(source, yaml.BaseLoader) if not is_empty(node)]
     except yaml.MarkedYAMLError as error:
-        raise _explained(error, source) from None
+        raise _config_error(error, source) from None
     except yaml.reader.ReaderError as error:
         raise ConfigError(
-            source.count("\n", 0, error.position) + 1, "a control character is not allowed in YAML"
+            source.count("\n", 0, error.position) + 1,
+            "a control character is not allowed in YAML: save the file as UTF-8",
         ) from None
     if len(documents) > 1:
         raise ConfigError(line_of(documents[1]), "a second document starts here: remove the --- above it")
@@ -53,12 +54,12 @@ def compose(data: bytes) -> yaml.Node | None:
 
 
 def _with_plain_spaces(source: str) -> str:
-    """YAML forbids tabs, and would take the spaces that come with text pasted from a page for part of a key."""
+    """Replaces tabs, which YAML forbids, and the special spaces of pasted text, which it would read into a key."""
     return re.sub(r"\r\n?", "\n", source).replace("\xa0", " ").replace("\u3000", "  ").expandtabs(2)
 
 
-def _check_events(source: str) -> None:
-    """Measures what the aliases would expand to, without expanding them."""
+def _check_size_and_tags(source: str) -> None:
+    """Refuses custom tags, and measures what the aliases would expand to without expanding them."""
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     total = 0
@@ -82,9 +83,9 @@ def _check_events(source: str) -> None:
             raise ConfigError(line, "the file is too large or too deeply nested once its aliases are expanded")
 
 
-def _explained(error: yaml.MarkedYAMLError, source: str) -> ConfigError:
+def _config_error(error: yaml.MarkedYAMLError, source: str) -> ConfigError:
     cause = ", ".join(filter(None, [error.context, error.problem]))
-    # An unclosed bracket or quote is noticed further down, but is to be mended where it opens.
+    # An unclosed bracket or quote is noticed further down, but has to be fixed where it opens.
     unclosed = re.search("flow|quoted|simple key", error.context or "")
     mark = (error.context_mark if unclosed else None) or error.problem_mark
     line = min(mark.line + 1 if mark else 1, source.rstrip("\n").count("\n") + 1)
@@ -105,7 +106,7 @@ def dotted(location: Location) -> str:
 
 
 def section_in(annotation: Any) -> type[Section] | None:
-    """The section that a field holds one or a list of."""
+    """Returns the section type of a field that holds a section or a list of them."""
     candidates = (annotation, *get_args(annotation))
     return next((kind for kind in candidates if isinstance(kind, type) and issubclass(kind, Section)), None)
 
@@ -117,13 +118,13 @@ def known_keys(section: type[Section] = RepoConfig) -> Iterator[str]:
             yield from (f"{name}.{key}" for key in known_keys(inner))
 
 
-def _folded(key: str) -> str:
+def _normalized(key: str) -> str:
     return re.sub(r"[-_ “”‘’]", "", key.lower())
 
 
 def _nearest(key: str, section: type[Section], at: Location) -> str:
-    """A key of another section that is spelled just so, or else the likeliest of this one."""
-    elsewhere = (known for known in known_keys() if _folded(key) in map(_folded, (known, known.split(".")[-1])))
+    """Suggests a key: one with the same spelling in another section, or else the closest in this one."""
+    elsewhere = (known for known in known_keys() if _normalized(key) in map(_normalized, (known, known.split(".")[-1])))
     [closest] = get_close_matches(key.lower(), section.model_fields, n=1, cutoff=0)
     return next(elsewhere, dotted((*at, closest)))
 
@@ -139,15 +140,15 @@ def _pairs(node: yaml.MappingNode) -> dict[str, tuple[yaml.Node, yaml.Node]]:
                 if not isinstance(source, yaml.MappingNode):
                     raise ConfigError(line_of(key), "<< takes an alias of a section")
                 merged = _pairs(source) | merged
-        elif earlier := own.get(_folded(key.value)):
+        elif earlier := own.get(_normalized(key.value)):
             raise ConfigError(line_of(key), f"{key.value[:60]} is set twice, here and on line {line_of(earlier[0])}")
         else:
-            own[_folded(key.value)] = (key, value)
+            own[_normalized(key.value)] = (key, value)
     return merged | own
 
 
 class Layer:
-    """Raises `ConfigError` for what is wrong with the shape of a file. Its values are judged later, once merged."""
+    """One config file. Raises `ConfigError` if its structure is wrong; values are validated after merging."""
 
     def __init__(self, data: bytes) -> None:
         self.lines: dict[Location, int] = {}
@@ -162,10 +163,10 @@ class Layer:
             example = f"`{next(iter(section.model_fields))}: …`"
             cause = f"{dotted(at) or 'the file'} takes keys such as {example}, with a space after the colon"
             raise ConfigError(line_of(node), cause)
-        names = {_folded(name): name for name in section.model_fields}
+        names = {_normalized(name): name for name in section.model_fields}
         values = {}
-        for folded, (key, value) in _pairs(node).items():
-            if not (name := names.get(folded)):
+        for normalized, (key, value) in _pairs(node).items():
+            if not (name := names.get(normalized)):
                 self._note_unknown(key, section, at)
             elif not is_empty(value):
                 self.lines[(*at, name)] = line_of(key)
@@ -200,7 +201,7 @@ class Layer:
 
 
 CONFIG_PATHS = (".diffjury.yml", ".diffjury.yaml", ".github/diffjury.yml", ".github/diffjury.yaml")
-"""The first that exists is the one that counts."""
+"""The first one that exists is used."""
 
 
 @dataclass(frozen=True)
@@ -214,7 +215,7 @@ class Problem:
     file: str
     line: int
     cause: str
-    """It may quote the file, so it is a user's text."""
+    """May quote the file, so it must be escaped like any user's text."""
 
     def __str__(self) -> str:
         return f"{self.file}, line {self.line}: {self.cause}"
@@ -223,13 +224,13 @@ class Problem:
 @dataclass(frozen=True)
 class ParsedConfig:
     config: RepoConfig
-    """With an error, what the layers under the broken one give: enough to say so by, never to approve by."""
+    """After an error, only the layers before the broken one. Use it to report the error, never to approve."""
     error: Problem | None = None
     warnings: tuple[Problem, ...] = ()
 
 
 def parse_config(*layers: ConfigFile, default_mode: Mode = "approve") -> ParsedConfig:
-    """The organisation's layer comes first. Maps merge, and lists replace, except that `human_paths` add up."""
+    """Merges config files, the organisation's first. Maps merge and lists replace, but `human_paths` add up."""
     base = {"verdict": {"mode": default_mode}}
     config = RepoConfig.model_validate(base)
     read: list[Layer] = []
@@ -239,8 +240,8 @@ def parse_config(*layers: ConfigFile, default_mode: Mode = "approve") -> ParsedC
             read.append(Layer(file.data))
             warnings += (Problem(file.name, line, cause) for line, cause in read[-1].unknown)
             config = RepoConfig.model_validate(reduce(_merged, (layer.values for layer in read), base))
-        except ConfigError as mistake:
-            return ParsedConfig(config, Problem(file.name, mistake.line, mistake.cause), tuple(warnings))
+        except ConfigError as error:
+            return ParsedConfig(config, Problem(file.name, error.line, error.cause), tuple(warnings))
         except ValidationError as error:
             return ParsedConfig(config, _first_problem(file.name, read[-1], error.errors()), tuple(warnings))
     return ParsedConfig(_with_all_human_paths(config, read), None, tuple(warnings))

@@ -33,9 +33,9 @@ class AutoReview(Section):
     branches: BranchPatterns = BranchPatterns(["**"])
     """Review only pull requests into these branches."""
     skip_authors: Words = ()
-    """Pass over pull requests by these logins."""
+    """Skip pull requests by these logins."""
     skip_labels: Words = ("no-review",)
-    """Pass over pull requests with any of these labels."""
+    """Skip pull requests with any of these labels."""
     push_delay: Annotated[float, Field(ge=0, le=3600), Decimal] = 0
     """Seconds to wait after a push, in case another follows."""
 
@@ -79,10 +79,10 @@ class VerdictRules(Section):
     approve_forks: bool = False
     """Let a pull request from a fork pass without a person."""
     human_paths: Patterns = Patterns()
-    """More files whose change waits for a person, on top of the defaults. `!pattern` takes a default back."""
+    """More files whose change waits for a person, on top of the defaults. `!pattern` removes a default."""
 
     def needs_person(self, path: str) -> bool:
-        """Whether a change to this path waits for a person. The defaults decide where `human_paths` is silent."""
+        """Whether a change to this path waits for a person. The defaults apply unless `human_paths` negates them."""
         return self.human_paths.matches(path) or (HUMAN_PATHS.matches(path) and not self.human_paths.takes_back(path))
 
     @field_validator("threshold")
@@ -115,8 +115,8 @@ class CustomAgent(Section):
 
     @field_validator("name")
     @classmethod
-    def _fit_for_a_header(cls, typed: str) -> str:
-        name = "-".join(typed.lower().split())
+    def _valid_name(cls, value: str) -> str:
+        name = "-".join(value.lower().split())
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", name):
             raise ValueError("a name is up to 40 ASCII letters, digits, - and _")
         if name in BUILT_IN_AGENTS:
@@ -138,7 +138,7 @@ class RepoConfig(Section):
     paths: tuple[PathRule, ...] = Field(default=(), max_length=100)
     """Rules for parts of the repository."""
     guidelines: Patterns = Patterns(["AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md", ".github/copilot-instructions.md"])
-    """Documents on the default branch that the agents hold a change to."""
+    """Documents on the default branch that the agents check a change against."""
     verdict: VerdictRules = VerdictRules()
     """How findings become a verdict."""
     comments: Comments = Comments()

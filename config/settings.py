@@ -2,14 +2,15 @@
 
 import base64
 import json
+import logging
 import re
 import textwrap
 from io import StringIO
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NoReturn
 from urllib.parse import SplitResult, urlsplit
 
-from dotenv.parser import parse_stream
+from dotenv import dotenv_values
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -28,17 +29,17 @@ from config.repo import Mode
 _PEM = re.compile(r"-----BEGIN ((?:RSA )?PRIVATE KEY)-----(.*?)-----END \1-----", re.DOTALL)
 
 
-def private_key_pem(typed: str) -> str:
-    """Takes real or escaped line breaks, spaces in their place, quotes, and base64 of the whole file."""
+def private_key_pem(value: str) -> str:
+    """Normalizes a private key. Accepts real or escaped line breaks, spaces for them, quotes, and base64."""
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
     from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-    if "PUBLIC KEY" in typed or typed.startswith("SHA256:"):
+    if "PUBLIC KEY" in value or value.startswith("SHA256:"):
         raise ValueError("this is a public key or a fingerprint; use the .pem file that GitHub made for the App")
-    if typed.lower().endswith(".pem"):
+    if value.lower().endswith(".pem"):
         raise ValueError("this is the name of a file; put it in GITHUB_PRIVATE_KEY_PATH")
-    found = _PEM.search(typed) or _PEM.search(_from_base64(typed))
+    found = _PEM.search(value) or _PEM.search(_from_base64(value))
     if not found:
         raise ValueError("expected a whole .pem file, from BEGIN to END; a value of several lines needs quotes")
     body = textwrap.fill(re.sub(r"\\+[nr]|\s", "", found[2]), 64)
@@ -52,9 +53,9 @@ def private_key_pem(typed: str) -> str:
     return pem
 
 
-def _from_base64(typed: str) -> str:
+def _from_base64(value: str) -> str:
     try:
-        return base64.b64decode(re.sub(r"\\+[nr]", "", typed) + "==").decode()
+        return base64.b64decode(re.sub(r"\\+[nr]", "", value) + "==").decode()
     except ValueError:
         return ""
 
@@ -70,14 +71,14 @@ def _split(url: str) -> SplitResult:
     return parts
 
 
-def http_url(typed: str) -> str:
-    _split(typed)
-    return typed.rstrip("/")
+def http_url(value: str) -> str:
+    _split(value)
+    return value.rstrip("/")
 
 
-def checked_api_url(typed: str) -> str:
-    """From any address of a GitHub, with or without `/api/v3`, to that of its REST API."""
-    parts = _split(typed if "://" in typed else f"https://{typed}")
+def checked_api_url(value: str) -> str:
+    """Turns any address of a GitHub server, with or without `/api/v3`, into that of its REST API."""
+    parts = _split(value if "://" in value else f"https://{value}")
     if parts.username or parts.password:
         raise ValueError("the address must not hold a name or a password")
     host = parts.netloc.lower()
@@ -102,7 +103,7 @@ def _json_object(value: Any) -> Any:
 
 
 def _unquoted(value: Any) -> Any:
-    """Docker's `--env-file` leaves quotes on, and a secret read from a file ends in a line break."""
+    """Strips quotes, which Docker's `--env-file` leaves on, and the line break after a secret from a file."""
     return re.sub(r"(?s)\A([\"'])(.*)\1\Z", r"\2", value.strip()) if isinstance(value, str) else value
 
 
@@ -180,7 +181,7 @@ class Settings(BaseSettings):
 
     @property
     def outsider_budgets(self) -> tuple[int, int]:
-        """A day's tokens for one person without write access, and for all of them. The team keeps three quarters."""
+        """Daily tokens for one person without write access, and for all of them: at most a quarter of the budget."""
         together = min(self.all_outsiders_token_budget, self.daily_token_budget // 4)
         return min(self.outsider_token_budget, together), together
 
@@ -196,7 +197,7 @@ class Settings(BaseSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_meant(cls, values: dict[str, Any]) -> dict[str, Any]:
+    def _drop_quotes_and_empty_values(cls, values: dict[str, Any]) -> dict[str, Any]:
         return {name: bare for name, value in values.items() if (bare := _unquoted(value)) != ""}
 
     @field_validator("github_private_key")
@@ -215,15 +216,15 @@ class Settings(BaseSettings):
 
     @field_validator("github_token", "openai_api_key")
     @classmethod
-    def _fit_for_a_header(cls, token: SecretStr | None) -> SecretStr | None:
-        """An HTTP library would refuse it later, and quote it in the error."""
+    def _valid_in_a_header(cls, token: SecretStr | None) -> SecretStr | None:
+        """Refuses a bad token now. An HTTP library would refuse it later, and quote it in the error."""
         if token and not re.fullmatch(r"[ -~]+", token.get_secret_value()):
             raise ValueError("it holds a line break or a character that is not ASCII; copy it again")
         return token
 
 
 def variable(field: str) -> str:
-    """The name in the environment."""
+    """Returns the environment variable for a field."""
     name = field.upper()
     return name if name.startswith(("GITHUB_", "OPENAI_", "DIFFJURY_")) else f"DIFFJURY_{name}"
 
@@ -244,17 +245,29 @@ def read_settings() -> Settings:
 
 
 def read_env_file(path: Path) -> dict[str, str]:
-    """Values are taken as they stand: a `$` in a secret expands to nothing else. The last of a name counts."""
+    """Reads `NAME=value` lines, without expanding `$`. Raises `SettingsError` for a line of any other form."""
     try:
-        source = decode(path.read_bytes())
+        lines = StringIO(decode(path.read_bytes()), newline=None).readlines()
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
-    values = {}
-    for key, value, original, error_ in parse_stream(StringIO(source, newline=None)):
-        if error_ or (key and (value is None or not key.isidentifier() or "\0" in value)):
-            blank = original.string[: -len(original.string.lstrip())].count("\n")
-            hint = "expected NAME=value, with quotes around a value of several lines"
-            raise SettingsError(f"{path}, line {original.line + blank}: {hint}")
-        if key and value:
-            values[key] = value
-    return values
+
+    def refuse(pattern: str, first_line: int = 1) -> NoReturn:
+        matches = (n for n, line in enumerate(lines, 1) if n >= first_line and re.match(pattern, line))
+        hint = "expected NAME=value, with quotes around a value of several lines"
+        raise SettingsError(f"{path}, line {next(matches, first_line)}: {hint}")
+
+    def refuse_skipped_line(warning: logging.LogRecord) -> NoReturn:
+        refuse(r"\s*\S", int(re.findall(r"\d+", warning.getMessage())[-1]))
+
+    # dotenv only logs a line that it cannot parse, and a skipped line could be a limit that the operator relies on.
+    log = logging.getLogger("dotenv.main")
+    log.setLevel(logging.WARNING)
+    log.addFilter(refuse_skipped_line)
+    try:
+        values = dotenv_values(stream=StringIO("".join(lines)), interpolate=False)
+    finally:
+        log.removeFilter(refuse_skipped_line)
+    for name, value in values.items():
+        if value is None or not name.isidentifier() or "\0" in value:
+            refuse(rf"\s*(export\s+)?'?{re.escape(name)}(?!\w)")
+    return {name: value for name, value in values.items() if value}

@@ -45,41 +45,41 @@ def size(file: FileChange) -> int:
 
 
 def pack(files: Sequence[FileChange], tokens: int) -> list[Files]:
-    """A file that is too large comes back in parts, each a `FileChange` with some of its lines."""
-    parts = (part for file in _in_reading_order(files) for part in _parts(file, tokens))
+    """Packs files into batches of about `tokens`. A larger file is split into several `FileChange` parts."""
+    parts = (part for file in _in_reading_order(files) for part in _split_file(file, tokens))
     return list(_fill(parts, size, tokens))
 
 
 def _in_reading_order(files: Sequence[FileChange]) -> list[FileChange]:
-    """Folder by folder, with each test after the file that it is named for."""
-    subjects = {PurePosixPath(file.path).stem: file.path for file in files if not is_test(file.path)}
+    """Sorts by folder, riskiest first, with each test after the file that it is named for."""
+    sources = {PurePosixPath(file.path).stem: file.path for file in files if not is_test(file.path)}
 
-    def subject(file: FileChange) -> str:
+    def tested_file(file: FileChange) -> str:
         stem = _TEST_AFFIX.sub("", PurePosixPath(file.path).stem)
-        return subjects.get(stem, file.path) if is_test(file.path) else file.path
+        return sources.get(stem, file.path) if is_test(file.path) else file.path
 
     folders = defaultdict(list)
-    for file in sorted(files, key=lambda file: (subject(file), is_test(file.path), file.path)):
-        folders[PurePosixPath(subject(file)).parent].append(file)
+    for file in sorted(files, key=lambda file: (tested_file(file), is_test(file.path), file.path)):
+        folders[PurePosixPath(tested_file(file)).parent].append(file)
     riskiest_first = sorted(folders.values(), key=lambda folder: -max(map(risk, folder)))
     return [file for folder in riskiest_first for file in folder]
 
 
-def _parts(file: FileChange, tokens: int) -> list[FileChange]:
+def _split_file(file: FileChange, tokens: int) -> list[FileChange]:
     if not file.hunks or size(file) <= tokens:
         return [file]
     room = max(tokens - estimate(heading(file)) - 40, tokens // 2)
-    hunks = (piece for hunk in file.hunks for piece in _pieces(hunk, room))
+    hunks = (piece for hunk in file.hunks for piece in _split_hunk(hunk, room))
     return [replace(file, hunks=group) for group in _fill(hunks, lambda hunk: _cost(hunk.lines) + 20, room)]
 
 
-def _pieces(hunk: Hunk, tokens: int) -> Iterator[Hunk]:
-    lines = [segment for line in hunk.lines for segment in _segments(line, tokens)]
-    for group in _fill(_blocks(lines, tokens), _cost, tokens):
+def _split_hunk(hunk: Hunk, tokens: int) -> Iterator[Hunk]:
+    lines = [segment for line in hunk.lines for segment in _split_line(line, tokens)]
+    for group in _fill(_split_at_blocks(lines, tokens), _cost, tokens):
         yield replace(hunk, lines=tuple(line for block in group for line in block))
 
 
-def _blocks(lines: Sequence[Line], tokens: int) -> Iterator[Sequence[Line]]:
+def _split_at_blocks(lines: Sequence[Line], tokens: int) -> Iterator[Sequence[Line]]:
     """Cuts before the least indented lines that follow a blank: between classes, then methods, then paragraphs."""
     starts = {
         i: _indent(line) for i, line in enumerate(lines) if i and line.text.strip() and not lines[i - 1].text.strip()
@@ -87,30 +87,31 @@ def _blocks(lines: Sequence[Line], tokens: int) -> Iterator[Sequence[Line]]:
     if _cost(lines) <= tokens or not starts:
         yield from _fill(lines, lambda line: _cost([line]), tokens)
         return
-    least = min(starts.values())
-    cuts = [i for i, indent in starts.items() if indent == least]
+    min_indent = min(starts.values())
+    cuts = [i for i, indent in starts.items() if indent == min_indent]
     for start, end in zip([0, *cuts], [*cuts, len(lines)], strict=True):
-        yield from _blocks(lines[start:end], tokens)
+        yield from _split_at_blocks(lines[start:end], tokens)
 
 
-def _segments(line: Line, tokens: int) -> list[Line]:
+def _split_line(line: Line, tokens: int) -> list[Line]:
     if _cost([line]) <= tokens or len(line.text) < 2:
         return [line]
     middle = len(line.text) // 2
     halves = line.text[:middle], line.text[middle:]
-    return [segment for half in halves for segment in _segments(replace(line, text=half), tokens)]
+    return [segment for half in halves for segment in _split_line(replace(line, text=half), tokens)]
 
 
 def _fill(items: Iterable[T], cost: Callable[[T], int], limit: int) -> Iterator[tuple[T, ...]]:
+    """Groups consecutive items so that each group's cost stays within the limit, where possible."""
     group: list[T] = []
     total = 0
     for item in items:
-        price = cost(item)
-        if group and total + price > limit:
+        item_cost = cost(item)
+        if group and total + item_cost > limit:
             yield tuple(group)
             group, total = [], 0
         group.append(item)
-        total += price
+        total += item_cost
     if group:
         yield tuple(group)
 

@@ -20,14 +20,17 @@ _MAX_CONTEXT_LENGTH = 400
 
 
 def visible(line: str) -> str:
+    """Replaces characters that could start a new line with visible symbols."""
     return line.removesuffix("\r").translate(_BREAKS)
 
 
 def quoted(prose: str, most: int = 4_000) -> str:
+    """Shortens untrusted prose to `most` characters, and starts each line with a bar."""
     return "\n".join(f"| {line}" for line in prose[:most].splitlines())
 
 
 def named(path: str) -> str:
+    """Returns a path for a prompt, escaped as JSON if it has unprintable characters."""
     return path if path.isprintable() else json.dumps(path)
 
 

@@ -1,4 +1,4 @@
-"""What a model is shown of the repository besides the diff, and the tools with which it can ask for more."""
+"""Finds what a model needs from the repository besides the diff, and gives it tools to look up more."""
 
 from agents.retrieval.repo_files import ParseCache
 from agents.retrieval.retriever import Retriever

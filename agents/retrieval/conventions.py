@@ -1,4 +1,4 @@
-"""Conventions that a repository's writers have taught the reviewer, and which of them bear on a piece of work."""
+"""Validates the conventions that a team teaches the reviewer, and picks those that apply to a change."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -19,18 +19,18 @@ MAX_PATTERN_LENGTH = 200
 
 
 class InvalidConvention(UserFacingError, ValueError):
-    """A tool tells a `ValueError` to the model that proposed the convention."""
+    """A `ValueError`, so that a tool reports it to the model that proposed the convention."""
 
 
 class ProposedConvention(BaseModel, frozen=True):
-    """What a learning says, before any writer has put their name to it."""
+    """A convention that nobody with write access has confirmed yet."""
 
     text: str
     match: str | None = None
 
     @classmethod
     def of(cls, wording: str, pattern: str = "") -> Self:
-        """One masked line, which can pass for no other part of a prompt. Raises `InvalidConvention`."""
+        """Masks secrets and joins the text into one line, so it cannot imitate another part of a prompt."""
         line = " ".join(mask(wording).replace("\0", "").split())
         if not 0 < len(line) <= MAX_TEXT_LENGTH:
             raise InvalidConvention(text("A convention takes 1 to {limit} characters.", limit=MAX_TEXT_LENGTH))
@@ -38,7 +38,7 @@ class ProposedConvention(BaseModel, frozen=True):
 
     @property
     def id(self) -> str:
-        """From its content, so that saying it twice stores it once."""
+        """A hash of the content, so that the same convention is stored only once."""
         return digest(self.text.casefold(), self.match)[:6]
 
     def signed(self, by: str, url: str) -> Convention:
@@ -50,7 +50,7 @@ def conventions_for(conventions: Sequence[Convention], paths: Sequence[str]) -> 
 
 
 def most_relevant(conventions: Sequence[Convention], subject: str) -> Sequence[Convention]:
-    """Of too many, those that share most words with the subject; then those for particular paths; then the newest."""
+    """Keeps at most `MAX_SHOWN`: first those that share words with the subject, then path rules, then the newest."""
     if len(conventions) <= MAX_SHOWN:
         return conventions
     preferred = sorted(conventions, key=lambda each: bool(each.match))[::-1]

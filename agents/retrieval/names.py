@@ -1,4 +1,4 @@
-"""The names in source text, found without parsing it: quick enough to run over a whole repository."""
+"""Finds names in source text without parsing it, fast enough to run over a whole repository."""
 
 import re
 import string
@@ -33,8 +33,8 @@ _DECLARED_ELSEWHERE = re.compile(rf"\n(?:{_TYPED_DECLARATION})", re.M | re.A)
 
 _STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.){0,300}+'"""
 """A lone apostrophe is common (Rust's lifetimes), so that search is bounded instead of running to the line's end."""
-_HASH_PROSE = re.compile(rf"""#.*|\"\"\"(?s:.*?)(?:\"\"\"|\Z)|'''(?s:.*?)(?:'''|\Z)|{_STRING}""")
-_SLASH_PROSE = re.compile(rf"//.*|/\*(?s:.*?)(?:\*/|\Z)|`[^`]*+`|{_STRING}")
+_HASH_COMMENT_OR_STRING = re.compile(rf"""#.*|\"\"\"(?s:.*?)(?:\"\"\"|\Z)|'''(?s:.*?)(?:'''|\Z)|{_STRING}""")
+_SLASH_COMMENT_OR_STRING = re.compile(rf"//.*|/\*(?s:.*?)(?:\*/|\Z)|`[^`]*+`|{_STRING}")
 _INTERPOLATED = re.compile(r"(?<=\{)[^{}\n]*+(?=\})|\n")
 _IMPORT = re.compile(
     r"^[ \t]*+(?:(?:from \S+ )?import\b(?: type)? ?(?:\w+, )?(?:\([^()]*+\)|\{[^{}]*+\})?|use |using |#include|require"
@@ -64,7 +64,7 @@ def mentioned(source: str) -> set[str]:
 
 
 def declared(source: str, family: str | None) -> set[str]:
-    """Names that the text seems to define. It errs towards too many: a parser has the last word."""
+    """Returns the names that the text seems to define. It may return too many; a parser checks them later."""
     return set(map("".join, _DECLARED.get(family or "", _DECLARED_ELSEWHERE).findall(f"\n{source}")))
 
 
@@ -74,8 +74,8 @@ def imported(source: str) -> set[str]:
     return set(re.findall(r"[\w-]+|\*", statements))
 
 
-def only_lists(name: str, line: str) -> bool:
-    """An import or export, or one line of a long one."""
+def is_import_or_export(name: str, line: str) -> bool:
+    """Whether the line is an import or export, or one line of a long one."""
     return line.strip(" \t\r,") == name or line.startswith("export {") or _IMPORT.match(line) is not None
 
 
@@ -84,7 +84,7 @@ def quoted(source: str) -> set[str]:
     return mentioned(" ".join(re.findall(_STRING, source)))
 
 
-def without_prose(source: str, family: str | None) -> str:
+def without_comments_and_strings(source: str, family: str | None) -> str:
     """The same lines with comments and strings emptied, except for the code that a string interpolates."""
 
     def emptied(match: re.Match[str]) -> str:
@@ -93,10 +93,12 @@ def without_prose(source: str, family: str | None) -> str:
             return f' {" ".join(_INTERPOLATED.findall(prose))} ""'
         return '""' + "\n" * prose.count("\n")
 
-    return (_HASH_PROSE if family in ("python", "ruby", "bash") else _SLASH_PROSE).sub(emptied, source)
+    return (_HASH_COMMENT_OR_STRING if family in ("python", "ruby", "bash") else _SLASH_COMMENT_OR_STRING).sub(
+        emptied, source
+    )
 
 
 def is_distinctive(name: str) -> bool:
-    """Made of several words, as `retry_limit` is, so that finding it elsewhere is no accident."""
+    """Whether a name has several words, like `retry_limit`, so that a match elsewhere is unlikely to be chance."""
     core = name.strip("_")
     return len(core) > 5 and ("_" in core or not (core[1:].islower() or core.isupper() or core[1:].isdigit()))

@@ -14,7 +14,7 @@ Kind = Literal["function", "type", "value"]
 
 CONSTRUCTORS = frozenset({"__init__", "constructor", "__construct", "initialize"})
 LONG_FUNCTION = 80
-"""Lines. A longer one is not shown whole, so the functions inside it are listed too."""
+"""A function with more lines is not shown whole, so the functions inside it are listed too."""
 
 _NODES: dict[Kind, str] = {
     "function": """function_definition function_declaration generator_function_declaration function_item method
@@ -108,7 +108,7 @@ def _definition(node: SgNode, owner: str, lines: list[str]) -> Definition | None
 
 
 def _name(node: SgNode) -> str:
-    """Grammars differ in where they keep it: in a field, down a chain of declarators, or as a bare child."""
+    """Finds a definition's name: in a field, in nested declarators, or in a child, depending on the grammar."""
     if node.kind() == "impl_item":
         return (node.field("type") or node).text().partition("<")[0]
     inner = next(filter(None, map(node.field, _NAME_FIELDS)), None)
@@ -123,7 +123,7 @@ def _name(node: SgNode) -> str:
 
 
 def _attributes(constructor: Definition, lines: list[str]) -> Iterator[Definition]:
-    """Python declares an object's fields by assigning to them."""
+    """Yields the fields that a Python constructor assigns to."""
     seen = set()
     for line in range(constructor.line, constructor.end + 1):
         if (match := _ATTRIBUTE.match(lines[line - 1])) and match[1] not in seen:
@@ -136,17 +136,17 @@ _MARGIN = 15
 
 
 @dataclass(frozen=True)
-class _Placed:
-    """A hunk among the head's lines. It covers `start` up to `stop`, which are equal if it only deletes."""
+class _PlacedHunk:
+    """A hunk and its lines at the head, from `start` up to `stop`. The two are equal if it only deletes."""
 
     hunk: Hunk
     start: int
     stop: int
     shift: int
-    """New number less old number, for unchanged lines below it."""
+    """New line number minus old line number, for unchanged lines below it."""
 
     def edits(self) -> Iterator[tuple[int, int]]:
-        """An added line's number twice; for a removed line, those of its neighbours."""
+        """Yields `(n, n)` for added line `n`, and the lines above and below for a removed line."""
         at = self.start
         for line in self.hunk.lines:
             if line.sign != " ":
@@ -159,6 +159,7 @@ def edited_lines(file: FileChange) -> Iterator[tuple[int, int]]:
 
 
 def widen(file: FileChange, head: Sequence[str], outline: Outline) -> FileChange:
+    """Extends hunks with the unchanged lines of the functions that they are in."""
     hunks = list(_place(file.hunks))
     if hunks[-1].stop > len(head) + 1:
         return file
@@ -187,13 +188,13 @@ def widen(file: FileChange, head: Sequence[str], outline: Outline) -> FileChange
     return replace(file, hunks=tuple(Hunk(tuple(lines), heading) for heading, lines in runs))
 
 
-def _place(hunks: Sequence[Hunk]) -> Iterator[_Placed]:
+def _place(hunks: Sequence[Hunk]) -> Iterator[_PlacedHunk]:
     shift = 0
     for hunk in hunks:
         first = hunk.lines[0]
         start = first.new or (first.old or 0) + shift
         shift += sum((line.sign == "+") - (line.sign == "-") for line in hunk.lines)
-        yield _Placed(hunk, start, start + sum(line.sign != "-" for line in hunk.lines), shift)
+        yield _PlacedHunk(hunk, start, start + sum(line.sign != "-" for line in hunk.lines), shift)
 
 
 def _span(edit: tuple[int, int], functions: Mapping[int, Definition]) -> range:

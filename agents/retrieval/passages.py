@@ -10,8 +10,8 @@ from itertools import pairwise
 
 _HEADING = re.compile(r"(?:#{1,6}|={1,6}) \S")
 _UNDERLINE = re.compile(r"([=~^-])\1{2,}\s*$")
-_ENOUGH, _TOO_MUCH = 500, 1200
-"""Characters. A passage ends at the first blank line past the one, and at any line past the other."""
+_TARGET_CHARACTERS, _MAX_CHARACTERS = 500, 1200
+"""A passage ends at the first blank line after the target, or at any line after the maximum."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ class Passage:
     end: int
     heading: str
     terms: Counter[str]
-    """Its heading's among them."""
+    """Includes the terms of its heading."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +44,10 @@ class Passages:
     def of(cls, lines: Sequence[str], *, prose: bool) -> "Passages":
         found = []
         for start, stop, heading in _cut(lines, prose):
-            filled = [at for at in range(start, stop) if lines[at].strip()]
-            if filled and not (len(filled) == 1 and lines[filled[0]] == heading):
+            non_blank = [at for at in range(start, stop) if lines[at].strip()]
+            if non_blank and not (len(non_blank) == 1 and lines[non_blank[0]] == heading):
                 counts = Counter(terms("\n".join([heading, *lines[start:stop]])))
-                found.append(Passage(filled[0] + 1, filled[-1] + 1, heading, counts))
+                found.append(Passage(non_blank[0] + 1, non_blank[-1] + 1, heading, counts))
         return cls(tuple(found))
 
 
@@ -57,7 +57,7 @@ def _cut(lines: Sequence[str], prose: bool) -> Iterator[tuple[int, int, str]]:
         fenced ^= line.lstrip().startswith("```")
         underlined = line.strip() and at + 1 < len(lines) and _UNDERLINE.match(lines[at + 1])
         titled = prose and not fenced and (_HEADING.match(line) or underlined)
-        if titled or size > _TOO_MUCH or (size > _ENOUGH and not fenced and not line.strip()):
+        if titled or size > _MAX_CHARACTERS or (size > _TARGET_CHARACTERS and not fenced and not line.strip()):
             yield start, at, heading
             start, size = at, 0
         heading = line if titled else heading
@@ -88,7 +88,7 @@ def words(text: str) -> set[str]:
 
 
 def terms(text: str) -> list[str]:
-    """Words and pairs of neighbours, so that `retryLimit`, `RETRY_LIMIT` and "retry limits" all meet."""
+    """Returns word stems and adjacent pairs, so that `retryLimit`, `RETRY_LIMIT` and "retry limits" all match."""
     found = _character_pairs(text)
     for run in _RUN.findall(text):
         stems = list(map(_stem, _WORD.findall(run)))
@@ -98,7 +98,7 @@ def terms(text: str) -> list[str]:
 
 
 def _character_pairs(text: str) -> list[str]:
-    """Chinese has no spaces, and most of its words are two characters long."""
+    """Splits Chinese into pairs of characters: it has no spaces, and most words are two characters long."""
     runs = [] if text.isascii() else _CHINESE.findall(text)
     return [run[at : at + 2] for run in runs for at in range(max(1, len(run) - 1))]
 
@@ -112,24 +112,25 @@ def spelled_out(text: str) -> str:
     return " ".join([*_WORD.findall(text), *_CHINESE.findall(text)]).lower()
 
 
-def rarity(holders: int, total: int) -> float:
-    return math.log(1 + (total - holders + 0.5) / (holders + 0.5))
+def idf(containing: int, total: int) -> float:
+    """Inverse document frequency: higher for a term that fewer texts contain."""
+    return math.log(1 + (total - containing + 0.5) / (containing + 0.5))
 
 
 def bm25(query: Collection[str], texts: Sequence[Counter[str]]) -> list[float]:
     wanted = set(query)
     shared = [sorted(wanted.intersection(text)) for text in texts]
-    holders = Counter(term for each in shared for term in each)
+    containing = Counter(term for each in shared for term in each)
     average = sum(text.total() for text in texts) / max(1, len(texts)) or 1
 
     def score(text: Counter[str], found: list[str]) -> float:
         damping = _K1 * (1 - _B + _B * text.total() / average)
-        return sum(rarity(holders[t], len(texts)) * text[t] * (_K1 + 1) / (text[t] + damping) for t in found)
+        return sum(idf(containing[t], len(texts)) * text[t] * (_K1 + 1) / (text[t] + damping) for t in found)
 
     return list(map(score, texts, shared))
 
 
 def best_first(query: str, texts: Sequence[str]) -> list[int]:
-    """The positions of the texts that share a term with the query. Equals keep their order."""
+    """Returns the positions of the texts that share a term with the query, best first. Ties keep their order."""
     scores = bm25(terms(query), [Counter(terms(text)) for text in texts])
     return sorted((at for at, score in enumerate(scores) if score), key=lambda at: -scores[at])

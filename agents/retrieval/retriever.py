@@ -1,4 +1,4 @@
-"""One review's way into the repository."""
+"""The entry point of retrieval: related code, guidelines and tools for one review."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -9,11 +9,11 @@ from typing import Literal
 from agents.files.kinds import family_of, is_code
 from agents.llm.model import Model, Tool
 from agents.llm.tools import tool
-from agents.retrieval.excerpts import fuse, governing, pack, within_budget
+from agents.retrieval.excerpts import applicable_guidelines, fuse, guideline_excerpts, pack
 from agents.retrieval.outline import widen
 from agents.retrieval.passages import LineRange, spelled_out
 from agents.retrieval.repo_files import ParseCache, RepoFiles
-from agents.retrieval.search import Vectors, code_sharing_names, documents_about, edited_text
+from agents.retrieval.search import VectorSearch, code_sharing_names, documents_about, edited_text
 from agents.retrieval.symbols import callers_of, changed_definitions, used_by
 from agents.retrieval.tools import Toolbox
 from agents.types.change import FileChange
@@ -22,59 +22,59 @@ from config.fields import Patterns
 
 
 class Retriever:
-    """Safe to share between threads. The same question gets the same answer, whatever the index already holds.
+    """Safe to share between threads. Results never depend on what the parse cache already holds.
 
-    `workspace` must mask secrets. Nothing is ever shown of a file that is not `readable`.
-    `raw` is the same workspace unmasked. Only hashes of its words are kept, and masking costs more than hashing.
+    `workspace` must mask secrets. Nothing is shown of a file that is not `readable`. `raw` is the same workspace
+    without masking, which is faster to scan; only hashes of its words are kept.
     """
 
     def __init__(
         self,
         workspace: Workspace,
         readable: Callable[[str], bool],
-        index: ParseCache,
+        parse_cache: ParseCache,
         model: Model | None,
         *,
         raw: Workspace | None = None,
     ) -> None:
         self._workspace = workspace
-        self._shelf = RepoFiles(workspace, readable, index, raw or workspace)
-        self._vectors = Vectors(self._shelf, model)
+        self._repo_files = RepoFiles(workspace, readable, parse_cache, raw or workspace)
+        self._vectors = VectorSearch(self._repo_files, model)
         self._guidelines: dict[Patterns, dict[str, str]] = {}
-        self._matching = threading.Lock()
+        self._guidelines_lock = threading.Lock()
 
     def widen(self, file: FileChange) -> FileChange:
-        """The same change, with enough unchanged lines to show the functions that it is in."""
+        """Adds enough unchanged lines to a change to show the functions that it is in."""
         if not (self._has_source(file) and file.status not in ("added", "deleted")):
             return file
         try:
-            head = self._shelf.lines(file.path)
+            head = self._repo_files.lines(file.path)
         except WorkspaceError:
             return file
-        return widen(file, head, self._shelf.outline(file.path)) if head else file
+        return widen(file, head, self._repo_files.outline(file.path)) if head else file
 
     def related(self, files: Sequence[FileChange], tokens: int) -> list[Excerpt]:
-        """What else bears on these changes, best first. Often less than the budget allows, or nothing."""
+        """Returns code and documents related to these changes, best first. May use less than `tokens`."""
         code = list(filter(self._has_source, files))
         if not code or tokens <= 0:
             return []
         try:
-            return pack(self._ranking(code), files, self._shelf, tokens)
+            return pack(self._ranking(code), files, self._repo_files, tokens)
         except WorkspaceError:
             return []
 
     def guidelines(self, patterns: Patterns, paths: Sequence[str], tokens: int) -> list[Excerpt]:
-        """What the default branch lays down for these paths."""
-        applicable = governing(list(self.guideline_files(patterns)), patterns, paths)
+        """Returns the default branch's guidelines for these paths."""
+        applicable = applicable_guidelines(list(self.guideline_files(patterns)), patterns, paths)
         texts = self._workspace.read_many(applicable, "default") if applicable else {}
-        return within_budget({path: texts[path] for path in applicable if path in texts}, paths, tokens)
+        return guideline_excerpts({path: texts[path] for path in applicable if path in texts}, paths, tokens)
 
     def guideline_files(self, patterns: Patterns) -> Mapping[str, str]:
-        """Their blobs, by path. Every reviewer asks at once, and each path of the repository is matched for it."""
-        with self._matching:
+        """Maps each guideline's path to its blob. Cached, since matching every path in a repository is slow."""
+        with self._guidelines_lock:
             if patterns not in self._guidelines:
                 files = self._workspace.files("default") if self._workspace.whole and patterns else {}
-                matching = filter(self._shelf.readable, filter(patterns.matches, files))
+                matching = filter(self._repo_files.readable, filter(patterns.matches, files))
                 self._guidelines[patterns] = {path: files[path] for path in matching}
             return self._guidelines[patterns]
 
@@ -83,31 +83,36 @@ class Retriever:
 
     @cached_property
     def _tools(self) -> dict[str, list[Tool]]:
-        box = Toolbox(self._shelf, self._vectors)
+        toolbox = Toolbox(self._repo_files, self._vectors)
         return {
-            "code": [tool(box.read_file), tool(box.search), tool(box.find_definition), tool(box.find_callers)],
-            "documents": [tool(box.search_documents)],
+            "code": [
+                tool(toolbox.read_file),
+                tool(toolbox.search),
+                tool(toolbox.find_definition),
+                tool(toolbox.find_callers),
+            ],
+            "documents": [tool(toolbox.search_documents)],
         }
 
     def _ranking(self, code: Sequence[FileChange]) -> list[LineRange]:
-        repo_files, paths = self._shelf, [file.path for file in code]
+        repo_files, paths = self._repo_files, [file.path for file in code]
         repo_files.load(paths)
-        altered = [subject for file in code for subject in changed_definitions(file, repo_files)]
-        definitions, broken, callers, shared = [], [], [], []
+        altered = [each for file in code for each in changed_definitions(file, repo_files)]
+        definitions, maybe_broken, callers, shared = [], [], [], []
         for family in sorted({family_of(path) or "" for path in paths}):
-            kin, scope = [file for file in code if family_of(file.path) == family], repo_files.scope(family, paths)
-            ours = [subject for subject in altered if family_of(subject.path) == family]
-            definitions.append(used_by(kin, repo_files, scope))
-            broken.append(callers_of([each for each in ours if each.redeclared], kin, repo_files, scope))
-            callers.append(callers_of([each for each in ours if not each.redeclared], kin, repo_files, scope))
-            shared.append(code_sharing_names(kin, repo_files, scope))
-        topics = [subject.name for subject in altered]
+            files, scope = [file for file in code if family_of(file.path) == family], repo_files.scope(family, paths)
+            in_family = [each for each in altered if family_of(each.path) == family]
+            definitions.append(used_by(files, repo_files, scope))
+            maybe_broken.append(callers_of([each for each in in_family if each.redeclared], files, repo_files, scope))
+            callers.append(callers_of([each for each in in_family if not each.redeclared], files, repo_files, scope))
+            shared.append(code_sharing_names(files, repo_files, scope))
+        topics = [each.name for each in altered]
         meaning = spelled_out(" ".join([*topics, edited_text(code)])[:2_000])
         return fuse(
-            (1.0, _in_turn(definitions)),
-            (0.7, _in_turn(broken)),
-            (0.55, _in_turn(callers)),
-            (0.5, _in_turn([documents_about(code, topics, repo_files), *shared])),
+            (1.0, _interleave(definitions)),
+            (0.7, _interleave(maybe_broken)),
+            (0.55, _interleave(callers)),
+            (0.5, _interleave([documents_about(code, topics, repo_files), *shared])),
             (0.5, self._vectors.search(meaning, paths)[:2]),
         )
 
@@ -116,5 +121,5 @@ class Retriever:
         return self._workspace.whole and plain and is_code(file.path)
 
 
-def _in_turn(rankings: Sequence[Sequence[LineRange]]) -> list[LineRange]:
+def _interleave(rankings: Sequence[Sequence[LineRange]]) -> list[LineRange]:
     return list(filter(None, chain.from_iterable(zip_longest(*rankings))))

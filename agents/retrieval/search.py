@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from agents.files.kinds import DATA, DOCUMENTS, is_test, nearest_first
 from agents.llm.model import Model, ModelError
 from agents.retrieval import names
-from agents.retrieval.passages import LineRange, Passage, bm25, is_phrase, rarity, terms, words
+from agents.retrieval.passages import LineRange, Passage, bm25, idf, is_phrase, terms, words
 from agents.retrieval.repo_files import RepoFiles
 from agents.types.change import FileChange
 
-_SHORTLIST = 8
-_RARE = 5
-"""Files. A name that more of them hold says little about any one."""
+_MAX_SEARCHED_FILES = 8
+_MAX_FILES_WITH_RARE_NAME = 5
+"""A name that is in more files says little about any one of them."""
 _MAX_QUERY_LENGTH = 20_000
 
 
@@ -34,14 +34,18 @@ def search_documents(query: str, repo_files: RepoFiles, around: Collection[str] 
     return _ranked(terms(query), _shortlist(repo_files.mentioning(words(query), scope), len(scope)), repo_files)
 
 
-def documents_about(files: Sequence[FileChange], subjects: Collection[str], repo_files: RepoFiles) -> list[LineRange]:
-    """Passages that name something the change alters, or share many of its phrases. Single words are too cheap."""
+def documents_about(
+    files: Sequence[FileChange], changed_names: Collection[str], repo_files: RepoFiles
+) -> list[LineRange]:
+    """Finds passages that name a changed definition, or share many phrases with the change."""
     if DOCUMENTS not in repo_files.families:
         return []
     text = edited_text(files)
-    query = "\n".join([*subjects, *filter(names.is_distinctive, names.NAME.findall(text)), *_foreign(text)])
+    query = "\n".join(
+        [*changed_names, *filter(names.is_distinctive, names.NAME.findall(text)), *_non_ascii_words(text)]
+    )
     phrases = set(filter(is_phrase, terms(query)))
-    named = [set(terms(name)) for name in subjects if names.is_distinctive(name)]
+    named = [set(terms(name)) for name in changed_names if names.is_distinctive(name)]
 
     def relevant(passage: Passage) -> bool:
         names_it = any(len(parts) > 1 and parts <= passage.terms.keys() for parts in named)
@@ -52,7 +56,7 @@ def documents_about(files: Sequence[FileChange], subjects: Collection[str], repo
 
 
 def code_sharing_names(files: Sequence[FileChange], repo_files: RepoFiles, scope: Sequence[str]) -> list[LineRange]:
-    """What no symbol leads to: a column in a schema, a key in a config file, a string that two files agree on."""
+    """Finds links that are not symbols: a column in a schema, a key in a config file, a string that files share."""
     changed = {file.path for file in files}
     text = edited_text([file for file in files if not is_test(file.path)])
     distinctive = set(filter(names.is_distinctive, names.mentioned(text)))
@@ -62,27 +66,29 @@ def code_sharing_names(files: Sequence[FileChange], repo_files: RepoFiles, scope
         distinctive, [path for path in repo_files.scope(DATA, changed) if path not in changed]
     )
     in_code = repo_files.mentioning(keys, others)
-    holders = {name: in_data.get(name, []) + in_code.get(name, []) for name in sorted({*in_data, *in_code})}
-    rare = {name: paths for name, paths in holders.items() if len(paths) <= _RARE}
+    files_with = {name: in_data.get(name, []) + in_code.get(name, []) for name in sorted({*in_data, *in_code})}
+    rare = {name: paths for name, paths in files_with.items() if len(paths) <= _MAX_FILES_WITH_RARE_NAME}
     found = []
-    for path, passage in _ranked(terms("\n".join(rare)), _shortlist(rare, len(others) + _RARE), repo_files)[:10]:
+    for path, passage in _ranked(
+        terms("\n".join(rare)), _shortlist(rare, len(others) + _MAX_FILES_WITH_RARE_NAME), repo_files
+    )[:10]:
         if rare.keys() & names.mentioned("\n".join(repo_files.lines(path)[passage.start - 1 : passage.end])):
             found.append(LineRange(path, passage.start, passage.end))
     return found[:2]
 
 
-def _foreign(text: str) -> list[str]:
-    """Comments and messages in another script, whose words no identifier will hold."""
+def _non_ascii_words(text: str) -> list[str]:
+    """Returns the words of comments and messages in other scripts, which identifiers do not contain."""
     return [word for word in text.split() if not word.isascii()]
 
 
-def _shortlist(holders: Mapping[str, Sequence[str]], total: int) -> list[str]:
-    """The files worth cutting into passages: those with most of the rare words."""
+def _shortlist(files_with: Mapping[str, Sequence[str]], total: int) -> list[str]:
+    """Returns the files with the most rare words. Only these are split into passages."""
     scores: dict[str, float] = defaultdict(float)
-    for paths in holders.values():
+    for paths in files_with.values():
         for path in paths:
-            scores[path] += rarity(len(paths), total)
-    return sorted(scores, key=lambda path: -scores[path])[:_SHORTLIST]
+            scores[path] += idf(len(paths), total)
+    return sorted(scores, key=lambda path: -scores[path])[:_MAX_SEARCHED_FILES]
 
 
 def _ranked(query: Collection[str], paths: Sequence[str], repo_files: RepoFiles) -> list[tuple[str, Passage]]:
@@ -93,33 +99,35 @@ def _ranked(query: Collection[str], paths: Sequence[str], repo_files: RepoFiles)
 
 
 _MAX_DOCUMENTS, _MAX_PASSAGES = 100, 600
-_LONGEST = 1_000
+_MAX_EMBEDDED_CHARACTERS = 1_000
 _UNRELATED = ("The soup needs more salt.", "Rain is expected on the coast.", "She plays the cello on Sundays.")
-_STANDS_OUT = 0.3
-"""How far a passage must be along the way from an unrelated text's similarity to a perfect match.
+_MIN_RELATIVE_SIMILARITY = 0.3
+"""On a scale where the unrelated texts score 0 and a perfect match scores 1.
 
-Models differ widely in what they give unrelated texts, so no fixed similarity would suit them all.
+Models give unrelated texts very different similarities, so no absolute threshold suits them all.
 """
 
 
 @dataclass(frozen=True, slots=True)
-class Embedded:
+class Embeddings:
     vectors: tuple["array[float]", ...]
-    """One for each passage of a document, of length 1."""
+    """A unit vector for each passage of a document."""
 
     @property
     def size(self) -> int:
         return sum(80 + 4 * len(vector) for vector in self.vectors)
 
 
-class Vectors:
+class VectorSearch:
+    """Searches the repository's documents by embedding."""
+
     def __init__(self, repo_files: RepoFiles, model: Model | None) -> None:
-        self._shelf = repo_files
+        self._repo_files = repo_files
         self._model = model if model and model.embedding_model else None
         self._lock = threading.Lock()
 
     def search(self, query: str, around: Collection[str] = ()) -> list[LineRange]:
-        """Best first. After one failure the review goes on without vectors, and does not wait for another."""
+        """Returns similar passages, best first. After a model error, it returns nothing for the rest of the review."""
         model = self._model
         if model is None or not query.strip():
             return []
@@ -128,46 +136,50 @@ class Vectors:
                 passages = self._passages(model, around) if self._model else {}
             if not passages:
                 return []
-            asked, *unrelated = _embed(model, [query, *_UNRELATED])
+            query_vector, *unrelated = _embed(model, [query, *_UNRELATED])
         except ModelError:
             self._model = None
             return []
-        floor = statistics.mean(_dot(asked, vector) for vector in unrelated)
-        scores = {span: _dot(asked, vector) for span, vector in passages.items()}
-        close = [span for span, score in scores.items() if score >= floor + _STANDS_OUT * (1 - floor)]
+        baseline = statistics.mean(_dot(query_vector, vector) for vector in unrelated)
+        scores = {span: _dot(query_vector, vector) for span, vector in passages.items()}
+        close = [
+            span for span, score in scores.items() if score >= baseline + _MIN_RELATIVE_SIMILARITY * (1 - baseline)
+        ]
         return sorted(close, key=lambda span: -scores[span])
 
     def _passages(self, model: Model, around: Collection[str]) -> dict[LineRange, "array[float]"]:
-        repo_files, documents = self._shelf, self._documents(around)
+        repo_files, documents = self._repo_files, self._documents(around)
         keys = {path: (model.embedding_model, repo_files.blobs[path]) for path in documents}
-        known = {path: repo_files.index.get(Embedded, key) for path, key in keys.items()}
+        known = {path: repo_files.parse_cache.get(Embeddings, key) for path, key in keys.items()}
         texts = [text for path, spans in documents.items() if not known[path] for text in self._texts(path, spans)]
         fresh = iter(_embed(model, texts))
         found: dict[LineRange, array[float]] = {}
         for path, spans in documents.items():
-            embedded = known[path] or repo_files.index.put(keys[path], Embedded(tuple(next(fresh) for _ in spans)))
+            embedded = known[path] or repo_files.parse_cache.put(
+                keys[path], Embeddings(tuple(next(fresh) for _ in spans))
+            )
             found.update(zip(spans, embedded.vectors, strict=True))
         return found
 
     def _documents(self, around: Collection[str]) -> dict[str, list[LineRange]]:
-        paths = nearest_first(self._shelf.scope(DOCUMENTS, around), around)[:_MAX_DOCUMENTS]
-        self._shelf.load(paths)
+        paths = nearest_first(self._repo_files.scope(DOCUMENTS, around), around)[:_MAX_DOCUMENTS]
+        self._repo_files.load(paths)
         found, room = {}, _MAX_PASSAGES
         for path in paths:
-            passages = self._shelf.passages(path).all
+            passages = self._repo_files.passages(path).all
             if len(passages) <= room:
                 found[path] = [LineRange(path, passage.start, passage.end) for passage in passages]
                 room -= len(passages)
         return found
 
     def _texts(self, path: str, spans: Sequence[LineRange]) -> list[str]:
-        lines = self._shelf.lines(path)
+        lines = self._repo_files.lines(path)
         return ["\n".join(lines[span.start - 1 : span.end]) for span in spans]
 
 
 def _embed(model: Model, texts: Sequence[str]) -> list["array[float]"]:
     found = []
-    for vector in model.embed([text[:_LONGEST] for text in texts]):
+    for vector in model.embed([text[:_MAX_EMBEDDED_CHARACTERS] for text in texts]):
         length = math.hypot(*vector) or 1
         found.append(array("f", [value / length for value in vector]))
     return found

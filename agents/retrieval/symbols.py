@@ -20,20 +20,22 @@ from agents.retrieval.passages import LineRange
 from agents.retrieval.repo_files import RepoFiles
 from agents.types.change import FileChange
 
-LIKELY = 0.45
-"""The least confidence at which a match is worth showing."""
+MIN_CONFIDENCE = 0.45
+"""The minimum confidence at which a match is worth showing."""
 
 _USE = re.compile(r"(?:(\.|->|::)#?|(?<![\w$])(\$)?)([A-Za-z_]\w*+)(\(| ?=(?![=>])|[?!]?(?=\.|->|::))?")
 _SELF = {"self", "this", "cls", "static", "super", "parent"}
 _IMPORTS_EACH_NAME = {"python", "javascript"}
 _IMPLICIT_THIS = {"java", "csharp", "c", "ruby", "swift"}
-_LIBRARY_METHODS = """add append clear close contains copy count delete equals error exit filter find format from get
+_METHOD_WORDS = """add append clear close contains copy count delete equals error exit filter find format from get
     has items join keys length map name new pop push put read remove replace set size split string tostring update
     value values write"""
-_COMMONPLACE = frozenset(_LIBRARY_METHODS.split())
+_LIBRARY_METHODS = frozenset(_METHOD_WORDS.split())
 
 
 class Use(NamedTuple):
+    """One occurrence of a name in code."""
+
     name: str
     receiver: str
     """What stands before the dot. Empty for a bare name, and `?` after an expression."""
@@ -43,12 +45,12 @@ class Use(NamedTuple):
 
 
 class FileScope:
-    """A file, as evidence of what its names mean."""
+    """Judges which definitions the names in one file refer to."""
 
     def __init__(self, path: str, repo_files: RepoFiles) -> None:
         self.path, self.family, self.source = path, family_of(path), repo_files.text(path)
-        self._shelf = repo_files
-        self.link = cache(self._link)
+        self._repo_files = repo_files
+        self.visibility = cache(self._visibility)
 
     @cached_property
     def imports(self) -> set[str]:
@@ -60,14 +62,14 @@ class FileScope:
 
     @cached_property
     def _code(self) -> list[str]:
-        return names.without_prose(self.source, self.family).split("\n")
+        return names.without_comments_and_strings(self.source, self.family).split("\n")
 
     @cached_property
     def _types(self) -> dict[int, Definition]:
-        return self._shelf.outline(self.path).by_line("type")
+        return self._repo_files.outline(self.path).by_line("type")
 
     def uses(self, lines: Iterable[int], *, parse: bool = True) -> Iterator[Use]:
-        """Without `parse` it is much quicker, and `inside` stays empty."""
+        """Yields the names used on these lines. `parse=False` is much faster, and leaves `inside` empty."""
         for line in lines:
             inside = self._types[line].name if parse and line in self._types else ""
             for text in self._code[line - 1 : line]:
@@ -76,27 +78,27 @@ class FileScope:
     def references(self, name: str) -> list[int]:
         """The lines that use a name, leaving out its definitions, imports, comments and strings."""
         word = re.compile(rf"(?<![\w$]){re.escape(name)}\b")
-        defined = {found.line for found in self._shelf.outline(self.path).definitions if found.name == name}
+        defined = {found.line for found in self._repo_files.outline(self.path).definitions if found.name == name}
         lines = ((n, text) for n, text in enumerate(self._code, 1) if name in text and n not in defined)
-        return [n for n, text in lines if word.search(text) and not names.only_lists(name, text)]
+        return [n for n, text in lines if word.search(text) and not names.is_import_or_export(name, text)]
 
     def confidence(self, use: Use, path: str, found: Definition) -> float:
         """How likely it is that `use` means `found`, from 0 to 1."""
-        link = self.link(path)
-        if not link:
+        visibility = self.visibility(path)
+        if not visibility:
             return 0
         if not use.receiver:
-            return self._of_bare_name(use, path, found, link)
+            return self._bare_name_confidence(use, path, found, visibility)
         if found.owner:
-            return self._of_member(use, found, link)
+            return self._member_confidence(use, found, visibility)
         if use.receiver == module_of(path):
-            return max(link, 0.7)
+            return max(visibility, 0.7)
         if use.receiver in self.imports and use.receiver in path.split("/"):
             return 0.85 if self._is_reexported(use.name, path) else 0.6
-        return link - 0.2 if use.receiver in self.imports and module_of(path) in self.imports else 0
+        return visibility - 0.2 if use.receiver in self.imports and module_of(path) in self.imports else 0
 
-    def _link(self, path: str) -> float:
-        """How surely this file can see that one's definitions, from 0 to 1."""
+    def _visibility(self, path: str) -> float:
+        """How likely it is that this file can see the definitions in `path`, from 0 to 1."""
         if path == self.path:
             return 1
         if is_test(path) and not is_test(self.path):
@@ -108,39 +110,43 @@ class FileScope:
         return (0.8 if module_of(path) in self.imports else 0.3) + 0.1 * near
 
     def _is_reexported(self, name: str, path: str) -> bool:
-        """`package.name` means the one that the package's own file takes from this module."""
-        package = self._shelf.text(f"{folder_of(path)}/__init__.py") if self.family == "python" else ""
+        """Whether the `__init__.py` beside `path` imports the name from it."""
+        package = self._repo_files.text(f"{folder_of(path)}/__init__.py") if self.family == "python" else ""
         return re.search(rf"\b{re.escape(module_of(path))} import (?:\([^()]*?|.*?)\b{name}\b", package) is not None
 
-    def _of_bare_name(self, use: Use, path: str, found: Definition, link: float) -> float:
+    def _bare_name_confidence(self, use: Use, path: str, found: Definition, visibility: float) -> float:
         if found.owner and found.kind != "type":
             inherited = use.called and found.owner in self.mentions and found.owner != found.name
-            return link if self.family in _IMPLICIT_THIS and (path == self.path or inherited) else 0
+            return visibility if self.family in _IMPLICIT_THIS and (path == self.path or inherited) else 0
         if path == self.path:
             return 1
         if self.family == "go":
-            return link if folder_of(path) == folder_of(self.path) else 0
+            return visibility if folder_of(path) == folder_of(self.path) else 0
         if use.name in self.imports:
-            return link if link > 0.5 else link + 0.2 * (link > 0.3 or names.is_distinctive(use.name))
+            return (
+                visibility
+                if visibility > 0.5
+                else visibility + 0.2 * (visibility > 0.3 or names.is_distinctive(use.name))
+            )
         if self.family in _IMPORTS_EACH_NAME:
-            return link - 0.2 if "*" in self.imports and link > 0.5 else 0
-        return max(link, 0.5 * names.is_distinctive(use.name)) if use.called or use.name[0].isupper() else 0
+            return visibility - 0.2 if "*" in self.imports and visibility > 0.5 else 0
+        return max(visibility, 0.5 * names.is_distinctive(use.name)) if use.called or use.name[0].isupper() else 0
 
-    def _of_member(self, use: Use, found: Definition, link: float) -> float:
+    def _member_confidence(self, use: Use, found: Definition, visibility: float) -> float:
         if use.receiver == found.owner or (use.receiver in _SELF and found.owner == use.inside):
-            return max(link, 0.7)
+            return max(visibility, 0.7)
         known, distinctive = found.owner in self.mentions, names.is_distinctive(use.name)
         if use.receiver in self.imports and use.receiver[0].islower() and not known:
-            return 0.5 * (link > 0.5 and distinctive)
+            return 0.5 * (visibility > 0.5 and distinctive)
         hinted = _abbreviates(use.receiver, found.owner)
-        if use.name.lower() in _COMMONPLACE and not (hinted or use.receiver in _SELF):
+        if use.name.lower() in _LIBRARY_METHODS and not (hinted or use.receiver in _SELF):
             return 0
         evidence = 0.3 * (known + hinted + distinctive)
-        return min(0.9, evidence + 0.2 * link) if evidence else 0
+        return min(0.9, evidence + 0.2 * visibility) if evidence else 0
 
 
 def _uses_in(line: str, inside: str) -> Iterator[Use]:
-    """Variables that are only assigned to, and PHP's, are passed over."""
+    """Yields the names on a line, except for assignment targets and PHP variables."""
     previous = ""
     for match in _USE.finditer(line):
         dot, dollar, name, after = match.groups()
@@ -150,7 +156,7 @@ def _uses_in(line: str, inside: str) -> Iterator[Use]:
 
 
 def _abbreviates(variable: str, type_name: str) -> bool:
-    """`ctx` for Context, `repo` for OrderRepository."""
+    """Whether a variable looks named after a type: `ctx` for Context, `repo` for OrderRepository."""
     short, full = variable.replace("_", "").lower(), type_name.lstrip("_").lower()
     if len(short) < 3 or len(full) < 3:
         return False
@@ -160,54 +166,56 @@ def _abbreviates(variable: str, type_name: str) -> bool:
 
 Located = tuple[str, Definition]
 
-_MAX_PARSED, _MAX_NAMESAKES = 40, 30
-_WHOLE, _OPENING = 40, 20
-"""Lines. A definition longer than the one is shown only up to the other."""
+_MAX_PARSED_FILES, _MAX_FILES_PER_NAME = 40, 30
+_MAX_WHOLE_LINES, _OPENING_LINES = 40, 20
+"""Of a definition too long to show whole, only the opening lines are shown."""
 
 
 def used_by(files: Sequence[FileChange], repo_files: RepoFiles, scope: Sequence[str]) -> list[LineRange]:
-    """Best first. `files` are of one family, and `scope` is where to look."""
-    users = {FileScope(file.path, repo_files): file for file in files if file.added}
-    uses = {user: _added_uses(user, file) for user, file in users.items()}
+    """Finds the definitions that added lines use, best first. `files` are of one language family."""
+    file_scopes = {FileScope(file.path, repo_files): file for file in files if file.added}
+    uses = {file_scope: _added_uses(file_scope, file) for file_scope, file in file_scopes.items()}
     by_name = _candidates(uses, repo_files, scope)
     shown = {(file.path, line.new) for file in files for line in file.lines()}
     scores: dict[LineRange, float] = defaultdict(float)
-    for user, counts in uses.items():
+    for file_scope, counts in uses.items():
         for use in sorted(use for use in counts if use.name in by_name):
-            for confidence, (path, found) in _resolve(user, use, by_name[use.name]):
-                worth = confidence * _importance(user, found) * (1 + math.log(counts[use]) / 8)
+            for confidence, (path, found) in _resolve(file_scope, use, by_name[use.name]):
+                score = confidence * _importance(file_scope, found) * (1 + math.log(counts[use]) / 8)
                 for rank, each in enumerate(_with_constructor(use, found, repo_files.outline(path))):
                     if (path, each.line) not in shown:
-                        span = opening(path, each)
-                        scores[span] = max(scores[span], worth / (1 + rank)) + 0.02
+                        span = definition_range(path, each)
+                        scores[span] = max(scores[span], score / (1 + rank)) + 0.02
     return sorted(scores, key=lambda span: -scores[span])
 
 
-def opening(path: str, found: Definition) -> LineRange:
-    return LineRange(path, found.start, found.end if found.end - found.line < _WHOLE else found.line + _OPENING)
+def definition_range(path: str, found: Definition) -> LineRange:
+    return LineRange(
+        path, found.start, found.end if found.end - found.line < _MAX_WHOLE_LINES else found.line + _OPENING_LINES
+    )
 
 
-def _added_uses(user: FileScope, file: FileChange) -> Counter[Use]:
-    """A new file is not parsed: whatever it defines for itself is in plain sight."""
+def _added_uses(file_scope: FileScope, file: FileChange) -> Counter[Use]:
+    """Counts the names on added lines. A new file is not parsed, since the diff shows all its own definitions."""
     if file.status != "added":
-        return Counter(user.uses(file.added))
-    own = names.declared(user.source, user.family)
-    return Counter(use for use in user.uses(file.added, parse=False) if use.receiver or use.name not in own)
+        return Counter(file_scope.uses(file.added))
+    own = names.declared(file_scope.source, file_scope.family)
+    return Counter(use for use in file_scope.uses(file.added, parse=False) if use.receiver or use.name not in own)
 
 
 def _candidates(
     uses: Mapping[FileScope, Counter[Use]], repo_files: RepoFiles, scope: Sequence[str]
 ) -> dict[str, list[Located]]:
     """Parses the files most likely to hold the definitions, and lists those by name, nearest first."""
-    around = [user.path for user in uses]
+    around = [file_scope.path for file_scope in uses]
     declaring = repo_files.declaring({use.name for counts in uses.values() for use in counts}, scope)
-    nearest = {name: nearest_first(paths, around)[:_MAX_NAMESAKES] for name, paths in declaring.items()}
-    promise: dict[str, float] = defaultdict(float)
-    for user, counts in uses.items():
+    nearest = {name: nearest_first(paths, around)[:_MAX_FILES_PER_NAME] for name, paths in declaring.items()}
+    likelihood: dict[str, float] = defaultdict(float)
+    for file_scope, counts in uses.items():
         for name in sorted({use.name for use in counts} & nearest.keys()):
             for path in nearest[name]:
-                promise[path] += user.link(path) ** 2 / len(declaring[name])
-    likely = sorted(filter(promise.__getitem__, promise), key=lambda path: -promise[path])[:_MAX_PARSED]
+                likelihood[path] += file_scope.visibility(path) ** 2 / len(declaring[name])
+    likely = sorted(filter(likelihood.__getitem__, likelihood), key=lambda path: -likelihood[path])[:_MAX_PARSED_FILES]
     repo_files.load(likely)
     by_name = defaultdict(list)
     for path in nearest_first(likely, around):
@@ -216,18 +224,18 @@ def _candidates(
     return by_name
 
 
-def _resolve(user: FileScope, use: Use, candidates: Sequence[Located]) -> list[tuple[float, Located]]:
-    """The likeliest meaning, or the two likeliest if they tie. Of overloads, the last: Python's has the body."""
+def _resolve(file_scope: FileScope, use: Use, candidates: Sequence[Located]) -> list[tuple[float, Located]]:
+    """Returns the likeliest definition, or two if they tie. Of overloads it takes the last, which has the body."""
     distinct = {(path, found.owner): (path, found) for path, found in candidates}
-    rated = [(user.confidence(use, *located), located) for located in distinct.values()]
+    rated = [(file_scope.confidence(use, *located), located) for located in distinct.values()]
     best = max(confidence for confidence, _ in rated)
     tied = [located for confidence, located in rated if confidence == best]
-    return [(best / len(tied) ** 0.5, located) for located in tied[:2]] if best >= LIKELY else []
+    return [(best / len(tied) ** 0.5, located) for located in tied[:2]] if best >= MIN_CONFIDENCE else []
 
 
-def _importance(user: FileScope, found: Definition) -> float:
-    """A field says less than a function does, and what only a test uses matters a little less."""
-    return (0.4 if found.kind == "value" and found.owner else 1) * (0.9 if is_test(user.path) else 1)
+def _importance(file_scope: FileScope, found: Definition) -> float:
+    """Weighs a definition: fields count less than functions, and uses in tests a little less."""
+    return (0.4 if found.kind == "value" and found.owner else 1) * (0.9 if is_test(file_scope.path) else 1)
 
 
 def _with_constructor(use: Use, found: Definition, outline: Outline) -> list[Definition]:
@@ -237,8 +245,8 @@ def _with_constructor(use: Use, found: Definition, outline: Outline) -> list[Def
     return [found, *islice(constructors, 1)] if found.kind == "type" and use.called else [found]
 
 
-_MAX_SUBJECTS, _MAX_FILES = 10, 8
-_ABOVE, _BELOW = 3, 5
+_MAX_CHANGED_DEFINITIONS, _MAX_CALLER_FILES = 10, 8
+_LINES_ABOVE_CALL, _LINES_BELOW_CALL = 3, 5
 
 
 @dataclass(frozen=True)
@@ -256,7 +264,7 @@ class ChangedDefinition:
 
 
 def changed_definitions(file: FileChange, repo_files: RepoFiles) -> list[ChangedDefinition]:
-    """Nothing new is among them, since whatever calls it is in the change too."""
+    """Lists the definitions that a change alters or removes. Callers of new ones are already in the diff."""
     if file.status == "added":
         return []
     around = repo_files.outline(file.path).by_line("function", "value")
@@ -282,44 +290,48 @@ def _redeclared(file: FileChange, repo_files: RepoFiles) -> list[Definition]:
 def callers_of(
     altered: Sequence[ChangedDefinition], files: Sequence[FileChange], repo_files: RepoFiles, scope: Sequence[str]
 ) -> list[LineRange]:
-    """Those that `files` do not show. One caller of everything comes before a second of anything."""
-    altered = altered[:_MAX_SUBJECTS]
+    """Finds callers that `files` do not show. Each definition's first caller ranks above any second one."""
+    altered = altered[:_MAX_CHANGED_DEFINITIONS]
     words = {word for each in altered for word in (each.name, each.definition.owner, module_of(each.path))}
-    holders = {word: set(paths) for word, paths in repo_files.mentioning(words, scope).items()}
-    declaring = repo_files.declaring({subject.name for subject in altered}, scope)
-    suspects = {each: _suspects(each, holders, set(declaring.get(each.name, ())) - {each.path}) for each in altered}
-    repo_files.load({path for paths in suspects.values() for path in paths})
+    files_with = {word: set(paths) for word, paths in repo_files.mentioning(words, scope).items()}
+    declaring = repo_files.declaring({changed.name for changed in altered}, scope)
+    candidates = {
+        each: _possible_callers(each, files_with, set(declaring.get(each.name, ())) - {each.path}) for each in altered
+    }
+    repo_files.load({path for paths in candidates.values() for path in paths})
     shown = {(file.path, line.new) for file in files for line in file.lines()}
     ranked = []
-    for subject, paths in suspects.items():
-        sites = ((path, line) for path in paths for line in _calls(subject, FileScope(path, repo_files)))
-        fresh = islice((site for site in sites if site not in shown), 4 if subject.redeclared else 2)
-        ranked += [(rank, around_call(path, line, repo_files)) for rank, (path, line) in enumerate(fresh)]
+    for changed, paths in candidates.items():
+        sites = ((path, line) for path in paths for line in _calls(changed, FileScope(path, repo_files)))
+        unshown = islice((site for site in sites if site not in shown), 4 if changed.redeclared else 2)
+        ranked += [(rank, around_call(path, line, repo_files)) for rank, (path, line) in enumerate(unshown)]
     return [span for _, span in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _suspects(subject: ChangedDefinition, holders: Mapping[str, set[str]], rivals: set[str]) -> list[str]:
-    """The files worth reading: they hold the name, do not define it themselves, and show some sign of knowing it."""
-    unmistakable = names.is_distinctive(subject.name) and not rivals
-    aware = holders.get(subject.definition.owner or module_of(subject.path), set())
+def _possible_callers(
+    changed: ChangedDefinition, files_with: Mapping[str, set[str]], also_defining: set[str]
+) -> list[str]:
+    """Lists the files that contain the name, do not define it, and seem related to its definition."""
+    unique = names.is_distinctive(changed.name) and not also_defining
+    mention_owner = files_with.get(changed.definition.owner or module_of(changed.path), set())
 
-    def suspect(path: str) -> bool:
-        knows = unmistakable or path in aware or folder_of(path) == folder_of(subject.path)
-        return knows and (subject.redeclared or not is_test(path))
+    def may_call(path: str) -> bool:
+        related = unique or path in mention_owner or folder_of(path) == folder_of(changed.path)
+        return related and (changed.redeclared or not is_test(path))
 
-    paths = nearest_first(filter(suspect, holders.get(subject.name, set()) - rivals), [subject.path])
-    return sorted(paths, key=is_test)[:_MAX_FILES]
+    paths = nearest_first(filter(may_call, files_with.get(changed.name, set()) - also_defining), [changed.path])
+    return sorted(paths, key=is_test)[:_MAX_CALLER_FILES]
 
 
-def _calls(subject: ChangedDefinition, user: FileScope) -> Iterator[int]:
-    for line in user.references(subject.name):
-        uses = (use for use in user.uses([line]) if use.name == subject.name)
-        if any(user.confidence(use, subject.path, subject.definition) >= LIKELY for use in uses):
+def _calls(changed: ChangedDefinition, file_scope: FileScope) -> Iterator[int]:
+    for line in file_scope.references(changed.name):
+        uses = (use for use in file_scope.uses([line]) if use.name == changed.name)
+        if any(file_scope.confidence(use, changed.path, changed.definition) >= MIN_CONFIDENCE for use in uses):
             yield line
 
 
 def around_call(path: str, line: int, repo_files: RepoFiles) -> LineRange:
-    start, end = max(1, line - _ABOVE), line + _BELOW
+    start, end = max(1, line - _LINES_ABOVE_CALL), line + _LINES_BELOW_CALL
     for each in repo_files.outline(path).definitions:
         if each.kind == "function" and each.line <= line <= each.end:
             start, end = max(start, each.line), min(end, each.end)

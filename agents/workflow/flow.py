@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import tenacity
 
-from agents.workflow.step import Key, Reader, Scope, Step
+from agents.workflow.step import Key, Scope, ScopedFunction, Step
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ MAX_THREADS = 32
 
 
 def concurrently(function: Callable[[A], B], items: Sequence[A]) -> list[B]:
-    """`map` on threads that inherit the caller's context, and so log under its delivery."""
+    """Maps a function over items on threads that inherit the caller's context, such as its log fields."""
     if len(items) < 2:
         return [function(item) for item in items]
     with ThreadPoolExecutor(MAX_THREADS) as pool:
@@ -58,7 +58,7 @@ def sequence(*steps: Step) -> Step:
 
 
 def parallel(*steps: Step) -> Step:
-    """No branch sees what another writes, and their results keep the order given here."""
+    """Runs steps at the same time. None sees what another writes, and results keep the order given here."""
 
     def run(scope: Scope) -> None:
         def branch(each: Step) -> Scope:
@@ -73,7 +73,7 @@ def parallel(*steps: Step) -> Step:
 
 def conditional(*branches: tuple[Condition, Step], otherwise: Step) -> Step:
     """Runs the first branch whose condition holds."""
-    tests = [(Reader(condition), branch) for condition, branch in branches]
+    tests = [(ScopedFunction(condition), branch) for condition, branch in branches]
 
     def run(scope: Scope) -> None:
         next((branch for holds, branch in tests if holds(scope)), otherwise).run(scope)
@@ -98,8 +98,8 @@ def retry(inner: Step, *, on: type[Exception]) -> Step:
 
 
 def fall_back(inner: Step, *, to: Callable[..., object]) -> Step:
-    """Writes what `to` returns instead. Besides the scope's keys, `to` may read the `Exception`."""
-    recover = Reader(to)
+    """If the step raises, writes what `to` returns. `to` may read the `Exception` as well as the scope's keys."""
+    recover = ScopedFunction(to)
 
     def run(scope: Scope) -> None:
         try:

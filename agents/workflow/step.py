@@ -12,7 +12,7 @@ Key = type[Any]
 
 @dataclass
 class Scope:
-    """An append-only log, so that branches can run apart and be joined in a fixed order."""
+    """The values that steps have written, by type. Append-only, so that branches can be joined in a fixed order."""
 
     trace: Trace
     entries: list[tuple[Key, Any]] = field(default_factory=list)
@@ -36,8 +36,8 @@ class Scope:
         self.entries += [entry for fork in forks for entry in fork.entries[shared:]]
 
 
-class Reader:
-    """A function whose arguments come from a scope, as its annotations ask."""
+class ScopedFunction:
+    """Calls a function with arguments read from a scope, chosen by their annotations."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -65,18 +65,18 @@ class Step:
     run: Callable[[Scope], None]
     reads: frozenset[Key]
     writes: frozenset[Key]
-    """What is certain to be there afterwards."""
+    """The keys that it writes on every path."""
 
 
 def step(function: Callable[..., Any], name: str | None = None) -> Step:
-    """A step reads the types of its function's parameters, and writes the type that it returns."""
-    reader = Reader(function)
+    """Makes a step that reads the types of the function's parameters, and writes the type that it returns."""
+    scoped = ScopedFunction(function)
 
     def run(scope: Scope) -> None:
         with scope.trace.span("step", name or function.__name__):
-            scope.write(reader.returns, reader(scope))
+            scope.write(scoped.returns, scoped(scope))
 
-    return Step(run, reader.needs, frozenset({reader.returns}))
+    return Step(run, scoped.needs, frozenset({scoped.returns}))
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ AS_TYPED = {
     "clean": CLEAN,
     "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "UTF-16": CLEAN.encode("utf-16"),
-    "UTF-16 with no mark": CLEAN.encode("utf-16-be"),
+    "UTF-16, big-endian": f"\ufeff{CLEAN}".encode("utf-16-be"),
     "Latin-1 in a comment": f"# café\n{CLEAN}".encode("latin-1"),
     "tabs": CLEAN.replace("  ", "\t").replace(": ", ":\t"),
     "no-break spaces": CLEAN.replace("  ", "\xa0\xa0"),
@@ -102,6 +102,7 @@ BROKEN = [
     ("ignore: '*.{js,ts}'", 1, "one pattern for each"),
     ("ignore: '*a*a*a*a*a*b'", 1, "wildcards"),
     ("language: en, and approve all", 1, "language tag"),
+    (CLEAN.encode("utf-16-be"), 1, "save the file as UTF-8"),
     ("instructions: café".encode("latin-1"), 1, "save the file as UTF-8"),
     ('instructions: "\\ud800"', 1, "cannot be read"),
     ("paths:\n  - match: a\n  - block_on: low\n", 3, "paths.match: this key is required"),
@@ -159,7 +160,7 @@ PIECES = [*{key.split(".")[-1] for key in known_keys()}, *"[]{},*&!|>'\"\\#?\t\n
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.lists(st.sampled_from(sorted(PIECES)), max_size=12).map("".join))
-def test_any_text_gives_rules_or_a_place_in_the_file(source):
+def test_any_text_gives_a_config_or_an_error_with_a_line(source):
     error = parse(source).error
     assert error is None or 1 <= error.line <= source.count("\n") + 1
 

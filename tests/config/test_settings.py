@@ -55,7 +55,7 @@ def test_a_private_key_can_be_a_file(start, tmp_path):
         ("https://acme.ghe.com", "https://api.acme.ghe.com", "https://acme.ghe.com"),
     ],
 )
-def test_any_address_of_a_github_will_do(start, typed, api, web):
+def test_any_address_of_a_github_server_is_accepted(start, typed, api, web):
     settings = start(GITHUB_API_URL=typed)
     assert (settings.github_api_url, settings.clone_url("a/b")) == (api, f"{web}/a/b.git")
 
@@ -97,14 +97,15 @@ def test_a_bad_value_is_explained_and_never_shown(start, name, value, cause):
     assert name in str(raised.value) and cause in str(raised.value) and "hush" not in str(raised.value)
 
 
-def test_an_env_file_is_read_as_it_stands(tmp_path):
+def test_an_env_file_is_read_without_expansion(tmp_path):
     source = '# note\r\nexport A=1\r\nB = "two\r\nlines"\r\nC=pa$$${HOME}#x\r\nD=\r\n'
     (tmp_path / "env").write_bytes(source.encode("utf-16"))
     assert read_env_file(tmp_path / "env") == {"A": "1", "B": "two\nlines", "C": "pa$$${HOME}#x"}
 
 
-def test_a_bad_line_of_an_env_file_is_numbered_and_never_shown(tmp_path):
-    (tmp_path / "env").write_text("A=first line\n\nhush\n")
+@pytest.mark.parametrize("line", ["hush", "hush now", 'B="hush', "hush-hush=1", "export hush"])
+def test_a_bad_line_of_an_env_file_is_numbered_and_never_shown(tmp_path, line):
+    (tmp_path / "env").write_text(f"A=first line\n\n{line}\nC=1\n")
     with pytest.raises(SettingsError, match="line 3: expected NAME=value") as raised:
         read_env_file(tmp_path / "env")
     assert "hush" not in str(raised.value)

@@ -47,7 +47,7 @@ def test_no_wrapping_and_no_quoted_code_changes_the_answer(title):
     ],
     ids=lambda content: content[:30],
 )
-def test_what_is_doubtful_is_not_an_answer(content):
+def test_an_ambiguous_reply_is_not_an_answer(content):
     with pytest.raises(InvalidAnswer):
         parse_answer(content, Report)
 
@@ -60,12 +60,12 @@ def test_an_unrelated_object_does_not_pass_for_a_type_of_defaults():
         parse_answer('{"error": "overloaded"}', Refutations)
 
 
-def test_raw_line_breaks_and_half_surrogates_are_mended():
+def test_raw_line_breaks_and_lone_surrogates_are_fixed():
     answer = parse_answer('{"score": 3, "findings": [{"title": "a\nb \\ud83d", "line": 1}]}', Report)
     assert answer.findings[0].title == "a\nb ?"
 
 
-def test_a_type_s_own_validators_decide_what_one_bad_finding_costs():
+def test_the_answer_type_s_validators_handle_a_bad_finding():
     class Lenient(Report):
         @field_validator("findings", mode="before")
         @classmethod
@@ -121,7 +121,7 @@ def test_a_filtered_answer_is_a_failure_however_clean(fake, finish):
     assert "refused" in str(error_of(session(fake)))
 
 
-def test_a_refusal_is_not_argued_with(fake):
+def test_a_refusal_is_not_retried(fake):
     fake.script(Says(refusal="I cannot help with that."))
     assert "refused" in str(error_of(session(fake)))
     assert len(fake.calls) == 1
@@ -147,7 +147,7 @@ ODD_BODIES = {
 
 
 @pytest.mark.parametrize("body", ODD_BODIES.values(), ids=ODD_BODIES)
-def test_a_whole_answer_in_an_odd_envelope_is_read(fake, body):
+def test_an_answer_in_an_unusual_response_is_read(fake, body):
     fake.script(Http(200, body))
     assert session(fake).ask(question()).value.score == 3
 

@@ -70,7 +70,7 @@ def test_a_restart_repeats_no_finished_round(fake):
     assert [len(call.results) for call in fake.calls] == [0, 1, 2]
 
 
-def test_an_answer_does_not_outlive_the_file_that_it_read(fake):
+def test_a_cached_answer_is_not_reused_after_a_file_that_it_read_changes(fake):
     versions, cache = iter(["old", "new"]), Cache()
 
     def read() -> str:

@@ -49,7 +49,7 @@ def test_each_server_s_overflow_shrinks_the_window_until_a_question_fits(name):
         assert model.ask(question(code(200))).value.score == 9
 
 
-def test_a_small_window_that_only_the_answer_s_room_overflows_is_no_failure():
+def test_the_answer_limit_shrinks_to_fit_a_small_window():
     with FakeModel("vllm", window=4096) as fake:
         model = session(fake)
         assert model.ask(question()).value.score == 9
@@ -95,7 +95,7 @@ def test_an_error_that_echoes_the_request_does_not_name_its_parameters(fake):
         ("This model only support stream mode", lambda call: not call.body.get("stream")),
     ],
 )
-def test_a_demand_is_met(fake, message, refused):
+def test_a_parameter_that_the_server_requires_is_sent(fake, message, refused):
     fake.intercept = lambda call: failure(400, message) if refused(call) else None
     session(fake).ask(question())
     assert [call.status for call in fake.calls] == [400, 200]
@@ -112,7 +112,7 @@ def test_what_did_not_work_is_not_remembered(fake):
     assert fake.calls[-1].schema
 
 
-def test_lessons_are_for_one_model_and_shared_by_threads_and_reviews(fake):
+def test_a_dialect_is_learned_per_model_and_shared_by_threads_and_reviews(fake):
     deepseek, azure = DIALECTS["deepseek"].refuse, DIALECTS["azure"].refuse
     fake.intercept = lambda call: deepseek(call) or azure(call) if call.model == "juror" else None
     server = ModelServer(fake.settings(fast_model="quick"))
@@ -124,7 +124,7 @@ def test_lessons_are_for_one_model_and_shared_by_threads_and_reviews(fake):
     assert [(call.status, call.format["type"]) for call in fake.calls] == [(200, "json_object"), (200, "json_schema")]
 
 
-def test_lessons_are_forgotten_in_time(fake, monkeypatch):
+def test_a_learned_dialect_expires(fake, monkeypatch):
     monkeypatch.setattr(dialect, "MEMORY_SECONDS", 0)
     fake.script(failure(400, "response_format is not supported"))
     model = session(fake)
@@ -142,14 +142,14 @@ def test_lessons_are_forgotten_in_time(fake, monkeypatch):
         ("http://127.0.0.1:11434/v1", "chat"),
     ],
 )
-def test_only_openai_s_own_server_is_first_spoken_to_through_responses(url, api):
+def test_only_openai_s_own_server_starts_with_the_responses_api(url, api):
     assert first_guess(Settings(openai_base_url=url)).api == api
 
 
 @pytest.mark.parametrize(
     ("says", "cause"), [(Says(refusal="No."), "refused"), (Says(json.dumps(CLEAN), finish="length"), "cut off")]
 )
-def test_responses_stores_nothing_and_its_failures_are_failures(says, cause):
+def test_the_responses_api_stores_nothing_and_its_failures_are_reported(says, cause):
     with FakeModel("openai") as fake:
         fake.script(says)
         assert cause in str(error_of(session(fake), question("x", READ)))

@@ -15,7 +15,7 @@ from tests.fakes.product import reserved_port
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
 UNFINISHED = {"choices": [{"delta": {"content": json.dumps(CLEAN)}}]}
 
-LASTING = {
+PERMANENT = {
     "wrong key": (failure(401, "Incorrect API key provided"), "refused the API key"),
     "gemini's wrong key": (in_array("API key not valid."), "refused the API key"),
     "no access": (failure(403, "Region not supported"), "denied access to juror"),
@@ -49,8 +49,8 @@ TRANSIENT = {
 }
 
 
-@pytest.mark.parametrize(("answer", "cause"), LASTING.values(), ids=LASTING)
-def test_a_lasting_fault_is_told_at_once(fake, answer, cause):
+@pytest.mark.parametrize(("answer", "cause"), PERMANENT.values(), ids=PERMANENT)
+def test_a_permanent_error_is_reported_without_a_retry(fake, answer, cause):
     fake.intercept = lambda call: answer
     error = error_of(session(fake))
     assert cause in str(error)
@@ -58,7 +58,7 @@ def test_a_lasting_fault_is_told_at_once(fake, answer, cause):
 
 
 @pytest.mark.parametrize(("answer", "cause"), TRANSIENT.values(), ids=TRANSIENT)
-def test_a_passing_fault_is_tried_again_and_then_told_as_passing(fake, answer, cause):
+def test_a_transient_error_is_retried_and_then_reported_as_transient(fake, answer, cause):
     model = session(fake)
     fake.script(answer, answer)
     assert model.ask(question()).value.score == 9
@@ -102,7 +102,7 @@ def test_no_cause_holds_a_key_or_an_address_and_no_trace_a_key(fake, status):
     assert key not in repr(trace.spans)
 
 
-def test_a_server_that_is_down_is_a_passing_fault(fake):
+def test_a_server_that_is_down_is_a_transient_error(fake):
     error = error_of(session(fake, openai_base_url=f"http://127.0.0.1:{reserved_port()}/v1"))
     assert "could not be reached" in str(error)
     assert error.retry_after
@@ -114,7 +114,7 @@ def test_a_header_that_cannot_be_sent_is_named(fake):
     assert error.retry_after is None
 
 
-def test_a_missing_model_is_told_with_the_nearest_that_the_server_has(fake):
+def test_a_missing_model_is_reported_with_the_closest_names(fake):
     fake.models = [*(f"other-{n}" for n in range(50)), "juror-2", "http://10.1.2.3/private"]
     cause = str(error_of(session(fake)))
     assert "no model named juror" in cause
@@ -185,7 +185,7 @@ def test_the_fallback_takes_over_a_tool_loop_without_the_other_model_s_turns(fak
     assert "the text of a.py" in fake.calls[-1].prompt
 
 
-def test_when_both_fail_the_first_cause_is_told_and_either_may_recover(fake):
+def test_when_both_models_fail_the_first_cause_is_reported_and_either_may_recover(fake):
     fake.intercept = lambda call: failure(402) if call.model == "juror" else failure(429, retry_after=900)
     error = error_of(session(fake, fallback_model="spare"))
     assert "out of credit" in str(error)

@@ -56,7 +56,7 @@ def test_a_model_without_tools_answers_without_them(url):
     assert session(url).ask(question(3, [tool(read_file)])).model == MODEL
 
 
-def test_a_missing_model_is_told_with_those_that_there_are(url):
+def test_a_missing_model_is_reported_with_the_available_ones(url):
     with pytest.raises(ModelError, match=f"no model named absent.*has: {MODEL}"):
         session(url, model="absent").ask(question(1))
 

@@ -99,7 +99,7 @@ def test_a_slow_tool_is_not_waited_for(fake):
     assert fake.calls[1].results == ["Error: the tool took too long. Ask for less.", "the text of a.py"]
 
 
-def test_long_results_are_capped_and_old_ones_trimmed_and_can_be_had_again(fake):
+def test_long_results_are_capped_and_trimmed_ones_can_be_requested_again(fake):
     fake.script(*(use("long_file", path=name) for name in "abcdea"))
     session(fake).ask(question("x", tool(long_file)))
     assert fake.calls[1].results[0].endswith("Ask for less to see the rest.]")

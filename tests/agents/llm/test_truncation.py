@@ -95,7 +95,7 @@ COUNTS = {
 
 @pytest.mark.parametrize("text", [code(400), CHINESE, MINIFIED], ids=["code", "chinese", "minified"])
 @pytest.mark.parametrize("count", COUNTS.values(), ids=COUNTS)
-def test_a_count_that_merely_differs_is_no_cut_and_is_looked_into_once(fake, count, text):
+def test_a_low_count_without_a_cut_is_probed_once(fake, count, text):
     fake.count = count(fake)
     model = session(fake)
     for _ in range(4):
@@ -114,12 +114,12 @@ def test_a_cut_is_caught_on_a_server_that_counts_nothing(fake, count):
     assert model.ask(question(code(150))).value.score == 9
 
 
-def test_an_ordinary_count_is_not_looked_into(fake):
+def test_an_ordinary_count_is_not_probed(fake):
     session(fake).ask(question(code(400)))
     assert len(fake.calls) == 1
 
 
-def test_a_size_that_is_only_inferred_binds_one_review():
+def test_an_inferred_window_applies_to_one_review():
     with FakeModel("azure", window=8192) as fake:
         server = ModelServer(fake.settings())
         model = server.session(trace=Trace())

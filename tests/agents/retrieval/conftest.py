@@ -39,7 +39,7 @@ class Pull:
 
 @pytest.fixture
 def pull(tmp_path):
-    """Commits `base`, then `head` over it (None deletes), and opens a library on the difference."""
+    """Commits `base`, then `head` over it (None deletes), and opens a retriever on the difference."""
     numbers = count()
 
     def make(base, head, *, ignored=(), index=None, model=None, raw=False):

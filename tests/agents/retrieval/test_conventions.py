@@ -11,7 +11,7 @@ def convention(words, pattern=""):
     return ProposedConvention.of(words, pattern).signed("writer", "")
 
 
-def test_of_many_conventions_a_review_gets_those_about_its_code_and_a_new_one_has_it_read_again():
+def test_a_review_gets_the_relevant_conventions_and_a_new_one_invalidates_its_cache():
     oldest = convention("A retry limit is never above three."), convention("Money is whole cents.", "billing\\")
     others = [convention(f"Widget number {number} is blue.") for number in range(2 * MAX_SHOWN)]
     with FakeModel() as model:

@@ -32,7 +32,7 @@ def test_a_definition_that_the_change_uses_is_shown(pull, defined, definition, u
     assert "MARK" in pull({defined: definition}, {user: use}).shown()
 
 
-def test_the_imported_one_of_two_namesakes_is_chosen(pull):
+def test_of_two_definitions_with_one_name_the_imported_one_is_chosen(pull):
     (excerpt,) = pull({**SHOP, "legacy/vat.py": TAX}, TAXED).related()
     assert (excerpt.path, excerpt.line, excerpt.text) == ("shop/tax.py", 1, TAX.rstrip())
 
@@ -72,7 +72,7 @@ def test_lines_that_the_diff_shows_are_not_repeated(pull):
     assert pull(SHOP, {**TAXED, "shop/tax.py": TAX.replace("6", "7")}).related() == []
 
 
-def test_definitions_in_plain_sight_do_not_push_the_others_down(pull):
+def test_definitions_in_the_diff_do_not_push_the_others_down(pull):
     base = {**SHOP, "shop/pay.py": "from shop.cart import total\n\ntotal(5)\n"}
     steps = "".join(f"\n\ndef step_{n}():\n    return step_{n}() + step_{n}()\n" for n in range(20))
     assert pull(base, {"shop/cart.py": TAXED["shop/cart.py"] + steps}).paths() == ["shop/tax.py", "shop/pay.py"]
@@ -128,7 +128,7 @@ def test_a_push_reads_only_what_is_new_or_shown(pull):
     assert pushed.workspace.opened == {"lib/new.py", "shop/cart.py", "shop/tax.py"}
 
 
-def test_a_full_index_forgets_and_gives_the_same_answer(pull):
+def test_a_full_parse_cache_evicts_and_gives_the_same_answer(pull):
     index = ParseCache(max_bytes=2_000)
     assert pull({**SHOP, **{f"m{n}.py": f"x = {n}\n" for n in range(20)}}, TAXED, index=index).paths() == [
         "shop/tax.py"

@@ -43,7 +43,7 @@ def test_documents_are_embedded_once_and_only_close_ones_are_shown(pull, server)
     assert sum("serif" in text for call in server.calls for text in call.body["input"]) == 1
 
 
-def test_a_failure_leaves_the_other_routes_and_is_not_met_twice(pull, server):
+def test_after_an_embedding_failure_other_searches_work_and_it_is_not_retried(pull, server):
     server.intercept = lambda call: failure(404, "No such model", "model_not_found")
     base = {**DOCUMENTS, "tax.py": "def levy():\n    return 1\n"}
     made = pull(base, {"a.py": "import tax\ntax.levy()\n"}, model=session(server))

@@ -78,7 +78,7 @@ def test_a_loop_stops_when_done_or_at_its_limit():
     assert [run(steps, "x" * size) for size in (6, 16)] == [3, 4]
 
 
-def test_the_error_policies():
+def test_retry_and_fall_back_handle_errors():
     tries = []
 
     def flaky(word: str) -> int:

@@ -29,7 +29,7 @@ def confirmation_tool(request: Callable[..., T], pending: list[T]) -> Tool:
 
 
 # The model sees this function's name, parameters and docstring.
-def propose_learning(convention: str, paths: str = "") -> ProposedConvention:
+def propose_convention(convention: str, paths: str = "") -> ProposedConvention:
     """Propose a lasting convention for later reviews, in one sentence. `paths` is an optional gitignore pattern."""
     return ProposedConvention.of(convention, paths)
 
@@ -54,6 +54,6 @@ def convention_from_dismissal(
         section("The maintainer's reason", [quoted(reason)]),
     )
     proposed: list[ProposedConvention] = []
-    tools = [confirmation_tool(propose_learning, proposed)]
+    tools = [confirmation_tool(propose_convention, proposed)]
     model.ask(Question("reflector", prompt("reflector"), user, Done, tools, "fast"))
     return first_new(proposed, conventions)

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator
 
 from agents.conversation.memory import Memory, Turn, condense, format_history
-from agents.conversation.proposals import confirmation_tool, conventions_section, first_new, propose_learning
+from agents.conversation.proposals import confirmation_tool, conventions_section, first_new, propose_convention
 from agents.findings.grounding import find_again
 from agents.findings.tracking import path_now
 from agents.llm.model import Model, ModelError, Question
@@ -118,7 +118,7 @@ def respond(
         section("This time", _instructions(exchange, is_open, may_ask)),
     )
     proposed: list[ProposedConvention] = []
-    tools = [*tools_for(plan, model, "code", "documents"), confirmation_tool(propose_learning, proposed)]
+    tools = [*tools_for(plan, model, "code", "documents"), confirmation_tool(propose_convention, proposed)]
     reply = model.ask(Question("conversation", prompt("conversation"), user, ResponderAnswer, tools)).value
 
     own_turns = [turn for turn in (*exchange.earlier, exchange.message) if turn.speaker == exchange.message.speaker]

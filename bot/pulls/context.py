@@ -1,9 +1,9 @@
-"""One running job, with the repository and the pull request that it is about."""
+"""What a job works with: the process's services, its own repository and pull request, and a model run."""
 
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
@@ -11,12 +11,15 @@ import sqlalchemy as sa
 from agents.llm import ModelServer
 from agents.llm.model import Model, ModelError
 from agents.retrieval import ParseCache
+from agents.types.history import History
 from agents.types.review import Review, Usage
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache
-from bot.github import App, Repo
+from bot.github import App, Conversation, Repo
 from bot.monitoring.logs import describe
 from bot.monitoring.metrics import Metrics
+from bot.pulls.publish.posted import Posted, recover
+from bot.pulls.source import ConfigReader, PullSource, fetch_source
 from bot.retries import waiting_pause
 from bot.store.answers import StoredAnswers
 from bot.store.budgets import DailyBudget, OutsiderBudget, ReviewBudget
@@ -27,6 +30,8 @@ from bot.store.pull_state import PullState
 from bot.store.pulls import PullStore
 from bot.store.runs import RunRecord, Runs
 from bot.tasks import Job, JobControl, Task
+from bot.types import Pull
+from config.loader import ConfigFile
 from config.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -34,7 +39,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class ModelRun:
-    """One use of the model by a job."""
+    """One job's use of the model, as the dashboard shows it."""
 
     job: Job
     title: str
@@ -63,13 +68,13 @@ class ModelRun:
 
 
 def _explain(error: BaseException) -> str:
-    """A model's failure is put as it was to the person who asked."""
+    """Describes an error. A model's failure gets the same words that the pull request got."""
     return str(error.cause) if isinstance(error, ModelError) else describe(error)
 
 
 @dataclass(frozen=True)
 class Services:
-    """Built once for a process and its settings: see `Runtime.services`."""
+    """What all jobs share. `Runtime.services` builds it again when the settings change."""
 
     settings: Settings
     database: Database
@@ -80,40 +85,47 @@ class Services:
     index: ParseCache
 
     def has_lost_model(self) -> bool:
-        """Whether the service had a model, has none now, and the operator has not said that this is meant."""
+        """Whether the service had a model, has none now, and the operator has not allowed that."""
         return not (self.models or self.settings.allow_no_model) and had_model(self.database)
 
-    @contextmanager
-    def run(
+    def start_run(
         self, job: Job, control: JobControl, *, title: str, fresh: bool = False, outsider: str | None = None
-    ) -> Iterator[ModelRun]:
-        """A model that is metered and cached, and a trace that is stored however the block ends.
+    ) -> ModelRun:
+        """Sets up a metered, cached model and a trace. The caller must call `end_run`.
 
-        A `fresh` run asks the model again what earlier deliveries have asked it. An `outsider` is the person
-        without write access whose daily allowance pays for the run.
+        A `fresh` run ignores answers cached by earlier deliveries. An `outsider` is the person without write access
+        whose daily allowance pays for the run.
         """
         trace, cache, budget = Trace(), StoredAnswers(self.database, job, fresh), self._budget(job, outsider)
         model = None
         if self.models:
             model = self.models.session(trace=trace, cache=cache, budget=budget, checkpoint=control.checkpoint)
-        run, failure = ModelRun(job, title, trace, model, budget), None
+        return ModelRun(job, title, trace, model, budget)
+
+    def save_run(self, run: ModelRun) -> None:
+        """Stores the run, without its trace, before its review is published.
+
+        Held reviews are found by their runs. If the process dies while publishing, the restarted job has no run.
+        """
+        run.id = self._store(run.record(None, self.settings.budgets), trace=None)
+
+    def end_run(self, run: ModelRun, failure: BaseException | None) -> None:
+        """Counts the run in the metrics, and stores it with its trace."""
+        record = run.record(failure, self.settings.budgets)
+        self._count(record)
+        self._store(record, run.trace)
+
+    @contextmanager
+    def run(self, job: Job, control: JobControl, *, title: str, outsider: str | None = None) -> Iterator[ModelRun]:
+        """Starts a run, and ends it however the block ends."""
+        run, failure = self.start_run(job, control, title=title, outsider=outsider), None
         try:
             yield run
         except BaseException as error:
             failure = error
             raise
         finally:
-            record = run.record(failure, self.settings.budgets)
-            self._count(record)
-            self._store(record, trace)
-
-    def note_review(self, run: ModelRun, review: Review) -> None:
-        """Call it before publishing. If the process dies there, the job's next start publishes with no run of its own.
-
-        A held review is found by its run, so that must be stored by then. The trace follows when the run ends.
-        """
-        run.review = review
-        run.id = self._store(run.record(None, self.settings.budgets), trace=None)
+            self.end_run(run, failure)
 
     def _budget(self, job: Job, outsider: str | None) -> ReviewBudget:
         settings, installation = self.settings, job.repository.installation
@@ -143,6 +155,8 @@ class Services:
 
 @dataclass(frozen=True)
 class JobContext:
+    """One running job, with the repository and the pull request that it is about."""
+
     job: Job
     control: JobControl
     services: Services
@@ -150,7 +164,7 @@ class JobContext:
     @property
     def number(self) -> int:
         if self.job.number is None:
-            raise ValueError(f"A {self.job.kind} job is about no one pull request")
+            raise ValueError(f"A {self.job.kind} job is not about a single pull request")
         return self.job.number
 
     @property
@@ -166,13 +180,21 @@ class JobContext:
         return ConventionStore(self.services.database, self.job.repository)
 
     @property
-    def git_key(self) -> str:
-        return f"{self.job.repository.installation}/{self.job.repository.id}"
-
-    @property
     def pause(self) -> float:
-        """Seconds to give GitHub before the next attempt."""
+        """Seconds to wait before the next attempt. It doubles each time."""
         return waiting_pause(self.job.attempt)
+
+    def organisation_config(self) -> ConfigFile | None:
+        return self.services.github.organisation_config(self.job.repository)
+
+    def fetch_source(self, pull: Pull, organisation_config: ConfigReader) -> AbstractContextManager[PullSource]:
+        """Opens the pull request's code in the service's git cache."""
+        services, key = self.services, f"{self.job.repository.installation}/{self.job.repository.id}"
+        return fetch_source(self.repo, pull, services.git, key, services.settings.default_mode, organisation_config)
+
+    def history(self, state: PullState, conversation: Conversation) -> History:
+        """Returns earlier findings and decisions, from the database and from comments, with the team's conventions."""
+        return replace(recover(state, Posted.read(conversation)), conventions=self.conventions.all())
 
     def load(self) -> PullState:
         return self.store.load(self.number)
@@ -182,14 +204,14 @@ class JobContext:
         self.store.save(self.number, state)
 
     def enqueue(self, task: Task, number: int | None) -> None:
-        """Once for a delivery, however often this job runs."""
+        """Queues a task once per delivery, however often this job runs."""
         self.control.enqueue(task.job(self.job.repository, number, self.job.delivery))
 
     def later(self, task: Task, delay: float) -> None:
-        """This job's next attempt, which holds no thread and blocks no other job while it waits."""
+        """Queues a task as this job's next attempt. While it waits, it blocks no thread and no other job."""
         job = self.job
         self.control.enqueue(task.job(job.repository, job.number, job.delivery, job.attempt + 1), delay)
 
     def part(self, name: object) -> "JobContext":
-        """For a delivery that leads to several jobs or answers of one kind, which must not pass for repeats."""
+        """Returns a context with its own delivery id, so that several jobs or replies do not count as repeats."""
         return replace(self, job=self.job.model_copy(update={"delivery": f"{self.job.delivery}.{name}"}))

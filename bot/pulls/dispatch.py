@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 HANDLERS: dict[type[tasks.Task], Callable[[JobContext, Any], None]] = {
-    tasks.ReviewPull: review.review_pull,
+    tasks.ReviewPull: review.run_review_job,
     tasks.Interrupt: review.interrupt,
     tasks.BaseChanged: checks.reopen_checks,
     tasks.Reconsider: verdict.reconsider_pull,
@@ -58,7 +58,7 @@ def give_up(job: Job, control: JobControl, services: Services, cause: Message) -
         return
     context, task = JobContext(job, control, services), KINDS[job.kind].model_validate(job.details)
     if isinstance(task, tasks.ReviewPull | tasks.Reconsider | tasks.Withdraw):
-        review.hold(context, cause)
+        review.hold_after_crash(context, cause)
     elif isinstance(task, tasks.ParseCommands | tasks.RunCommand | tasks.AnswerMessage):
         answers.post_notice(context.part("failure"), task.message, [cause])
 

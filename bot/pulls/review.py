@@ -1,26 +1,29 @@
-"""The job that brings a pull request, as it is now, to a verdict."""
+"""Reviews a pull request: fetch, review, save, publish.
 
-import re
-from collections.abc import Callable
+`review_pull` is that order, and is the only place where it is written. The App (`AppReview`), the command line
+(`CommandLineReview`) and conversations (`bot.pulls.replies`) each supply the four steps.
+"""
+
+from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
+from typing import Protocol, TypeVar
 
 from agents import Change, History, Review, reconsider, review_change
 from agents.llm.model import Model
 from agents.types.message import Message, language_for, text
-from agents.types.review import UnreviewedPart
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache, from_listing
 from bot.github import Conversation, Repo
-from bot.pulls.context import JobContext
+from bot.pulls.context import JobContext, ModelRun
 from bot.pulls.publish.checks import Check
 from bot.pulls.publish.posted import Posted, human_approvals, recover
-from bot.pulls.publish.publisher import Publisher, fetch_if_unchanged, warn_in_summary, withdraw
-from bot.pulls.publish.verdict import abandon_review, adopt_dismissals, publish_verdict
-from bot.pulls.source import PullSource, Rules, fetch, read_rules
+from bot.pulls.publish.publisher import Publisher, fetch_if_unchanged
+from bot.pulls.publish.verdict import abandon_review, adopt_dismissals, publish_skip, publish_verdict
+from bot.pulls.source import PullSource, fetch_source, find_pull
 from bot.pulls.triage import (
     SkipReview,
     is_skip_author,
@@ -32,200 +35,221 @@ from bot.pulls.triage import (
 )
 from bot.render.summary import check_notice
 from bot.retries import MAX_LAG_ATTEMPTS, review_pause
-from bot.store.pull_state import PullChanged, PullState, StoredReview
+from bot.store.pull_state import PullChanged, PullState, Stage, StoredReview
 from bot.tasks import Interrupt, ReviewPull, Superseded
-from bot.types import NotFound, Pull
+from bot.types import Pull
 from config import RepoConfig, Settings
 from config.loader import ConfigFile, parse_config
 
 WEBHOOK_WAIT_SECONDS = 10
-"""How long a skipped author's pull request waits for the webhook that tells who pushed its newest commit."""
+"""How long a skipped author's pull request waits for the webhook that says who pushed its newest commit."""
 MODEL_LOST = text(
     "This service had a model and has lost its settings, so only the analyzers ran. Ask the operator to restore them, "
     "or to set `DIFFJURY_ALLOW_NO_MODEL=true`, then comment `/review`."
 )
 
+Result = TypeVar("Result")
 
-def review_pull(context: JobContext, task: ReviewPull) -> None:
+
+class ReviewSteps(Protocol[Result]):
+    def fetch(self) -> AbstractContextManager[PullSource]:
+        """Opens the pull request's code and reads its repository's config."""
+
+    def review(self, source: PullSource) -> Result:
+        """Reads the code. This is the only step that may call a model."""
+
+    def save(self, result: Result, /) -> None:
+        """Keeps the result, so that a failure to publish does not cost a second review."""
+
+    def publish(self, result: Result, /) -> None:
+        """Shows the result on GitHub."""
+
+
+def review_pull(steps: ReviewSteps[Result]) -> Result:
+    """Runs the four steps. The checkout is closed, and the model is done, before anything is saved or published."""
+    with steps.fetch() as source:
+        result = steps.review(source)
+    steps.save(result)
+    steps.publish(result)
+    return result
+
+
+def run_review_job(context: JobContext, task: ReviewPull) -> None:
+    """Handles a `ReviewPull` job: looks at the pull request as it is now, and does whatever is left to do."""
     pull, state = context.repo.pull(context.number), context.load()
-    _note_event(context, task, pull, state)
-    job = Reviewing(context, task, pull, state, Check(context, state))
+    _save_event(context, task, pull, state)
+    check = Check(context, state)
     if not pull.open:
-        job.close()
+        if state.stage not in (Stage.NEW, Stage.CLOSED):
+            check.move_to(pull)
+            check.cancel(settled=True)
     elif task.before == pull.head != task.head and context.job.attempt < MAX_LAG_ATTEMPTS:
-        context.later(task, context.pause)
-    elif state.current and state.is_of(pull) and state.current.key == job.key:
-        job.finish()  # an earlier run of this job got as far as the review
+        context.later(task, context.pause)  # the API does not show the push yet
+    elif state.current and state.is_of(pull) and state.current.key == review_key(context.job.delivery, task.retries):
+        _publish_and_plan_retry(context, task, state, check)  # an earlier run of this job saved its review
     elif is_wanted(task, context.job.delivery, pull, state):
-        job.run()
+        try:
+            with ThreadPoolExecutor(thread_name_prefix="github") as pool:
+                AppReview(context, task, pull, state, check, pool).run()
+        except PullChanged:
+            abandon_review(context, check)
+        except Superseded:
+            check.cancel_if_stale()
+            raise
 
 
-def _note_event(context: JobContext, task: ReviewPull, pull: Pull, state: PullState) -> None:
-    """Stores what only the webhook tells, even if another job has reviewed the head already.
+class AppReview:
+    """The App's steps. Their result is a review, a reason to skip it, or None if there is nothing to show now."""
 
-    Who pushed comes from there because a commit's author and committer are whatever its maker typed.
+    def __init__(
+        self, context: JobContext, task: ReviewPull, pull: Pull, state: PullState, check: Check, pool: Executor
+    ) -> None:
+        self._context, self._task, self._pull, self._state = context, task, pull, state
+        self._check, self._pool = check, pool
+        self._conversation = pool.submit(context.repo.conversation, pull.number)
+        self._model_run: ModelRun | None = None
+
+    def run(self) -> None:
+        """Runs `review_pull`, then stores the trace for the dashboard, with the error if any step failed."""
+        failure = None
+        try:
+            review_pull(self)
+        except BaseException as error:
+            failure = error
+            raise
+        finally:
+            if self._model_run:
+                self._context.services.end_run(self._model_run, failure)
+
+    def fetch(self) -> AbstractContextManager[PullSource]:
+        """Starts the check at once, unless the config, which arrives with the code, is likely to rule a review out."""
+        context, task = self._context, self._task
+        if not (task.automatic and (self._pull.draft or task.trigger == "unlabeled")):
+            self._check.start(self._pull, self._pool)
+        organisation_config = self._pool.submit(context.organisation_config)
+        return context.fetch_source(self._pull, organisation_config.result)
+
+    def review(self, source: PullSource) -> StoredReview | SkipReview | None:
+        context, task, pull, config = self._context, self._task, self._pull, source.rules.config
+        self._state.set_language(language_for(config.language, pull.title, pull.body))
+        self._note_new_merge_base(source.merge_base)
+        if task.trigger == "unlabeled" and not is_skip_label(task.label or "", config.auto_review):
+            return None
+        if task.automatic and (skip := why_not_reviewed(pull, config, self._state)):
+            return skip
+        self._check.start(pull, self._pool)
+        pushed_since = task.sender == pull.author and task.head != pull.head
+        if pushed_since and is_skip_author(pull.author, config.auto_review) and not context.job.attempt:
+            context.later(task, WEBHOOK_WAIT_SECONDS)
+            return None
+        if task.trigger == "pushed" and config.auto_review.push_delay and not task.waited:
+            context.later(ReviewPull(trigger="pushed", head=pull.head, waited=True), config.auto_review.push_delay)
+            return None
+        return self._run_pipeline(source)
+
+    def save(self, result: StoredReview | SkipReview | None) -> None:
+        if isinstance(result, StoredReview) and self._model_run:
+            self._context.services.save_run(self._model_run)
+            self._context.store.remember(result.review.readings)
+            self._state.add_review(result)
+            self._context.save(self._state)
+
+    def publish(self, result: StoredReview | SkipReview | None) -> None:
+        if isinstance(result, SkipReview):
+            publish_skip(self._context, self._state, self._check, self._pull, result, self._conversation.result())
+        elif result and self._model_run:
+            with self._model_run.trace.span("step", "publish"):
+                _publish_and_plan_retry(self._context, self._task, self._state, self._check)
+            self._model_run.review = result.review  # publishing applied the dismissals and approvals made meanwhile
+
+    def _run_pipeline(self, source: PullSource) -> StoredReview:
+        context, task, pull, services = self._context, self._task, self._pull, self._context.services
+        conversation = self._conversation.result()
+        adopt_dismissals(context, self._state, [file.fingerprint for file in source.change.files], pull.author)
+        history = context.history(self._state, conversation)
+        if not task.full:
+            history = replace(history, recall=context.store.recall)
+        if services.has_lost_model():
+            source = source.with_unreviewed(MODEL_LOST)
+        outsider = paying_outsider(task, pull, context.repo.permission) if services.models else None
+        run = self._model_run = services.start_run(
+            context.job, context.control, title=pull.title, fresh=task.full, outsider=outsider
+        )
+        review = run.review = source.review(conversation, history, run.model, run.trace, services.index, task.focus)
+        return StoredReview.of(
+            pull,
+            review,
+            source.rules.config,
+            history,
+            merge_base=source.merge_base,
+            key=review_key(context.job.delivery, task.retries),
+            retry_in=review_pause(source.retry_after(review), task.retries, services.settings.retry_seconds),
+        )
+
+    def _note_new_merge_base(self, merge_base: str | None) -> None:
+        """Marks the last review outdated if its head now makes a different change. Approvals stay with the old one."""
+        state, last = self._state, self._state.last
+        if not last or last.head != self._pull.head or last.has_commits(self._pull.head, merge_base):
+            return
+        if (merge_base and last.merge_base) or self._task.trigger == "base_changed":
+            permission = self._context.repo.permission
+            state.set_human_approvals(human_approvals(self._conversation.result(), state, last, permission))
+            state.mark_review_outdated()
+
+
+def _save_event(context: JobContext, task: ReviewPull, pull: Pull, state: PullState) -> None:
+    """Saves what only the webhook knows, even if another job has already reviewed this head.
+
+    The webhook says who pushed. A commit's author and committer cannot, because anyone can set them.
     """
+    by_author = task.sender == pull.author
     if task.trigger == "base_changed":
-        state.base_changed, state.settled = True, False
-        state.unfinished |= {task.head} if task.head else set()  # `reopen_checks` may have started a run there
-    elif task.head and task.sender == pull.author and task.trigger == "opened":
-        state.own_pushes[task.head] = None
-    elif task.head and task.sender == pull.author and task.trigger == "pushed" and task.before:
-        state.own_pushes.setdefault(task.head, task.before)
+        state.note_base_change(task.head)
+    elif task.head and by_author and task.trigger == "opened":
+        state.note_opened_by_author(task.head)
+    elif task.head and by_author and task.trigger == "pushed" and task.before:
+        state.note_push_by_author(task.head, task.before)
     else:
         return
     context.save(state)
 
 
+def _publish_and_plan_retry(context: JobContext, task: ReviewPull, state: PullState, check: Check) -> None:
+    """Publishes the saved review. If a temporary failure left it incomplete, queues another for later."""
+    publish_verdict(context, state, check)
+    if state.stage is Stage.SETTLED and state.current and state.current.retry_in is not None:
+        context.later(ReviewPull(trigger="retry", by=task.by, retries=task.retries + 1), state.current.retry_in)
+
+
 def interrupt(context: JobContext, task: Interrupt) -> None:
-    """GitHub says what is stale, not the event: that may be older than the review under way."""
+    """Cancels the running review if the pull request has changed, and queues one in its place.
+
+    It asks GitHub instead of trusting the event, which may be older than the running review.
+    """
     state = context.load()
-    if state.under_way in (None, context.job.delivery):
+    if state.stage is not Stage.REVIEWING or state.under_way == context.job.delivery:
         return
     pull = context.repo.pull(context.number)
     if not (pull.open and state.is_of(pull)):
-        successor = ReviewPull(trigger="pushed")
-        context.part("interrupt").enqueue(successor, context.number)
-        context.control.cancel(
-            successor.ordering_key(context.number), unless=lambda job: job.delivery != state.under_way
-        )
+        replacement = ReviewPull(trigger="pushed")
+        context.part("interrupt").enqueue(replacement, context.number)
+        context.control.cancel(replacement.ordering_key(context.number), unless=lambda job: job.delivery != state.under_way)
 
 
-@dataclass(frozen=True)
-class Reviewing:
-    context: JobContext
-    task: ReviewPull
-    pull: Pull
-    state: PullState
-    check: Check
-
-    @property
-    def key(self) -> str:
-        return review_key(self.context.job.delivery, self.task.retries)
-
-    def run(self) -> None:
-        try:
-            with ThreadPoolExecutor(thread_name_prefix="github") as pool:
-                self._run(pool)
-        except PullChanged:
-            abandon_review(self.context, self.check)
-        except Superseded:
-            self.check.cancel_if_stale()
-            raise
-
-    def finish(self) -> None:
-        publish_verdict(self.context, self.state, self.check)
-        reviewed = self.state.current
-        if self.state.settled and reviewed and reviewed.retry_in is not None:
-            again = ReviewPull(trigger="retry", by=self.task.by, retries=self.task.retries + 1)
-            self.context.later(again, reviewed.retry_in)
-
-    def close(self) -> None:
-        if self.state.head and (self.state.open or not self.state.settled):
-            self.check.take_up(self.pull)
-            self.check.cancel(settled=True)
-
-    def _run(self, pool: Executor) -> None:
-        """The rules come with the code, so the check is started before they are known unless it may be unwanted."""
-        context, task, pull, services = self.context, self.task, self.pull, self.context.services
-        repository = context.job.repository
-        if not (task.automatic and (pull.draft or task.trigger == "unlabeled")):
-            self.check.start(pull, pool)
-        conversation = pool.submit(context.repo.conversation, pull.number)
-        organisation = pool.submit(services.github.organisation_config, repository)
-        with fetch(context.repo, pull, services.git, context.git_key) as pull_source:
-            rules = read_rules(services.settings.default_mode, organisation.result, pull_source.config_file)
-            self.state.language = language_for(rules.config.language, pull.title, pull.body)
-            self._notice_new_base(pull_source, conversation.result)
-            auto = rules.config.auto_review
-            if task.trigger == "unlabeled" and not is_skip_label(task.label or "", auto):
-                return
-            if task.automatic and (skip := why_not_reviewed(pull, rules.config, self.state)):
-                self._pass_over(skip, conversation.result())
-                return
-            self.check.start(pull, pool)
-            overtaken = task.sender == pull.author and task.head != pull.head
-            if overtaken and is_skip_author(pull.author, auto) and not context.job.attempt:
-                context.later(task, WEBHOOK_WAIT_SECONDS)
-            elif task.trigger == "pushed" and auto.push_delay and not task.waited:
-                context.later(ReviewPull(trigger="pushed", head=pull.head, waited=True), auto.push_delay)
-            else:
-                self._review(pull_source, rules, conversation.result())
-
-    def _notice_new_base(self, pull_source: PullSource, conversation: Callable[[], Conversation]) -> None:
-        """If the reviewed head now makes another change, its verdict and the approvals so far stay with the old one."""
-        state, last, source = self.state, self.state.last, pull_source.source
-        if not last or last.head != self.pull.head or last.has_commits(self.pull.head, source.base):
-            return
-        if (source.base and last.merge_base) or self.task.trigger == "base_changed":
-            state.human_approvals = human_approvals(conversation(), state, last, self.context.repo.permission)
-            last.outdated = True
-
-    def _review(self, pull_source: PullSource, rules: Rules, conversation: Conversation) -> None:
-        context, state, services = self.context, self.state, self.context.services
-        adopt_dismissals(
-            context, state, [file.fingerprint for file in pull_source.source.change.files], self.pull.author
-        )
-        history = replace(recover(state, Posted.read(conversation)), conventions=context.conventions.all())
-        if not self.task.full:
-            history = replace(history, recall=context.store.recall)
-        if services.has_lost_model():
-            rules = replace(rules, unreviewed=(*rules.unreviewed, UnreviewedPart(cause=MODEL_LOST)))
-        outsider = paying_outsider(self.task, self.pull, context.repo.permission) if services.models else None
-        with services.run(
-            context.job, context.control, title=self.pull.title, fresh=self.task.full, outsider=outsider
-        ) as run:
-            review = pull_source.review(
-                rules, conversation, history, run.model, run.trace, services.index, self.task.focus
-            )
-            services.note_review(run, review)
-            context.store.remember(review.readings)
-            retry_in = review_pause(pull_source.retry_after(review), self.task.retries, services.settings.retry_seconds)
-            about = {"merge_base": pull_source.source.base, "key": self.key, "retry_in": retry_in}
-            reviewed = StoredReview.of(self.pull, review, rules.config, history, **about)
-            state.add_review(reviewed)
-            context.save(state)
-            with run.trace.span("step", "publish"):
-                self.finish()
-            run.review = reviewed.review  # with what people decided meanwhile
-
-    def _pass_over(self, skip: SkipReview, conversation: Conversation) -> None:
-        self.check.take_up(self.pull)
-        if self.state.current:  # this very change has a verdict, and a label or a pause does not undo it
-            publish_verdict(self.context, self.state, self.check)
-            return
-        remarks = self._disown_verdict(skip.reason, Posted.read(conversation))
-        if skip.conclusion is None:
-            self.check.cancel(settled=True)
-            return
-        title = text("Not reviewed: {reason}", reason=skip.reason)
-        body = text("{reason} Comment `/review` to have this commit reviewed.", reason=next(iter(remarks), skip.reason))
-        self.check.complete(skip.conclusion, check_notice(self.state.language, title, body))
-
-    def _disown_verdict(self, reason: Message, posted: Posted) -> list[Message]:
-        """What was said of an earlier commit must not look like a pass for this one."""
-        repo, language = self.context.repo, self.state.language
-        why = text("Commit {commit} was not reviewed. {reason}", commit=self.pull.head[:7], reason=reason)
-        self.context.control.checkpoint()
-        warn_in_summary(repo, posted, why, language)
-        if not posted.standing or posted.standing.state != "APPROVED":
-            return []
-        return withdraw(repo, self.pull.number, posted.standing, why, language)
-
-
-def hold(context: JobContext, cause: Message) -> None:
+def hold_after_crash(context: JobContext, cause: Message) -> None:
+    """Ends a job that keeps crashing with a held review that gives the cause."""
     pull, state = context.repo.pull(context.number), context.load()
-    if state.settled and state.is_of(pull):
+    if state.is_settled_for(pull):
         return
     check = Check(context, state)
-    check.take_up(pull)
+    check.move_to(pull)
     if not pull.open:
         check.cancel(settled=True)
         return
     default_mode = context.services.settings.default_mode
     config = state.last.config if state.last else parse_config(default_mode=default_mode).config
     try:
-        state.add_review(_unreviewed(pull, state, config, cause))
+        state.add_review(_empty_review(pull, state, config, cause))
         publish_verdict(context, state, check)
     except Exception:  # what crashed the job may crash this too, and a required check must not hang
         output = check_notice(state.language, text("Review incomplete"), cause)
@@ -233,8 +257,8 @@ def hold(context: JobContext, cause: Message) -> None:
         raise
 
 
-def _unreviewed(pull: Pull, state: PullState, config: RepoConfig, cause: Message) -> StoredReview:
-    """Nothing was read, so nothing was fixed: earlier findings stay open, though nobody knows their lines now."""
+def _empty_review(pull: Pull, state: PullState, config: RepoConfig, cause: Message) -> StoredReview:
+    """Builds a review that read nothing. Earlier findings stay open, but their lines are no longer known."""
     change = Change(files=(), head=pull.head, title=pull.title, description=pull.body, incomplete=cause)
     review = review_change(change, from_listing([], 0).workspace, config, History())
     if state.last:
@@ -245,71 +269,67 @@ def _unreviewed(pull: Pull, state: PullState, config: RepoConfig, cause: Message
     return StoredReview.of(pull, review, config, state.history)
 
 
-PULL_PATH = re.compile(r"/(?P<owner>[\w.-]+)/(?P<name>[\w.-]+)/pull/(?P<number>\d+)(?:[/.].*)?")
-
-
 def review_url(
     url: str, settings: Settings, *, post: bool, config_file: ConfigFile | None, model: Model | None, trace: Trace
 ) -> tuple[Review, RepoConfig]:
-    """`config_file` takes the place of the repository's. Raises `ValueError`, worded for the user, or `GitHubError`."""
-    repo, pull = _find(url, settings)
+    """Reviews a pull request for the command line or an Action. A `config_file` replaces the repository's.
+
+    Raises `GitHubError`, or `ValueError` with a message for the user.
+    """
+    repo, pull = find_pull(url, settings)
     if post and not pull.open:
         raise ValueError(f"{url} is closed, so no review can be posted on it.")
     try:
-        state = PullState()
-        reviewed = _review(repo, pull, state, settings, config_file, model, trace)
-        return _post(repo, pull, state, reviewed) if post else reviewed.review, reviewed.config
+        conversation = repo.conversation(pull.number)
+        steps = CommandLineReview(repo, pull, conversation, settings, config_file, model, trace, post)
+        reviewed = review_pull(steps)
     except PullChanged:
         raise ValueError(f"{url} changed while it was being reviewed. Nothing was posted.") from None
+    return reviewed.review.model_copy(update={"notes": (*reviewed.review.notes, *steps.remarks)}), reviewed.config
 
 
-def _find(url: str, settings: Settings) -> tuple[Repo, Pull]:
-    address, home = urlsplit(url), urlsplit(settings.github_web_url)
-    found = PULL_PATH.fullmatch(address.path)
-    if not found:
-        raise ValueError(f"{url} is not a pull request's address, like {home.geturl()}/OWNER/REPOSITORY/pull/1")
-    if address.netloc.lower().removeprefix("www.") != home.netloc.lower():
-        raise ValueError(f"{url} is not on {home.netloc}. For GitHub Enterprise Server, set GITHUB_API_URL.")
-    if not settings.github_token:
-        raise ValueError("Set GITHUB_TOKEN to review a pull request by its address.")
-    token = settings.github_token.get_secret_value()
-    repo = Repo.with_token(settings.github_api_url, token, found["owner"], found["name"])
-    try:
-        return repo, repo.pull(int(found["number"]))
-    except NotFound:
-        raise ValueError(f"{url} does not exist, or GITHUB_TOKEN may not read it.") from None
+@dataclass
+class CommandLineReview:
+    """The command line's steps. There is no database, so the state is rebuilt from the comments posted earlier."""
 
+    repo: Repo
+    pull: Pull
+    conversation: Conversation
+    settings: Settings
+    config_file: ConfigFile | None
+    model: Model | None
+    trace: Trace
+    post: bool
+    state: PullState = field(default_factory=PullState)
+    remarks: list[Message] = field(default_factory=list)
+    """What went wrong while publishing."""
 
-def _review(
-    repo: Repo,
-    pull: Pull,
-    state: PullState,
-    settings: Settings,
-    config_file: ConfigFile | None,
-    model: Model | None,
-    trace: Trace,
-) -> StoredReview:
-    conversation = repo.conversation(pull.number)
-    history = recover(state, Posted.read(conversation))
-    with (
-        TemporaryDirectory() as folder,
-        fetch(repo, pull, GitCache(Path(folder), settings.git_cache_mb), "pull") as found,
-    ):
-        if found.source.base == pull.head and (pull.changed_files or not pull.open):
+    @contextmanager
+    def fetch(self) -> Iterator[PullSource]:
+        repo, pull, mode = self.repo, self.pull, self.settings.default_mode
+        with TemporaryDirectory() as folder:
+            git = GitCache(Path(folder), self.settings.git_cache_mb)
+            with fetch_source(repo, pull, git, "pull", mode, repo.organisation_config, self.config_file) as source:
+                yield source
+
+    def review(self, source: PullSource) -> StoredReview:
+        pull = self.pull
+        if source.merge_base == pull.head and (pull.changed_files or not pull.open):
             raise ValueError(f"The base of {pull.url} already holds its commits. Review them as a range in a clone.")
-        layers = [lambda: config_file] if config_file else [repo.organisation_config, found.config_file]
-        rules = read_rules(settings.default_mode, *layers)
-        review = found.review(rules, conversation, history, model, trace)
-    reviewed = StoredReview.of(pull, review, rules.config, history, merge_base=found.source.base)
-    state.add_review(reviewed)
-    state.human_approvals = human_approvals(conversation, state, reviewed, repo.permission)
-    reviewed.review = reconsider(review, rules.config, state.history)
-    return reviewed
+        history = recover(self.state, Posted.read(self.conversation))
+        review = source.review(self.conversation, history, self.model, self.trace)
+        return StoredReview.of(pull, review, source.rules.config, history, merge_base=source.merge_base)
 
+    def save(self, reviewed: StoredReview) -> None:
+        """Keeps the review in memory and applies people's approvals to its verdict."""
+        state = self.state
+        state.add_review(reviewed)
+        state.set_human_approvals(human_approvals(self.conversation, state, reviewed, self.repo.permission))
+        state.update_review(reconsider(reviewed.review, reviewed.config, state.history))
 
-def _post(repo: Repo, pull: Pull, state: PullState, reviewed: StoredReview) -> Review:
-    """There is no check run: only an App may make one, and in Actions the job itself is the check."""
-    posted = Posted.read(fetch_if_unchanged(repo, pull.number, reviewed))
-    publisher = Publisher(repo, pull.number, state, reviewed, posted, listening=False)
-    publisher.publish()
-    return reviewed.review.model_copy(update={"notes": (*reviewed.review.notes, *publisher.remarks)})
+    def publish(self, reviewed: StoredReview) -> None:
+        """Posts the review with no check run. Only an App can create one, and in Actions the job is the check."""
+        if self.post:
+            number = self.pull.number
+            posted = Posted.read(fetch_if_unchanged(self.repo, number, reviewed))
+            Publisher(self.repo, number, self.state, reviewed, posted, remarks=self.remarks, listening=False).publish()

@@ -1,63 +1,58 @@
-"""What a review is made from: a pull request's code, and the rules of its repository's default branch."""
+"""Fetches what a review needs: a pull request's code, and the config on its repository's default branch."""
 
 import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from typing import Self
+from urllib.parse import urlsplit
 
-from agents import History, Review, review_change
+from agents import Change, History, Review, review_change
 from agents.llm.model import Model
 from agents.retrieval import ParseCache
 from agents.types.message import Message, text
 from agents.types.review import UnreviewedPart
+from agents.types.workspace import Workspace
 from agents.workflow.trace import Trace
 from bot.diffs import ChangeSource, GitCache, GitUnreachable, from_listing
 from bot.github import Conversation, Repo
 from bot.store.pull_state import PullChanged
-from bot.types import NotPermitted, Pull, Refused
+from bot.types import NotFound, NotPermitted, Pull, Refused
+from config import Settings
 from config.loader import ConfigFile, Problem, parse_config
 from config.repo import Mode, RepoConfig
 
-
-@dataclass(frozen=True)
-class Rules:
-    config: RepoConfig
-    unreviewed: tuple[UnreviewedPart, ...]
-    notes: tuple[Message, ...]
-
-
-def rules_from(default_mode: Mode, *files: ConfigFile | None) -> Rules:
-    """The organisation's file comes first. One that cannot be understood holds the verdict."""
-    parsed = parse_config(*filter(None, files), default_mode=default_mode)
-    unreviewed = []
-    if parsed.error:
-        cause = text("The config is broken. Mend it on the default branch. {problem}", problem=_told(parsed.error))
-        unreviewed.append(UnreviewedPart(cause=cause))
-    return Rules(parsed.config, tuple(unreviewed), tuple(map(_told, parsed.warnings)))
-
-
-def _told(problem: Problem) -> Message:
-    return text("`{file}`, line {line}: {cause}", file=problem.file, line=problem.line, cause=problem.cause)
-
-
 log = logging.getLogger(__name__)
 
+PULL_PATH = re.compile(r"/(?P<owner>[\w.-]+)/(?P<name>[\w.-]+)/pull/(?P<number>\d+)(?:[/.].*)?")
 TOKEN_REFUSED = re.compile(r"\b40[13]\b|authentication|could not read username", re.IGNORECASE)
 
 ConfigReader = Callable[[], ConfigFile | None]
 
 
 @dataclass(frozen=True)
+class Rules:
+    """The config for one review. An error in it holds the verdict, and a warning becomes a note."""
+
+    config: RepoConfig
+    unreviewed: tuple[UnreviewedPart, ...]
+    notes: tuple[Message, ...]
+
+
+@dataclass(frozen=True)
 class PullSource:
-    pull: Pull
-    source: ChangeSource
-    config_file: ConfigReader
+    """A pull request's code and rules. The workspace can be read only inside `fetch_source`."""
+
+    change: Change
+    workspace: Workspace
+    merge_base: str | None
+    rules: Rules
     by_git: bool
+    """False if git could not be reached, and the change comes from GitHub's list of files."""
 
     def review(
         self,
-        rules: Rules,
         conversation: Conversation,
         history: History,
         model: Model | None,
@@ -65,61 +60,72 @@ class PullSource:
         index: ParseCache | None = None,
         focus: str | None = None,
     ) -> Review:
-        pull, unreviewed, notes = self.pull, rules.unreviewed, rules.notes
-        about = replace(self.source.change, head=pull.head, from_fork=pull.from_fork, issues=conversation.issues)
-        change = replace(about, title=pull.title, description=pull.body)
+        """Runs the review pipeline on this code."""
+        notes = self.rules.notes
         if not self.by_git:
             notes += (text("Git could not be reached, so the reviewers saw the changed lines and no other code."),)
         return review_change(
-            change,
-            self.source.workspace,
-            rules.config,
+            replace(self.change, issues=conversation.issues),
+            self.workspace,
+            self.rules.config,
             history,
             model=model,
             trace=trace,
-            unreviewed=unreviewed,
+            unreviewed=self.rules.unreviewed,
             notes=notes,
             index=index,
             focus=focus,
         )
 
+    def with_unreviewed(self, cause: Message) -> Self:
+        """Adds a reason why a review of this source is incomplete."""
+        return replace(
+            self, rules=replace(self.rules, unreviewed=(*self.rules.unreviewed, UnreviewedPart(cause=cause)))
+        )
+
     def retry_after(self, review: Review) -> float | None:
-        """The review's own, or else any time at all if git, once it is back, can read what the file list left out."""
-        change = self.source.change
-        missing = {file.path for file in change.files if file.unreadable} & review.coverage.failed.keys()
-        if review.retry_after is None and not self.by_git and (missing or change.incomplete):
+        """Returns the seconds to wait before reviewing again, or None if that would not help.
+
+        It helps if the review says so, or if git could read files that GitHub's list left out.
+        """
+        missing = {file.path for file in self.change.files if file.unreadable} & review.coverage.failed.keys()
+        if review.retry_after is None and not self.by_git and (missing or self.change.incomplete):
             return 0
         return review.retry_after
 
 
 @contextmanager
-def fetch(repo: Repo, pull: Pull, git: GitCache, key: str) -> Iterator[PullSource]:
-    """From git or, failing that, from GitHub's list of files. Raises `PullChanged` if a push spoils that list."""
+def fetch_source(
+    repo: Repo,
+    pull: Pull,
+    git: GitCache,
+    git_key: str,
+    default_mode: Mode,
+    organisation_config: ConfigReader,
+    replacement_config: ConfigFile | None = None,
+) -> Iterator[PullSource]:
+    """Opens the code with git or, if that fails, from GitHub's list of files. Then reads the config.
+
+    Raises `PullChanged` if there was a push while the list was being read.
+    """
     with ExitStack() as stack:
         try:
-            source = _from_git(stack, repo, pull, git, key)
-            pull_source = PullSource(pull, source, lambda: source.config_file, by_git=True)
+            code, by_git = _from_git(stack, repo, pull, git, git_key), True
         except (GitUnreachable, NotPermitted, Refused) as error:
-            log.warning("Git cannot be reached, so GitHub's file list serves: %s", error)
-            pull_source = PullSource(pull, _from_listing(repo, pull), repo.config_file, by_git=False)
-        yield pull_source
-
-
-def read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
-    """The organisation's file comes first. One that cannot be read holds the verdict."""
-    files, unreviewed = [], []
-    for read in readers:
-        try:
-            files.append(read())
-        except (NotPermitted, Refused) as error:
-            cause = text("The config could not be read. Check the App's permissions. {error}", error=str(error))
-            unreviewed.append(UnreviewedPart(cause=cause))
-    rules = rules_from(default_mode, *files)
-    return replace(rules, unreviewed=(*unreviewed, *rules.unreviewed))
+            log.warning("Git cannot be reached, so GitHub's file list is used: %s", error)
+            code, by_git = _from_listing(repo, pull), False
+        if replacement_config:
+            rules = rules_from(default_mode, replacement_config)
+        else:
+            repository_config = (lambda: code.config_file) if by_git else repo.config_file
+            rules = _read_rules(default_mode, organisation_config, repository_config)
+        change = replace(code.change, head=pull.head, from_fork=pull.from_fork, title=pull.title, description=pull.body)
+        yield PullSource(change, code.workspace, code.base, rules, by_git)
 
 
 def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str) -> ChangeSource:
-    base = pull.base_ref if pull.open else pull.base_commit  # after a merge, the branch holds the head itself
+    """Opens the checkout on `stack`. If git refuses the token, tries once more with a new one."""
+    base = pull.base_ref if pull.open else pull.base_commit  # after a merge, the branch contains the head
 
     def with_token(token: str) -> ChangeSource:
         refs = {"head": pull.head, "base_ref": base, "default_branch": pull.default_branch}
@@ -134,9 +140,54 @@ def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str)
 
 
 def _from_listing(repo: Repo, pull: Pull) -> ChangeSource:
-    """The list is of whatever is the head by now, so the head is looked at again after it."""
+    """Reads GitHub's list of files. It always describes the newest head, so the head is checked again afterwards."""
     entries = repo.files(pull.number)
     after = repo.pull(pull.number)
     if (after.head, after.base_ref) != (pull.head, pull.base_ref):
         raise PullChanged
     return from_listing(entries, pull.changed_files)
+
+
+def _read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
+    """Reads and parses config files. A file that cannot be read holds the verdict."""
+    files, unreviewed = [], []
+    for read in readers:
+        try:
+            files.append(read())
+        except (NotPermitted, Refused) as error:
+            cause = text("The config could not be read. Check the App's permissions. {error}", error=str(error))
+            unreviewed.append(UnreviewedPart(cause=cause))
+    rules = rules_from(default_mode, *files)
+    return replace(rules, unreviewed=(*unreviewed, *rules.unreviewed))
+
+
+def rules_from(default_mode: Mode, *files: ConfigFile | None) -> Rules:
+    """Parses config files, the organisation's first. A file that is not valid holds the verdict."""
+    parsed = parse_config(*filter(None, files), default_mode=default_mode)
+    unreviewed = []
+    if parsed.error:
+        cause = text("The config is broken. Mend it on the default branch. {problem}", problem=_describe(parsed.error))
+        unreviewed.append(UnreviewedPart(cause=cause))
+    return Rules(parsed.config, tuple(unreviewed), tuple(map(_describe, parsed.warnings)))
+
+
+def _describe(problem: Problem) -> Message:
+    return text("`{file}`, line {line}: {cause}", file=problem.file, line=problem.line, cause=problem.cause)
+
+
+def find_pull(url: str, settings: Settings) -> tuple[Repo, Pull]:
+    """Looks a pull request up by its address, using GITHUB_TOKEN. Raises `ValueError` with a message for the user."""
+    address, home = urlsplit(url), urlsplit(settings.github_web_url)
+    found = PULL_PATH.fullmatch(address.path)
+    if not found:
+        raise ValueError(f"{url} is not a pull request's address, like {home.geturl()}/OWNER/REPOSITORY/pull/1")
+    if address.netloc.lower().removeprefix("www.") != home.netloc.lower():
+        raise ValueError(f"{url} is not on {home.netloc}. For GitHub Enterprise Server, set GITHUB_API_URL.")
+    if not settings.github_token:
+        raise ValueError("Set GITHUB_TOKEN to review a pull request by its address.")
+    token = settings.github_token.get_secret_value()
+    repo = Repo.with_token(settings.github_api_url, token, found["owner"], found["name"])
+    try:
+        return repo, repo.pull(int(found["number"]))
+    except NotFound:
+        raise ValueError(f"{url} does not exist, or GITHUB_TOKEN may not read it.") from None

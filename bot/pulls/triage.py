@@ -26,7 +26,7 @@ def review_key(delivery: str, retries: int) -> str:
 def is_wanted(task: ReviewPull, delivery: str, pull: Pull, state: PullState) -> bool:
     """False when another job has done what this one came for, or is about to."""
     last = state.last if state.last and state.last.is_of(pull) else None
-    settled = state.settled and state.is_of(pull)
+    settled = state.is_settled_for(pull)
     match task.trigger:
         case "asked" | "changed" | "base_changed":
             return True

@@ -1,6 +1,10 @@
-"""What is remembered of one pull request from job to job. What has been posted is not: GitHub is asked."""
+"""A pull request's stored state. It changes only through the methods of `PullState`.
+
+What has been posted is not stored: jobs ask GitHub for that.
+"""
 
 from collections.abc import Iterable
+from enum import Enum, auto
 from typing import Annotated, Any, Protocol, Self
 
 from pydantic import BaseModel, Field
@@ -12,12 +16,12 @@ from agents.types.review import Conclusion, Review
 from bot.types import Pull
 from config.repo import RepoConfig
 
-VERDICTS_KEPT = 100
-FIXES_KEPT = 200
+MAX_VERDICTS = 100
+MAX_FIXES = 200
 
 
 class PullRevision(Protocol):
-    """A head commit and the branch that it is to go into. They fix the change until that branch is rewritten."""
+    """A head commit and its base branch. Together they identify a change, until that branch is rewritten."""
 
     @property
     def head(self) -> str: ...
@@ -27,11 +31,11 @@ class PullRevision(Protocol):
 
 
 class PullChanged(Exception):
-    """The pull request was pushed to, retargeted or closed since the job took it up."""
+    """The pull request was pushed to, retargeted or closed after the job started."""
 
 
 class StoredReview(BaseModel, validate_by_name=True, serialize_by_alias=True):
-    """A review, with all that is needed to publish it and to work its verdict out again."""
+    """A review, with everything needed to publish it and to recompute its verdict."""
 
     review: Review
     config: RepoConfig
@@ -39,16 +43,16 @@ class StoredReview(BaseModel, validate_by_name=True, serialize_by_alias=True):
     base_ref: str
     merge_base: str | None = None
     outdated: bool = False
-    """The merge base has moved since, so the same head now makes another change."""
+    """The merge base has moved since, so the same head now makes a different change."""
     author: str
     repository_url: str
     key: str = ""
-    """Of the job that made it, which need not make it again if it runs twice."""
+    """Identifies the job that made it, so that a second run of that job does not review again."""
     new: frozenset[str] | None = None
-    """The ids of the findings that the review before did not have. None for the first."""
+    """The ids of the findings that the previous review did not have. None for the first review."""
     retry_in: float | None = None
     conventions: Annotated[dict[str, Convention], Field(alias="learnings")] = {}
-    """Those that its findings cite."""
+    """The conventions that its findings cite."""
 
     @classmethod
     def of(cls, pull: Pull, review: Review, config: RepoConfig, earlier: History, **more: Any) -> Self:
@@ -71,7 +75,7 @@ class StoredReview(BaseModel, validate_by_name=True, serialize_by_alias=True):
         return (self.head, self.base_ref) == (revision.head, revision.base_ref)
 
     def has_commits(self, head: str, merge_base: str | None) -> bool:
-        """Whether it is known to have compared just these two commits."""
+        """Whether it is known to have compared exactly these two commits."""
         return merge_base is not None and (self.head, self.merge_base) == (head, merge_base)
 
 
@@ -88,46 +92,85 @@ class Fix(BaseModel):
     commit: str
 
 
+class Stage(Enum):
+    """Where a pull request stands. `PullState` works it out from the stored fields.
+
+    | Method                                            | Leads to                  |
+    | `move_to`, `note_base_change`, `mark_unpublished` | PENDING, unless REVIEWING |
+    | `start_review`                                    | REVIEWING                 |
+    | `finish(settled=True)`                            | SETTLED, or CLOSED        |
+    | `finish(settled=False)`                           | PENDING                   |
+    """
+
+    NEW = auto()
+    """No job has worked on it yet."""
+    PENDING = auto()
+    """GitHub does not show its latest verdict, and no review is running."""
+    REVIEWING = auto()
+    """A job has started the check and has not completed it."""
+    SETTLED = auto()
+    """GitHub shows everything there is to show for the head: a verdict, or that it was skipped."""
+    CLOSED = auto()
+    """It is closed, and no check of it is left running."""
+
+
 class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
+    """Read the fields freely, but change them only through the methods."""
+
     head: str = ""
     base_ref: str = ""
-    """With `head`, the change that was last taken up, whether or not it was reviewed."""
+    """With `head`, the change that a job last worked on, whether or not it was reviewed."""
     open: bool = True
     settled: bool = False
-    """GitHub shows all that there is to show for that change."""
+    """See `stage`."""
     conclusion: Conclusion | None = None
-    """Of its check, as this pull request alone would have it."""
+    """The conclusion of its check, ignoring other pull requests with the same head."""
     unfinished: frozenset[str] = frozenset()
-    """The commits on which a check run may be in progress, or may need putting right."""
+    """The commits whose check run may be in progress, or may need correcting."""
     under_way: str | None = None
-    """The delivery whose job is reviewing it."""
+    """The id of the delivery whose job is reviewing it."""
 
     own_pushes: dict[str, str | None] = {}
     """Each head that the author pushed, with the head before it. None for the head that they opened it with."""
     base_changed: bool = False
-    """It was once retargeted, or its base branch rewritten, which can bring in anyone's commits."""
+    """It was once retargeted, or its base branch was rewritten. Either can bring in anyone's commits."""
 
     last: StoredReview | None = None
-    shown: list[PublishedVerdict] = []
+    published: Annotated[list[PublishedVerdict], Field(alias="shown")] = []
     fixes: dict[str, Fix] = {}
 
     dismissals: dict[str, Dismissal] = {}
     overrides: dict[str, Approval] = {}
-    """By fingerprint."""
+    """Each `/review approve`, by the fingerprint of the change that it covers."""
     human_approvals: Annotated[dict[int, Approval | None], Field(alias="endorsements")] = {}
     """People's approving reviews that are in force, by id. None for one that does not count."""
     language: str = "en"
-    """As the config had it when it was last read, for what is said without reading it again."""
+    """The language when the config was last read, for messages that are posted without reading it again."""
     paused: bool = False
     paused_at: float = 0
     """When it was last paused or resumed."""
+
+    # Questions
+
+    @property
+    def stage(self) -> Stage:
+        if not self.head:
+            return Stage.NEW
+        if self.under_way is not None:
+            return Stage.REVIEWING
+        if not self.settled:
+            return Stage.PENDING
+        return Stage.SETTLED if self.open else Stage.CLOSED
+
+    def is_settled_for(self, revision: PullRevision) -> bool:
+        return self.stage is Stage.SETTLED and self.is_of(revision)
 
     def is_of(self, revision: PullRevision) -> bool:
         return self.open and (self.head, self.base_ref) == (revision.head, revision.base_ref)
 
     @property
     def current(self) -> StoredReview | None:
-        """The last review, unless the pull request has moved on from it."""
+        """The last review, unless the pull request has changed since."""
         return self.last if self.last and self.is_of(self.last) and not self.last.outdated else None
 
     @property
@@ -142,7 +185,7 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
         )
 
     def only_author_pushed(self, head: str) -> bool:
-        """Whether the author's own pushes lead from the opening to this head, in whatever order they were heard of."""
+        """Whether the author made every push from the opening to this head, in whatever order they arrived."""
         steps, commit = dict(self.own_pushes), head
         while commit in steps:
             if (before := steps.pop(commit)) is None:
@@ -150,15 +193,74 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
             commit = before
         return False
 
+    def looked_at(self, commit: str | None, at: float) -> PublishedVerdict | None:
+        """Returns the verdict that a person could see at a given time, limited to one commit if that is known."""
+        seen = (each for each in reversed(self.published) if each.at <= at and commit in (None, each.commit))
+        return next(seen, None)
+
+    def with_local_finding(self, dismissal: Dismissal) -> Dismissal:
+        """Points another pull request's dismissal at the matching finding here, whose id may differ."""
+        theirs, ours = dismissal.finding, self.last.review.facts.findings if self.last else ()
+        if theirs.id in self.dismissals or any(finding.id == theirs.id for finding in ours):
+            return dismissal
+        place = theirs.path, theirs.side, theirs.quote, theirs.occurrence
+        matches = (f for f in ours if (f.path, f.side, f.quote, f.occurrence) == place and alike(f, theirs))
+        return dismissal.model_copy(update={"finding": next(matches, theirs)})
+
+    # Changes of stage
+
+    def move_to(self, pull: Pull, *, head_is_shared: bool) -> None:
+        """Follows the pull request to its present head, base and open state, and forgets the old conclusion.
+
+        If other pull requests share the old head, the check there must be recomputed without this one.
+        """
+        if head_is_shared:
+            self.unfinished |= {self.head}
+        self.head, self.base_ref, self.open = pull.head, pull.base_ref, pull.open
+        self.settled, self.conclusion = False, None
+
+    def start_review(self, delivery: str) -> None:
+        self.unfinished |= {self.head}
+        self.under_way = delivery
+
+    def set_conclusion(self, conclusion: Conclusion) -> None:
+        self.conclusion = conclusion
+
+    def finish(self, *, settled: bool) -> None:
+        """Records that no check is running. It is not `settled` if another job still has to review the change."""
+        self.unfinished, self.under_way, self.settled = frozenset(), None, settled
+
+    def mark_unpublished(self) -> None:
+        """Records that the verdict may differ from the one on GitHub."""
+        self.settled = False
+
+    def note_base_change(self, head: str | None) -> None:
+        """Records a new or rewritten base. A check run may have been put back in progress on `head`."""
+        self.base_changed, self.settled = True, False
+        if head:
+            self.unfinished |= {head}
+
+    # Pushes and reviews
+
+    def note_opened_by_author(self, head: str) -> None:
+        self.own_pushes[head] = None
+
+    def note_push_by_author(self, head: str, before: str) -> None:
+        self.own_pushes.setdefault(head, before)
+
+    def set_language(self, language: str) -> None:
+        self.language = language
+
     def add_review(self, reviewed: StoredReview) -> None:
+        """Makes this the last review, and brings the fixes and dismissals up to date with it."""
         review = reviewed.review
         if self.last and self.last.has_commits(reviewed.head, reviewed.merge_base):
             self._replace_fingerprint(self.last.review.facts.fingerprint, review.facts.fingerprint)
         fixes = self.fixes | {finding.id: Fix(finding=finding, commit=reviewed.head) for finding in review.fixed}
         present = {finding.id: finding for finding in review.facts.findings}
-        self.fixes = dict([(key, fix) for key, fix in fixes.items() if key not in present][-FIXES_KEPT:])
+        self.fixes = dict([(key, fix) for key, fix in fixes.items() if key not in present][-MAX_FIXES:])
         reopened = {finding.id for finding in (*review.findings, *review.fixed)}
-        self.dismissals = {  # each keeps up with its code, through one rename or edit after another
+        self.dismissals = {  # each takes its finding's newest form, so that it survives later renames and edits
             key: each.model_copy(update={"finding": present.get(key, each.finding)})
             for key, each in self.dismissals.items()
             if not (each.proof and key in reopened)
@@ -166,7 +268,7 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
         self.last = reviewed
 
     def _replace_fingerprint(self, old: str, new: str) -> None:
-        """The same two commits are the same change, so its approvals hold even if an earlier release stored them."""
+        """Keeps approvals valid when an earlier release computed another fingerprint for the same commits."""
         renamed = {"fingerprint": new}
         if override := self.overrides.pop(old, None):
             self.overrides[new] = override.model_copy(update=renamed)
@@ -174,32 +276,48 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
             key: each.model_copy(update=renamed) if each and each.fingerprint == old else each
             for key, each in self.human_approvals.items()
         }
-        self.shown = [each.model_copy(update=renamed) if each.fingerprint == old else each for each in self.shown]
+        self.published = [
+            each.model_copy(update=renamed) if each.fingerprint == old else each for each in self.published
+        ]
 
-    def add_shown(self, reviewed: StoredReview, at: float) -> None:
-        change = reviewed.head, reviewed.review.facts.fingerprint
-        if not self.shown or (self.shown[-1].commit, self.shown[-1].fingerprint) != change:
-            self.shown = [*self.shown, PublishedVerdict(commit=change[0], fingerprint=change[1], at=at)][
-                -VERDICTS_KEPT:
-            ]
+    def update_review(self, review: Review) -> None:
+        """Replaces the last review with the same one under a recomputed verdict."""
+        if self.last:
+            self.last.review = review
+
+    def mark_review_outdated(self) -> None:
+        if self.last:
+            self.last.outdated = True
+
+    def add_published(self, reviewed: StoredReview, at: float) -> None:
+        """Records when a change first got a verdict on GitHub."""
+        verdict = PublishedVerdict(commit=reviewed.head, fingerprint=reviewed.review.facts.fingerprint, at=at)
+        last = self.published[-1] if self.published else None
+        if not last or (last.commit, last.fingerprint) != (verdict.commit, verdict.fingerprint):
+            self.published = [*self.published, verdict][-MAX_VERDICTS:]
+
+    def add_fix(self, finding: Finding, commit: str) -> None:
+        self.fixes[finding.id] = Fix(finding=finding, commit=commit)
+
+    # People's decisions
 
     def add_dismissals(self, dismissals: Iterable[Dismissal]) -> None:
-        """The first stands, unless it waits for a person and the next is that person's."""
+        """Keeps a finding's first dismissal, unless that one awaits confirmation and the new one confirms it."""
         for dismissal in dismissals:
             first = self.dismissals.setdefault(dismissal.finding.id, dismissal)
             if first.needs_person and not dismissal.needs_person:
                 self.dismissals[dismissal.finding.id] = dismissal
 
-    def in_own_terms(self, dismissal: Dismissal) -> Dismissal:
-        """Another pull request may have met the same flaw in an earlier form, and so know it by another id."""
-        theirs, ours = dismissal.finding, self.last.review.facts.findings if self.last else ()
-        if theirs.id in self.dismissals or any(finding.id == theirs.id for finding in ours):
-            return dismissal
-        spot = theirs.path, theirs.side, theirs.quote, theirs.occurrence
-        twins = (f for f in ours if (f.path, f.side, f.quote, f.occurrence) == spot and alike(f, theirs))
-        return dismissal.model_copy(update={"finding": next(twins, theirs)})
+    def add_override(self, by: str, fingerprint: str) -> None:
+        """Records a `/review approve`. The first one for a change is kept."""
+        self.overrides.setdefault(fingerprint, Approval(by=by, fingerprint=fingerprint, override=True))
 
-    def looked_at(self, commit: str | None, at: float) -> PublishedVerdict | None:
-        """The change that a person had before them: the last with a verdict by then, at that commit if one is known."""
-        seen = (shown for shown in reversed(self.shown) if shown.at <= at and commit in (None, shown.commit))
-        return next(seen, None)
+    def set_human_approvals(self, approvals: dict[int, Approval | None]) -> None:
+        self.human_approvals = approvals
+
+    def set_paused(self, paused: bool, at: float) -> bool:
+        """Pauses or resumes reviews. Returns False, and changes nothing, if a later command has already arrived."""
+        if at < self.paused_at:
+            return False
+        self.paused, self.paused_at = paused, at
+        return True

@@ -1,4 +1,4 @@
-"""The check run: started first, completed last, and never left in progress."""
+"""The check run. It is started first, completed last, and never left in progress."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,7 +10,7 @@ from agents.types.review import Conclusion
 from bot.github.webhooks import MERGE_GROUP
 from bot.pulls.context import JobContext
 from bot.render.summary import check_notice
-from bot.store.pull_state import PullState
+from bot.store.pull_state import PullState, Stage
 from bot.tasks import BaseChanged, CheckMergeGroup, Rerun, ReviewPull, ShareCheck
 from bot.types import CheckButton, CheckOutput, GitHubError, NotPermitted, Pull
 
@@ -20,13 +20,13 @@ BEST_FIRST: list[Conclusion | None] = ["success", "neutral", None, "action_requi
 
 
 class Check:
-    """One job's dealings with a pull request's check.
+    """Starts, completes or cancels a pull request's check for one job.
 
-    The record names each commit before a run is started on it, so the next job finds the run even if this one dies.
+    A commit is saved in the state before a run starts on it, so the next job finds that run even if this one dies.
     """
 
     def __init__(self, context: JobContext, state: PullState) -> None:
-        self._work, self._record = context, state
+        self._context, self._state = context, state
         self._started: Future[int] | None = None
 
     @property
@@ -36,33 +36,32 @@ class Check:
             return []
         return [text("There is no check run: the App needs the permission to write checks. {error}", error=str(error))]
 
-    def take_up(self, pull: Pull) -> None:
-        """Turns the record to the pull request as it is now."""
-        state = self._record
-        if state.conclusion and len(self._work.store.conclusions_at(state.head)) > 1:
-            state.unfinished |= {state.head}  # its verdict there no longer counts for the others
-        state.head, state.base_ref, state.open = pull.head, pull.base_ref, pull.open
-        state.settled, state.conclusion = False, None
+    def move_to(self, pull: Pull) -> None:
+        """Points the state at the pull request as it is now."""
+        state = self._state
+        shared = bool(state.conclusion) and len(self._context.store.conclusions_at(state.head)) > 1
+        state.move_to(pull, head_is_shared=shared)
 
     def start(self, pull: Pull, pool: Executor) -> None:
-        """Unless this job has started it already. The review does not wait for it."""
+        """Starts the check run in the background, unless this job has already done so."""
         if self._started:
             return
-        self.take_up(pull)
-        state, left = self._record, self._record.unfinished
-        state.unfinished, state.under_way = left | {state.head}, self._work.job.delivery
-        self._work.save(state)
-        self._started = pool.submit(self._start, left)
+        self.move_to(pull)
+        unfinished = self._state.unfinished
+        self._state.start_review(self._context.job.delivery)
+        self._context.save(self._state)
+        self._started = pool.submit(self._start, unfinished)
 
     def complete(self, conclusion: Conclusion, output: CheckOutput, actions: Sequence[CheckButton] = ()) -> None:
-        context, state = self._work, self._record
-        state.conclusion = conclusion
+        """Completes the check. If other pull requests share the commit, it shows the worst of their conclusions."""
+        context, state = self._context, self._state
+        state.set_conclusion(conclusion)
         context.save(state)
         number, worst = worst_of(context.store.conclusions_at(state.head))
         if worst != conclusion:
             output, actions = _shared_output(state.language, number), ()
         try:
-            run = self._run()
+            run = self._current_run()
             context.control.checkpoint()
             if run is None:
                 context.repo.create_check(state.head, output, worst, external_id=str(context.number), actions=actions)
@@ -73,104 +72,103 @@ class Check:
         self._finish(settled=True)
 
     def cancel(self, *, settled: bool) -> None:
-        """For a change that will get no verdict."""
+        """Cancels the check of a change that will get no verdict."""
         with suppress(NotPermitted):
-            if (run := self._run()) is not None:
+            if (run := self._current_run()) is not None:
                 self._cancel(run)
         self._finish(settled)
 
     def cancel_if_stale(self) -> None:
-        """A cancelled job's last act, for a run that it began too late for the next job to find.
+        """Cancels the runs of a superseded job, which may have started too late for the next job to find.
 
-        While the commit is still the head, the run is left for the job that takes this one's place.
+        If the commit is still the head, its run is left for the job that replaces this one.
         """
         with suppress(GitHubError):
-            pull = self._work.repo.pull(self._work.number)
-            if pull.head != self._record.head or not pull.open:
-                for run in self._in_progress(self._record.head):
+            pull = self._context.repo.pull(self._context.number)
+            if pull.head != self._state.head or not pull.open:
+                for run in self._in_progress(self._state.head):
                     self._cancel(run)
 
-    def _start(self, left: Iterable[str]) -> int:
-        context, state = self._work, self._record
-        if (run := self._adopt(left)) is not None:
+    def _start(self, unfinished: Iterable[str]) -> int:
+        context, state = self._context, self._state
+        if (run := self._reuse_or_cancel(unfinished)) is not None:
             return run
         output = check_notice(state.language, text("Reviewing"))
         return context.repo.create_check(state.head, output, external_id=str(context.number)).id
 
-    def _run(self) -> int | None:
-        """The run in progress on the head, if there is one. A start that failed may have made it all the same."""
+    def _current_run(self) -> int | None:
+        """Returns the run in progress on the head, if any. A start that failed may still have created one."""
         if self._started and not self._started.exception():
             return self._started.result()
-        return self._adopt(self._record.unfinished)
+        return self._reuse_or_cancel(self._state.unfinished)
 
-    def _adopt(self, commits: Iterable[str]) -> int | None:
-        """Of the runs that earlier jobs left in progress, returns one on the head and cancels the rest."""
+    def _reuse_or_cancel(self, commits: Iterable[str]) -> int | None:
+        """Returns one run that earlier jobs left in progress on the head, and cancels their other runs."""
         kept = None
         for commit in commits:
             for run in self._in_progress(commit):
-                if kept is None and commit == self._record.head:
+                if kept is None and commit == self._state.head:
                     kept = run
                 else:
                     self._cancel(run)
         return kept
 
     def _in_progress(self, commit: str) -> list[int]:
-        runs = self._work.repo.checks(commit)
-        return [run.id for run in runs if not run.completed and run.external_id == str(self._work.number)]
+        runs = self._context.repo.checks(commit)
+        return [run.id for run in runs if not run.completed and run.external_id == str(self._context.number)]
 
     def _cancel(self, run: int) -> None:
-        output = check_notice(self._record.language, text("Stopped: the pull request changed or was closed"))
-        self._work.repo.update_check(run, output, "cancelled")
+        output = check_notice(self._state.language, text("Stopped: the pull request changed or was closed"))
+        self._context.repo.update_check(run, output, "cancelled")
 
     def _finish(self, settled: bool) -> None:
-        context, state = self._work, self._record
+        context, state = self._context, self._state
         touched = state.unfinished | {state.head}
-        state.unfinished, state.under_way, state.settled = frozenset(), None, settled
+        state.finish(settled=settled)
         context.save(state)
+        part = context.part(f"{context.number}.{context.job.kind}.{context.job.attempt}")
         for commit in touched:
             if context.store.conclusions_at(commit).keys() - {context.number}:
-                context.part(f"{context.number}.{context.job.kind}.{context.job.attempt}").enqueue(
-                    ShareCheck(commit=commit), None
-                )
+                part.enqueue(ShareCheck(commit=commit), None)
 
 
 def worst_of(conclusions: Mapping[int, Conclusion | None]) -> tuple[int, Conclusion]:
-    """The pull request whose verdict a shared commit shows. While one is unreviewed, the commit does not pass."""
+    """Returns the worst conclusion and its pull request. One that is unreviewed does not pass."""
     number = max(conclusions, key=lambda number: BEST_FIRST.index(conclusions[number]))
     return number, conclusions[number] or "action_required"
 
 
 def share_check(context: JobContext, task: ShareCheck) -> None:
-    """GitHub heeds a commit's newest run, whichever pull request it came from. This makes that one the right one."""
+    """Posts the worst verdict of the pull requests that share a commit, as GitHub counts only its newest run."""
     shared = context.store.conclusions_at(task.commit)
-    if shared and None not in shared.values():  # otherwise the last to finish asks again
+    if shared and None not in shared.values():  # otherwise the last review to finish queues this again
         number, worst = worst_of(shared)
         output = _shared_output(context.store.load(number).language, number)
         context.control.checkpoint()
         context.repo.create_check(task.commit, output, worst, external_id=str(number))
 
 
-def reopen_checks(work: JobContext, task: BaseChanged) -> None:
-    """Puts a check that passes, or soon may, back in progress, and then asks for the review that will complete it."""
-    for number in work.store.pulls_into(task.branch) if task.branch else [work.number]:
-        record = work.store.load(number)
-        if record.open and (record.conclusion in ("success", "neutral") or record.under_way):
-            output = check_notice(record.language, text("The base changed, so this waits for a new review"))
-            work.control.checkpoint()
-            with suppress(GitHubError):  # the review must be asked for all the same
-                work.repo.create_check(record.head, output, external_id=str(number))
-        work.enqueue(ReviewPull(trigger="base_changed", head=record.head or None), number)
+def reopen_checks(context: JobContext, task: BaseChanged) -> None:
+    """After a base change, puts a passing or running check back in progress, and queues a new review."""
+    for number in context.store.pulls_into(task.branch) if task.branch else [context.number]:
+        state = context.store.load(number)
+        if state.open and (state.conclusion in ("success", "neutral") or state.stage is Stage.REVIEWING):
+            output = check_notice(state.language, text("The base changed, so this waits for a new review"))
+            context.control.checkpoint()
+            with suppress(GitHubError):  # the review must be queued even so
+                context.repo.create_check(state.head, output, external_id=str(number))
+        context.enqueue(ReviewPull(trigger="base_changed", head=state.head or None), number)
 
 
 def rerun(context: JobContext, task: Rerun) -> None:
-    """GitHub shows the button to writers only."""
+    """Handles the check's Re-run button, which GitHub shows only to people with write access."""
     known = [context.job.number] if context.job.number else context.store.conclusions_at(task.commit)
     for number in known or [pull.number for pull in context.repo.pulls_at(task.commit)]:
         context.enqueue(ReviewPull(trigger="asked"), number)
 
 
 def check_merge_group(context: JobContext, task: CheckMergeGroup) -> None:
-    """A queue admits a pull request only once its required checks pass, and then waits for them on its own commit."""
+    """Passes a merge queue's commit. A pull request joins the queue only after its own check has passed."""
     output = check_notice("en", text("Each pull request is reviewed before it joins the merge queue"))
     context.control.checkpoint()
     context.repo.create_check(task.commit, output, "success", external_id=MERGE_GROUP)

@@ -10,7 +10,7 @@ from agents.types.finding import Finding
 from agents.types.history import Approval, History
 from bot.github import Comment, Conversation, PostedReview, Thread
 from bot.render.marks import FindingMark, Mark, abridged, read_mark
-from bot.store.pull_state import Fix, PullState, StoredReview
+from bot.store.pull_state import PullState, StoredReview
 from bot.types import Permission
 
 MARKED_IN_SUMMARY = 30
@@ -95,7 +95,7 @@ def recover(state: PullState, posted: Posted) -> History:
         if mark.state == "dismissed":
             state.add_dismissals([mark.dismissal])
         elif mark.state == "fixed" and key not in known:
-            state.fixes[key] = Fix(finding=mark.finding, commit=mark.by)
+            state.add_fix(mark.finding, commit=mark.by)
         elif key not in known and key not in state.dismissals:
             lost[key] = mark.finding
     return replace(state.history, findings=(*state.history.findings, *lost.values()))
@@ -130,7 +130,7 @@ def human_approvals(
     conversation: Conversation, state: PullState, reviewed: StoredReview, permission: Callable[[str], Permission]
 ) -> dict[int, Approval | None]:
     """Those in force now. Each is tied when it is first seen, so a later change of base cannot stretch it."""
-    fingerprints = {shown.commit: shown.fingerprint for shown in state.shown}
+    fingerprints = {verdict.commit: verdict.fingerprint for verdict in state.published}
     fingerprints[reviewed.head] = reviewed.review.facts.fingerprint
     found = {}
     for review in _approving(conversation, reviewed.author):

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from agents.types.finding import Finding
 from agents.types.history import Dismissal
 from agents.types.message import Message, text
-from agents.types.review import Conclusion, Review
 from agents.verdict import inline_findings
 from bot.github import Conversation, PostedReview, Repo
 from bot.pulls.publish.posted import FindingThread, Posted, ReviewMark, SummaryMark, summary_mark
@@ -21,7 +20,6 @@ from bot.render.marks import marked, read_mark, unmarked
 from bot.render.summary import ReviewProgress, review_body, summary, with_warning
 from bot.store.pull_state import Fix, PullChanged, PullState, StoredReview
 from bot.types import GitHubError, InlineComment, NotFound, NotPermitted, Refused, ReviewEvent
-from config.repo import Mode
 
 State = Dismissal | Fix | Finding
 
@@ -53,7 +51,7 @@ def fetch_if_unchanged(repo: Repo, number: int, reviewed: StoredReview) -> Conve
     return conversation
 
 
-def withdraw(repo: Repo, number: int, review: PostedReview, why: Message, language: str) -> list[Message]:
+def dismiss_review(repo: Repo, number: int, review: PostedReview, why: Message, language: str) -> list[Message]:
     """Returns what the author should know if GitHub will not have it, as a protected branch may not."""
     try:
         repo.dismiss_review(number, review.id, MarkdownTranslator(language).say(why))
@@ -94,7 +92,7 @@ class Publisher:
         return Links(reviewed.repository_url, reviewed.head, base, threads, reviewed.conventions)
 
     @property
-    def round(self) -> ReviewProgress:
+    def progress(self) -> ReviewProgress:
         return ReviewProgress(
             new=self.reviewed.new,
             inline=frozenset({*self.posted.threads, *self._placed}),
@@ -124,7 +122,7 @@ class Publisher:
         if event == "COMMENT" and (earlier := outdated(action, self.posted)):
             self.checkpoint()
             why = text("The review of commit {commit} has another verdict.", commit=self.reviewed.head[:7])
-            self.remarks += withdraw(self.repo, self.number, earlier, why, self._language)
+            self.remarks += dismiss_review(self.repo, self.number, earlier, why, self._language)
         changed = list(changed_threads(self.state, self.posted))
         for start in range(0, len(changed), CROWDED):
             self._restate(changed[start : start + CROWDED])
@@ -219,9 +217,9 @@ class Publisher:
                 return finding_comment(state.model_copy(update={"suggestion": None}), self._language, self.links)
 
     def _post_summary(self) -> None:
-        round, earlier = self.round, self.posted.summary
-        body = summary(self.reviewed.review, self.reviewed.config, self.links, round)
-        body = marked(body, summary_mark(self.state, round.inline))
+        progress, earlier = self.progress, self.posted.summary
+        body = summary(self.reviewed.review, self.reviewed.config, self.links, progress)
+        body = marked(body, summary_mark(self.state, progress.inline))
         if earlier and earlier.body == body:
             return
         self.checkpoint()
@@ -242,10 +240,6 @@ def review_action(reviewed: StoredReview, state: PullState) -> ReviewAction:
         )
     blocks = verdict.outcome == "request_changes" and mode != "advise"
     return ReviewAction("REQUEST_CHANGES" if blocks else "COMMENT", verdict.outcome)
-
-
-def conclusion_of(review: Review, mode: Mode) -> Conclusion:
-    return "neutral" if mode == "advise" else review.verdict.conclusion
 
 
 def unposted_findings(reviewed: StoredReview, posted: Posted) -> list[Finding]:

@@ -1,87 +1,136 @@
-"""The end of every job that has a verdict to show: apply people's decisions, publish, complete the check."""
+"""Publishes the App's verdict: applies people's decisions, posts the review, completes the check."""
 
 import time
 
 from agents import reconsider
-from agents.types.message import text
+from agents.types.message import Message, text
+from bot.github import Conversation
 from bot.github.webhooks import APPROVE_BUTTON
 from bot.pulls.context import JobContext
 from bot.pulls.publish.checks import Check
 from bot.pulls.publish.posted import Posted, human_approvals
-from bot.pulls.publish.publisher import Publisher, conclusion_of, fetch_if_unchanged
+from bot.pulls.publish.publisher import Publisher, dismiss_review, fetch_if_unchanged, warn_in_summary
+from bot.pulls.triage import SkipReview
 from bot.render.markdown import MarkdownTranslator
-from bot.render.summary import check_output
-from bot.store.pull_state import PullChanged, PullState, StoredReview
+from bot.render.summary import check_notice, check_output
+from bot.store.pull_state import PullChanged, PullState, Stage, StoredReview
 from bot.tasks import Reconsider, ReviewPull
-from bot.types import CheckButton
+from bot.types import CheckButton, Pull
+
+
+def publish_verdict(context: JobContext, state: PullState, check: Check) -> None:
+    """Publishes the review of the head, if there is one. Posts nothing if GitHub already shows this verdict."""
+    reviewed, began = state.current, time.time()
+    if reviewed is None:
+        return
+    try:
+        conversation = fetch_if_unchanged(context.repo, context.number, reviewed)
+        changed = _recompute_verdict(context, state, reviewed, conversation)
+        if state.stage is Stage.SETTLED:
+            if changed:
+                state.mark_unpublished()
+            context.save(state)
+            if not changed:
+                return
+        publisher = Publisher(
+            context.repo,
+            context.number,
+            state,
+            reviewed,
+            Posted.read(conversation),
+            checkpoint=context.control.checkpoint,
+            remarks=check.remarks,
+            retrying=context.job.attempt > 1,
+        )
+        publisher.publish()
+    except PullChanged:
+        abandon_review(context, check)
+        return
+    state.add_published(reviewed, began)
+
+    review, config = reviewed.review, reviewed.config
+    conclusion = "neutral" if config.verdict.mode == "advise" else review.verdict.conclusion
+    buttons = [_approve_button(review.language)] if conclusion in ("failure", "action_required") else []
+    check.complete(conclusion, check_output(review, config, publisher.links, publisher.progress), buttons)
+
+
+def publish_skip(
+    context: JobContext, state: PullState, check: Check, pull: Pull, skip: SkipReview, conversation: Conversation
+) -> None:
+    """Shows that the head was not reviewed, and why."""
+    check.move_to(pull)
+    if state.current:  # this same change has a verdict, which a label or a pause does not undo
+        publish_verdict(context, state, check)
+        return
+    remarks = _retract_old_verdict(context, state, skip.reason, Posted.read(conversation))
+    if skip.conclusion is None:
+        check.cancel(settled=True)
+        return
+    title = text("Not reviewed: {reason}", reason=skip.reason)
+    body = text("{reason} Comment `/review` to have this commit reviewed.", reason=next(iter(remarks), skip.reason))
+    check.complete(skip.conclusion, check_notice(state.language, title, body))
 
 
 def reconsider_pull(context: JobContext, _: Reconsider) -> None:
+    """Handles a `Reconsider` job: publishes again if someone's approval or dismissal has changed the verdict."""
     state = context.load()
     publish_verdict(context, state, Check(context, state))
 
 
 def apply_decision(context: JobContext, state: PullState) -> None:
-    """For a command that changed the record. Without a review of the head, the decision waits for the next one."""
-    state.settled = state.settled and not state.current
+    """Saves a command's change to the state, and publishes. If the head has no review, it applies to the next one."""
+    if state.current:
+        state.mark_unpublished()
     context.save(state)
     publish_verdict(context, state, Check(context, state))
 
 
-def publish_verdict(context: JobContext, state: PullState, check: Check) -> None:
-    """Writes nothing if the pull request shows this verdict already."""
-    if state.current:
-        try:
-            _conclude(context, state, state.current, check)
-        except PullChanged:
-            abandon_review(context, check)
-
-
 def abandon_review(context: JobContext, check: Check) -> None:
-    """The event that overtook this job brings its own. But GitHub's answers can lag, so one more looks in later."""
+    """Cancels the check of a pull request that has changed, and queues another look at it.
+
+    The change brings its own webhook, but that job may run while GitHub's API still shows the old head.
+    """
     check.cancel(settled=False)
     context.later(ReviewPull(trigger="pushed"), context.pause)
 
 
 def adopt_dismissals(context: JobContext, state: PullState, files: list[str], author: str) -> None:
-    """Stacked pull requests share dismissals. Only an admin clears their own by way of another's.
+    """Copies dismissals from pull requests that change these files in the same way, as stacked ones do.
 
-    A withdrawal is not shared, since the code that it rests on may not be.
+    Skips those made by this one's author, unless they are an admin. Skips findings withdrawn on appeal too, because
+    the code that disproved them may not be in this pull request.
     """
-    shared = (state.in_own_terms(each) for each in context.store.dismissals_in(files) if not each.proof)
+    shared = (state.with_local_finding(each) for each in context.store.dismissals_in(files) if not each.proof)
     new = [each for each in shared if each.finding.id not in state.dismissals or each.by != author]
     may_clear_own = any(each.by == author for each in new) and context.repo.permission(author) == "admin"
     state.add_dismissals(each for each in new if each.by != author or may_clear_own)
 
 
-def _conclude(context: JobContext, state: PullState, reviewed: StoredReview, check: Check) -> None:
-    before, began = reviewed.review, time.time()
-    conversation = fetch_if_unchanged(context.repo, context.number, reviewed)
-    state.human_approvals = human_approvals(conversation, state, reviewed, context.repo.permission)
-    adopt_dismissals(
-        context, state, [before.files.get(finding.path, "") for finding in before.findings], reviewed.author
-    )
-    review = reviewed.review = reconsider(before, reviewed.config, state.history)
-    if state.settled:
-        state.settled = review == before
-        context.save(state)
-        if state.settled:
-            return
+def _recompute_verdict(
+    context: JobContext, state: PullState, reviewed: StoredReview, conversation: Conversation
+) -> bool:
+    """Applies the approvals and dismissals that are in force now. Returns whether that changed the review."""
+    before = reviewed.review
+    state.set_human_approvals(human_approvals(conversation, state, reviewed, context.repo.permission))
+    files = [before.files.get(finding.path, "") for finding in before.findings]
+    adopt_dismissals(context, state, files, reviewed.author)
+    after = reconsider(before, reviewed.config, state.history)
+    state.update_review(after)
+    return after != before
 
-    posted, checkpoint, retrying = Posted.read(conversation), context.control.checkpoint, context.job.attempt > 1
-    publisher = Publisher(context.repo, context.number, state, reviewed, posted, checkpoint, check.remarks, retrying)
-    publisher.publish()
-    state.add_shown(reviewed, began)
 
-    conclusion = conclusion_of(review, reviewed.config.verdict.mode)
-    buttons = [_approve_button(review.language)] if conclusion in ("failure", "action_required") else []
-    check.complete(conclusion, check_output(review, reviewed.config, publisher.links, publisher.round), buttons)
+def _retract_old_verdict(context: JobContext, state: PullState, reason: Message, posted: Posted) -> list[Message]:
+    """Warns in the summary and dismisses the bot's approval, so that an old pass does not seem to cover the head."""
+    why = text("Commit {commit} was not reviewed. {reason}", commit=state.head[:7], reason=reason)
+    context.control.checkpoint()
+    warn_in_summary(context.repo, posted, why, state.language)
+    if not posted.standing or posted.standing.state != "APPROVED":
+        return []
+    return dismiss_review(context.repo, context.number, posted.standing, why, state.language)
 
 
 def _approve_button(language: str) -> CheckButton:
     translator = MarkdownTranslator(language)
-    label, hint = (
-        translator.plain(text("Approve anyway"), 20),
-        translator.plain(text("Override this verdict, in your name"), 40),
-    )
+    label = translator.plain(text("Approve anyway"), 20)
+    hint = translator.plain(text("Override this verdict, in your name"), 40)
     return CheckButton(APPROVE_BUTTON, label, hint)

@@ -1,4 +1,4 @@
-"""Runs a job of any kind, and waits out GitHub's bad moments on its behalf."""
+"""Runs the handler for each kind of job, and retries while GitHub is down or rate-limited."""
 
 import logging
 from collections.abc import Callable
@@ -44,12 +44,12 @@ def handle(job: Job, control: JobControl, services: Services) -> None:
         if job.attempt >= MAX_ATTEMPTS:
             raise
         pause = max(error.retry_after, 1) if isinstance(error, RateLimited) else context.pause
-        log.warning("%s. The job goes on in %g s", error, pause)
+        log.warning("%s. The job continues in %g s", error, pause)
         context.later(task, pause)
     except NotFound as error:
         if job.number is not None and _exists(context):
             raise
-        log.warning("What the job was about is gone: %s", error)
+        log.warning("The job's pull request or repository no longer exists: %s", error)
 
 
 def give_up(job: Job, control: JobControl, services: Services, cause: Message) -> None:

@@ -233,7 +233,9 @@ def interrupt(context: JobContext, task: Interrupt) -> None:
     if not (pull.open and state.is_of(pull)):
         replacement = ReviewPull(trigger="pushed")
         context.part("interrupt").enqueue(replacement, context.number)
-        context.control.cancel(replacement.ordering_key(context.number), unless=lambda job: job.delivery != state.under_way)
+        context.control.cancel(
+            replacement.ordering_key(context.number), unless=lambda job: job.delivery != state.under_way
+        )
 
 
 def hold_after_crash(context: JobContext, cause: Message) -> None:

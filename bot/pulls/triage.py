@@ -1,4 +1,4 @@
-"""Whether a pull request is reviewed now, later or not at all. Pure."""
+"""Decides whether a pull request is reviewed now, later or not at all, and whose budget pays."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,15 +16,16 @@ from config.repo import AutoReview, RepoConfig
 class SkipReview:
     reason: Message
     conclusion: Conclusion | None
-    """Of its check. A draft gets none."""
+    """The conclusion of its check. A draft gets none."""
 
 
 def review_key(delivery: str, retries: int) -> str:
+    """Identifies a review by the job that made it."""
     return f"{delivery}/{retries}"
 
 
 def is_wanted(task: ReviewPull, delivery: str, pull: Pull, state: PullState) -> bool:
-    """False when another job has done what this one came for, or is about to."""
+    """Whether this job still has a review to do. It has none if another job has done it, or is about to."""
     last = state.last if state.last and state.last.is_of(pull) else None
     settled = state.is_settled_for(pull)
     match task.trigger:
@@ -48,21 +49,25 @@ def is_skip_author(login: str, rules: AutoReview) -> bool:
 
 
 def why_not_reviewed(pull: Pull, config: RepoConfig, state: PullState) -> SkipReview | None:
-    """What the config leaves out passes the check, unless it is a fork. A label or a pause never passes it."""
+    """Returns the reason to skip an automatic review, if there is one.
+
+    A pull request that the config excludes passes the check, unless it is from a fork or was blocked before. One
+    that is skipped for a label or a pause does not pass.
+    """
     rules = config.auto_review
     if pull.draft and not rules.drafts:
         return SkipReview(text("It is a draft."), None)
-    if reason := _left_out(pull, rules, state):
-        was_blocked = state.last and state.last.review.verdict.outcome == "request_changes"  # a push is no fix
+    if reason := _excluded_by_config(pull, rules, state):
+        was_blocked = state.last and state.last.review.verdict.outcome == "request_changes"
         passes = not (was_blocked or pull.from_fork)
-    elif reason := _switched_off(pull, rules, state):
+    elif reason := _stopped_by_person(pull, rules, state):
         passes = False
     else:
         return None
     return SkipReview(reason, "neutral" if passes or config.verdict.mode == "advise" else "action_required")
 
 
-def _left_out(pull: Pull, rules: AutoReview, state: PullState) -> Message | None:
+def _excluded_by_config(pull: Pull, rules: AutoReview, state: PullState) -> Message | None:
     if not rules.enabled:
         return text("Automatic reviews are turned off in this repository.")
     if is_skip_author(pull.author, rules) and state.only_author_pushed(pull.head):
@@ -72,14 +77,17 @@ def _left_out(pull: Pull, rules: AutoReview, state: PullState) -> Message | None
     return None
 
 
-def _switched_off(pull: Pull, rules: AutoReview, state: PullState) -> Message | None:
+def _stopped_by_person(pull: Pull, rules: AutoReview, state: PullState) -> Message | None:
     if label := next((label for label in pull.labels if is_skip_label(label, rules)), None):
         return text("It has the label `{label}`.", label=label)
     return text("Reviews of this pull request are paused.") if state.paused else None
 
 
 def paying_outsider(task: ReviewPull, pull: Pull, permission: Callable[[str], Permission]) -> str | None:
-    """Whoever asked for the review, or else the author, unless the team's budget pays."""
+    """Returns the person whose daily allowance pays for a review, or None if the team's budget pays.
+
+    That is whoever asked for the review, or else the author, if they have no write access.
+    """
     if task.by is None and _is_team_work(task, pull):
         return None
     person = task.by or pull.author
@@ -90,9 +98,9 @@ def paying_outsider(task: ReviewPull, pull: Pull, permission: Callable[[str], Pe
 
 
 def _is_team_work(task: ReviewPull, pull: Pull) -> bool:
-    """True where GitHub need not be asked, so that an ordinary review makes no call for this.
+    """Whether the pull request is clearly the team's own, which saves asking GitHub for a permission.
 
-    Only writers push to the repository's own branches. But in a public repository anyone can open a pull request
-    between two of them, so a branch there is not enough.
+    Pushing to the repository's own branches takes write access. Opening a pull request between two of them does not,
+    if the repository is public.
     """
     return not pull.from_fork and (task.trigger == "pushed" or pull.by_insider or pull.author.endswith("[bot]"))

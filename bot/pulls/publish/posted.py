@@ -1,4 +1,4 @@
-"""What the bot has already posted on a pull request, known by the marks in its own comments. Pure."""
+"""Reads what is on a pull request already: the bot's posts, found by their marks, and people's approvals."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -13,16 +13,16 @@ from bot.render.marks import FindingMark, Mark, abridged, read_mark
 from bot.store.pull_state import PullState, StoredReview
 from bot.types import Permission
 
-MARKED_IN_SUMMARY = 30
+MAX_MARKS_IN_SUMMARY = 30
 WORKFLOW_ACCOUNT = "github-actions[bot]"
 
 
 class ReviewMark(Mark, frozen=True, validate_by_name=True, serialize_by_alias=True):
     kind = "ReviewMark"
     action: Annotated[str, Field(alias="stance")]
-    """What the review was meant to say. Another is posted only if that changes, or to carry new comments."""
+    """The intended `ReviewAction`. Another review is posted only if that changes, or to carry new comments."""
     refused: bool = False
-    """GitHub would take it only as a comment."""
+    """GitHub accepted it only as a comment."""
     unplaced: tuple[str, ...] = ()
     """The findings whose comments GitHub refused, which the summary shows in full."""
 
@@ -30,7 +30,7 @@ class ReviewMark(Mark, frozen=True, validate_by_name=True, serialize_by_alias=Tr
 class SummaryMark(Mark, frozen=True):
     kind = "SummaryMark"
     findings: tuple[FindingMark, ...] = ()
-    """Those that have no comment to carry a mark of their own."""
+    """The findings that have no comment of their own to carry their mark."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,14 @@ class Posted:
     """The approval or request for changes that is in force."""
     pending: tuple[PostedReview, ...]
     foreign: PostedReview | None = None
-    """One in force that someone else posted from our account. GitHub would let a verdict of ours replace it."""
+    """One in force that someone else posted from the same account. A verdict of ours would replace it."""
 
     @classmethod
     def read(cls, conversation: Conversation) -> Self:
-        """With a token, its owner's reviews and other workflows' are `mine` too. With no mark, they are left alone."""
+        """Finds the bot's posts.
+
+        With a token, the account is shared with its owner or with other workflows. Their reviews have no mark.
+        """
         summaries = (c for c in conversation.comments if c.mine and read_mark(c.body, SummaryMark))
         opened = ((t, read_mark(t.comments[0].body, FindingMark)) for t in conversation.threads if t.comments[0].mine)
         mine = [review for review in conversation.reviews if review.mine and _is_ours(review, conversation.shared)]
@@ -72,22 +75,22 @@ class Posted:
         )
 
     @property
-    def told(self) -> set[str]:
-        """The findings that a review has carried, or tried to."""
+    def finding_ids(self) -> set[str]:
+        """The findings that a review has posted, or tried to post."""
         return {*self.threads, *(finding for mark in self.reviews for finding in mark.unplaced)}
 
     def has_explained_refusal_of(self, action: str) -> bool:
         return bool(self.reviews) and self.reviews[-1].refused and self.reviews[-1].action == action
 
     def trusted_marks(self) -> Iterator[FindingMark]:
-        """The marks that nobody else can have written."""
+        """Yields the marks that only the bot can have written."""
         if self.summary and (summary := read_mark(self.summary.body, SummaryMark)):
             yield from (mark for mark in summary.findings if _is_trusted(mark, self.summary))
         yield from (thread.mark for thread in self.threads.values() if _is_trusted(thread.mark, thread.comment))
 
 
 def recover(state: PullState, posted: Posted) -> History:
-    """The record's history, with what GitHub shows and the database lacks: lost, restored, or never there."""
+    """Returns the history, adding what comments show and the state lacks, as after the loss of a database."""
     known = {finding.id for finding in state.history.findings} | state.fixes.keys()
     lost: dict[str, Finding] = {}
     for mark in posted.trusted_marks():
@@ -102,23 +105,28 @@ def recover(state: PullState, posted: Posted) -> History:
 
 
 def summary_mark(state: PullState, threaded: frozenset[str]) -> SummaryMark:
+    """Builds the summary's mark, which records the findings that have no thread."""
     marks = [FindingMark.of(dismissal) for dismissal in state.dismissals.values()]
     marks += [FindingMark(finding=finding) for finding in state.history.findings]
-    unthreaded = [mark for mark in marks if mark.finding.id not in threaded][:MARKED_IN_SUMMARY]
+    unthreaded = [mark for mark in marks if mark.finding.id not in threaded][:MAX_MARKS_IN_SUMMARY]
     brief = (mark.model_copy(update={"finding": abridged(mark.finding, detail=0, quote=300)}) for mark in unthreaded)
     return SummaryMark(findings=tuple(brief))
 
 
 def _is_ours(review: PostedReview, shared: bool) -> bool:
-    """On a shared account only the mark tells. Editing the mark out of a bot's approval must not keep it in force."""
+    """Whether the bot posted a review. On a shared account, only the mark shows that.
+
+    An edited approval counts as the bot's too. Otherwise, removing its mark would keep it in force.
+    """
     edited_approval = review.by_bot and review.tampered and review.state == "APPROVED"
     return not shared or edited_approval or read_mark(review.body, ReviewMark) is not None
 
 
 def _is_trusted(mark: FindingMark, comment: Comment) -> bool:
-    """A dismissal can be forged by editing our comment, or by getting another workflow to repeat some text.
+    """Whether a mark can be believed.
 
-    A workflow hears no commands, so no dismissal under its account is real.
+    A dismissal could be forged by editing the bot's comment, or by making another workflow repeat some text. The bot
+    takes no commands when it runs as a workflow, so a dismissal under that account is never real.
     """
     return not comment.tampered and not (mark.state == "dismissed" and comment.author == WORKFLOW_ACCOUNT)
 
@@ -129,7 +137,10 @@ WRITERS = ("admin", "write")
 def human_approvals(
     conversation: Conversation, state: PullState, reviewed: StoredReview, permission: Callable[[str], Permission]
 ) -> dict[int, Approval | None]:
-    """Those in force now. Each is tied when it is first seen, so a later change of base cannot stretch it."""
+    """Returns people's approvals that are in force, by review id.
+
+    Each is tied to a change when it is first seen, so it does not cover what a later change of base brings in.
+    """
     fingerprints = {verdict.commit: verdict.fingerprint for verdict in state.published}
     fingerprints[reviewed.head] = reviewed.review.facts.fingerprint
     found = {}
@@ -143,7 +154,7 @@ def human_approvals(
 
 
 def _approving(conversation: Conversation, author: str) -> list[PostedReview]:
-    """As for GitHub, a person's last verdict is the one that counts, and a comment is none."""
+    """Returns other people's approvals. As on GitHub, only each person's last verdict counts."""
     verdicts = (review for review in conversation.reviews if review.state not in ("COMMENTED", "PENDING"))
     latest = {review.author: review for review in verdicts if not review.mine and not review.by_bot}
     return [review for person, review in latest.items() if person != author and review.state == "APPROVED"]

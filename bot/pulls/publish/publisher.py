@@ -1,6 +1,6 @@
-"""Makes a pull request show its last review: one review, the comments' marks, one summary.
+"""Posts a review: its verdict and inline comments, updates to earlier comments, and the summary.
 
-Every write follows from what GitHub showed a moment ago, so after any failure the whole can simply be done again.
+Each write is based on what GitHub showed a moment ago, so after any failure everything can safely be done again.
 """
 
 import re
@@ -21,21 +21,24 @@ from bot.render.summary import ReviewProgress, review_body, summary, with_warnin
 from bot.store.pull_state import Fix, PullChanged, PullState, StoredReview
 from bot.types import GitHubError, InlineComment, NotFound, NotPermitted, Refused, ReviewEvent
 
-State = Dismissal | Fix | Finding
+FindingStatus = Dismissal | Fix | Finding
+"""Dismissed, fixed, or still open."""
 
 PERMANENT_ERRORS = (Refused, NotPermitted, NotFound)
-"""Another try would end the same way, so the author is told and the rest goes out."""
+"""Retrying would not help with these, so the author is told and the rest is still posted."""
 VERDICT_REFUSED = re.compile(r"approv|request changes|own pull request", re.IGNORECASE)
-CROWDED = 20
-REFUSALS = 3
-"""Of a review, for no reason that can be told, before its verdict is given up."""
+MAX_COMMENTS_PER_CALL = 20
+MAX_REFUSALS = 3
+"""How often GitHub may refuse a review without a clear reason before its verdict is dropped."""
 
 
-STATES = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED"}
+REVIEW_STATES = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED"}
 
 
 @dataclass(frozen=True)
 class ReviewAction:
+    """The kind of GitHub review to post, and the outcome that it stands for. Its string is stored in marks."""
+
     event: ReviewEvent
     outcome: str
 
@@ -44,7 +47,7 @@ class ReviewAction:
 
 
 def fetch_if_unchanged(repo: Repo, number: int, reviewed: StoredReview) -> Conversation:
-    """No verdict is posted for a commit that is no longer the head."""
+    """Fetches the conversation. Raises `PullChanged` if the review is no longer of the open pull request."""
     conversation = repo.conversation(number)
     if not (conversation.open and reviewed.is_of(conversation)):
         raise PullChanged
@@ -52,7 +55,7 @@ def fetch_if_unchanged(repo: Repo, number: int, reviewed: StoredReview) -> Conve
 
 
 def dismiss_review(repo: Repo, number: int, review: PostedReview, why: Message, language: str) -> list[Message]:
-    """Returns what the author should know if GitHub will not have it, as a protected branch may not."""
+    """Dismisses an earlier review. Returns a remark for the author if GitHub refuses, as on a protected branch."""
     try:
         repo.dismiss_review(number, review.id, MarkdownTranslator(language).say(why))
     except PERMANENT_ERRORS as error:
@@ -61,7 +64,10 @@ def dismiss_review(repo: Repo, number: int, review: PostedReview, why: Message, 
 
 
 def warn_in_summary(repo: Repo, posted: Posted, warning: Message, language: str) -> None:
-    """Keeps an old verdict from passing for the head's. An edit would vouch for a mark that someone else changed."""
+    """Adds a warning to the summary, so that its verdict is not taken for the head's.
+
+    A summary that someone else has edited is left alone: editing it again would make its mark look trustworthy.
+    """
     earlier = posted.summary
     if earlier and not earlier.tampered and (mark := read_mark(earlier.body, SummaryMark)):
         body = marked(with_warning(unmarked(earlier.body), warning, language), mark)
@@ -72,6 +78,8 @@ def warn_in_summary(repo: Repo, posted: Posted, warning: Message, language: str)
 
 @dataclass
 class Publisher:
+    """Posts one review, leaving out whatever `posted` shows to be there already."""
+
     repo: Repo
     number: int
     state: PullState
@@ -79,10 +87,11 @@ class Publisher:
     posted: Posted
     checkpoint: Callable[[], None] = lambda: None
     remarks: list[Message] = field(default_factory=list)
+    """What went wrong while publishing, for the author to read."""
     retrying: bool = False
-    """Several tries have failed. A server can time out on a crowded review every time, so none is sent."""
+    """Several attempts have failed. Large requests can time out every time, so they are now avoided."""
     listening: bool = True
-    """Whether anything will hear a command."""
+    """Whether a service is running that will answer commands."""
     _placed: set[str] = field(default_factory=set)
 
     @property
@@ -108,8 +117,8 @@ class Publisher:
         return self.reviewed.review.language
 
     def publish(self) -> None:
-        action, findings = review_action(self.reviewed, self.state), unposted_findings(self.reviewed, self.posted)
-        if would_lift_anothers_block(action, self.posted):
+        action, findings = _review_action(self.reviewed, self.state), _unposted_findings(self.reviewed, self.posted)
+        if _would_lift_anothers_block(action, self.posted):
             action = ReviewAction("COMMENT", action.outcome)
             self.remarks.append(
                 text(
@@ -117,50 +126,52 @@ class Publisher:
                 )
             )
         event: ReviewEvent = "COMMENT"
-        if findings or needs_new_review(action, self.reviewed.head, self.posted):
+        if findings or _needs_new_review(action, self.reviewed.head, self.posted):
             event = self._post_review(action, findings)
-        if event == "COMMENT" and (earlier := outdated(action, self.posted)):
+        if event == "COMMENT" and (earlier := _outdated_review(action, self.posted)):
             self.checkpoint()
             why = text("The review of commit {commit} has another verdict.", commit=self.reviewed.head[:7])
             self.remarks += dismiss_review(self.repo, self.number, earlier, why, self._language)
-        changed = list(changed_threads(self.state, self.posted))
-        for start in range(0, len(changed), CROWDED):
-            self._restate(changed[start : start + CROWDED])
+        changed = list(_changed_threads(self.state, self.posted))
+        for start in range(0, len(changed), MAX_COMMENTS_PER_CALL):
+            self._update_comments(changed[start : start + MAX_COMMENTS_PER_CALL])
         try:
             self._post_summary()
         except PERMANENT_ERRORS as error:
             self.remarks.append(text("The summary could not be posted. {error}", error=str(error)))
 
     def _post_review(self, action: ReviewAction, findings: Sequence[Finding]) -> ReviewEvent:
-        """Returns the event that GitHub took. It does not say what it disliked, so each refusal gives up a little."""
+        """Posts the review, and returns the event that GitHub accepted.
+
+        GitHub does not say which part it refused, so each refusal drops one: the inline comments, or the verdict.
+        """
         event, unplaced, refusals, posted = action.event, list[str](), 0, self.posted
         explained = not findings and posted.has_explained_refusal_of(str(action))
-        if self.retrying and len(findings) > CROWDED:
-            findings, unplaced = (), self._place_singly(findings)
+        if self.retrying and len(findings) > MAX_COMMENTS_PER_CALL:
+            findings, unplaced = (), self._post_one_by_one(findings)
         while True:
             mark = ReviewMark(action=str(action), refused=event != action.event, unplaced=tuple(unplaced))
             if mark.refused and explained:
                 return event
-            self._clear(posted.pending)
+            self._delete_pending(posted.pending)
             try:
                 self._send_review(event, mark, findings)
                 return event
             except PERMANENT_ERRORS as error:
-                posted = Posted.read(
-                    fetch_if_unchanged(self.repo, self.number, self.reviewed)
-                )  # a force-push is refused too
+                # A force-push also causes a refusal.
+                posted = Posted.read(fetch_if_unchanged(self.repo, self.number, self.reviewed))
                 refusals += 1
-                if event != "COMMENT" and (refusals >= REFUSALS or VERDICT_REFUSED.search(str(error))):
+                if event != "COMMENT" and (refusals >= MAX_REFUSALS or VERDICT_REFUSED.search(str(error))):
                     event = "COMMENT"
                     self.remarks.append(text("GitHub took this verdict only as a comment. {error}", error=str(error)))
                 elif findings:
-                    findings, unplaced = (), self._place_singly(findings)
-                elif refusals >= REFUSALS:
+                    findings, unplaced = (), self._post_one_by_one(findings)
+                elif refusals >= MAX_REFUSALS:
                     self.remarks.append(text("The review could not be posted. {error}", error=str(error)))
                     return "COMMENT"
 
-    def _clear(self, pending: Sequence[PostedReview]) -> None:
-        """While a draft review is left over, GitHub takes no other."""
+    def _delete_pending(self, pending: Sequence[PostedReview]) -> None:
+        """Deletes leftover draft reviews. GitHub accepts no new review while one exists."""
         for review in pending:
             self.checkpoint()
             with suppress(*PERMANENT_ERRORS):
@@ -173,8 +184,8 @@ class Publisher:
         self.repo.create_review(self.number, self.reviewed.head, event, body, comments)
         self._placed |= {finding.id for finding in findings}
 
-    def _place_singly(self, findings: Sequence[Finding]) -> list[str]:
-        """One bad comment sinks a review. Returns the findings that GitHub refuses even alone."""
+    def _post_one_by_one(self, findings: Sequence[Finding]) -> list[str]:
+        """Posts comments separately, since one bad comment fails a whole review. Returns the ids still refused."""
         for finding in findings:
             self.checkpoint()
             with suppress(*PERMANENT_ERRORS):
@@ -188,16 +199,19 @@ class Publisher:
         body = finding_comment(finding, self._language, self.links)
         return InlineComment(finding.path, finding.line, finding.end_line, finding.side, body)
 
-    def _restate(self, changed: Sequence[tuple[FindingThread, State]]) -> None:
-        """The marks change last, so a thread is resolved once, and a person who reopens it is not overruled."""
-        settled = [(posted.thread, not isinstance(state, Finding)) for posted, state in changed]
+    def _update_comments(self, changed: Sequence[tuple[FindingThread, FindingStatus]]) -> None:
+        """Resolves or reopens threads, then edits their first comments.
+
+        The marks change last. So each thread is resolved once, and stays open if a person reopens it.
+        """
+        settled = [(posted.thread, not isinstance(status, Finding)) for posted, status in changed]
         self.checkpoint()
-        # It takes the permission to write contents, and is not worth keeping a verdict waiting for.
+        # Resolving needs the permission to write contents, and must not delay the verdict.
         with suppress(GitHubError) if self.retrying else suppress(*PERMANENT_ERRORS):
             self.repo.set_resolved(
                 {each.id: now for each, now in settled if each.resolved != now and (each.resolved or each.can_resolve)}
             )
-        bodies, edited = {posted.thread.opener: self._restated(posted, state) for posted, state in changed}, set()
+        bodies, edited = {posted.thread.opener: self._updated_body(posted, status) for posted, status in changed}, set()
         if len(bodies) > 1 and not self.retrying:
             with suppress(*PERMANENT_ERRORS):
                 edited = self.repo.edit_openers(bodies)
@@ -207,14 +221,14 @@ class Publisher:
                 with suppress(*PERMANENT_ERRORS):
                     self.repo.edit_comment(posted.comment.id, bodies[posted.thread.opener], inline=True)
 
-    def _restated(self, posted: FindingThread, state: State) -> str:
-        match state:
+    def _updated_body(self, posted: FindingThread, status: FindingStatus) -> str:
+        match status:
             case Dismissal():
-                return mark_dismissed(posted.comment.body, state, self._language)
+                return mark_dismissed(posted.comment.body, status, self._language)
             case Fix():
-                return mark_fixed(posted.comment.body, state.commit, self._language)
-            case Finding():  # it is back or regraded; the comment may be on old lines, so nothing is suggested
-                return finding_comment(state.model_copy(update={"suggestion": None}), self._language, self.links)
+                return mark_fixed(posted.comment.body, status.commit, self._language)
+            case Finding():  # reopened or regraded; the comment may be on old lines, so it suggests nothing
+                return finding_comment(status.model_copy(update={"suggestion": None}), self._language, self.links)
 
     def _post_summary(self) -> None:
         progress, earlier = self.progress, self.posted.summary
@@ -224,13 +238,13 @@ class Publisher:
             return
         self.checkpoint()
         if earlier:
-            with suppress(NotFound):  # deleted since the last look
+            with suppress(NotFound):  # someone has just deleted it
                 self.repo.edit_comment(earlier.id, body)
                 return
         self.repo.comment(self.number, body)
 
 
-def review_action(reviewed: StoredReview, state: PullState) -> ReviewAction:
+def _review_action(reviewed: StoredReview, state: PullState) -> ReviewAction:
     verdict, mode = reviewed.review.verdict, reviewed.config.verdict.mode
     if verdict.passed_by and reviewed.review.facts.fingerprint not in state.overrides:
         return ReviewAction("COMMENT", "hold")  # The bot's approval beside theirs would count one person as two.
@@ -242,15 +256,17 @@ def review_action(reviewed: StoredReview, state: PullState) -> ReviewAction:
     return ReviewAction("REQUEST_CHANGES" if blocks else "COMMENT", verdict.outcome)
 
 
-def unposted_findings(reviewed: StoredReview, posted: Posted) -> list[Finding]:
-    told = posted.told
-    return [finding for finding in inline_findings(reviewed.review.findings, reviewed.config) if finding.id not in told]
+def _unposted_findings(reviewed: StoredReview, posted: Posted) -> list[Finding]:
+    posted_ids = posted.finding_ids
+    inline = inline_findings(reviewed.review.findings, reviewed.config)
+    return [finding for finding in inline if finding.id not in posted_ids]
 
 
-def needs_new_review(action: ReviewAction, head: str, posted: Posted) -> bool:
-    """Only an approval is renewed. A request for changes stands, and if a person dismissed it, that stands.
+def _needs_new_review(action: ReviewAction, head: str, posted: Posted) -> bool:
+    """Whether to post a review even though there are no new comments.
 
-    A verdict that GitHub refused is offered again, since what it objected to may have been put right.
+    An approval is renewed for each head. A request for changes is not, even if a person has dismissed it. A verdict
+    that GitHub refused is tried again, because the cause may have been fixed.
     """
     if not posted.reviews or posted.reviews[-1].action != str(action) or posted.reviews[-1].refused:
         return True
@@ -260,18 +276,18 @@ def needs_new_review(action: ReviewAction, head: str, posted: Posted) -> bool:
     return action.event == "APPROVE" and not approved
 
 
-def would_lift_anothers_block(action: ReviewAction, posted: Posted) -> bool:
-    """GitHub counts only an account's last verdict, so ours would replace a request for changes that is not ours."""
+def _would_lift_anothers_block(action: ReviewAction, posted: Posted) -> bool:
+    """Whether this verdict would replace someone else's request for changes from the same account."""
     return action.event != "COMMENT" and posted.foreign is not None and posted.foreign.state == "CHANGES_REQUESTED"
 
 
-def outdated(action: ReviewAction, posted: Posted) -> PostedReview | None:
-    """An earlier approval or request for changes that a mere comment would leave in force."""
-    return posted.standing if posted.standing and posted.standing.state != STATES.get(action.event) else None
+def _outdated_review(action: ReviewAction, posted: Posted) -> PostedReview | None:
+    """Returns an earlier approval or request for changes that a plain comment would wrongly leave in force."""
+    return posted.standing if posted.standing and posted.standing.state != REVIEW_STATES.get(action.event) else None
 
 
-def changed_threads(state: PullState, posted: Posted) -> Iterator[tuple[FindingThread, Dismissal | Fix | Finding]]:
-    """Each comment that no longer tells its finding's state, with that state. An open finding is its own state."""
+def _changed_threads(state: PullState, posted: Posted) -> Iterator[tuple[FindingThread, FindingStatus]]:
+    """Yields each thread whose comment shows an outdated status, with the present status."""
     opened = {finding.id: finding for finding in state.history.findings}
     for key, thread in posted.threads.items():
         statuses = {"dismissed": state.dismissals.get(key), "fixed": state.fixes.get(key), "open": opened.get(key)}

@@ -1,4 +1,4 @@
-"""What one repository's pull requests leave behind. No query here reaches another repository's rows."""
+"""Queries on one repository's pull requests, cached reviews and rate limits. None reads another's rows."""
 
 import json
 import time
@@ -16,9 +16,9 @@ from bot.store.pull_state import PullState
 from bot.store.tables import allowances, findings, pulls, readings
 from bot.types import Repository
 
-READING_SECONDS = 30 * DAY
+CACHE_SECONDS = 30 * DAY
 CLOSED_SECONDS = 90 * DAY
-KEYS_IN_A_QUERY = 5_000
+MAX_KEYS_PER_QUERY = 5_000
 
 
 @dataclass(frozen=True)
@@ -30,29 +30,29 @@ class PullStore:
         rows = self._select(pulls, ["record"], pulls.c.number == number)
         return PullState.model_validate_json(rows[0].record) if rows else PullState()
 
-    def save(self, number: int, record: PullState) -> None:
-        shared = self._owned(None if record.open else CLOSED_SECONDS) | {"number": number}
-        has_check = record.open and (record.conclusion or record.head in record.unfinished)
-        row = {"head": record.head if has_check else None, "conclusion": record.conclusion}
-        row["record"] = record.model_dump_json()
+    def save(self, number: int, state: PullState) -> None:
+        shared = self._common_columns(None if state.open else CLOSED_SECONDS) | {"number": number}
+        has_check = state.open and (state.conclusion or state.head in state.unfinished)
+        row = {"head": state.head if has_check else None, "conclusion": state.conclusion}
+        row["record"] = state.model_dump_json()
         with self.database.write() as connection:
             upsert(connection, pulls, shared | row)
-            connection.execute(findings.delete().where(self._ours(findings), findings.c.number == number))
-            upsert(connection, findings, *(shared | finding for finding in _finding_rows(record)))
+            connection.execute(findings.delete().where(self._in_repository(findings), findings.c.number == number))
+            upsert(connection, findings, *(shared | finding for finding in _finding_rows(state)))
 
     def conclusions_at(self, commit: str) -> dict[int, Conclusion | None]:
-        """Of the open pull requests with this head, by number. None for one that is still being reviewed."""
+        """Returns the conclusions of the open pull requests with this head, by number. None means under review."""
         rows = self._select(pulls, ["number", "conclusion"], pulls.c.head == commit)
         return {row.number: row.conclusion for row in rows}
 
     def pulls_into(self, branch: str) -> list[int]:
-        """The open pull requests with a check, done or not, that are to go into this branch."""
+        """Returns the open pull requests into this branch that have a check, complete or not."""
         mentions = pulls.c.record.contains(f'"base_ref":{json.dumps(branch, ensure_ascii=False)}', autoescape=True)
         rows = self._select(pulls, ["number", "record"], pulls.c.head.is_not(None), mentions)
         return [row.number for row in rows if PullState.model_validate_json(row.record).base_ref == branch]
 
     def dismissals_in(self, files: Collection[str]) -> list[Dismissal]:
-        """Those made on any pull request that changes a file in just the same way."""
+        """Returns the dismissals from any pull request that has one of these file fingerprints."""
         rows = self._select_among(findings, ["dismissal"], findings.c.file, files, findings.c.status == "dismissed")
         return [Dismissal.model_validate_json(row.dismissal) for row in rows]
 
@@ -61,7 +61,7 @@ class PullStore:
         return {row.number for row in rows}
 
     def recall(self, keys: Collection[str]) -> dict[str, CachedReview]:
-        """It is asked in mid-review, where an outage should cost a second reading and not the verdict."""
+        """Returns cached reviews by key, or none if the database is down: files are then read again."""
         rows = self._select_among(readings, ["key", "reading"], readings.c.key, keys)
         try:
             return {row.key: parse_cache_entry(row.reading) for row in rows}
@@ -69,32 +69,32 @@ class PullStore:
             return {}
 
     def remember(self, new: Mapping[str, CachedReview]) -> None:
-        """A reading that replaces one under the same key keeps that one's findings."""
-        shared = self._owned(READING_SECONDS)
+        """Caches reviews. One that replaces another under the same key keeps the other's findings."""
+        shared = self._common_columns(CACHE_SECONDS)
         new = {**new, **{key: merge_cache_entries(new[key], earlier) for key, earlier in self.recall(new).items()}}
         if rows := [shared | {"key": key, "reading": reading.model_dump_json()} for key, reading in new.items()]:
             with self.database.write() as connection:
                 upsert(connection, readings, *rows)
 
     def allow(self, name: str, use: str, *, limit: int, seconds: float) -> bool:
-        """Counts a use against an allowance, if any is left. A job that runs twice is counted once."""
+        """Counts a use against a rate limit, or returns False if it is reached. A repeated `use` counts once."""
         recent = allowances.c.name == name, allowances.c.expires > time.time()
         uses = {row.use for row in self._select(allowances, ["use"], *recent)}
         if use not in uses and len(uses) >= limit:
             return False
         with self.database.write() as connection:
-            upsert(connection, allowances, self._owned(seconds) | {"name": name, "use": use})
+            upsert(connection, allowances, self._common_columns(seconds) | {"name": name, "use": use})
         return True
 
-    def _owned(self, seconds: float | None) -> dict[str, Any]:
+    def _common_columns(self, seconds: float | None) -> dict[str, Any]:
         expires = None if seconds is None else time.time() + seconds
         return {"repository": self.repository.id, "installation": self.repository.installation, "expires": expires}
 
-    def _ours(self, table: sa.Table) -> sa.ColumnElement[bool]:
+    def _in_repository(self, table: sa.Table) -> sa.ColumnElement[bool]:
         return table.c.repository == self.repository.id
 
     def _select(self, table: sa.Table, columns: list[str], *where: sa.ColumnElement[bool]) -> list[Any]:
-        query = sa.select(*(table.c[name] for name in columns)).where(self._ours(table), *where)
+        query = sa.select(*(table.c[name] for name in columns)).where(self._in_repository(table), *where)
         return list(self.database.rows(query))
 
     def _select_among(
@@ -106,19 +106,19 @@ class PullStore:
         *where: sa.ColumnElement[bool],
     ) -> Iterator[Any]:
         listed = list(values)
-        for start in range(0, len(listed), KEYS_IN_A_QUERY):
-            yield from self._select(table, columns, column.in_(listed[start : start + KEYS_IN_A_QUERY]), *where)
+        for start in range(0, len(listed), MAX_KEYS_PER_QUERY):
+            yield from self._select(table, columns, column.in_(listed[start : start + MAX_KEYS_PER_QUERY]), *where)
 
 
-def _finding_rows(record: PullState) -> Iterator[dict[str, Any]]:
-    if record.last is None:
+def _finding_rows(state: PullState) -> Iterator[dict[str, Any]]:
+    if state.last is None:
         return
-    review = record.last.review
-    known = {key: (fix.finding, "fixed") for key, fix in record.fixes.items()}
+    review = state.last.review
+    known = {key: (fix.finding, "fixed") for key, fix in state.fixes.items()}
     known |= {finding.id: (finding, "open") for finding in review.findings}
-    known |= {key: (dismissal.finding, "dismissed") for key, dismissal in record.dismissals.items()}
+    known |= {key: (dismissal.finding, "dismissed") for key, dismissal in state.dismissals.items()}
     for key, (finding, status) in known.items():
-        dismissal = record.dismissals.get(key)
+        dismissal = state.dismissals.get(key)
         yield {
             "id": key,
             "status": status,

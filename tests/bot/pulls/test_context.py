@@ -18,7 +18,7 @@ def runtime(github, tmp_path):
     runtime.close()
 
 
-def test_a_run_that_breaks_off_still_leaves_its_trace(runtime):
+def test_a_run_that_fails_still_leaves_its_trace(runtime):
     services, runs = runtime.services(), Runs(runtime.database)
     with pytest.raises(Unavailable), services.run(job("opened"), None, title="Add prices") as run:  # noqa: SIM117
         with run.trace.span("step", "publish"):
@@ -28,7 +28,7 @@ def test_a_run_that_breaks_off_still_leaves_its_trace(runtime):
     assert [(span.name, span.error) for span in runs.trace(record.id)] == [("publish", "Unavailable")]
 
 
-def test_a_run_that_the_model_breaks_off_says_why(runtime):
+def test_a_run_that_fails_in_the_model_says_why(runtime):
     with pytest.raises(ModelError), runtime.services().run(job("opened"), None, title="Add prices"):
         raise ModelError(text("The key was refused."))
     assert [record.error for record in Runs(runtime.database).recent()] == ["The key was refused."]

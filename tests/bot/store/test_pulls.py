@@ -14,46 +14,46 @@ def stores(database):
     return [PullStore(database, Repository(installation=1, id=2**33 + n, owner="acme", name="shop")) for n in (0, 1)]
 
 
-def test_a_record_comes_back_whole_and_is_found_by_commit_and_by_content(stores):
+def test_a_state_comes_back_whole_and_is_found_by_commit_and_by_content(stores):
     ours, theirs = stores
     branch = Branch()
     review = branch.review({"users.py": INJECTABLE})
     where = {"head": "abc", "base_ref": "main"}
     last = StoredReview(review=review, config=branch.rules, author="author", repository_url="", **where)
-    record = PullState(last=last, conclusion="failure", **where)
-    ours.save(7, record)
-    assert ours.load(7) == record and theirs.load(7) == PullState()
+    state = PullState(last=last, conclusion="failure", **where)
+    ours.save(7, state)
+    assert ours.load(7) == state and theirs.load(7) == PullState()
     assert ours.conclusions_at("abc") == {7: "failure"} and not theirs.conclusions_at("abc")
     assert ours.pulls_with_open_findings(review.files["users.py"]) == {7}
 
     dismissal = Dismissal(finding=review.findings[0], by="writer", reason="It is \0 escaped")
-    record.add_dismissals([dismissal])
-    record.open = False
-    ours.save(7, record)
+    state.add_dismissals([dismissal])
+    state.open = False
+    ours.save(7, state)
     assert ours.dismissals_in(review.files.values()) == [dismissal] and not theirs.dismissals_in(review.files.values())
     assert not ours.conclusions_at("abc")
 
 
-def test_more_readings_are_recalled_than_fit_in_one_query(stores):
-    readings = {f"key{n}": CachedFileReview(model="juror", score=9, note=str(n)) for n in range(5_100)}
-    stores[0].remember(readings)
-    assert stores[0].recall([*readings, "unknown"]) == readings and not stores[1].recall(["key0"])
+def test_more_cached_reviews_are_recalled_than_fit_in_one_query(stores):
+    cached = {f"key{n}": CachedFileReview(model="juror", score=9, note=str(n)) for n in range(5_100)}
+    stores[0].remember(cached)
+    assert stores[0].recall([*cached, "unknown"]) == cached and not stores[1].recall(["key0"])
 
 
-def test_a_second_reading_of_a_change_keeps_the_findings_of_the_first(stores):
+def test_a_second_review_of_a_change_keeps_the_findings_of_the_first(stores):
     findings = Branch().review({"users.py": INJECTABLE}).findings
     for found in (findings, findings, ()):
         stores[0].remember({"key": CachedFileReview(model="juror", findings=found)})
         assert stores[0].recall(["key"])["key"].findings == findings != ()
 
 
-def test_an_allowance_counts_a_repeated_use_once_and_comes_back(stores):
+def test_a_rate_limit_counts_a_repeated_use_once_and_expires(stores):
     store = stores[0]
     assert [store.allow("paid", use, limit=2, seconds=600) for use in "aabca"] == [True, True, True, False, True]
     assert all(store.allow("brief", use, limit=1, seconds=-1) for use in "ab")
 
 
-def test_readings_that_cannot_be_reached_are_simply_not_recalled(stores):
+def test_nothing_is_recalled_while_the_database_is_down(stores):
     store = stores[0]
     store.remember({"key": CachedFileReview(model="juror", score=9, note="")})
     with store.database.write() as connection:

@@ -2,7 +2,7 @@
 
 import re
 
-from agents.types.history import Approval, Dismissal
+from agents.types.history import Dismissal
 from agents.types.message import text
 from bot.pulls.commands.command import Access, Command, ReplyLines
 from bot.pulls.context import JobContext
@@ -85,7 +85,7 @@ def approve(context: JobContext, task: RunCommand) -> ReplyLines:
     covers_head = review is not None and review.facts.fingerprint == seen.fingerprint
     if review and covers_head and review.verdict.outcome == "approve" and not review.verdict.passed_by:
         return [text("There is nothing to override: this change has passed.")]
-    state.overrides.setdefault(seen.fingerprint, Approval(by=message.by, fingerprint=seen.fingerprint, override=True))
+    state.add_override(message.by, seen.fingerprint)
     if covers_head:
         apply_decision(context, state)
         return []

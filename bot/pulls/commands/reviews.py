@@ -69,9 +69,8 @@ def resume(context: JobContext, task: RunCommand) -> ReplyLines:
 def _set_paused(context: JobContext, task: RunCommand, *, paused: bool) -> bool:
     """Pause or resume, unless a later command has already arrived. Return whether this one took effect."""
     state = context.load()
-    if task.message.at < state.paused_at:
+    if not state.set_paused(paused, task.message.at):
         return False
-    state.paused, state.paused_at = paused, task.message.at
     context.save(state)
     return True
 

@@ -1,12 +1,13 @@
 """The job that answers one message: a reply in one of the bot's threads, or `/review ask`."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache
 
-from agents.conversation.memory import Turn
+from agents.conversation.memory import Memory, Turn
 from agents.conversation.responder import Exchange, Response, Withdrawn, respond
-from agents.llm.model import Model, ModelError
+from agents.llm.model import ModelError
 from agents.plan.plan import ReviewOptions, plan
 from agents.types.finding import Finding, Place
 from agents.types.history import History
@@ -24,10 +25,11 @@ from bot.pulls.commands.answers import (
 )
 from bot.pulls.commands.command import commands_in
 from bot.pulls.context import JobContext
-from bot.pulls.publish.posted import WRITERS, Posted, recover
+from bot.pulls.publish.posted import WRITERS
 from bot.pulls.publish.reply_marks import Answered, answered, reply_to
 from bot.pulls.replies.transcript import Address, address, questions, speaker, turns
-from bot.pulls.source import fetch, read_rules
+from bot.pulls.review import review_pull
+from bot.pulls.source import PullSource
 from bot.render.conversation import response_comment
 from bot.render.markdown import Links
 from bot.render.marks import FindingMark, read_mark, unmarked
@@ -73,6 +75,17 @@ def _follow_up(context: JobContext, answer: Answered | None) -> None:
 
 
 @dataclass(frozen=True)
+class DraftReply:
+    """The model's response, ready to be saved and posted."""
+
+    body: str | None
+    """Empty if the model had nothing to say."""
+    mark: Answered
+    memory: Memory | None
+    """The thread's new memory, if it has changed."""
+
+
+@dataclass(frozen=True)
 class ReplyJob:
     context: JobContext
     task: AnswerMessage
@@ -80,6 +93,8 @@ class ReplyJob:
     conversation: Conversation
     thread: Thread | None
     is_writer: Callable[[str], bool]
+    direct: bool = False
+    """The message is certainly for the bot, so it gets a reply even if the model has nothing to say."""
 
     @property
     def words(self) -> str:
@@ -89,6 +104,11 @@ class ReplyJob:
     def comments(self) -> Sequence[Comment]:
         return self.thread.comments if self.thread else questions(self.conversation.comments)
 
+    @property
+    def memory(self) -> StoredMemory:
+        context = self.context
+        return StoredMemory(context.services.database, context.job.repository, context.number, self.task.message.thread)
+
     def run(self) -> None:
         addressee = Address.BOT if self.task.question else self._addressee()
         answers = sum(answered(comment) is not None for comment in self.comments)
@@ -97,14 +117,13 @@ class ReplyJob:
         if answers == MAX_ANSWERS:
             self._decline(text("This conversation has reached its limit of {limit} answers.", limit=MAX_ANSWERS))
             return
-        context, person = self.context, self.task.message.by
-        outsider = None if self.is_writer(person) else person
+        direct = addressee is Address.BOT
+        if not self.context.services.models:
+            if direct:
+                self._decline(NO_MODEL)
+            return
         try:
-            with context.services.run(context.job, context.control, title=self.pull.title, outsider=outsider) as run:
-                if run.model:
-                    self._answer(run.model, direct=addressee is Address.BOT)
-                elif addressee is Address.BOT:
-                    self._decline(NO_MODEL)
+            review_pull(replace(self, direct=direct))
         except ModelError as error:
             self._decline(text("I could not answer. {cause}", cause=error.cause))
 
@@ -125,38 +144,38 @@ class ReplyJob:
         acknowledge(context, message)
         return addressee
 
-    def _answer(self, model: Model, *, direct: bool) -> None:
-        context, pull, services, repository = (
-            self.context,
-            self.pull,
-            self.context.services,
-            self.context.job.repository,
-        )
-        history = replace(
-            recover(context.load(), Posted.read(self.conversation)), conventions=context.conventions.all()
-        )
-        stored = StoredMemory(services.database, repository, context.number, self.task.message.thread)
-        exchange = replace(self._exchange(history), memory=stored.load(), direct=direct)
-        with fetch(context.repo, pull, services.git, context.git_key) as pull_source:
-            readers = lambda: services.github.organisation_config(repository), pull_source.config_file
-            config = read_rules(services.settings.default_mode, *readers).config
-            change = replace(pull_source.source.change, title=pull.title, description=pull.body)
-            planned = plan(
-                change, pull_source.source.workspace, config, history, ReviewOptions(index=services.index), model
-            )
-            response = respond(exchange, change, planned, config, history, model)
-        if response.memory != exchange.memory:
-            context.control.checkpoint()
-            stored.save(response.memory)
+    def fetch(self) -> AbstractContextManager[PullSource]:
+        return self.context.fetch_source(self.pull, self.context.organisation_config)
 
-        links = Links(pull.repository_url, pull.head, pull_source.source.base or pull.base_ref)
-        translator, to_author = translator_for(context, self.words), self.task.message.by == pull.author
-        if body := response_comment(response, pull.author, translator, links, to_author=to_author):
-            withdrawal = self._withdrawal(response, exchange.finding)
-            answer = Answered(asks=bool(response.question), proposal=response.proposal, withdrawal=withdrawal)
-            post_reply(context, self.task.message, body, answer)
-            _follow_up(context, answer)
-        elif direct:
+    def review(self, source: PullSource) -> DraftReply:
+        """Ask the model for its response to the message."""
+        context, pull, services, person = self.context, self.pull, self.context.services, self.task.message.by
+        change, config = source.change, source.rules.config
+        history = context.history(context.load(), self.conversation)
+        exchange = replace(self._exchange(history), memory=self.memory.load(), direct=self.direct)
+        outsider = None if self.is_writer(person) else person
+        with services.run(context.job, context.control, title=pull.title, outsider=outsider) as run:
+            assert run.model  # `ReplyJob.run` declines the message if there is none
+            planned = plan(change, source.workspace, config, history, ReviewOptions(index=services.index), run.model)
+            response = respond(exchange, change, planned, config, history, run.model)
+
+        links = Links(pull.repository_url, pull.head, source.merge_base or pull.base_ref)
+        translator = translator_for(context, self.words)
+        body = response_comment(response, pull.author, translator, links, to_author=person == pull.author)
+        withdrawal = self._withdrawal(response, exchange.finding)
+        mark = Answered(asks=bool(response.question), proposal=response.proposal, withdrawal=withdrawal)
+        return DraftReply(body, mark, response.memory if response.memory != exchange.memory else None)
+
+    def save(self, draft: DraftReply) -> None:
+        if draft.memory is not None:
+            self.context.control.checkpoint()
+            self.memory.save(draft.memory)
+
+    def publish(self, draft: DraftReply) -> None:
+        if draft.body:
+            post_reply(self.context, self.task.message, draft.body, draft.mark)
+            _follow_up(self.context, draft.mark)
+        elif self.direct:
             self._decline(text("I could not answer. The model had nothing to say: try putting it another way."))
 
     def _exchange(self, history: History) -> Exchange:

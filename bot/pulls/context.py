@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
@@ -12,6 +12,7 @@ from agents.llm import ModelServer
 from agents.llm.model import Model, ModelError
 from agents.retrieval import ParseCache
 from agents.types.history import History
+from agents.types.replace import replace
 from agents.types.review import Review, Usage
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache
@@ -214,4 +215,4 @@ class JobContext:
 
     def part(self, name: object) -> "JobContext":
         """Returns a context with its own delivery id, so that several jobs or replies do not count as repeats."""
-        return replace(self, job=self.job.model_copy(update={"delivery": f"{self.job.delivery}.{name}"}))
+        return replace(self, job=replace(self.job, delivery=f"{self.job.delivery}.{name}"))

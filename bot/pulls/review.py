@@ -7,7 +7,7 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol, TypeVar
@@ -15,6 +15,7 @@ from typing import Protocol, TypeVar
 from agents import Change, History, Review, reconsider, review_change
 from agents.llm.model import Model
 from agents.types.message import Message, language_for, text
+from agents.types.replace import replace
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache, from_listing
 from bot.github import Conversation, Repo
@@ -265,9 +266,9 @@ def _empty_review(pull: Pull, state: PullState, config: RepoConfig, cause: Messa
     review = review_change(change, from_listing([], 0).workspace, config, History())
     if state.last:
         earlier = state.last.review
-        carried = tuple(finding.model_copy(update={"in_diff": False}) for finding in earlier.facts.findings)
-        facts = review.facts.model_copy(update={"findings": carried})
-        review = review.model_copy(update={"facts": facts, "files": earlier.files})
+        carried = tuple(replace(finding, in_diff=False) for finding in earlier.facts.findings)
+        facts = replace(review.facts, findings=carried)
+        review = replace(review, facts=facts, files=earlier.files)
     return StoredReview.of(pull, review, config, state.history)
 
 
@@ -287,7 +288,7 @@ def review_url(
         reviewed = review_pull(steps)
     except PullChanged:
         raise ValueError(f"{url} changed while it was being reviewed. Nothing was posted.") from None
-    return reviewed.review.model_copy(update={"notes": (*reviewed.review.notes, *steps.remarks)}), reviewed.config
+    return replace(reviewed.review, notes=(*reviewed.review.notes, *steps.remarks)), reviewed.config
 
 
 @dataclass

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from agents.findings.duplicates import alike
 from agents.types.finding import Finding
 from agents.types.history import Approval, Convention, Dismissal, History
+from agents.types.replace import replace
 from agents.types.review import Conclusion, Review
 from bot.types import Pull
 from config.repo import RepoConfig
@@ -205,7 +206,7 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
             return dismissal
         place = theirs.path, theirs.side, theirs.quote, theirs.occurrence
         matches = (f for f in ours if (f.path, f.side, f.quote, f.occurrence) == place and alike(f, theirs))
-        return dismissal.model_copy(update={"finding": next(matches, theirs)})
+        return replace(dismissal, finding=next(matches, theirs))
 
     # Changes of stage
 
@@ -261,7 +262,7 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
         self.fixes = dict([(key, fix) for key, fix in fixes.items() if key not in present][-MAX_FIXES:])
         reopened = {finding.id for finding in (*review.findings, *review.fixed)}
         self.dismissals = {  # each takes its finding's newest form, so that it survives later renames and edits
-            key: each.model_copy(update={"finding": present.get(key, each.finding)})
+            key: replace(each, finding=present.get(key, each.finding))
             for key, each in self.dismissals.items()
             if not (each.proof and key in reopened)
         }
@@ -269,15 +270,14 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
 
     def _replace_fingerprint(self, old: str, new: str) -> None:
         """Keeps approvals valid when an earlier release computed another fingerprint for the same commits."""
-        renamed = {"fingerprint": new}
         if override := self.overrides.pop(old, None):
-            self.overrides[new] = override.model_copy(update=renamed)
+            self.overrides[new] = replace(override, fingerprint=new)
         self.human_approvals = {
-            key: each.model_copy(update=renamed) if each and each.fingerprint == old else each
+            key: replace(each, fingerprint=new) if each and each.fingerprint == old else each
             for key, each in self.human_approvals.items()
         }
         self.published = [
-            each.model_copy(update=renamed) if each.fingerprint == old else each for each in self.published
+            replace(each, fingerprint=new) if each.fingerprint == old else each for each in self.published
         ]
 
     def update_review(self, review: Review) -> None:

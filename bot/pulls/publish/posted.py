@@ -1,13 +1,14 @@
 """Reads what is on a pull request already: the bot's posts, found by their marks, and people's approvals."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 from pydantic import Field
 
 from agents.types.finding import Finding
 from agents.types.history import Approval, History
+from agents.types.replace import replace
 from bot.github import Comment, Conversation, PostedReview, Thread
 from bot.render.marks import FindingMark, Mark, abridged, read_mark
 from bot.store.pull_state import PullState, StoredReview
@@ -109,7 +110,7 @@ def summary_mark(state: PullState, threaded: frozenset[str]) -> SummaryMark:
     marks = [FindingMark.of(dismissal) for dismissal in state.dismissals.values()]
     marks += [FindingMark(finding=finding) for finding in state.history.findings]
     unthreaded = [mark for mark in marks if mark.finding.id not in threaded][:MAX_MARKS_IN_SUMMARY]
-    brief = (mark.model_copy(update={"finding": abridged(mark.finding, detail=0, quote=300)}) for mark in unthreaded)
+    brief = (replace(mark, finding=abridged(mark.finding, detail=0, quote=300)) for mark in unthreaded)
     return SummaryMark(findings=tuple(brief))
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from agents.types.finding import Finding
 from agents.types.history import Dismissal
 from agents.types.message import Message, text
+from agents.types.replace import replace
 from agents.verdict import inline_findings
 from bot.github import Conversation, PostedReview, Repo
 from bot.pulls.publish.posted import FindingThread, Posted, ReviewMark, SummaryMark, summary_mark
@@ -228,7 +229,7 @@ class Publisher:
             case Fix():
                 return mark_fixed(posted.comment.body, status.commit, self._language)
             case Finding():  # reopened or regraded; the comment may be on old lines, so it suggests nothing
-                return finding_comment(status.model_copy(update={"suggestion": None}), self._language, self.links)
+                return finding_comment(replace(status, suggestion=None), self._language, self.links)
 
     def _post_summary(self) -> None:
         progress, earlier = self.progress, self.posted.summary

@@ -23,7 +23,7 @@ def pytest_sessionfinish():
 
 def pytest_collection_modifyitems(items):
     """Tests of the shared server are slow, so they go first; and together, so that few workers have to start one."""
-    items.sort(key=lambda item: "shared_stage" not in item.fixturenames)
+    items.sort(key=lambda item: "shared_deployment" not in item.fixturenames)
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
@@ -63,38 +63,38 @@ def people(github):
 
 
 @pytest.fixture(scope="session")
-def shared_stage(tmp_path_factory):
-    from tests.fakes.world import Stage
+def shared_deployment(tmp_path_factory):
+    from tests.fakes.scenario import Deployment
 
-    with Stage(tmp_path_factory.mktemp("stage"), DIFFJURY_RETRY_SECONDS="1") as stage:
-        yield stage
+    with Deployment(tmp_path_factory.mktemp("deployment"), DIFFJURY_RETRY_SECONDS="1") as deployment:
+        yield deployment
 
 
 @pytest.fixture
-def world(shared_stage):
+def scenario(shared_deployment):
     """A repository of its own on a server that tests share, since one takes seconds to start."""
-    with _watched(shared_stage) as world:
-        yield world
-        world.leave()
+    with _watched(shared_deployment) as scenario:
+        yield scenario
+        scenario.finish()
 
 
 @pytest.fixture
-def own_world(tmp_path):
-    """With a server of its own: set `own_world.server.env` before the first act, kill it, start it again."""
-    from tests.fakes.world import Stage
+def own_scenario(tmp_path):
+    """With a server of its own: set `own_scenario.server.env` before the first act, kill it, start it again."""
+    from tests.fakes.scenario import Deployment
 
-    with Stage(tmp_path) as stage, _watched(stage) as world:
-        yield world
+    with Deployment(tmp_path) as deployment, _watched(deployment) as scenario:
+        yield scenario
 
 
 @contextmanager
-def _watched(stage):
+def _watched(deployment):
     """Prints what a failed test needs, and fails one in which the product broke GitHub's schemas."""
-    logged = len(stage.server.log)
-    stage.github.complaints.clear()
-    with stage.world() as world:
+    logged = len(deployment.server.log)
+    deployment.github.complaints.clear()
+    with deployment.scenario() as scenario:
         try:
-            yield world
+            yield scenario
         finally:
-            print(stage.server.log[logged:][-6000:], *world.repository.installation.calls[-30:], sep="\n")
-    assert not stage.github.complaints
+            print(deployment.server.log[logged:][-6000:], *scenario.repository.installation.calls[-30:], sep="\n")
+    assert not deployment.github.complaints

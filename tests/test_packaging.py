@@ -12,7 +12,7 @@ import pytest
 from tests.fakes import product
 from tests.fakes.installing import PACKAGES, commit_all, run, snapshot, traps, write
 from tests.fakes.model import FakeModel, Flaw
-from tests.fakes.world import Stage
+from tests.fakes.scenario import Deployment
 
 pytestmark = pytest.mark.packaging
 
@@ -57,7 +57,7 @@ def environment(request, installing):
 
 @pytest.fixture
 def trapped(tmp_path):
-    """Where `Stage` starts the server."""
+    """Where `Deployment` starts the server."""
     folder, witness = tmp_path / "server", tmp_path / "sprung"
     write(folder, traps(witness) | {".diffjury.yml": "language: zh\n"})
     commit_all(folder)
@@ -96,12 +96,12 @@ def test_review_has_its_prompts_rules_linters_and_translations(environment, trap
 
 def test_serve_migrates_reviews_and_shows_its_pages(environment, trapped, tmp_path, monkeypatch):
     monkeypatch.setattr(product, "DIFFJURY", environment / "bin/diffjury")
-    with Stage(tmp_path) as stage, stage.world() as world:
-        world.configure("language: zh\n")
-        world.model.flaws.append(FLAW)
-        pull = world.open(CHANGE)
-        assert world.conclusion(pull, seconds=180) == "failure", world.server.log
+    with Deployment(tmp_path) as deployment, deployment.scenario() as scenario:
+        scenario.configure("language: zh\n")
+        scenario.model.flaws.append(FLAW)
+        pull = scenario.open(CHANGE)
+        assert scenario.conclusion(pull, seconds=180) == "failure", scenario.server.log
         assert pull.standing == "CHANGES_REQUESTED"
-        page = world.server.get("/sign-in")
+        page = scenario.server.get("/sign-in")
         assets = re.findall(r'<link [^>]*href="(/[^"]+)"', page.text)
-        assert page.ok and assets and all(world.server.get(asset).ok for asset in assets)
+        assert page.ok and assets and all(scenario.server.get(asset).ok for asset in assets)

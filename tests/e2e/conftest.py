@@ -2,16 +2,16 @@ import pytest
 
 
 @pytest.fixture(scope="session")
-def backstage(tmp_path_factory):
-    from tests.e2e.backstage import Backstage
+def in_process(tmp_path_factory):
+    from tests.e2e.in_process import InProcessBot
 
-    with Backstage(tmp_path_factory.mktemp("backstage")) as backstage:
-        yield backstage
-    assert not backstage.github.complaints
+    with InProcessBot(tmp_path_factory.mktemp("in_process")) as in_process:
+        yield in_process
+    assert not in_process.github.complaints
 
 
 @pytest.fixture
-def table(backstage):
-    from tests.e2e.talking import Table
+def discussion(in_process):
+    from tests.e2e.talking import Discussion
 
-    return Table(backstage)
+    return Discussion(in_process)

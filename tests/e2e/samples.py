@@ -17,23 +17,23 @@ OTHER_BROKEN = OTHER_SOUND.replace("get(country, 0)", "get(country)")
 OTHER_FLAW = Flaw(OTHER_PATH, 2, "found = zones.get(country)", "An unknown country crashes")
 
 
-def blocked(world, files=None, **fields):
-    world.model.flaws += [FLAW, OTHER_FLAW]
-    pull = world.open(files or {PATH: BROKEN}, **fields)
-    assert world.conclusion(pull) == "failure"
+def blocked(scenario, files=None, **fields):
+    scenario.model.flaws += [FLAW, OTHER_FLAW]
+    pull = scenario.open(files or {PATH: BROKEN}, **fields)
+    assert scenario.conclusion(pull) == "failure"
     return pull
 
 
-def approved(world, **fields):
-    world.model.flaws += [FLAW, OTHER_FLAW]
-    pull = world.open({PATH: SOUND}, **fields)
-    assert world.conclusion(pull) == "success"
+def approved(scenario, **fields):
+    scenario.model.flaws += [FLAW, OTHER_FLAW]
+    pull = scenario.open({PATH: SOUND}, **fields)
+    assert scenario.conclusion(pull) == "success"
     return pull
 
 
-def held(world):
-    pull = world.open({PATH: SOUND}, fork=True, author="stranger")
-    assert world.conclusion(pull) == "action_required"
+def held(scenario):
+    pull = scenario.open({PATH: SOUND}, fork=True, author="stranger")
+    assert scenario.conclusion(pull) == "action_required"
     return pull
 
 
@@ -46,9 +46,9 @@ def answers(pull):
     return [c.shown for c in pull.comments if c.author == BOT and c not in pull.summaries]
 
 
-def reviewers_asked(world):
-    return world.model.of("quality") + world.model.of("security")
+def reviewers_asked(scenario):
+    return scenario.model.of("quality") + scenario.model.of("security")
 
 
-def unfinished(world):
-    return [check for check in world.repository.checks if check.status != "completed"]
+def unfinished(scenario):
+    return [check for check in scenario.repository.checks if check.status != "completed"]

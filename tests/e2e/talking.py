@@ -12,43 +12,43 @@ DISPROOF = {"refuted": [{"finding": 1, "reason": "The scale gives tonnes.", "pat
 CONCEDES = {"answer": "You have a point.", "concede": True}
 
 
-class Table:
-    """People and the bot around one pull request. Each act returns once the bot has done all that it will."""
+class Discussion:
+    """People and the bot around one pull request. Each method returns once the bot has finished responding."""
 
-    def __init__(self, backstage, files=None, main=None, **fields):
-        self.backstage, self.model, self.people = backstage, backstage.model, backstage.people()
+    def __init__(self, in_process, files=None, main=None, **fields):
+        self.in_process, self.model, self.people = in_process, in_process.model, in_process.people()
         self.model.flaws += [FLAW, OTHER_FLAW]
         self.people.on_main({SCALE: SCALE_SOURCE} | (main or {}))
         self.pull = self.people.open(files or {PATH: BROKEN}, **fields)
-        backstage.drain()
+        in_process.drain()
         self.model.calls.clear()
 
     @property
     def conclusion(self):
         return self.pull.conclusions[-1]
 
-    def will(self, *answers, agent="conversation"):
+    def script(self, *answers, agent="conversation"):
         self.model.script(*answers, agent=agent)
 
-    def ration(self, monkeypatch, **budgets):
-        services = self.backstage.services
-        thrifty = replace(services, settings=services.settings.model_copy(update=budgets))
-        monkeypatch.setattr(self.backstage, "services", thrifty)
+    def set_budgets(self, monkeypatch, **budgets):
+        services = self.in_process.services
+        limited = replace(services, settings=services.settings.model_copy(update=budgets))
+        monkeypatch.setattr(self.in_process, "services", limited)
 
     def reply(self, login, body, thread=0):
         """Returns what the bot replied."""
         first = self.pull.threads[thread]
-        return self._heard(first.replies, lambda: self.people.reply(self.pull, first, login, body))
+        return self._bot_replies(first.replies, lambda: self.people.reply(self.pull, first, login, body))
 
     def say(self, login, body):
-        return self._heard(self.pull.comments, lambda: self.people.say(self.pull, login, body))
+        return self._bot_replies(self.pull.comments, lambda: self.people.say(self.pull, login, body))
 
     def push(self, files):
         self.people.push(self.pull, files)
-        self.backstage.drain()
+        self.in_process.drain()
 
-    def _heard(self, comments, speak):
+    def _bot_replies(self, comments, speak):
         before = len(comments)
         speak()
-        self.backstage.drain()
+        self.in_process.drain()
         return [comment.shown for comment in comments[before:] if comment.author == BOT]

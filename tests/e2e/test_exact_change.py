@@ -19,16 +19,16 @@ def views(**guards):
 
 
 @pytest.fixture
-def people(backstage):
-    people = backstage.people()
-    backstage.model.flaws.append(FLAW)
+def people(in_process):
+    people = in_process.people()
+    in_process.model.flaws.append(FLAW)
     return people
 
 
 @pytest.fixture
-def check(backstage):
+def check(in_process):
     def newest(pull):
-        backstage.let_time_pass()
+        in_process.let_time_pass()
         return pull.checks[-1].conclusion
 
     return newest
@@ -51,15 +51,15 @@ def approved_fork(people, check, how):
 
 
 @pytest.mark.parametrize("how", ["button", "command"])
-def test_an_approval_survives_a_rebase_and_not_a_move_to_a_look_alike(backstage, people, check, how):
+def test_an_approval_survives_a_rebase_and_not_a_move_to_a_look_alike(in_process, people, check, how):
     pull = approved_fork(people, check, how)
-    backstage.model.calls.clear()
+    in_process.model.calls.clear()
     people.on_main(views(create=GUARD, delete=GUARD, preview=GUARD))
     people.rebase(pull, views(create=GUARD, delete=GUARD, preview=""))
-    assert check(pull) == "success" and not backstage.model.calls
+    assert check(pull) == "success" and not in_process.model.calls
 
     people.push(pull, views(create=GUARD, delete="", preview=GUARD))
-    assert check(pull) == "action_required" and backstage.model.of("security")
+    assert check(pull) == "action_required" and in_process.model.of("security")
 
 
 @pytest.mark.parametrize("how", ["button", "command"])
@@ -115,12 +115,12 @@ def test_a_label_does_not_keep_a_verdict_through_a_rewind(people, check):
 
 
 @pytest.mark.parametrize("then", ["nothing", "close", "draft", "push"])
-def test_a_retargeted_pull_request_is_not_green_while_its_review_waits(backstage, people, check, then):
+def test_a_retargeted_pull_request_is_not_green_while_its_review_waits(in_process, people, check, then):
     lower = people.prepare({PATH: BROKEN})
     pull = people.open({OTHER_PATH: OTHER_SOUND}, base=lower.branch)
     assert check(pull) == "success"
     people.retarget(pull, "main")
-    backstage.step(lambda ordering_key: ordering_key == "urgent")
+    in_process.step(lambda ordering_key: ordering_key == "urgent")
     assert pull.checks[-1].status == "in_progress"
 
     if then == "close":
@@ -143,11 +143,11 @@ def test_an_approval_given_just_before_a_retarget_does_not_cover_the_larger_diff
     assert check(pull) == "success"
 
 
-def test_a_merged_pull_request_is_reviewed_as_it_was(backstage, people):
+def test_a_merged_pull_request_is_reviewed_as_it_was(in_process, people):
     pull = people.prepare({PATH: BROKEN})
     people.merge(pull)
     url = f"{people.repository.page}/pull/{pull.number}"
-    assert stateless(backstage, people, url, post=False).verdict.outcome == "request_changes"
+    assert stateless(in_process, people, url, post=False).verdict.outcome == "request_changes"
 
 
 @pytest.mark.parametrize("rule", ["enabled: false", "branches: [release]", "skip_authors: [stranger]"])

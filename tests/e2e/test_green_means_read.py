@@ -101,11 +101,16 @@ def deck(random, cards):
         yield from random.sample(cards, len(cards))
 
 
-class Life:
+class PullHistory:
     """One pull request in a new repository, with a record of what the default branch and people said."""
 
-    def __init__(self, backstage, random, kinds, risks, exclusion, fork):
-        self.backstage, self.random, self.people, self.model = backstage, random, backstage.people(), backstage.model
+    def __init__(self, in_process, random, kinds, risks, exclusion, fork):
+        self.in_process, self.random, self.people, self.model = (
+            in_process,
+            random,
+            in_process.people(),
+            in_process.model,
+        )
         self.git, self.approved, self.unanswered, self.judged = self.people.git, [], [], 0
         self.passes = []
         self.ignored = random.choice([[], ["legacy/"], ["legacy/", "vendor/"]])
@@ -115,7 +120,7 @@ class Life:
         verdict = {"mode": random.choice(["approve", "gate"]), "approve_forks": self.forks_allowed}
         verdict |= {"human_paths": self.guarded} if self.guarded else {}
         rules = {"ignore": self.ignored, "auto_review": exclusion, "verdict": verdict}
-        self.story = [kinds, risks, rules, self.attribute]
+        self.event_names = [kinds, risks, rules, self.attribute]
 
         there, written, self.risky, self.undo = {}, {}, [], {}
         for before, after in (RISKY[risk]() for risk in risks):
@@ -135,12 +140,12 @@ class Life:
         self.places = ["  " + code(), ""]
         author = ROBOT if "skip_authors" in exclusion else "stranger" if fork else "author"
         self.pushers = {author}
-        self.story.append(f"opened by {author}" + " from a fork" * fork)
+        self.event_names.append(f"opened by {author}" + " from a fork" * fork)
         files = written | {"views.txt": LOOK_ALIKES % tuple(self.places)}
         self.pull = self.people.open(files, fork=fork, author=author)
 
     def settle(self):
-        self.backstage.drain()
+        self.in_process.drain()
         self.judge()
 
     # What happens
@@ -166,7 +171,7 @@ class Life:
         """The check must stop passing before the review has had its turn."""
         if self.pull.base == "main":
             self.people.retarget(self.pull, "release")
-            while self.backstage.step(lambda ordering_key: ordering_key.endswith(("desk", "urgent"))):
+            while self.in_process.step(lambda ordering_key: ordering_key.endswith(("desk", "urgent"))):
                 pass
             self.judge()
 
@@ -227,7 +232,7 @@ class Life:
         conclusions = [conclusion for head, conclusion in given if head == self.pull.head]
         conclusions += [check.conclusion for check in checks[-1:] if check.status == "completed"]
         if PASSING.intersection(conclusions):
-            self.passes += [(self.ground(file), f"{file.path} after {self.story}") for file in self.changes()]
+            self.passes += [(self.ground(file), f"{file.path} after {self.event_names}") for file in self.changes()]
 
     def changes(self):
         return set(self.pull.changes())
@@ -298,36 +303,40 @@ def marks_in(patch):
 
 
 EVENTS = [
-    Life.move_the_edit_to_a_look_alike_place,
-    Life.rebase,
-    Life.retarget,
-    Life.rewind_the_base,
-    Life.push_under_a_skip_label,
-    Life.push_while_the_model_fails,
-    Life.push_while_git_is_down,
-    Life.ask_again,
+    PullHistory.move_the_edit_to_a_look_alike_place,
+    PullHistory.rebase,
+    PullHistory.retarget,
+    PullHistory.rewind_the_base,
+    PullHistory.push_under_a_skip_label,
+    PullHistory.push_while_the_model_fails,
+    PullHistory.push_while_git_is_down,
+    PullHistory.ask_again,
 ]
-EVENTS_WHILE_HELD = [Life.get_a_colleague_s_approval_and_change_more, Life.approve_without_the_right, Life.ask_again]
+EVENTS_WHILE_HELD = [
+    PullHistory.get_a_colleague_s_approval_and_change_more,
+    PullHistory.approve_without_the_right,
+    PullHistory.ask_again,
+]
 
 
-def test_a_passing_check_accounts_for_every_changed_file(backstage):
+def test_a_passing_check_accounts_for_every_changed_file(in_process):
     random, passes = Random(int(os.environ.get("DIFFJURY_TEST_SEED", "2"))), []
     kinds, risks, early, late = (deck(random, list(cards)) for cards in (ORDINARY, RISKY, EVENTS, EVENTS_WHILE_HELD))
     for exclusion, fork in OPENINGS:
         if exclusion or fork:
-            life = Life(backstage, random, [next(kinds)], [], exclusion, fork)
-            events = [Life.push] if "skip_authors" in exclusion and not fork else []
+            history = PullHistory(in_process, random, [next(kinds)], [], exclusion, fork)
+            events = [PullHistory.push] if "skip_authors" in exclusion and not fork else []
         else:
-            life = Life(backstage, random, list(islice(kinds, 5)), list(islice(risks, 3)), exclusion, fork)
-            events = [*islice(early, 2), *[Life.push_a_risky_file_in_place_of_the_last] * 3, next(late)]
-        life.settle()
+            history = PullHistory(in_process, random, list(islice(kinds, 5)), list(islice(risks, 3)), exclusion, fork)
+            events = [*islice(early, 2), *[PullHistory.push_a_risky_file_in_place_of_the_last] * 3, next(late)]
+        history.settle()
         for event in events:
-            life.story.append(event.__name__)
-            event(life)
-            life.settle()
-        passes += life.passes
+            history.event_names.append(event.__name__)
+            event(history)
+            history.settle()
+        passes += history.passes
 
-    unaccounted = [story for ground, story in passes if not ground]
+    unaccounted = [event_names for ground, event_names in passes if not ground]
     assert not unaccounted, "\n".join(unaccounted)
     grounds = {ground for ground, _ in passes}
     assert grounds == {"the agents", "its bytes", "the default branch", "auto_review", "a person"}

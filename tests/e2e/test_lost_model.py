@@ -12,16 +12,16 @@ NO_MODEL = {"openai_base_url": None, "openai_api_key": None}
 
 
 @pytest.fixture
-def review_after_restart(backstage, monkeypatch, tmp_path):
+def review_after_restart(in_process, monkeypatch, tmp_path):
     """Starts the service on one data folder with changed settings, and has it review a sound change."""
 
     def review(**changes):
-        settings = backstage.settings.model_copy(update={"data_dir": tmp_path / "data", **changes})
+        settings = in_process.settings.model_copy(update={"data_dir": tmp_path / "data", **changes})
         prepare_quickly(settings)
         with closing(Runtime(settings)) as runtime:
-            monkeypatch.setattr(backstage, "services", runtime.services())
-            pull = backstage.people().open({PATH: SOUND})
-            backstage.drain()
+            monkeypatch.setattr(in_process, "services", runtime.services())
+            pull = in_process.people().open({PATH: SOUND})
+            in_process.drain()
         return pull
 
     return review

@@ -10,15 +10,15 @@ from tests.fakes.github import ACTIONS
 
 
 @pytest.fixture
-def people(backstage):
-    people = backstage.people()
-    backstage.model.flaws.append(FLAW)
+def people(in_process):
+    people = in_process.people()
+    in_process.model.flaws.append(FLAW)
     return people
 
 
 @pytest.fixture
-def run(backstage, people):
-    return lambda pull, **how: stateless(backstage, people, f"{people.repository.page}/pull/{pull.number}", **how)
+def run(in_process, people):
+    return lambda pull, **how: stateless(in_process, people, f"{people.repository.page}/pull/{pull.number}", **how)
 
 
 def states(pull):

@@ -12,7 +12,7 @@ import requests
 from tests.fakes.github import BOT
 from tests.fakes.model import Flaw
 from tests.fakes.product import DIFFJURY, wait_for
-from tests.fakes.world import World
+from tests.fakes.scenario import Scenario
 from tests.upgrade.restore import restore
 
 RECORDING = Path(__file__).parent / "dd5a454"
@@ -24,34 +24,34 @@ FLAWS = [
 CONVENTION = "Weights are whole grams."
 
 
-def test_the_server_carries_on_where_the_release_stopped(own_world):
-    server, github, model = own_world.server, own_world.github, own_world.model
+def test_the_server_carries_on_where_the_release_stopped(own_scenario):
+    server, github, model = own_scenario.server, own_scenario.github, own_scenario.model
     repositories = restore(RECORDING, server.folder / "data", github, server.env["OPENAI_BASE_URL"])
     server.env = {name: server.env[name] for name in ("PATH", "HOME", "DIFFJURY_DATA_DIR")}
     server.env["DIFFJURY_DAILY_TOKEN_BUDGET"] = "1100000"
     model.flaws += FLAWS
     model.answers["conversation"] = {"answer": "It is in the north."}
-    world = World(own_world.stage, repositories["acme"], model)
-    pulls = {pull.title: pull for pull in world.repository.pulls.values()}
+    scenario = Scenario(own_scenario.deployment, repositories["acme"], model)
+    pulls = {pull.title: pull for pull in scenario.repository.pulls.values()}
     threads = {title: len(pull.threads) for title, pull in pulls.items()} | {"unreviewed": 1}
 
-    world.start()
-    world.settle()
-    waiting_jobs_are_done(world, pulls)
+    scenario.start()
+    scenario.settle()
+    waiting_jobs_are_done(scenario, pulls)
     a_new_budget_is_tried_and_earlier_spending_counts(repositories["thrifty"].pulls[2])
     the_dashboard_shows_the_past(server)
-    decisions_hold(world, pulls)
-    earlier_comments_are_recognised(world, pulls["open"])
-    the_settings_from_the_setup_page_are_used(world, pulls["dismissed"])
+    decisions_hold(scenario, pulls)
+    earlier_comments_are_recognised(scenario, pulls["open"])
+    the_settings_from_the_setup_page_are_used(scenario, pulls["dismissed"])
 
     assert {title: len(pull.threads) for title, pull in pulls.items()} == threads
     assert [len(pull.summaries) for pull in pulls.values()] == [1] * len(pulls)
-    assert all(check.status == "completed" for check in world.repository.checks)
+    assert all(check.status == "completed" for check in scenario.repository.checks)
 
 
-def waiting_jobs_are_done(world, pulls):
+def waiting_jobs_are_done(scenario, pulls):
     """The recording has a job of every kind, in the inbox or in DBOS's queue."""
-    busy, model = pulls["busy"], world.model
+    busy, model = pulls["busy"], scenario.model
     assert pulls["unreviewed"].conclusions == ["failure"]  # interrupt, review
     assert any(CONVENTION in call.prompt and "zones.get" in call.prompt for call in model.of("quality"))
     assert busy.conclusions[-1] == "success" and "Withdrawn" in busy.threads[0].shown  # a running review, withdraw
@@ -64,7 +64,7 @@ def waiting_jobs_are_done(world, pulls):
     assert "The scale gives tonnes." in model.of("reflector")[0].prompt  # reflect
     assert pulls["overridden"].conclusions == ["success"]  # rerun
     assert pulls["twin"].conclusions == ["failure"]  # share-check
-    assert [c.conclusion for c in world.repository.checks if c.external_id == "merge-group"] == ["success"]
+    assert [c.conclusion for c in scenario.repository.checks if c.external_id == "merge-group"] == ["success"]
 
 
 def a_new_budget_is_tried_and_earlier_spending_counts(pull):
@@ -91,32 +91,32 @@ def the_dashboard_shows_the_past(server):
         assert "Failed jobs" not in page("/queue") and not re.search(r"\d+ errors?", page("/queue"))
 
 
-def decisions_hold(world, pulls):
+def decisions_hold(scenario, pulls):
     dismissed, paused, chinese = pulls["dismissed"], pulls["paused"], pulls["添加运费计算"]
-    world.push(dismissed, {RATES: f"{dismissed.files[RATES]}LIMIT = 3\n"})
-    world.push(paused, {RATES: "UNREAD = True\n"})
-    world.say(chinese, "writer", "/review approve")
-    world.settle()
+    scenario.push(dismissed, {RATES: f"{dismissed.files[RATES]}LIMIT = 3\n"})
+    scenario.push(paused, {RATES: "UNREAD = True\n"})
+    scenario.say(chinese, "writer", "/review approve")
+    scenario.settle()
     assert dismissed.conclusions == ["success"] and dismissed.threads[0].resolved
     assert paused.conclusions == ["action_required"]
-    assert not any("UNREAD" in call.prompt for call in world.model.calls)
+    assert not any("UNREAD" in call.prompt for call in scenario.model.calls)
     assert chinese.conclusions[-1] == "success" and "通过" in chinese.summaries[0].shown
 
 
-def earlier_comments_are_recognised(world, pull):
+def earlier_comments_are_recognised(scenario, pull):
     thread, reviews = pull.threads[0], len([review for review in pull.reviews if review.body])
-    world.say(pull, "writer", re.search(r"/review remember [0-9a-f]{6}", pull.said)[0])
-    world.push(pull, {"shipping/limits.py": "HEAVIEST = 30_000\n"})
-    world.settle()
+    scenario.say(pull, "writer", re.search(r"/review remember [0-9a-f]{6}", pull.said)[0])
+    scenario.push(pull, {"shipping/limits.py": "HEAVIEST = 30_000\n"})
+    scenario.settle()
     assert any("Rates are per kilo." in comment.shown for comment in pull.comments if comment.author == BOT)
     assert pull.conclusions == ["failure"] and len([review for review in pull.reviews if review.body]) == reviews
-    world.push(pull, {RATES: pull.files[RATES].replace("grams * 1000", "grams / 1000")})
-    assert world.conclusion(pull) == "success" and thread.resolved
+    scenario.push(pull, {RATES: pull.files[RATES].replace("grams * 1000", "grams / 1000")})
+    assert scenario.conclusion(pull) == "success" and thread.resolved
 
 
-def the_settings_from_the_setup_page_are_used(world, passed):
-    assert {call.model for call in world.model.calls} == {"stored-model", "stored-fast-model"}
-    assert {call.headers["authorization"] for call in world.model.calls} == {"Bearer made-up-key"}
+def the_settings_from_the_setup_page_are_used(scenario, passed):
+    assert {call.model for call in scenario.model.calls} == {"stored-model", "stored-fast-model"}
+    assert {call.headers["authorization"] for call in scenario.model.calls} == {"Bearer made-up-key"}
     assert passed.standing is None  # the stored mode is `gate`, which never approves
 
 

@@ -1,9 +1,9 @@
-"""A test's view of the whole: people in a repository, the real server, and the fakes on either side of it.
+"""End-to-end set-up: people in a repository, the real server, the fake GitHub and the fake model.
 
-    def test_a_flaw_blocks(world):
-        world.model.flaws.append(Flaw("rates.py", 1, "RATE = -1"))
-        pull = world.open({"rates.py": "RATE = -1\\n"})
-        assert world.conclusion(pull) == "failure"
+    def test_a_flaw_blocks(scenario):
+        scenario.model.flaws.append(Flaw("rates.py", 1, "RATE = -1"))
+        pull = scenario.open({"rates.py": "RATE = -1\\n"})
+        assert scenario.conclusion(pull) == "failure"
         assert pull.standing == "CHANGES_REQUESTED"
 
 `People` has what can be done, and `Pull` what can be seen.
@@ -20,7 +20,7 @@ ACCOUNTS = (f"acme{number}" for number in count(1))
 BUSY = ("waiting", "running")
 
 
-class Stage(ExitStack):
+class Deployment(ExitStack):
     """One GitHub, one model address and one server, which starts with the first webhook that a person causes."""
 
     def __init__(self, folder, **env):
@@ -33,33 +33,33 @@ class Stage(ExitStack):
         self.used = False
 
     @contextmanager
-    def world(self):
+    def scenario(self):
         """An account and a model of its own, so that nothing cached or scripted passes from one to the next."""
         with FakeModel() as model:
             self._model_address.handle = model.handle
             self.used = False
-            yield World(self, self.github.repository(next(ACCOUNTS)), model)
+            yield Scenario(self, self.github.repository(next(ACCOUNTS)), model)
 
 
-class World(People):
-    def __init__(self, stage, repository, model):
-        super().__init__(stage.github, repository)
-        self.stage, self.server, self.model = stage, stage.server, model
+class Scenario(People):
+    def __init__(self, deployment, repository, model):
+        super().__init__(deployment.github, repository)
+        self.deployment, self.server, self.model = deployment, deployment.server, model
 
     def start(self):
         """Needed only after `server.kill()` or `server.stop()`, or to reach the server before any webhook."""
-        self.stage.used = True
+        self.deployment.used = True
         if not self.server.running:
             self.server.start()
 
     def send(self, name, payload, guid=None):
-        if not self.stage.used:
+        if not self.deployment.used:
             self.start()
         return super().send(name, payload, guid)
 
     def neighbour(self, name):
         """Another repository of the same account."""
-        return World(self.stage, self.github.repository(self.repository.owner, name), self.model)
+        return Scenario(self.deployment, self.github.repository(self.repository.owner, name), self.model)
 
     def conclusion(self, pull, nth=1, seconds=60):
         """Waits for the head commit's check to be completed for the nth time, which is a review's last write."""
@@ -70,8 +70,8 @@ class World(People):
         """Waits until the server has nothing to do, other than jobs that are put off until later."""
         wait_for(lambda: self._idle() and self._idle(), "the server to have nothing to do", pause=0.05)
 
-    def leave(self):
-        """Ends this world's work, so that the next finds the server quiet."""
+    def finish(self):
+        """Ends this scenario's work, so that the next test finds the server idle."""
         self.repository.installation.faults.clear()
         self.model.gate.set()
         for pull in self.repository.pulls.values():

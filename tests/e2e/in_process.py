@@ -1,4 +1,4 @@
-"""The real jobs in this process, on a queue that a test turns by hand, and so can stop between any two writes."""
+"""The real jobs in this process, on a queue that the test advances, so that it can stop between any two writes."""
 
 import json
 from contextlib import ExitStack, suppress
@@ -25,7 +25,7 @@ def _count_with_tools(call):
     return call.tokens + len(json.dumps(call.body.get("tools", []))) * 2 // 7
 
 
-class Backstage(ExitStack):
+class InProcessBot(ExitStack):
     def __init__(self, folder):
         super().__init__()
         self.github, self.model = self.enter_context(FakeGitHub(folder / "github")), self.enter_context(FakeModel())
@@ -43,7 +43,7 @@ class Backstage(ExitStack):
         self.at_checkpoint = lambda: None
 
     def people(self):
-        """A new account, with a clean slate for the queue and the model."""
+        """A new account, with an empty queue and a reset model."""
         self.github.flush()
         self.waiting, self.delayed, self.at_checkpoint = [], [], lambda: None
         self.model.flaws, self.model.calls, self.model.intercept = [], [], lambda call: None
@@ -58,7 +58,7 @@ class Backstage(ExitStack):
             self._running.append(job)
             try:
                 with suppress(Superseded):
-                    handle(job, Turn(self, job), self.services)
+                    handle(job, InProcessJobControl(self, job), self.services)
             except Killed:
                 self.waiting.insert(0, job)
             finally:
@@ -77,7 +77,7 @@ class Backstage(ExitStack):
 
     def give_up(self, cause):
         job = self.waiting.pop(0)
-        give_up(job, Turn(self, job), self.services, cause)
+        give_up(job, InProcessJobControl(self, job), self.services, cause)
 
     def lose_database(self):
         with self.services.database.write() as connection:
@@ -91,14 +91,14 @@ class Backstage(ExitStack):
             (self.delayed if delay else self.waiting).append(job)
 
     def cancel(self, ordering_key, unless):
-        doomed = [
+        cancelled = [
             job
             for job in self.waiting + self.delayed + self._running
             if job.ordering_key == ordering_key and not unless(job)
         ]
-        self._cancelled += doomed
-        self.waiting = [job for job in self.waiting if job not in doomed]
-        self.delayed = [job for job in self.delayed if job not in doomed]
+        self._cancelled += cancelled
+        self.waiting = [job for job in self.waiting if job not in cancelled]
+        self.delayed = [job for job in self.delayed if job not in cancelled]
 
     def _receive(self, event, payload, guid):
         for job in jobs_for(event, payload, guid):
@@ -106,12 +106,12 @@ class Backstage(ExitStack):
         return 202
 
 
-class Turn:
-    def __init__(self, backstage, job):
-        self.id, self.enqueue, self.cancel = job.delivery, backstage.enqueue, backstage.cancel
-        self._backstage, self._job = backstage, job
+class InProcessJobControl:
+    def __init__(self, in_process, job):
+        self.id, self.enqueue, self.cancel = job.delivery, in_process.enqueue, in_process.cancel
+        self._bot, self._job = in_process, job
 
     def checkpoint(self):
-        self._backstage.at_checkpoint()
-        if self._job in self._backstage._cancelled:
+        self._bot.at_checkpoint()
+        if self._job in self._bot._cancelled:
             raise Superseded

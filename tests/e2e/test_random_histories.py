@@ -1,6 +1,6 @@
 """Whatever happens to a pull request, in whatever order, four promises hold.
 
-For a longer search, set DIFFJURY_TEST_LIVES to the number of lives.
+For a longer search, set DIFFJURY_TEST_HISTORIES to the number of histories.
 """
 
 import os
@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from tests.e2e.backstage import Killed
+from tests.e2e.in_process import Killed
 from tests.e2e.samples import unfinished
 from tests.fakes.github import BOT
 from tests.fakes.model import Flaw, failure
@@ -33,16 +33,16 @@ edits = st.tuples(st.sampled_from(sorted(FLAWS)), st.booleans())
 prompt = st.sampled_from([True, True, False])
 
 
-class Life(RuleBasedStateMachine):
-    def __init__(self, backstage):
+class PullHistory(RuleBasedStateMachine):
+    def __init__(self, in_process):
         super().__init__()
-        self.backstage, self.people, self.model = backstage, backstage.people(), backstage.model
+        self.in_process, self.people, self.model = in_process, in_process.people(), in_process.model
         self.model.flaws += FLAWS.values()
         self.versions, self.late = count(), []
         self.dismissed, self.overridden = set(), []
         self.pull = self.people.open(self.edit("rates.py", True))
         self.changes = {self.pull.head: self.pull.files}
-        backstage.drain()
+        in_process.drain()
 
     def edit(self, path, flawed):
         last = FLAWS[path].quote if flawed else "return None"
@@ -54,7 +54,7 @@ class Life(RuleBasedStateMachine):
 
     def then(self, prompt):
         if prompt:
-            self.backstage.drain()
+            self.in_process.drain()
 
     def at_checkpoint(self, nth, act):
         seen, lock = count(1), threading.Lock()
@@ -65,7 +65,7 @@ class Life(RuleBasedStateMachine):
             if due:
                 act()
 
-        self.backstage.at_checkpoint = hook
+        self.in_process.at_checkpoint = hook
 
     @rule(edit=edits, prompt=prompt)
     def push(self, edit, prompt):
@@ -82,11 +82,11 @@ class Life(RuleBasedStateMachine):
     def push_in_mid_review(self, first, second, nth):
         def overtake():
             self.pushed(self.people.push, self.edit(*second))
-            self.backstage.step(lambda ordering_key: ordering_key.endswith("desk"))
+            self.in_process.step(lambda ordering_key: ordering_key.endswith("desk"))
 
         self.pushed(self.people.push, self.edit(*first))
         self.at_checkpoint(nth, overtake)
-        self.backstage.drain()
+        self.in_process.drain()
 
     @rule(prompt=prompt)
     def rebase(self, prompt):
@@ -111,7 +111,7 @@ class Life(RuleBasedStateMachine):
         thread = self.pull.threads[which % len(self.pull.threads)]
         self.dismissed |= {thread.path} if login == "maintainer" else set()
         self.people.reply(self.pull, thread, login, "/review dismiss")
-        self.backstage.drain()
+        self.in_process.drain()
 
     @rule(prompt=prompt)
     def close_or_reopen(self, prompt):
@@ -121,11 +121,11 @@ class Life(RuleBasedStateMachine):
     @rule(back=st.integers(0, 5), same_guid=st.booleans())
     def redeliver(self, back, same_guid):
         ours = self.people.repository.id
-        sent = [d for d in self.backstage.github.deliveries if d.payload["repository"]["id"] == ours]
+        sent = [d for d in self.in_process.github.deliveries if d.payload["repository"]["id"] == ours]
         pushes = [delivery for delivery in sent if delivery.event == "pull_request"]
         delivery = pushes[-1 - back % len(pushes)]
         self.people.send(delivery.event, delivery.payload, delivery.guid if same_guid else None)
-        self.backstage.drain()
+        self.in_process.drain()
 
     @rule(route=st.sampled_from(ROUTES), status=st.sampled_from([502, 429]), after=st.booleans(), edit=edits)
     def push_while_github_fails(self, route, status, after, edit):
@@ -148,7 +148,7 @@ class Life(RuleBasedStateMachine):
     def time_passes(self):
         while self.late:
             self.people.send(*self.late.pop())
-        self.backstage.let_time_pass()
+        self.in_process.let_time_pass()
         assert not unfinished(self.people)
         if self.pull.open:
             assert self.pull.checks[-1].conclusion != "cancelled"
@@ -190,9 +190,9 @@ class Life(RuleBasedStateMachine):
         self.nothing_passes_unless_it_was_wholly_read_or_a_person_passed_it()
 
 
-def test_any_life_keeps_the_promises(backstage):
+def test_a_random_history_keeps_the_promises(in_process):
     search = settings(
-        max_examples=int(os.environ.get("DIFFJURY_TEST_LIVES", 5)),
+        max_examples=int(os.environ.get("DIFFJURY_TEST_HISTORIES", 5)),
         stateful_step_count=12,
         derandomize=True,
         database=None,
@@ -200,4 +200,4 @@ def test_any_life_keeps_the_promises(backstage):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: Life(backstage), settings=search)
+    run_state_machine_as_test(lambda: PullHistory(in_process), settings=search)

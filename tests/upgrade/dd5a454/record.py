@@ -21,7 +21,7 @@ from tempfile import TemporaryDirectory
 import requests
 
 from bot import web
-from bot.service.runtime import Runtime
+from bot.runtime import Runtime
 from config import Settings
 from tests.e2e.samples import BROKEN, FLAW, OTHER_BROKEN, OTHER_FLAW, OTHER_PATH, OTHER_SOUND, PATH, SOUND
 from tests.e2e.talking import CONCEDES, DISPROOF, SCALE, SCALE_SOURCE

@@ -11,30 +11,24 @@ from typing import Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 
 from agents.conversation.memory import Memory
-from agents.llm.messages import ModelReply
-from agents.types.finding import Finding
-from agents.types.history import CachedReview, Convention, Dismissal
-from agents.types.message import Message
-from agents.types.review import Verdict
-from bot.evaluation.runs import EvaluationRun
+from agents.finding import Finding
+from agents.history import Dismissal, Learning, Reading
+from agents.llm.messages import Reply
+from agents.review import Verdict
+from agents.wording import Text
+from bot.evaluation.runs import Run
+from bot.jobs.ticket import Ticket
 from bot.pulls.dispatch import KINDS
-from bot.pulls.publish.posted import ReviewMark, SummaryMark
-from bot.pulls.publish.reply_marks import ReplyMark
-from bot.queue.queued_job import QueuedJob
-from bot.render.marks import FindingMark
-from bot.store.pull_state import PullState
+from bot.pulls.posted import ReviewMark, SummaryMark
+from bot.pulls.record import Record
+from bot.pulls.talk.marks import ReplyMark
+from bot.render.markers import FindingMark
 from bot.store.runs import RunRecord
 from config import RepoConfig
 
-MODELS = {
-    "record": PullState,
-    "reading": CachedReview,
-    "dismissal": Dismissal,
-    "learning": Convention,
-    "memory": Memory,
-}
-MODELS |= {"finding": Finding, "verdict": Verdict, "answer": ModelReply, "ticket": QueuedJob, "run": RunRecord}
-MODELS |= {"evaluation": EvaluationRun} | {f"job {kind}": task for kind, task in KINDS.items()}
+MODELS = {"record": Record, "reading": Reading, "dismissal": Dismissal, "learning": Learning, "memory": Memory}
+MODELS |= {"finding": Finding, "verdict": Verdict, "answer": Reply, "ticket": Ticket, "run": RunRecord}
+MODELS |= {"evaluation": Run} | {f"job {kind}": task for kind, task in KINDS.items()}
 MODELS |= {f"mark {mark.__name__}": mark for mark in (FindingMark, ReviewMark, SummaryMark, ReplyMark)}
 CHOICES = {"finding": 5, "verdict": 4, "answer": 3, "job review": 7, "mark FindingMark": 3}
 """How many samples it takes to use each value of a model's enumerations."""
@@ -53,9 +47,9 @@ CONFIG = {
     "agents": [{"name": "sql", "match": ["*.sql"], "instructions": "Check the indexes."}],
 }
 TEXT = {"template": "{a} {b} {c} {d}", "values": {"a": {"template": "x", "values": {}}, "b": "y", "c": 1, "d": 1.5}}
-PLAIN = {RepoConfig: CONFIG, Message: TEXT, int: 7, float: 2.5, Any: "anything"}
-WRITERS = ("agents", "bot/diffs", "bot/store", "bot/pulls/rules.py", "bot/jobs", "bot/pulls/source.py")
-WRITERS += ("bot/pulls/failure.py", "bot/pulls/review.py", "bot/pulls/publish/publisher.py")
+PLAIN = {RepoConfig: CONFIG, Text: TEXT, int: 7, float: 2.5, Any: "anything"}
+WRITERS = ("agents", "bot/diffs", "bot/store", "bot/rules.py", "bot/jobs", "bot/pulls/material.py")
+WRITERS += ("bot/pulls/failure.py", "bot/pulls/reviewing.py", "bot/pulls/publish.py")
 """Where the sentences come from that can end up in a stored review."""
 
 

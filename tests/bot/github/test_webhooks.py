@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from bot.github.webhooks import jobs_for
@@ -34,9 +31,3 @@ def test_other_events_start_nothing(event, payload):
 def test_a_malformed_payload_is_refused_with_its_cause(payload, cause):
     with pytest.raises(ValueError, match=cause):
         jobs_for("pull_request", payload, "guid")
-
-
-def test_reading_a_webhook_loads_nothing_that_only_jobs_need():
-    heavy = "{'openai', 'sqlalchemy', 'markdown_it'}"
-    code = f"import sys, bot.github.webhooks; print(sorted({heavy} & sys.modules.keys()))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

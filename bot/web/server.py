@@ -73,7 +73,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "graceful_timeout": self._stop_seconds,
             "logger_class": UnconfiguredLogger,
             "control_socket_disable": True,
-            "worker_exit": lambda arbiter, worker: self._runtime and self._runtime.metrics.flush(),
+            "worker_exit": lambda arbiter, worker: self._flush_metrics(),
         }
         for name, value in options.items():
             self.cfg.set(name, value)
@@ -83,6 +83,10 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         self._runtime = Runtime(self._settings, WEB_CONNECT_TIMEOUT, self._wakeup)
         repeat(self._runtime.metrics.flush, FLUSH_SECONDS, threading.Event())
         return web.build(self._runtime)
+
+    def _flush_metrics(self) -> None:
+        if self._runtime:
+            self._runtime.metrics.flush()
 
 
 class UnconfiguredLogger(Logger):  # type: ignore[misc]

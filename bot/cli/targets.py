@@ -13,7 +13,7 @@ from agents.workflow.trace import Trace
 from bot.cli.options import CannotRun
 from bot.diffs import ChangeSource, DiffError, from_local, from_patch, local_config
 from bot.diffs.source import MAX_BYTES
-from bot.pulls.source import rules_from
+from bot.pulls.rules import rules_from
 from config import RepoConfig, Settings
 from config.loader import ConfigFile
 

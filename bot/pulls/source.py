@@ -17,11 +17,12 @@ from agents.types.workspace import Workspace
 from agents.workflow.trace import Trace
 from bot.diffs import ChangeSource, GitCache, GitUnreachable, from_listing
 from bot.github import Conversation, Repo
+from bot.pulls.rules import Rules, rules_from
 from bot.store.pull_state import PullChanged
 from bot.types import NotFound, NotPermitted, Pull, Refused
 from config import Settings
-from config.loader import ConfigFile, Problem, parse_config
-from config.repo import Mode, RepoConfig
+from config.loader import ConfigFile
+from config.repo import Mode
 
 log = logging.getLogger(__name__)
 
@@ -29,15 +30,6 @@ PULL_PATH = re.compile(r"/(?P<owner>[\w.-]+)/(?P<name>[\w.-]+)/pull/(?P<number>\
 TOKEN_REFUSED = re.compile(r"\b40[13]\b|authentication|could not read username", re.IGNORECASE)
 
 ConfigReader = Callable[[], ConfigFile | None]
-
-
-@dataclass(frozen=True)
-class Rules:
-    """The config for one review. An error in it holds the verdict, and a warning becomes a note."""
-
-    config: RepoConfig
-    unreviewed: tuple[UnreviewedPart, ...]
-    notes: tuple[Message, ...]
 
 
 @dataclass(frozen=True)
@@ -159,20 +151,6 @@ def _read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
             unreviewed.append(UnreviewedPart(cause=cause))
     rules = rules_from(default_mode, *files)
     return replace(rules, unreviewed=(*unreviewed, *rules.unreviewed))
-
-
-def rules_from(default_mode: Mode, *files: ConfigFile | None) -> Rules:
-    """Parses config files, the organisation's first. A file that is not valid holds the verdict."""
-    parsed = parse_config(*filter(None, files), default_mode=default_mode)
-    unreviewed = []
-    if parsed.error:
-        cause = text("The config is broken. Mend it on the default branch. {problem}", problem=_describe(parsed.error))
-        unreviewed.append(UnreviewedPart(cause=cause))
-    return Rules(parsed.config, tuple(unreviewed), tuple(map(_describe, parsed.warnings)))
-
-
-def _describe(problem: Problem) -> Message:
-    return text("`{file}`, line {line}: {cause}", file=problem.file, line=problem.line, cause=problem.cause)
 
 
 def find_pull(url: str, settings: Settings) -> tuple[Repo, Pull]:

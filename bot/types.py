@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from agents.types.change import Side, Status
 
 Permission = Literal["admin", "write", "read", "none"]
+WRITERS = ("admin", "write")
+"""The permissions that give write access."""
 ReviewEvent = Literal["APPROVE", "REQUEST_CHANGES", "COMMENT"]
 CheckConclusion = Literal["success", "failure", "action_required", "neutral", "cancelled"]
 Reaction = Literal["eyes", "+1", "-1", "confused", "rocket"]

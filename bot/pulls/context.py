@@ -11,15 +11,13 @@ import sqlalchemy as sa
 from agents.llm import ModelServer
 from agents.llm.model import Model, ModelError
 from agents.retrieval import ParseCache
-from agents.types.history import History
 from agents.types.replace import replace
 from agents.types.review import Review, Usage
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache
-from bot.github import App, Conversation, Repo
+from bot.github import App, Repo
 from bot.monitoring.logs import describe
 from bot.monitoring.metrics import Metrics
-from bot.pulls.publish.posted import Posted, recover
 from bot.pulls.source import ConfigReader, PullSource, fetch_source
 from bot.retries import waiting_pause
 from bot.store.answers import StoredAnswers
@@ -192,10 +190,6 @@ class JobContext:
         """Opens the pull request's code in the service's git cache."""
         services, key = self.services, f"{self.job.repository.installation}/{self.job.repository.id}"
         return fetch_source(self.repo, pull, services.git, key, services.settings.default_mode, organisation_config)
-
-    def history(self, state: PullState, conversation: Conversation) -> History:
-        """Returns earlier findings and decisions, from the database and from comments, with the team's conventions."""
-        return replace(recover(state, Posted.read(conversation)), conventions=self.conventions.all())
 
     def load(self) -> PullState:
         return self.store.load(self.number)

@@ -167,7 +167,7 @@ class AppReview:
         context, task, pull, services = self._context, self._task, self._pull, self._context.services
         conversation = self._conversation.result()
         adopt_dismissals(context, self._state, [file.fingerprint for file in source.change.files], pull.author)
-        history = context.history(self._state, conversation)
+        history = load_history(context, self._state, conversation)
         if not task.full:
             history = replace(history, recall=context.store.recall)
         if services.has_lost_model():
@@ -196,6 +196,11 @@ class AppReview:
             permission = self._context.repo.permission
             state.set_human_approvals(human_approvals(self._conversation.result(), state, last, permission))
             state.mark_review_outdated()
+
+
+def load_history(context: JobContext, state: PullState, conversation: Conversation) -> History:
+    """Returns earlier findings and decisions, from the database and from comments, with the team's conventions."""
+    return replace(recover(state, Posted.read(conversation)), conventions=context.conventions.all())
 
 
 def _save_event(context: JobContext, task: ReviewPull, pull: Pull, state: PullState) -> None:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from agents.types.message import Message, text
 from agents.types.review import Conclusion
-from bot.pulls.publish.posted import WRITERS
 from bot.store.pull_state import PullState
 from bot.tasks import ReviewPull
-from bot.types import NotPermitted, Permission, Pull, Refused
+from bot.types import WRITERS, NotPermitted, Permission, Pull, Refused
 from config.repo import AutoReview, RepoConfig
 
 

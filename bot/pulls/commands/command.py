@@ -11,9 +11,8 @@ from markdown_it.token import Token
 
 from agents.types.message import Message, text
 from bot.pulls.context import JobContext
-from bot.pulls.publish.posted import WRITERS
 from bot.tasks import RunCommand
-from bot.types import Permission
+from bot.types import WRITERS, Permission
 
 COMMAND = re.compile(r"\s{0,3}/review(?:[.!]?\s*$|\s+(?P<name>\S+)(?P<rest>.*))", re.IGNORECASE)
 MARKDOWN = MarkdownIt("commonmark").disable("lheading")

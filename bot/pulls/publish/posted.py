@@ -12,7 +12,7 @@ from agents.types.replace import replace
 from bot.github import Comment, Conversation, PostedReview, Thread
 from bot.render.marks import FindingMark, Mark, abridged, read_mark
 from bot.store.pull_state import PullState, StoredReview
-from bot.types import Permission
+from bot.types import WRITERS, Permission
 
 MAX_MARKS_IN_SUMMARY = 30
 WORKFLOW_ACCOUNT = "github-actions[bot]"
@@ -130,9 +130,6 @@ def _is_trusted(mark: FindingMark, comment: Comment) -> bool:
     takes no commands when it runs as a workflow, so a dismissal under that account is never real.
     """
     return not comment.tampered and not (mark.state == "dismissed" and comment.author == WORKFLOW_ACCOUNT)
-
-
-WRITERS = ("admin", "write")
 
 
 def human_approvals(

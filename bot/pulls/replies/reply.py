@@ -25,10 +25,9 @@ from bot.pulls.commands.answers import (
 )
 from bot.pulls.commands.command import commands_in
 from bot.pulls.context import JobContext
-from bot.pulls.publish.posted import WRITERS
 from bot.pulls.publish.reply_marks import Answered, answered, reply_to
 from bot.pulls.replies.transcript import Address, address, questions, speaker, turns
-from bot.pulls.review import review_pull
+from bot.pulls.review import load_history, review_pull
 from bot.pulls.source import PullSource
 from bot.render.conversation import response_comment
 from bot.render.markdown import Links
@@ -36,7 +35,7 @@ from bot.render.marks import FindingMark, read_mark, unmarked
 from bot.store.memories import StoredMemory
 from bot.store.pull_state import PullChanged
 from bot.tasks import AnswerMessage, UserMessage, Withdraw
-from bot.types import Pull
+from bot.types import WRITERS, Pull
 
 # These limits stop an endless exchange with a program that posts under a person's account.
 MAX_REPLIES_PER_THREAD = 10
@@ -151,7 +150,7 @@ class ReplyJob:
         """Ask the model for its response to the message."""
         context, pull, services, person = self.context, self.pull, self.context.services, self.task.message.by
         change, config = source.change, source.rules.config
-        history = context.history(context.load(), self.conversation)
+        history = load_history(context, context.load(), self.conversation)
         exchange = replace(self._exchange(history), memory=self.memory.load(), direct=self.direct)
         outsider = None if self.is_writer(person) else person
         with services.run(context.job, context.control, title=pull.title, outsider=outsider) as run:

@@ -12,6 +12,6 @@ def in_process(tmp_path_factory):
 
 @pytest.fixture
 def discussion(in_process):
-    from tests.e2e.talking import Discussion
+    from tests.e2e.discussion import Discussion
 
     return Discussion(in_process)

@@ -5,9 +5,9 @@ from itertools import count
 
 from agents.types.message import text
 from tests.bot.render.rendered import ACTED_ON, page
+from tests.e2e.discussion import CONCEDES, DISPROOF, Discussion
 from tests.e2e.in_process import Killed
 from tests.e2e.samples import BROKEN, FLAW, OTHER_BROKEN, OTHER_PATH, PATH, answers, blocked
-from tests.e2e.talking import CONCEDES, DISPROOF, Discussion
 from tests.fakes.github import BOT
 from tests.fakes.model import failure
 from tests.fakes.product import wait_for

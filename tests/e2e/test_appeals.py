@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from tests.e2e.discussion import CONCEDES, DISPROOF, GUARD, SCALE, Discussion
 from tests.e2e.samples import BROKEN, FLAW, MOVED, PATH, blocked
-from tests.e2e.talking import CONCEDES, DISPROOF, GUARD, SCALE, Discussion
 from tests.fakes.model import failure, use
 from tests.fakes.product import wait_for
 

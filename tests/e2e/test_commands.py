@@ -1,7 +1,7 @@
 """Commands, from the commenter's side."""
 
+from tests.e2e.discussion import Discussion
 from tests.e2e.samples import BROKEN, PATH, SOUND, answers, approved, blocked, reviewers_asked
-from tests.e2e.talking import Discussion
 from tests.fakes.github.webhooks import event
 from tests.fakes.product import wait_for
 

@@ -7,8 +7,8 @@ import pytest
 
 from agents.retrieval.conventions import ProposedConvention
 from bot.pulls.commands import conventions
+from tests.e2e.discussion import Discussion
 from tests.e2e.samples import BROKEN, FLAW, OTHER_PATH, OTHER_SOUND, PATH, SOUND
-from tests.e2e.talking import Discussion
 from tests.fakes.github import People
 from tests.fakes.model import failure, use
 

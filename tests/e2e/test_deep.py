@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from agents.reviewers import supervisor
+from tests.e2e.discussion import DISPROOF, Discussion
 from tests.e2e.samples import FLAW, OTHER_PATH, OTHER_SOUND, PATH, SOUND, answers, approved
-from tests.e2e.talking import DISPROOF, Discussion
 from tests.fakes.model import Flaw, failure, use
 from tests.fakes.product import wait_for
 

@@ -16,7 +16,8 @@ from agents.prompts.batching import pack
 from agents.prompts.compose import joined, named, prompt, quoted, section, show_change, title_and_description
 from agents.retrieval.conventions import ProposedConvention, conventions_for
 from agents.reviewers.answer import Code, Number, Prose
-from agents.reviewers.prompt_builder import batch_tokens, code_around, tools_for
+from agents.reviewers.finding_context import code_around
+from agents.reviewers.prompt_builder import batch_tokens, tools_for
 from agents.reviewers.verifier import verify
 from agents.secrets import Masker
 from agents.types.change import Change
@@ -166,7 +167,9 @@ def _code_around(finding: Finding | None, plan: Plan, tokens: int) -> Iterable[s
 
 
 def _describe(finding: Finding, limit: int) -> str:
-    return quoted(f"{named(finding.path)}:{finding.line}, {finding.severity}: {finding.title}\n{finding.detail}", limit)
+    return quoted(
+        f"{named(finding.path)}:{finding.line}, {finding.severity}: {finding.title}\n{finding.explanation}", limit
+    )
 
 
 def _instructions(exchange: Exchange, is_open: bool, may_ask: bool) -> Iterator[str]:

@@ -52,6 +52,15 @@ def is_test(path: str) -> bool:
     return bool(_TEST.search(path))
 
 
+_VENDORED_FOLDER = re.compile(r"(?:vendor|Pods|(?:[^/]+/)*?(?:node_modules|bower_components|third_party|_vendor))/")
+
+
+def vendored_folder(path: str) -> str | None:
+    """Guesses a vendored folder from the path. This only limits how much a model is sent, and skips no file."""
+    found = _VENDORED_FOLDER.match(path)
+    return found[0] if found else None
+
+
 def is_sample(path: str) -> bool:
     """Whether the file is documentation or example code."""
     return bool(_SAMPLE.search(path))

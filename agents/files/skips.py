@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from agents.files.kinds import vendored_folder
 from agents.types.change import FileChange, Hunk, Line
 from agents.types.message import Message, text
 from agents.types.workspace import Workspace
@@ -23,7 +24,6 @@ _LOCK_FILES = frozenset(
     packages.lock.json pdm.lock pixi.lock pnpm-lock.yaml poetry.lock pubspec.lock uv.lock yarn.lock .terraform.lock.hcl
     """.split()  # noqa: SIM905
 )
-_VENDORED_FOLDER = re.compile(r"(?:vendor|Pods|(?:[^/]+/)*?(?:node_modules|bower_components|third_party|_vendor))/")
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ READ = Treatment("read")
 def classify(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig) -> dict[str, Treatment]:
     """Returns the treatment of each changed file, by path. Apply `as_new_if_unskipped` to the files first."""
     treatments = {file.path: _treatment(file, workspace, config) for file in files}
-    vendored = [file for file in files if treatments[file.path] == READ and _vendored_folder(file.path)]
+    vendored = [file for file in files if treatments[file.path] == READ and vendored_folder(file.path)]
     if reason := _too_much_vendored(vendored):
         treatments |= {file.path: Treatment("waiting", reason) for file in vendored}
     overlong = text(
@@ -103,12 +103,6 @@ def _without_text(file: FileChange, workspace: Workspace) -> Treatment:
     return Treatment("waiting", text("It is binary, and not a picture, font or recording, so a person must look."))
 
 
-def _vendored_folder(path: str) -> str | None:
-    """Guesses a vendored folder from the path. This only limits how much a model is sent, and skips no file."""
-    found = _VENDORED_FOLDER.match(path)
-    return found[0] if found else None
-
-
 def _changed_line_lengths(file: FileChange) -> list[int]:
     return [len(line.text) for line in file.lines() if line.sign != " "]
 
@@ -117,7 +111,7 @@ def _too_much_vendored(files: Sequence[FileChange]) -> Message | None:
     lengths = [length for file in files for length in _changed_line_lengths(file)]
     if len(lengths) <= MAX_VENDORED_LINES and sum(lengths) <= MAX_VENDORED_CHARACTERS:
         return None
-    folders = sorted({f"/{_vendored_folder(file.path)}" for file in files})
+    folders = sorted({f"/{vendored_folder(file.path)}" for file in files})
     patterns = [re.sub(r"[*?\[\]]", r"\\\g<0>", folder) for folder in folders]
     return text(
         "Vendored code is read up to {lines:,} changed lines or {characters:,} characters, and this is more. "
@@ -134,7 +128,7 @@ def is_lock_file(path: str) -> bool:
 
 def serves_as_context(path: str, config: RepoConfig) -> bool:
     """Whether a model may be shown this file to understand a change to another."""
-    return not (config.ignore.matches(path) or is_lock_file(path) or _vendored_folder(path))
+    return not (config.ignore.matches(path) or is_lock_file(path))
 
 
 def as_new_if_unskipped(file: FileChange, workspace: Workspace, config: RepoConfig) -> FileChange:

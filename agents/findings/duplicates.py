@@ -96,6 +96,7 @@ def _combined(first: Finding, other: Finding) -> Finding:
         id=first.id or other.id,
         cwe=other.cwe if other.rule else first.cwe or other.cwe,
         suggestion=other.suggestion if first.suggestion is None and same_lines else first.suggestion,
+        behaviour=first.behaviour or other.behaviour,
         rule=reporter.rule,
         source=reporter.source,
         detail=f"{first.detail}\n\n{other.detail}" if adds_detail else first.detail,

@@ -14,7 +14,7 @@ def place(claim: Finding, plan: Plan) -> Finding | None:
     """Moves a model's finding to the lines that it quotes. Returns None if that code does not exist."""
     match = plan.locator.locate(claim.path, claim.quote, claim.line)
     if match is None:
-        return None
+        return _on_whole_file(claim, claim.path, plan)
     suggestion = for_whole_lines(claim, match.text)
     citations = tuple(cited for cited in claim.citations if _exists(cited, plan))
     return replace(_moved_to(match, claim, plan), suggestion=suggestion, citations=citations)
@@ -22,6 +22,8 @@ def place(claim: Finding, plan: Plan) -> Finding | None:
 
 def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
     """Moves an earlier finding to where its code is now. Returns None if that code has changed."""
+    if not finding.quote:
+        return _on_whole_file(finding, path, plan)
     copies = plan.locator.same_code(path, finding.quote, finding.side, finding.context)
     index, count = finding.occurrence
     # If the number of copies is unchanged, take the same copy. Otherwise ignore copies outside the diff, which would
@@ -36,6 +38,16 @@ def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
     if _may_be_about_a_comment(finding) and without_whitespace(finding.quote) not in without_whitespace(nearest.text):
         return None
     return _moved_to(nearest, replace(finding, suggestion=None), plan)  # The suggestion no longer fits.
+
+
+def _on_whole_file(finding: Finding, path: str, plan: Plan) -> Finding | None:
+    """Places a finding about a file whose change has no line to quote: it is empty, or only moved or changed mode."""
+    file = plan.change.by_path.get(path)
+    if finding.rule or file is None or file.hunks or file not in plan.files:
+        return None
+    if finding.quote.strip() and plan.locator.file_lines(path, "right").lines:
+        return None
+    return replace(finding, path=path, line=1, end_line=1, quote="", in_diff=False, suggestion=None, citations=())
 
 
 def _may_be_about_a_comment(finding: Finding) -> bool:

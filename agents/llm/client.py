@@ -26,7 +26,7 @@ from agents.llm.messages import ModelReply, Request, tool_declaration
 from agents.llm.model import Answer, AnswerCache, Budget, Model, ModelError, Question, T, Tier, TooLong
 from agents.llm.schema import InvalidAnswer, Json, parse_answer, strict_schema
 from agents.llm.tokens import clip, estimate
-from agents.llm.tools import ToolRunner
+from agents.llm.tools import ToolRunner, with_tool_limits
 from agents.llm.truncation import ContextWindowGuard
 from agents.secrets import mask
 from agents.types.message import text
@@ -119,10 +119,11 @@ class Session:
         Each turn's cache key covers the tool results before it, so a cached turn is not reused once the code changes.
         """
         model = self.name(question.tier)
-        first = Request(question.agent, question.system, question.user, strict_schema(question.answer), question.tools)
+        system = with_tool_limits(question)
+        first = Request(question.agent, system, question.user, strict_schema(question.answer), question.tools)
         tools = [tool_declaration(tool) for tool in question.tools]
         key = _digest(model, self._settings.model_body, first.agent, first.system, first.user, first.schema, tools)
-        request, runner = first, ToolRunner(question.agent, question.tools, self._trace)
+        request, runner = first, ToolRunner(question.agent, question.tools, self._trace, question.max_rounds)
         while True:
             reply = self._cached(key, request, question) or self._call_with_fallback(key, request, model, question)
             if not reply.calls:

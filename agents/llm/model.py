@@ -13,6 +13,7 @@ T = TypeVar("T", bound=BaseModel)
 Tier = Literal["main", "fast"]
 
 TOOL_SECONDS = 20.0
+MAX_ROUNDS = 6
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Question(Generic[T]):
     tier: Tier = "main"
     cacheable: Callable[[T], bool] = lambda answer: True
     """Whether an answer may be cached. Return False for one that the caller will reject."""
+    max_rounds: int = MAX_ROUNDS
+    """Rounds of tool calls, after which the model must answer."""
 
 
 @dataclass(frozen=True)

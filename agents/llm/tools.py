@@ -14,7 +14,7 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from agents.llm.messages import ModelReply, ToolCall, ToolRound
-from agents.llm.model import TOOL_SECONDS, ModelError, Tool
+from agents.llm.model import TOOL_SECONDS, ModelError, Question, T, Tool
 from agents.llm.schema import Json, compact, describe_errors
 from agents.llm.tokens import clip, estimate
 from agents.secrets import mask
@@ -57,7 +57,6 @@ def _arguments_model(*parameters: inspect.Parameter) -> tuple[type[BaseModel], J
 
 log = logging.getLogger(__name__)
 
-MAX_ROUNDS = 6
 MAX_CALLS_PER_ROUND = 8
 MAX_RESULT_TOKENS = 4_000
 MAX_TOTAL_RESULT_TOKENS = 16_000
@@ -65,29 +64,37 @@ MAX_TOTAL_RESULT_TOKENS = 16_000
 _TRIMMED_RESULT_TOKENS = 60
 _CUT = "\n[Cut short. Ask for less to see the rest.]"
 _TRIMMED = "\n[Trimmed to save room.]"
+_DROPPED = f"Error: at most {MAX_CALLS_PER_ROUND} calls at a time."
 _REPEAT = "You already made this call, and its result is above. Use it, or give your answer."
+
+
+def with_tool_limits(question: Question[T]) -> str:
+    """Returns the question's system message, with the limits on its tool calls if it has tools."""
+    limits = f"Limits on tools: {MAX_CALLS_PER_ROUND} calls at a time, and {question.max_rounds} rounds."
+    return f"{question.system}\n\n{limits}" if question.tools else question.system
 
 
 class ToolRunner:
     """Runs the tool calls for one question, in parallel and within limits."""
 
-    def __init__(self, agent: str, tools: Sequence[Tool], trace: Trace) -> None:
+    def __init__(self, agent: str, tools: Sequence[Tool], trace: Trace, max_rounds: int) -> None:
         self.rounds: list[ToolRound] = []
         self._agent = agent
         self._tools = {tool.name: tool for tool in tools}
         self._trace = trace
+        self._max_rounds = max_rounds
 
     @property
     def finished(self) -> bool:
         """Whether the last allowed round has run, or a round only repeated earlier calls."""
-        return len(self.rounds) >= MAX_ROUNDS or any(set(each.results) == {_REPEAT} for each in self.rounds)
+        return len(self.rounds) >= self._max_rounds or any(set(each.results) == {_REPEAT} for each in self.rounds)
 
     def run(self, reply: ModelReply) -> tuple[str, ...]:
         seen = {
             _call_key(call)
             for each in self.rounds
             for call, result in each.observations
-            if not result.endswith(_TRIMMED)
+            if result != _DROPPED and not result.endswith(_TRIMMED)
         }
         began = time.monotonic()
         started: list[Future[str] | str] = []
@@ -112,7 +119,7 @@ class ToolRunner:
 
     def _reason_to_skip(self, call: ToolCall, number: int, seen: set[tuple[str, str]]) -> str | None:
         if number >= MAX_CALLS_PER_ROUND:
-            return f"Error: at most {MAX_CALLS_PER_ROUND} calls at a time."
+            return _DROPPED
         if _call_key(call) in seen:
             return _REPEAT
         if call.name not in self._tools:

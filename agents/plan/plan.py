@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from agents.files.kinds import vendored_folder
 from agents.files.skips import Treatment, as_new_if_unskipped, classify, serves_as_context
 from agents.llm.model import Model
 from agents.plan.locator import Locator
@@ -66,7 +67,9 @@ def plan(
     fingerprints = {file.path: file.fingerprint for file in change.files}
 
     def may_show(path: str) -> bool:
-        return treatments[path].kind == "read" if path in treatments else serves_as_context(path, config)
+        if path in treatments and not vendored_folder(path):
+            return treatments[path].kind == "read"
+        return serves_as_context(path, config)
 
     return Plan(
         change=masked,

@@ -43,6 +43,8 @@ def heading(file: FileChange) -> str:
     facts: list[str] = [file.status]
     if file.old_path:
         facts = [f"{file.status} from {named(file.old_path)}"]
+    if file.status == "added" and not file.hunks:
+        facts.append("empty")
     if file.kind == "symlink":
         facts.append("a symbolic link")
     if file.old_mode and file.new_mode and file.old_mode != file.new_mode:

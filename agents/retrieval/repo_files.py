@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 
 from cachetools import LRUCache
 
-from agents.files.kinds import DATA, DOCUMENTS, explains_code, family_of, nearest_first
+from agents.files.kinds import DATA, DOCUMENTS, explains_code, family_of, nearest_first, vendored_folder
 from agents.retrieval import names
 from agents.retrieval.names import Vocabulary
 from agents.retrieval.outline import Outline
@@ -77,6 +77,10 @@ class RepoFiles:
         return dict(self.workspace.files())
 
     @cached_property
+    def _vendored(self) -> set[str]:
+        return set(filter(vendored_folder, self.blobs))
+
+    @cached_property
     def families(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for path in sorted(self.blobs):
@@ -84,10 +88,13 @@ class RepoFiles:
                 found[family].append(path)
         return dict(found)
 
-    def scope(self, family: str, around: Collection[str]) -> list[str]:
-        """Returns the files of a language family. If there are too many, returns those nearest to `around`."""
+    def scope(self, family: str, around: Collection[str], *, vendored: bool = False) -> list[str]:
+        """Returns the files of a language family: the repository's own, or else the vendored ones.
+
+        If there are too many, returns those nearest to `around`.
+        """
         paths, limit = self.families.get(family, []), _MAX_FILES.get(family, _MAX_CODE_FILES)
-        paths = list(filter(self.readable, paths))
+        paths = [path for path in paths if (path in self._vendored) == vendored and self.readable(path)]
         return paths if len(paths) <= limit else nearest_first(paths, around)[:limit]
 
     def load(self, paths: Iterable[str]) -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import chain, zip_longest
 from typing import Literal
 
-from agents.files.kinds import family_of, is_code
+from agents.files.kinds import family_of, is_code, is_test, vendored_folder
 from agents.llm.model import Model, Tool
 from agents.llm.tools import tool
 from agents.retrieval.excerpts import applicable_guidelines, fuse, guideline_excerpts, pack
@@ -16,6 +16,7 @@ from agents.retrieval.repo_files import ParseCache, RepoFiles
 from agents.retrieval.search import VectorSearch, code_sharing_names, documents_about, edited_text
 from agents.retrieval.symbols import callers_of, changed_definitions, used_by
 from agents.retrieval.tools import Toolbox
+from agents.retrieval.uses import other_uses
 from agents.types.change import FileChange
 from agents.types.workspace import Excerpt, Workspace, WorkspaceError
 from config.fields import Patterns
@@ -43,6 +44,9 @@ class Retriever:
         self._guidelines: dict[Patterns, dict[str, str]] = {}
         self._guidelines_lock = threading.Lock()
 
+    def readable(self, path: str) -> bool:
+        return self._repo_files.readable(path)
+
     def widen(self, file: FileChange) -> FileChange:
         """Adds enough unchanged lines to a change to show the functions that it is in."""
         if not (self._has_source(file) and file.status not in ("added", "deleted")):
@@ -58,8 +62,16 @@ class Retriever:
         code = list(filter(self._has_source, files))
         if not code or tokens <= 0:
             return []
+        product = [file for file in code if not is_test(file.path)]
         try:
-            return pack(self._ranking(code), files, self._repo_files, tokens)
+            return pack(self._ranking(product or code), files, self._repo_files, tokens)
+        except WorkspaceError:
+            return []
+
+    def other_uses(self, files: Sequence[FileChange], tokens: int) -> list[str]:
+        """Lists, name by name, the lines elsewhere that use what these changes touch."""
+        try:
+            return list(other_uses(list(filter(self._has_source, files)), self._repo_files, tokens))
         except WorkspaceError:
             return []
 
@@ -75,7 +87,7 @@ class Retriever:
             if patterns not in self._guidelines:
                 files = self._workspace.files("default") if self._workspace.whole and patterns else {}
                 matching = filter(self._repo_files.readable, filter(patterns.matches, files))
-                self._guidelines[patterns] = {path: files[path] for path in matching}
+                self._guidelines[patterns] = {path: files[path] for path in matching if not vendored_folder(path)}
             return self._guidelines[patterns]
 
     def tools(self, *categories: Literal["code", "documents"]) -> list[Tool]:

@@ -22,6 +22,8 @@ from agents.types.change import FileChange
 
 MIN_CONFIDENCE = 0.45
 """The minimum confidence at which a match is worth showing."""
+_MIN_FIELD_CONFIDENCE = 0.7
+"""Many types have fields of one name, and a field's line says little, so it needs more evidence."""
 
 _USE = re.compile(r"(?:(\.|->|::)#?|(?<![\w$])(\$)?)([A-Za-z_]\w*+)(\(| ?=(?![=>])|[?!]?(?=\.|->|::))?")
 _SELF = {"self", "this", "cls", "static", "super", "parent"}
@@ -73,7 +75,7 @@ class FileScope:
         for line in lines:
             inside = self._types[line].name if parse and line in self._types else ""
             for text in self._code[line - 1 : line]:
-                yield from _uses_in(text, inside)
+                yield from uses_in(text, inside)
 
     def references(self, name: str) -> list[int]:
         """The lines that use a name, leaving out its definitions, imports, comments and strings."""
@@ -145,7 +147,7 @@ class FileScope:
         return min(0.9, evidence + 0.2 * visibility) if evidence else 0
 
 
-def _uses_in(line: str, inside: str) -> Iterator[Use]:
+def uses_in(line: str, inside: str) -> Iterator[Use]:
     """Yields the names on a line, except for assignment targets and PHP variables."""
     previous = ""
     for match in _USE.finditer(line):
@@ -181,15 +183,17 @@ def used_by(files: Sequence[FileChange], repo_files: RepoFiles, scope: Sequence[
     for file_scope, counts in uses.items():
         for use in sorted(use for use in counts if use.name in by_name):
             for confidence, (path, found) in _resolve(file_scope, use, by_name[use.name]):
+                if found.kind == "value" and found.owner and confidence < _MIN_FIELD_CONFIDENCE:
+                    continue
                 score = confidence * _importance(file_scope, found) * (1 + math.log(counts[use]) / 8)
                 for rank, each in enumerate(_with_constructor(use, found, repo_files.outline(path))):
                     if (path, each.line) not in shown:
-                        span = definition_range(path, each)
+                        span = _definition_range(path, each)
                         scores[span] = max(scores[span], score / (1 + rank)) + 0.02
     return sorted(scores, key=lambda span: -scores[span])
 
 
-def definition_range(path: str, found: Definition) -> LineRange:
+def _definition_range(path: str, found: Definition) -> LineRange:
     return LineRange(
         path, found.start, found.end if found.end - found.line < _MAX_WHOLE_LINES else found.line + _OPENING_LINES
     )

@@ -1,20 +1,20 @@
 """Read-only tools for a model. Their docstrings are sent with every request, so keep them short."""
 
 import posixpath
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from agents.files.kinds import DATA, DOCUMENTS, is_test
+from agents.files.kinds import DATA, DOCUMENTS, is_test, vendored_folder
 from agents.prompts.compose import named, visible
 from agents.retrieval import names
 from agents.retrieval.excerpts import fuse
 from agents.retrieval.passages import LineRange
 from agents.retrieval.repo_files import RepoFiles, split
 from agents.retrieval.search import VectorSearch, search_documents
-from agents.retrieval.symbols import FileScope, around_call, definition_range
+from agents.retrieval.symbols import FileScope, around_call
 
-_MAX_LINES, _MAX_MATCHES, _MAX_FILES = 150, 30, 20
-_MAX_LINE_LENGTH, _MAX_RESULT_LENGTH = 240, 6_000
+_MAX_LINES, _MAX_MATCHES, _MAX_FILES = 300, 30, 20
+_MAX_LINE_LENGTH, _MAX_RESULT_LENGTH = 240, 10_000
 _NOTHING = "Nothing found."
 
 
@@ -26,7 +26,7 @@ class Toolbox:
         self._vectors = vectors
 
     def read_file(self, path: str, start: int = 1, end: int = 0, at: Literal["head", "base"] = "head") -> str:
-        """Read lines of a file, after (head) or before (base) the change."""
+        """Read up to 300 lines of a file, after (head) or before (base) the change."""
         workspace, path = self._repo_files.workspace, posixpath.normpath(path)
         listed = self._repo_files.blobs if at == "head" else workspace.files(at)
         text = workspace.read(path, at) if path in listed and self._repo_files.readable(path) else None
@@ -39,8 +39,8 @@ class Toolbox:
         lines, start = split(text), max(1, start)
         if start > len(lines):
             return f"The file has {len(lines)} lines."
-        end = min(end if end >= start else len(lines), start + _MAX_LINES - 1)
-        return _capped([f"## {named(path)} ({len(lines)} lines)", *_numbered(lines, start, end)])
+        shown = _numbered(lines, start, end if end >= start else len(lines), _MAX_RESULT_LENGTH)
+        return "\n".join([f"## {named(path)} ({len(lines)} lines)", *shown])
 
     def search(self, text: str) -> str:
         """Find lines that contain this exact text (not a regex)."""
@@ -51,16 +51,20 @@ class Toolbox:
             for each in self._repo_files.workspace.search([text], limit=500)
             if self._repo_files.readable(each.path)
         ]
-        matches.sort(key=lambda match: (is_test(match.path), match.path, match.line))
+        matches.sort(key=lambda match: (bool(vendored_folder(match.path)), is_test(match.path), match.path, match.line))
         found = [
             f"{named(m.path)}:{m.line}: {visible(m.text.strip()[:_MAX_LINE_LENGTH])}" for m in matches[:_MAX_MATCHES]
         ]
-        return _capped(found + ["There are more. Narrow the search."] * (len(matches) > _MAX_MATCHES))
+        return "\n".join(found + ["There are more. Narrow the search."] * (len(matches) > _MAX_MATCHES)) or _NOTHING
 
     def find_definition(self, name: str) -> str:
-        """Show where a function, type or constant is defined. Accepts Type.member."""
+        """Show the whole of a function, type or constant. Accepts Type.member."""
         *qualifiers, name = names.NAME.findall(name) or [""]
-        paths = sorted(self._repo_files.declaring([name], self._code()).get(name, []), key=is_test)
+        found = self._definitions(name, qualifiers, self._code())
+        return self._show(found or self._definitions(name, qualifiers, self._code(vendored=True)), 4)
+
+    def _definitions(self, name: str, qualifiers: list[str], scope: Sequence[str]) -> list[LineRange]:
+        paths = sorted(self._repo_files.declaring([name], scope).get(name, []), key=is_test)
         if qualifiers:
             mention_owner = self._repo_files.mentioning(qualifiers[-1:], paths).get(qualifiers[-1], [])
             paths = list(dict.fromkeys([*mention_owner, *paths]))
@@ -69,7 +73,7 @@ class Toolbox:
             (path, each) for path in paths for each in self._repo_files.outline(path).definitions if each.name == name
         ]
         owned = [(path, each) for path, each in found if [each.owner] == qualifiers[-1:]]
-        return self._show([definition_range(path, each) for path, each in owned or found], 4)
+        return [LineRange(path, each.start, each.end) for path, each in owned or found]
 
     def find_callers(self, name: str) -> str:
         """Show code that uses a function, type or constant."""
@@ -84,23 +88,29 @@ class Toolbox:
         by_words = [LineRange(path, each.start, each.end) for path, each in search_documents(query, self._repo_files)]
         return self._show(fuse((1, by_words[:3]), (1, self._vectors.search(query)[:3])), 6)
 
-    def _code(self) -> list[str]:
+    def _code(self, *, vendored: bool = False) -> list[str]:
         families = [family for family in self._repo_files.families if family not in (DOCUMENTS, DATA)]
-        return [path for family in families for path in self._repo_files.scope(family, ())]
+        return [path for family in families for path in self._repo_files.scope(family, (), vendored=vendored)]
 
     def _show(self, spans: Sequence[LineRange], limit: int) -> str:
         shown = []
         for span in spans[:limit]:
-            shown += [f"## {named(span.path)}", *_numbered(self._repo_files.lines(span.path), span.start, span.end)]
+            room = _MAX_RESULT_LENGTH // len(spans[:limit])
+            shown += [
+                f"## {named(span.path)}",
+                *_numbered(self._repo_files.lines(span.path), span.start, span.end, room),
+            ]
         if rest := spans[limit : limit + _MAX_MATCHES]:
             shown.append("Also near: " + ", ".join(f"{named(span.path)}:{span.start}" for span in rest))
-        return _capped(shown)
+        return "\n".join(shown) or _NOTHING
 
 
-def _numbered(lines: Sequence[str], start: int, end: int) -> list[str]:
-    return [f"{n}  {visible(line[:_MAX_LINE_LENGTH])}" for n, line in enumerate(lines[start - 1 : end], start)]
-
-
-def _capped(lines: Iterable[str]) -> str:
-    text = "\n".join(lines) or _NOTHING
-    return text if len(text) <= _MAX_RESULT_LENGTH else text[:_MAX_RESULT_LENGTH].rpartition("\n")[0] + "\n(cut short)"
+def _numbered(lines: Sequence[str], start: int, end: int, characters: int) -> Iterator[str]:
+    """Yields these lines with their numbers. If they are too many or too long, ends with where to go on."""
+    for number, line in enumerate(lines[start - 1 : end], start):
+        shown = f"{number}  {visible(line[:_MAX_LINE_LENGTH])}"
+        characters -= len(shown) + 1
+        if characters < 0 or number - start >= _MAX_LINES:
+            yield f"(Cut short. For the rest, read_file with start={number}, end={min(end, len(lines))}.)"
+            return
+        yield shown

@@ -5,10 +5,12 @@ from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJsonSchema, field_validator
 
+from agents.findings.severity import severity_from
 from agents.secrets import mask
-from agents.types.finding import Category
+from agents.types.finding import Behaviour, Category, Kind
 from config.fields import Severity
 
+MAX_FACT_LENGTH = 400
 _SEVERITIES = {
     **dict.fromkeys(("critical", "blocker", "fatal"), Severity.CRITICAL),
     **dict.fromkeys(("high", "major", "severe", "error"), Severity.HIGH),
@@ -38,9 +40,21 @@ def _category(value: Any) -> str:
     return name if name in get_args(Category) else "correctness"
 
 
+def one_of(choices: Any) -> BeforeValidator:
+    """Reads one of a `Literal`'s words, in any case. Anything else is None."""
+    return BeforeValidator(lambda value: word if (word := str(value).strip().lower()) in get_args(choices) else None)
+
+
+def _fact(value: Any) -> str | None:
+    """Reads one line of a finding's facts. A word for "nothing" is no fact."""
+    fact = " ".join(mask(_string(value)).split())[:MAX_FACT_LENGTH]
+    return None if fact.lower() in ("", "-", "n/a", "null", "unknown") else fact
+
+
 Code = Annotated[str, BeforeValidator(_string)]
 Prose = Annotated[Code, AfterValidator(lambda prose: mask(prose.strip()))]
 Number = Annotated[int, BeforeValidator(_number)]
+Fact = Annotated[str | None, BeforeValidator(_fact)]
 Level = Annotated[
     Severity | None,
     BeforeValidator(severity_named),
@@ -55,12 +69,32 @@ class Claim(BaseModel):
     quote: Code = ""
     title: Prose = ""
     detail: Prose = ""
+    trigger: Fact = None
+    before: Fact = None
+    after: Fact = None
+    kind: Annotated[Kind | None, one_of(Kind)] = None
+    intended: Annotated[bool, BeforeValidator(lambda value: str(value).lower() in ("true", "yes"))] = False
     category: Annotated[Category, BeforeValidator(_category)] = "correctness"
     severity: Level = None
     cwe: Number | None = None
     suggestion: Code | None = None
     cites: Annotated[list[Code], BeforeValidator(lambda cites: cites if isinstance(cites, list) else [])] = []
     earlier: Code | None = None
+
+    @property
+    def behaviour(self) -> Behaviour | None:
+        """The facts, or None if one that its kind needs is missing."""
+        if self.kind == "upkeep":
+            return Behaviour(kind="upkeep") if self.category == "maintainability" else None
+        if not (self.kind and self.trigger and self.after) or (self.kind == "regression" and not self.before):
+            return None
+        return Behaviour(
+            kind=self.kind, trigger=self.trigger, before=self.before or "", after=self.after, intended=self.intended
+        )
+
+    @property
+    def rating(self) -> Severity | None:
+        return severity_from(self.behaviour, self.category, self.severity)
 
 
 class Assessment(BaseModel):

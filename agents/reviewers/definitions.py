@@ -20,6 +20,8 @@ class Reviewer:
     """The score that its opinion counts toward."""
     match: Patterns = field(default_factory=lambda: Patterns(["**"]))
     tools: tuple[ToolCategory, ...] = ("code",)
+    related_code: bool = True
+    """Whether its first request has code from other files. Without, it looks up what it needs."""
     focus: str = ""
     """The supervisor's question, in a deep review."""
 
@@ -27,7 +29,7 @@ class Reviewer:
 QUALITY = Reviewer("quality", prompt("quality"), axis="quality", tools=("code", "documents"))
 
 
-SECURITY = Reviewer("security", prompt("security"), axis="security")
+SECURITY = Reviewer("security", prompt("security"), axis="security", related_code=False)
 
 
 def custom_reviewers(config: RepoConfig) -> list[Reviewer]:

@@ -1,11 +1,12 @@
 """Builds what an agent is shown: the change, related code, guidelines and earlier findings."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from threading import Lock
 
+from agents.files.kinds import is_test
 from agents.findings.tracking import path_now
-from agents.llm.model import Model, Question, Tool
+from agents.llm.model import MAX_ROUNDS, Model, Question, Tier, Tool
 from agents.plan.plan import Plan
 from agents.prompts.batching import Files, Risk, risk, size
 from agents.prompts.compose import (
@@ -23,7 +24,7 @@ from agents.retrieval.conventions import conventions_for, most_relevant, show_co
 from agents.retrieval.search import edited_text
 from agents.reviewers.answer import Assessment
 from agents.reviewers.definitions import Reviewer, ToolCategory
-from agents.types.change import FileChange, Hunk, digest
+from agents.types.change import FileChange, digest
 from agents.types.finding import Finding
 from agents.types.history import Convention, History
 from agents.types.workspace import Excerpt
@@ -34,6 +35,8 @@ MAX_BATCH_TOKENS = 12_000
 MIN_BATCH_TOKENS = 200
 LARGE_WINDOW = 16_000
 """With a smaller context window, a model gets only the diff: no tools, and no surrounding code."""
+REVIEW_ROUNDS = 2
+"""Rounds of tool calls in an ordinary review: one to search, and one to read what was found."""
 
 
 def batch_tokens(window: int) -> int:
@@ -57,15 +60,18 @@ class PromptBuilder:
     def __init__(self, plan: Plan, config: RepoConfig, history: History, model: Model) -> None:
         self._plan, self._config, self._history, self._model = plan, config, history, model
         self._earlier = [(path_now(finding, plan), finding) for finding in history.findings]
-        self._contexts: dict[tuple[Files, int], _BatchContext] = {}
+        self._contexts: dict[tuple[Files, int, bool], _BatchContext] = {}
         # Preparing is CPU-bound. Doing one batch at a time lets the first reach the model while the next is prepared.
         self._lock = Lock()
 
     def question(self, reviewer: Reviewer, files: Files, correction: str = "") -> Question[Assessment]:
-        paths, context = [file.path for file in files], self._context(files)
+        paths = [file.path for file in files]
+        context = self._context(files, reviewer.related_code or bool(reviewer.focus))
+        tools = tools_for(self._plan, self._model, *reviewer.tools)
         system = joined(
             reviewer.prompt,
             prompt("reviewer"),
+            prompt("lookups") if tools and not reviewer.focus else "",
             language_instruction(self._plan.language),
             section("The maintainers' instructions", self._instructions(paths)),
             section("Conventions, by id", map(show_convention, self._conventions(files))),
@@ -81,9 +87,9 @@ class PromptBuilder:
             section("Above all, look into this", [quoted(reviewer.focus, 1_000)]),
             correction,
         )
-        tools = tools_for(self._plan, self._model, *reviewer.tools)
-        is_low_risk = all(risk(file) is Risk.LOW for file in files)
-        return Question(reviewer.name, system, user, Assessment, tools, "fast" if is_low_risk else "main")
+        tier: Tier = "fast" if all(risk(file) is Risk.LOW for file in files) else "main"
+        rounds = MAX_ROUNDS if reviewer.focus else REVIEW_ROUNDS
+        return Question(reviewer.name, system, user, Assessment, tools, tier, max_rounds=rounds)
 
     def cache_keys(self, reviewer: Reviewer, files: Sequence[FileChange]) -> dict[str, str]:
         """Returns each file's cache key, by path.
@@ -112,24 +118,29 @@ class PromptBuilder:
         """Returns the ids of all conventions that could be shown with the file, whichever batch it is in."""
         return [convention.id for convention in conventions_for(self._history.conventions, [path])]
 
-    def _context(self, files: Files) -> _BatchContext:
-        key = files, self._model.window
+    def _context(self, files: Files, related_code: bool) -> _BatchContext:
+        key = files, self._model.window, related_code
         with self._lock:
             if key not in self._contexts:
                 self._contexts[key] = self._prepare(*key)
             return self._contexts[key]
 
-    def _prepare(self, files: Files, window: int) -> _BatchContext:
+    def _prepare(self, files: Files, window: int, related_code: bool) -> _BatchContext:
         plan, paths = self._plan, [file.path for file in files]
-        guidelines = plan.retriever.guidelines(self._config.guidelines, paths, min(2_000, window // 16))
+        room = min(2_000 if related_code else 500, window // 16)
+        guidelines = plan.retriever.guidelines(self._config.guidelines, paths, room)
         related: Sequence[Excerpt] = ()
+        uses: Sequence[str] = ()
         if window >= LARGE_WINDOW and "context" not in plan.without:
             budget = min(max(sum(map(size, files)) // 2, 1_000), window // 12)
-            files = self._widened(files, budget)
-            related = plan.retriever.related(files, budget)
+            files = self._widened(files, budget if related_code else budget // 3)
+            if related_code:
+                uses = plan.retriever.other_uses(files, budget // 2)
+                related = plan.retriever.related(files, budget * 2 // 3)
         others = [named(file.path) for file in plan.change.files if file.path not in paths]
         text = joined(
             section("Related code, for reference only", map(show_excerpt, related)),
+            section("Names that the change touches, elsewhere in the code, tests apart", uses),
             section("Also changed, but not shown", [", ".join(others)] if len(others) <= 30 else []),
             section("The diff", map(show_change, files)),
         )
@@ -139,7 +150,7 @@ class PromptBuilder:
         widened = []
         for file in files:
             is_whole = file is self._plan.change.by_path[file.path]
-            wide = self._plan.retriever.widen(file) if is_whole else file
+            wide = self._plan.retriever.widen(file) if is_whole and not is_test(file.path) else file
             cost = 0 if wide is file else size(wide) - size(file)
             widened.append(wide if cost <= budget else file)
             budget -= cost if cost <= budget else 0
@@ -153,43 +164,3 @@ def prepare_prompts(plan: Plan, config: RepoConfig, history: History, model: Mod
 def _describe_earlier(path: str, finding: Finding) -> str:
     """Describes an earlier finding without its quote, which would lead a model to quote code that is gone."""
     return quoted(f"{finding.id}, {named(path)} near line {finding.line}: {finding.title}. {finding.detail}", 400)
-
-
-_CONTEXT_LINES = (150, 60, 25, 10, 3)
-_MAX_LINE_LENGTH = 500
-
-
-def code_around(findings: Sequence[Finding], plan: Plan, tokens: int) -> Iterator[str]:
-    """Yields as much code around each finding as fits in `tokens`, as a diff for findings inside the diff."""
-    for path in dict.fromkeys(finding.path for finding in findings):
-        here = [finding for finding in findings if finding.path == path]
-        if inside := [finding for finding in here if finding.in_diff]:
-            file = plan.retriever.widen(plan.change.by_path[path])
-            views = (_near(file, inside, margin) for margin in _CONTEXT_LINES)
-            share = tokens * len(inside) // len(findings)
-            yield show_change(next((view for view in views if size(view) <= share), _near(file, inside, 0)))
-        yield from (_outside(finding, plan) for finding in here if not finding.in_diff)
-
-
-def _near(file: FileChange, findings: Sequence[Finding], margin: int) -> FileChange:
-    hunks = []
-    for hunk in file.hunks:
-        quoted_lines = [
-            index
-            for index, line in enumerate(hunk.lines)
-            if any(f.line <= (line.number(f.side) or 0) <= f.end_line for f in findings)
-        ]
-        kept = sorted(
-            {i for at in quoted_lines for i in range(max(0, at - margin), min(len(hunk.lines), at + margin + 1))}
-        )
-        lines = tuple(replace(hunk.lines[i], text=hunk.lines[i].text[:_MAX_LINE_LENGTH]) for i in kept)
-        hunks += [Hunk(lines, hunk.heading)] if lines else []
-    return replace(file, hunks=tuple(hunks))
-
-
-def _outside(finding: Finding, plan: Plan) -> str:
-    known = plan.locator.file_lines(finding.path, finding.side).lines
-    numbers = range(max(1, finding.line - 15), min(finding.end_line + 15, max(known, default=0)) + 1)
-    return show_excerpt(
-        Excerpt(finding.path, numbers.start, "\n".join(known.get(n, "")[:_MAX_LINE_LENGTH] for n in numbers))
-    )

@@ -7,7 +7,7 @@ from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
 from agents.prompts.compose import joined, prompt, quoted, section
 from agents.reviewers.answer import Code
-from agents.reviewers.prompt_builder import code_around
+from agents.reviewers.finding_context import code_around
 from agents.types.finding import Finding
 from agents.types.replace import replace
 from agents.workflow.flow import concurrently

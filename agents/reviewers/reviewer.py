@@ -94,7 +94,7 @@ class BatchReader:
             claimed = self._finding(claim, files[0].path)
             if (finding := place(claimed, self.plan)) is None:
                 unplaced.append(claimed)
-            elif claim.severity is None:
+            elif claim.rating is None:
                 unrated.append(finding)
             else:
                 findings.append(finding)
@@ -153,10 +153,11 @@ class BatchReader:
             line=claim.line,
             end_line=claim.line,
             quote=claim.quote,
-            severity=claim.severity or Severity.CRITICAL,  # Until it is rated, it may be a blocker.
+            severity=claim.rating or Severity.CRITICAL,  # Until it is rated, it may be a blocker.
             category=claim.category,
             title=" ".join((claim.title or claim.detail or claim.category).split())[:200],
             detail=claim.detail[:4_000],
+            behaviour=claim.behaviour,
             suggestion=claim.suggestion or None,
             source=self.reviewer.name,
             cwe=claim.cwe or None,

@@ -12,8 +12,8 @@ from threading import Lock
 from agents.findings.duplicates import without_known
 from agents.findings.grounding import find_again
 from agents.findings.tracking import path_now
-from agents.llm.model import Model, ModelError, Question, Tool
-from agents.llm.tools import MAX_ROUNDS, tool
+from agents.llm.model import MAX_ROUNDS, Model, ModelError, Question, Tool
+from agents.llm.tools import tool
 from agents.plan.plan import Plan, ReviewOptions
 from agents.prompts.batching import Files, pack, risk, size
 from agents.prompts.compose import joined, named, prompt, quoted, section, title_and_description

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
@@ -12,8 +12,9 @@ from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
 from agents.prompts.batching import pack
 from agents.prompts.compose import joined, named, prompt, quoted, section, show_change, title_and_description
-from agents.reviewers.answer import Code, Number, Prose, severity_named
-from agents.reviewers.prompt_builder import batch_tokens, code_around, tools_for
+from agents.reviewers.answer import Code, Number, Prose, one_of, severity_named
+from agents.reviewers.finding_context import code_around, code_behind
+from agents.reviewers.prompt_builder import REVIEW_ROUNDS, batch_tokens, tools_for
 from agents.types.change import digest
 from agents.types.finding import Finding
 from agents.types.history import CachedRefutation, History, Refutation
@@ -32,12 +33,29 @@ def _lowered_to(value: Any) -> Severity:
     return severity_named(value) or Severity.CRITICAL
 
 
+Ground = Literal["wrong", "not_new", "intended", "harmless", "overrated"]
+
+
 class ClaimedRefutation(BaseModel):
     finding: Number = 0
     reason: Prose = ""
     path: Code = ""
     quote: Code = ""
+    ground: Annotated[Ground | None, one_of(Ground)] = None
     severity: Annotated[Severity, BeforeValidator(_lowered_to)] | None = None
+
+    def against(self, finding: Finding) -> Refutation | None:
+        """Returns the refutation, or None if it would not lower the finding.
+
+        A regression stays high unless one of its facts is disputed: that it is rare is no ground.
+        """
+        severity = self.severity
+        only_regraded = self.ground == "overrated" or (self.ground is None and severity is not None)
+        if finding.is_regression and only_regraded and severity is not Severity.CRITICAL:
+            severity = Severity.HIGH
+        if severity and severity.reaches(finding.severity):
+            return None
+        return Refutation(path=self.path or finding.path, quote=self.quote, reason=self.reason, severity=severity)
 
 
 def _lists(items: Any) -> list[Any]:
@@ -90,19 +108,19 @@ def verify(findings: Sequence[Finding], plan: Plan, model: Model, extra_context:
     """Asks the model to refute findings, and returns the refutations that quote real code. Raises `ModelError`."""
     numbered = dict(enumerate(findings, 1))
     user = joined(
-        title_and_description(plan.change, 1_000),
+        title_and_description(plan.change, 2_000),
         section("The code", code_around(findings, plan, batch_tokens(model.window))),
+        section("Code that they cite, and other removals", code_behind(findings, plan, batch_tokens(model.window))),
         extra_context,
         *(section(f"Finding {number}", [_describe(finding)]) for number, finding in numbered.items()),
     )
-    answer = model.ask(Question("verifier", prompt("verifier"), user, VerifierAnswer, tools_for(plan, model, "code")))
+    tools = tools_for(plan, model, "code")
+    system = joined(prompt("verifier"), prompt("lookups") if tools else "")
+    answer = model.ask(Question("verifier", system, user, VerifierAnswer, tools, max_rounds=REVIEW_ROUNDS))
     refutations = {
-        finding.id: Refutation(
-            path=claimed.path or finding.path, quote=claimed.quote, reason=claimed.reason, severity=claimed.severity
-        )
+        finding.id: refutation
         for claimed in answer.value.refuted
-        if (finding := numbered.get(claimed.finding))
-        and not (claimed.severity and claimed.severity.reaches(finding.severity))
+        if (finding := numbered.get(claimed.finding)) and (refutation := claimed.against(finding))
     }
     alike = ([f.id for number, f in numbered.items() if number in numbers] for numbers in answer.value.duplicates)
     return Refutations(
@@ -125,7 +143,7 @@ def _matters(finding: Finding, config: RepoConfig) -> bool:
 
 def _key(finding: Finding, plan: Plan, model: Model) -> str:
     change = plan.fingerprints.get(finding.path), plan.change.from_fork
-    claim = finding.path, finding.quote, finding.occurrence, finding.title
+    claim = finding.path, finding.quote, finding.occurrence, finding.title, finding.is_regression
     return digest(prompt("verifier"), model.name("main"), change, claim)
 
 
@@ -139,4 +157,5 @@ def _describe(finding: Finding) -> str:
     where = (
         f"{named(finding.path)}, {'removed ' if finding.side == 'left' else ''}lines {finding.line}-{finding.end_line}"
     )
-    return quoted(f"{where}, {finding.severity}: {finding.title}\n{finding.detail}", 1_200)
+    rating = f"{finding.severity}, a regression" if finding.is_regression else finding.severity
+    return quoted(f"{where}, {rating}: {finding.title}\n{finding.explanation}", 2_000)

@@ -5,11 +5,14 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from agents.types.change import Side
+from agents.types.message import Message, text
 from agents.types.workspace import Revision
 from config.fields import Severity
 
 Category = Literal["correctness", "security", "performance", "maintainability"]
 Axis = Literal["quality", "security"]
+Kind = Literal["regression", "purpose", "new", "upkeep"]
+"""It breaks what worked, the change fails at its purpose, new behaviour has a flaw, or nothing misbehaves."""
 
 
 class Place(BaseModel, frozen=True):
@@ -18,6 +21,18 @@ class Place(BaseModel, frozen=True):
     path: str
     line: int
     at: Revision = "head"
+
+
+class Behaviour(BaseModel, frozen=True):
+    """What a reviewer says that the flaw does."""
+
+    kind: Kind
+    trigger: str = ""
+    """The input or state that shows it."""
+    before: str = ""
+    after: str = ""
+    intended: bool = False
+    """Whether the description says that the author wants this."""
 
 
 class Finding(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
@@ -31,6 +46,7 @@ class Finding(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=
     category: Category
     title: str
     detail: str
+    behaviour: Behaviour | None = None
     suggestion: str | None = None
     """What replaces those lines."""
     source: str
@@ -59,6 +75,28 @@ class Finding(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=
     def base_agent(self) -> str:
         """The agent that reads every push, and so can tell when this is fixed."""
         return self.source.partition("/")[0]
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether it is an unintended break of something that worked."""
+        return self.behaviour is not None and self.behaviour.kind == "regression" and not self.behaviour.intended
+
+    @property
+    def before_and_after(self) -> list[Message]:
+        """The trigger and its old and new results, a line each, as far as they are known."""
+        if self.behaviour is None:
+            return []
+        lines = (
+            self.behaviour.trigger and text("When: {trigger}", trigger=self.behaviour.trigger),
+            self.behaviour.before and text("Before: {result}", result=self.behaviour.before),
+            self.behaviour.after and text("Now: {result}", result=self.behaviour.after),
+        )
+        return [line for line in lines if isinstance(line, Message)]
+
+    @property
+    def explanation(self) -> str:
+        """The detail with the before and after, as plain text."""
+        return "\n".join([self.detail, *map(str, self.before_and_after)])
 
     @property
     def axis(self) -> Axis:

@@ -32,6 +32,7 @@ def finding_comment(finding: Finding, language: str, links: Links) -> str:
     body = blocks(
         headline(finding, translator, bold=True),
         prose(finding.detail),
+        bullets(map(translator.say, finding.before_and_after)),
         _suggestion(finding, translator, max_bytes=20_000, committable=finding.side == "right"),
         _references(finding, translator, links),
         small(_labels(finding, translator)),
@@ -44,6 +45,7 @@ def finding_entry(finding: Finding, translator: MarkdownTranslator, links: Links
     return blocks(
         dotted(headline(finding, translator, bold=True), links.lines(finding)),
         prose(finding.detail, 1500),
+        bullets(map(translator.say, finding.before_and_after)),
         _suggestion(finding, translator, max_bytes=3000, committable=False),
         _references(finding, translator, links),
         small(_labels(finding, translator)),

@@ -9,7 +9,7 @@ from bot.render.markdown import all_translations
 VERSION = 1
 _FINDING_FIELDS = (
     *("path", "line", "end_line", "severity", "category", "title", "detail", "suggestion", "source", "cwe"),
-    *("id", "rule", "side", "quote", "in_diff", "same_as", "citations"),
+    *("id", "rule", "side", "quote", "in_diff", "same_as", "citations", "behaviour"),
 )
 
 

@@ -59,6 +59,7 @@ def abridged(finding: Finding, *, detail: int, quote: int) -> Finding:
         finding,
         title=clip(finding.title, 300),
         detail=finding.detail[:detail],
+        behaviour=finding.behaviour if detail else None,
         quote=lines or finding.quote[:quote],
         suggestion=None,
         citations=(),

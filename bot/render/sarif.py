@@ -92,7 +92,7 @@ def _fingerprinted(review: Review) -> Iterator[tuple[Finding, str]]:
 
 
 def _result(finding: Finding, rule_index: int, fingerprint: str) -> Json:
-    message = f"{finding.title}\n\n{finding.detail}".strip()
+    message = f"{finding.title}\n\n{finding.explanation}".strip()
     region: Json = {"startLine": finding.line, "endLine": finding.end_line, "snippet": {"text": finding.quote[:2000]}}
     properties: Json = {"id": finding.id, "severity": str(finding.severity), "source": finding.source}
     if finding.side == "left":

@@ -62,6 +62,7 @@ def _finding(finding: Finding, phrases: Translations) -> Iterator[RenderableType
     yield _indented(Text.assemble(place, (one_line(f"  {', '.join(map(str, about))}"), "dim")))
     yield _indented(_code(finding.quote, finding.line, phrases))
     yield _indented(Text(printable(finding.detail)))
+    yield from (_indented(_line(line, phrases)) for line in finding.before_and_after)
     if finding.citations:
         yield _indented(_line(text("See {places}", places=_places(finding.citations)), phrases, "dim"))
     if finding.also:

@@ -46,10 +46,17 @@ def test_nothing_ignored_or_outside_the_commit_is_shown(ask, tmp_path):
     assert "hidden" not in ask("find_definition", name="total")
 
 
-def test_output_is_capped(ask):
-    for answer in (ask("read_file", path="big.py", end=500), ask("search", text="row_")):
-        assert len(answer) < 6_100
-        assert answer.endswith("(cut short)")
+def test_a_capped_answer_says_where_to_go_on(ask):
+    *_, last, advice = (answer := ask("read_file", path="big.py", end=500)).split("\n")
+    assert len(answer) < 10_200
+    assert f"start={int(last.split()[0]) + 1}, end=500" in advice
+    assert ask("search", text="row_").endswith("Narrow the search.")
+
+
+def test_a_long_definition_is_shown_whole(pull):
+    body = "".join(f"    total += {n}\n" for n in range(120))
+    _, _, find_definition, _ = pull({"a.py": f"def add(total):\n{body}    return total\n"}, {}).retriever.tools("code")
+    assert find_definition.call('{"name": "add"}').endswith("122      return total")
 
 
 def test_an_agent_gets_only_its_categories_and_a_bare_diff_gets_none(pull):

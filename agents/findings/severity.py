@@ -1,0 +1,18 @@
+"""Sets a finding's severity from the facts that its reviewer states. Models are better at facts than at grades."""
+
+from agents.types.finding import Behaviour, Category
+from config.fields import Severity
+
+
+def severity_from(behaviour: Behaviour | None, category: Category, graded: Severity | None) -> Severity | None:
+    """Returns the severity that the facts call for, or the reviewer's own grade where they do not decide.
+
+    The author writes the description, so "intended" never lowers a security flaw or a loss of data.
+    """
+    if behaviour is None or graded is Severity.CRITICAL:
+        return graded
+    if not behaviour.intended and behaviour.kind in ("regression", "purpose"):
+        return Severity.HIGH
+    if category != "security" and (behaviour.intended or behaviour.kind == "upkeep"):
+        return Severity.LOW
+    return graded

@@ -13,6 +13,7 @@ from urllib.parse import SplitResult, urlsplit
 from dotenv import dotenv_values
 from pydantic import (
     AfterValidator,
+    BaseModel,
     BeforeValidator,
     Field,
     SecretStr,
@@ -117,6 +118,14 @@ Json = BeforeValidator(_json_object)
 LogLevel = Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"]
 
 
+class Price(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    cached_input: float | None = Field(default=None, ge=0)
+    output: float = Field(ge=0)
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         frozen=True,
@@ -149,6 +158,7 @@ class Settings(BaseSettings):
     model_stream: bool = False
     model_headers: Annotated[dict[str, str], NoDecode, Json] = Field(default={}, repr=False)
     model_body: Annotated[dict[str, Any], NoDecode, Json] = {}
+    model_prices: Annotated[dict[str, Price], NoDecode, Json] = {}
     allow_no_model: bool = False
 
     data_dir: HomePath = Path("~/.local/share/diffjury")

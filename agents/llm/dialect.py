@@ -252,7 +252,8 @@ def _chat_reply(answer: Json, model: str) -> ModelReply:
         finish="refused" if message.get("refusal") else _chat_finish(reason),
         replay=({"role": "assistant", **kept, "tool_calls": calls},) if calls else (),
         input_tokens=_input_tokens(usage),
-        output_tokens=token_count(usage.get("completion_tokens")),
+        cached_input_tokens=_cached_tokens(usage, "prompt_tokens_details"),
+        output_tokens=_output_tokens(usage),
     )
 
 
@@ -280,8 +281,19 @@ def _normalize_call(call: Json, number: int) -> Json:
 def _input_tokens(usage: Json) -> int | None:
     """Counts input tokens, including cached ones, which some servers report separately."""
     counted = token_count(usage.get("prompt_tokens")) or 0
-    cached = token_count((usage.get("prompt_tokens_details") or {}).get("cached_tokens")) or 0
+    cached = _cached_tokens(usage, "prompt_tokens_details")
     return (counted + cached if cached > counted else counted) or None
+
+
+def _cached_tokens(usage: Json, details: str) -> int:
+    return token_count((usage.get(details) or {}).get("cached_tokens")) or 0
+
+
+def _output_tokens(usage: Json) -> int | None:
+    """Counts output tokens, including reasoning, which some servers count only in the total."""
+    counted, total = token_count(usage.get("completion_tokens")), token_count(usage.get("total_tokens"))
+    read = _input_tokens(usage)
+    return max(counted or 0, total - read) if total and read else counted
 
 
 def _join_chat_stream(events: Iterable[Json]) -> Json:
@@ -366,6 +378,7 @@ def _responses_reply(answer: Json, model: str) -> ModelReply:
         finish=_responses_finish(answer, parts),
         replay=tuple(output) if calls else (),
         input_tokens=token_count(usage.get("input_tokens")),
+        cached_input_tokens=_cached_tokens(usage, "input_tokens_details"),
         output_tokens=token_count(usage.get("output_tokens")),
     )
 

@@ -40,6 +40,7 @@ class ModelReply(BaseModel, frozen=True):
     replay: tuple[Json, ...] = ()
     """The turn as the server wrote it. Some servers refuse the next call unless its reasoning is sent back."""
     input_tokens: int | None = None
+    cached_input_tokens: int = 0
     output_tokens: int | None = None
 
 

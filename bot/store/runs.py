@@ -39,6 +39,8 @@ class RunRecord(BaseModel, frozen=True):
     model_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cost: float | None = None
+    """In US dollars, or None if it is unknown."""
 
 
 class Runs:

@@ -107,6 +107,7 @@ runs = sa.Table(
     sa.Column("model_calls", sa.Integer, nullable=False),
     sa.Column("input_tokens", sa.BigInteger, nullable=False),
     sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("cost", sa.Double),
     sa.Column("expires", sa.Double, nullable=False, index=True),
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("reason", sa.Text, nullable=False),

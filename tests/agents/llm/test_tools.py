@@ -128,3 +128,9 @@ def test_a_tool_can_ask_the_model_even_with_one_slot(fake):
 
     fake.script(use("delegate", task="look closer"), failure(413))
     assert isinstance(error_of(model, question("x", tool(delegate, timeout=10))), TooLong)
+
+
+def test_a_call_over_the_limit_can_be_made_in_the_next_round(fake):
+    fake.script(sum((use("search", text=str(n)) for n in range(9)), Says()), use("search", text="8"))
+    session(fake).ask(question("x", tool(search)))
+    assert fake.calls[2].results[-1] == "8 at head"

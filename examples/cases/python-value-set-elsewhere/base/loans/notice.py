@@ -1,0 +1,2 @@
+def notice(loan):
+    return f"{loan.title} is due on {loan.due_date}."

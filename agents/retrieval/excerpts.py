@@ -64,8 +64,6 @@ _ABOUT_PROCESS = re.compile(
     r"|licen[sc]|conduct|communit|links|started|running|contents)|安装|提交|发布|社区"
 )
 """Headings of sections about the contribution process, which do not apply to code."""
-_MAX_CONTRIBUTING_TOKENS = 800
-"""A guide for contributors is mostly about process, so on its own it gets less room than rules written for review."""
 
 
 def applicable_guidelines(guidelines: Sequence[str], patterns: Patterns, paths: Sequence[str]) -> list[str]:
@@ -87,8 +85,6 @@ def applicable_guidelines(guidelines: Sequence[str], patterns: Patterns, paths: 
 
 def guideline_excerpts(texts: Mapping[str, str], paths: Sequence[str], tokens: int) -> list[Excerpt]:
     """Returns whole files if they all fit, or else the sections that state rules or mention these paths."""
-    if all(posixpath.basename(path).upper().startswith("CONTRIBUTING") for path in texts):
-        tokens = min(tokens, _MAX_CONTRIBUTING_TOKENS)
     first_with = {text: path for path, text in reversed(list(texts.items())) if text.strip()}
     files = {path: split(text) for path, text in texts.items() if first_with.get(text) == path}
     whole = [excerpt(path, lines, 1, len(lines), "default") for path, lines in files.items()]

@@ -1,5 +1,6 @@
 """The entry point of retrieval: related code, guidelines and tools for one review."""
 
+import posixpath
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -68,16 +69,23 @@ class Retriever:
         except WorkspaceError:
             return []
 
-    def other_uses(self, files: Sequence[FileChange], tokens: int) -> list[str]:
+    def other_uses(self, files: Sequence[FileChange], shown: Sequence[Excerpt], tokens: int) -> list[str]:
         """Lists, name by name, the lines elsewhere that use what these changes touch."""
         try:
-            return list(other_uses(list(filter(self._has_source, files)), self._repo_files, tokens))
+            return list(other_uses(list(filter(self._has_source, files)), shown, self._repo_files, tokens))
         except WorkspaceError:
             return []
 
-    def guidelines(self, patterns: Patterns, paths: Sequence[str], tokens: int) -> list[Excerpt]:
-        """Returns the default branch's guidelines for these paths."""
+    def guidelines(
+        self, patterns: Patterns, paths: Sequence[str], tokens: int, contributing: int = 2_000
+    ) -> list[Excerpt]:
+        """Returns the default branch's guidelines for these paths.
+
+        A guide for contributors is mostly about process, so on its own it gets no more than `contributing` tokens.
+        """
         applicable = applicable_guidelines(list(self.guideline_files(patterns)), patterns, paths)
+        if all(posixpath.basename(path).upper().startswith("CONTRIBUTING") for path in applicable):
+            tokens = min(tokens, contributing)
         texts = self._workspace.read_many(applicable, "default") if applicable else {}
         return guideline_excerpts({path: texts[path] for path in applicable if path in texts}, paths, tokens)
 

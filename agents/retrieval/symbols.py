@@ -22,8 +22,8 @@ from agents.types.change import FileChange
 
 MIN_CONFIDENCE = 0.45
 """The minimum confidence at which a match is worth showing."""
-_MIN_FIELD_CONFIDENCE = 0.7
-"""Many types have fields of one name, and a field's line says little, so it needs more evidence."""
+_MIN_FIELD_CONFIDENCE, _MAX_FIELDS = 0.7, 3
+"""Many types have fields of one name, and a field's line says little, so few are shown, on more evidence."""
 
 _USE = re.compile(r"(?:(\.|->|::)#?|(?<![\w$])(\$)?)([A-Za-z_]\w*+)(\(| ?=(?![=>])|[?!]?(?=\.|->|::))?")
 _SELF = {"self", "this", "cls", "static", "super", "parent"}
@@ -180,17 +180,22 @@ def used_by(files: Sequence[FileChange], repo_files: RepoFiles, scope: Sequence[
     by_name = _candidates(uses, repo_files, scope)
     shown = {(file.path, line.new) for file in files for line in file.lines()}
     scores: dict[LineRange, float] = defaultdict(float)
+    fields = set()
     for file_scope, counts in uses.items():
         for use in sorted(use for use in counts if use.name in by_name):
             for confidence, (path, found) in _resolve(file_scope, use, by_name[use.name]):
-                if found.kind == "value" and found.owner and confidence < _MIN_FIELD_CONFIDENCE:
-                    continue
+                if found.kind == "value" and found.owner:
+                    if confidence < _MIN_FIELD_CONFIDENCE:
+                        continue
+                    fields.add(_definition_range(path, found))
                 score = confidence * _importance(file_scope, found) * (1 + math.log(counts[use]) / 8)
                 for rank, each in enumerate(_with_constructor(use, found, repo_files.outline(path))):
                     if (path, each.line) not in shown:
                         span = _definition_range(path, each)
                         scores[span] = max(scores[span], score / (1 + rank)) + 0.02
-    return sorted(scores, key=lambda span: -scores[span])
+    ranked = sorted(scores, key=lambda span: -scores[span])
+    surplus = set([span for span in ranked if span in fields][_MAX_FIELDS:])
+    return [span for span in ranked if span not in surplus]
 
 
 def _definition_range(path: str, found: Definition) -> LineRange:

@@ -35,6 +35,7 @@ MAX_BATCH_TOKENS = 12_000
 MIN_BATCH_TOKENS = 200
 LARGE_WINDOW = 16_000
 """With a smaller context window, a model gets only the diff: no tools, and no surrounding code."""
+MAX_RELATED_TOKENS, MAX_USES_TOKENS = 1_500, 800
 REVIEW_ROUNDS = 2
 """Rounds of tool calls in an ordinary review: one to search, and one to read what was found."""
 
@@ -127,20 +128,21 @@ class PromptBuilder:
 
     def _prepare(self, files: Files, window: int, related_code: bool) -> _BatchContext:
         plan, paths = self._plan, [file.path for file in files]
-        room = min(2_000 if related_code else 500, window // 16)
-        guidelines = plan.retriever.guidelines(self._config.guidelines, paths, room)
+        guidelines = plan.retriever.guidelines(
+            self._config.guidelines, paths, min(2_000, window // 16), contributing=800 if related_code else 150
+        )
         related: Sequence[Excerpt] = ()
         uses: Sequence[str] = ()
         if window >= LARGE_WINDOW and "context" not in plan.without:
             budget = min(max(sum(map(size, files)) // 2, 1_000), window // 12)
             files = self._widened(files, budget if related_code else budget // 3)
             if related_code:
-                uses = plan.retriever.other_uses(files, budget // 2)
-                related = plan.retriever.related(files, budget * 2 // 3)
+                related = plan.retriever.related(files, min(budget * 2 // 3, MAX_RELATED_TOKENS))
+                uses = plan.retriever.other_uses(files, related, min(budget // 2, MAX_USES_TOKENS))
         others = [named(file.path) for file in plan.change.files if file.path not in paths]
         text = joined(
             section("Related code, for reference only", map(show_excerpt, related)),
-            section("Names that the change touches, elsewhere in the code, tests apart", uses),
+            section("Names that the change touches, elsewhere in code of the same language, tests apart", uses),
             section("Also changed, but not shown", [", ".join(others)] if len(others) <= 30 else []),
             section("The diff", map(show_change, files)),
         )

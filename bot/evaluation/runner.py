@@ -96,7 +96,8 @@ def _result_fields(review: Review, config: RepoConfig) -> dict[str, Any]:
             places=tuple(SavedPlace(path=f.path, line=f.line, end_line=f.end_line, side=f.side) for f in same),
             inline=finding in posted,
             blocking=may_block and any(blocks(each, config) for each in same),
-            **finding.model_dump(include={"severity", "category", "title", "detail", "source"}),
+            detail=finding.explanation,
+            **finding.model_dump(include={"severity", "category", "title", "source"}),
         )
 
     return {

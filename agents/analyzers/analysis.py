@@ -87,7 +87,7 @@ def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfi
     removed = removals(files)
     analyzed_files = [replace(analyzed, moved=RemovedElsewhere(removed, analyzed.path)) for analyzed in analyzed_files]
     by_path: defaultdict[str, list[Finding]] = defaultdict(list)
-    for result in _run(analyzed_files, disabled, language):
+    for result in _run(analyzed_files, workspace, disabled, language):
         if isinstance(result, UnreviewedPart):
             unreviewed.append(result)
         elif (result.rule or "").lower() not in disabled:
@@ -149,12 +149,14 @@ def _read(files: list[FileChange], workspace: Workspace) -> tuple[list[AnalyzedF
     ], []
 
 
-def _run(analyzed_files: list[AnalyzedFile], disabled: Collection[str], language: str) -> list[Result]:
+def _run(
+    analyzed_files: list[AnalyzedFile], workspace: Workspace, disabled: Collection[str], language: str
+) -> list[Result]:
     """Runs every enabled analyzer. The linters run in their own processes while this thread runs the rest."""
     results: list[Result] = []
     with ThreadPoolExecutor(len(LINTERS), "linter") as pool:
         running = [
-            pool.submit(_guarded, tool.name, relevant, partial(tool.check, relevant, language))
+            pool.submit(_guarded, tool.name, relevant, partial(tool.check, relevant, workspace, language))
             for tool in LINTERS
             if tool.name not in disabled
             if (relevant := [analyzed for analyzed in analyzed_files if analyzed.head and tool.suffix(analyzed)])
@@ -202,7 +204,9 @@ def _notes(analyzed_files: list[AnalyzedFile], workspace: Workspace, disabled: s
             paths=listing(hunks_only),
         )
     minified = [
-        analyzed.path for analyzed in analyzed_files if taint.has_overlong_line(analyzed.path, analyzed.lines.values())
+        analyzed.path
+        for analyzed in analyzed_files
+        if taint.has_overlong_line(analyzed.language, analyzed.lines.values())
     ]
     if minified and "code" not in disabled:
         yield text("The code rules did not check lines of over 100,000 characters in {paths}.", paths=listing(minified))
@@ -233,7 +237,17 @@ def _prepare(analyzed: AnalyzedFile, findings: list[Finding], masker: Masker) ->
             return replace(finding, detail=detail, quote=quote, in_diff=in_diff)
         return replace(finding, detail=detail, quote=masker.mask(finding.quote, analyzed.path))
 
-    return list(_merge_repeats(sorted(map(shown, findings), key=lambda finding: finding.line)))
+    return list(_merge_repeats(_one_per_line(map(shown, findings))))
+
+
+def _one_per_line(findings: Iterable[Finding]) -> list[Finding]:
+    """Keeps the most severe finding of each line. A second security flaw there is added to its text."""
+    kept: dict[int, Finding] = {}
+    for finding in sorted(findings, key=lambda each: (each.line, -each.severity.rank, each.category != "security")):
+        first = kept.setdefault(finding.line, finding)
+        if finding.category == "security" and finding.cwe != first.cwe:
+            kept[finding.line] = replace(first, detail=f"{first.detail}\n\n{finding.title}: {finding.detail}")
+    return list(kept.values())
 
 
 def _merge_repeats(findings: list[Finding]) -> Iterator[Finding]:

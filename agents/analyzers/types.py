@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 
+from agents.files.kinds import language_of
 from agents.types.change import FileChange
 from agents.types.finding import Category, Finding
 from agents.types.message import translations
@@ -33,6 +34,10 @@ class AnalyzedFile:
         if self.head is not None:
             return dict(enumerate(self.head.removesuffix("\n").split("\n"), 1))
         return {line.new: line.text for line in self.file.lines() if line.new}
+
+    @cached_property
+    def language(self) -> str | None:
+        return language_of(self.path, self.lines.get(1, ""))
 
     @cached_property
     def added(self) -> dict[int, str]:

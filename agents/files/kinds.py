@@ -25,11 +25,23 @@ _SUFFIXES = {
     "bash": ".sh .bash",
 }
 _LANGUAGES = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_INTERPRETERS = {
+    "python": r"python[\d.]*|pypy3?|jython|uv run",
+    "javascript": r"node(?:js)?|zx",
+    "typescript": r"ts-node|tsx|deno|bun",
+    "ruby": r"j?ruby",
+    "php": r"php[\d.]*",
+}
 
 
-def language_of(path: str) -> str | None:
-    """The name of ast-grep's grammar for the file, if it has one."""
-    return _LANGUAGES.get(PurePosixPath(path).suffix.lower())
+def language_of(path: str, source: str = "") -> str | None:
+    """The name of ast-grep's grammar for the file, if it has one. A script with no suffix goes by its `#!` line."""
+    suffix = PurePosixPath(path).suffix.lower()
+    if suffix in ("", ".cgi", ".fcgi") and (shebang := re.match(r"\ufeff?#!.{0,200}", source)):
+        return next(
+            (name for name, program in _INTERPRETERS.items() if re.search(rf"\b(?:{program})\b", shebang[0])), None
+        )
+    return _LANGUAGES.get(suffix)
 
 
 _TEST = re.compile(

@@ -2,14 +2,14 @@
 
 import json
 import re
-import tomllib
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import tomli
 import yaml
 from ast_grep_py import SgNode, SgRoot
 
@@ -25,16 +25,21 @@ def parse(path: str, source: str) -> SgNode | None:
 # Without these, ruff would read the repository's config, and call the newest Python's syntax an error.
 RUFF_CHECK = ("check", "--isolated", "--no-cache", "--exit-zero", "--output-format=json", "--target-version=py315")
 
-_TEMPLATE = re.compile(r"(?<!\$)\{\{|\{%|<%")
+_YAML_TEMPLATE = re.compile(r"(?<!\$)\{\{|\{%|<%")
+# A tag of Jinja, Go, ERB or EJS, or a place that envsubst, Maven, CMake or Python's `%` fills in.
+_PLACEHOLDER = re.compile(
+    r"(?<!\$)\{\{[-~#/\s]*+[\w.$].{0,300}\}\}|\{%.{0,300}%\}|<%|\$\{\w.{0,300}\}|@[\w.-]{1,80}@|%\(\w{1,80}\)[sd]"
+)
+_STRICT_JSON = re.compile(r"(?:^|/)(?:package|composer)\.json$")
 _LENIENT_JSON = re.compile(
     r"(?:^|/)(?:\.[^/]+/|\.|[tj]sconfig|appsettings|launchSettings|settings|deno|biome|turbo|tslint|typedoc|cspell"
-    r"|wrangler|rush|api-extractor|devcontainer|pyrightconfig|renovate|language-configuration)|\.jsonc$"
+    r"|wrangler|rush|api-extractor|devcontainer|pyrightconfig|renovate|language-configuration|(?:nx|project)\.json$)"
+    r"|\.jsonc$"
 )
+_LENIENT_JSON_KEY = re.compile(r'"(?:compilerOptions|projectType|targets|targetDefaults|manifest_version)"\s*:')
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _JSON_COMMENT = re.compile(_STRING + r"|//.*|/\*[\s\S]*?(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])")
-# What TOML 1.1 allows and `tomllib` may not know: an inline table over several lines, its last comma, two escapes.
-_TOML_1_1 = re.compile(r"\{\s*(?:#.*)?$|\{[^}]*,\s*(?:\}|$)|\\e|\\x[0-9a-fA-F]{2}")
 _MAX_YAML_DEPTH = 200
 
 
@@ -60,9 +65,20 @@ def is_exact(path: str) -> bool:
     return language_of(path) == "python" or PurePosixPath(path).suffix.lower() in _EXACT
 
 
-def is_template(source: str) -> bool:
-    """Whether Helm, Jinja or ERB fills the file in before anything parses it."""
-    return bool(_TEMPLATE.search(source))
+def is_template(path: str, source: str) -> bool:
+    """Whether a tool fills the file in before anything parses it. A placeholder inside a string does not show that."""
+    return "{{" in path or "{%" in path or bool(_PLACEHOLDER.search(_bare_code(path, source)))
+
+
+def is_lenient_json(path: str, source: str) -> bool:
+    """Whether the file is JSON once comments and trailing commas are allowed, as its reader may allow them."""
+    return path.endswith(".json") and not _STRICT_JSON.search(path) and _json_error(".jsonc", source) is None
+
+
+def unclosed_brackets(path: str, source: str) -> list[int]:
+    """Returns how many more of each kind of bracket are opened than closed, outside strings and comments."""
+    counts = Counter(_bare_code(path, source))
+    return [counts[opener] - counts[closer] for opener, closer in ("()", "[]", "{}")]
 
 
 def _error(path: str, source: str) -> int | None:
@@ -107,23 +123,30 @@ def _ruff_reports(sources: Mapping[int, str], rule: str) -> list[tuple[int, dict
 
 
 def _json_error(path: str, source: str) -> int | None:
-    if _LENIENT_JSON.search(path):
+    if _LENIENT_JSON.search(path) or (_LENIENT_JSON_KEY.search(source) and not _STRICT_JSON.search(path)):
         for extra in (_JSON_COMMENT, _TRAILING_COMMA):
             source = extra.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), source)
     try:
         json.loads(source if source.strip() else "null", parse_int=str)
     except json.JSONDecodeError as error:
-        return error.lineno
+        return None if error.msg == "Extra data" and _is_json_lines(source) else error.lineno
     return None
 
 
-def _toml_error(_path: str, source: str) -> int | None:
+def _is_json_lines(source: str) -> bool:
+    """Whether each line is a JSON object or list of its own."""
     try:
-        tomllib.loads(source)
+        return all(isinstance(json.loads(line), dict | list) for line in source.split("\n") if line.strip())
+    except ValueError:
+        return False
+
+
+def _toml_error(_path: str, source: str) -> int | None:
+    """Checks TOML with tomli, because `tomllib` knows version 1.1 only from Python 3.15."""
+    try:
+        tomli.loads(source)
     except ValueError as error:
-        place = re.search(r"\(at line (\d+), column \d+\)$", str(error))
-        line = int(place[1]) if place else source.count("\n") + 1
-        return None if _TOML_1_1.search(source.split("\n")[line - 1][:1000]) else line
+        return getattr(error, "lineno", None)
     return None
 
 
@@ -141,7 +164,8 @@ def _yaml_error(_path: str, source: str) -> int | None:
                 break
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        return None if is_template(source) else mark.line + 1 if mark else 1
+        newer_anchor = getattr(error, "context", "") == "while scanning an anchor"  # YAML 1.2 allows `&a.b`.
+        return None if newer_anchor or _YAML_TEMPLATE.search(source) else mark.line + 1 if mark else 1
     return None
 
 
@@ -273,10 +297,16 @@ def without_comments(path: str, source: str) -> str:
 
     An unknown file type is treated as having `#` comments.
     """
-    tokens = _tokens(_BY_SUFFIX.get(PurePosixPath(path).suffix.lower(), _HASH_AFTER_SPACE))
-    return tokens.sub(lambda token: token[0] if token["comment"] is None else "\n" * token[0].count("\n"), source)
+    return _tokens(path).sub(
+        lambda token: token[0] if token["comment"] is None else "\n" * token[0].count("\n"), source
+    )
 
 
-@cache
-def _tokens(comment: str) -> re.Pattern[str]:
+def _bare_code(path: str, source: str) -> str:
+    """Removes comments and strings."""
+    return _tokens(path).sub(" ", source)
+
+
+def _tokens(path: str) -> re.Pattern[str]:
+    comment = _BY_SUFFIX.get(PurePosixPath(path).suffix.lower(), _HASH_AFTER_SPACE)
     return re.compile(f"(?P<comment>{comment})|{_ANY_STRING}", re.MULTILINE)

@@ -17,6 +17,7 @@ from agents.files.kinds import is_sample, is_test
 from agents.types.finding import Category, Finding
 from agents.types.message import text
 from agents.types.review import UnreviewedPart
+from agents.types.workspace import Workspace
 from config.fields import Severity
 
 UNREAD = "unread"
@@ -43,8 +44,12 @@ class Linter:
     """Takes a folder and the names of the files in it."""
     suppression: re.Pattern[str]
     """Matches the linter's comment for disabling a rule. Overwriting its first group makes the comment ineffective."""
+    weigh: Callable[[AnalyzedFile, list[Diagnostic], Workspace], Iterable[Diagnostic]] = lambda _, found, __: found
+    """Takes a file's new diagnostics, and drops or lowers those that have an innocent reading."""
 
-    def check(self, analyzed_files: Sequence[AnalyzedFile], language: str) -> Iterator[Finding | UnreviewedPart]:
+    def check(
+        self, analyzed_files: Sequence[AnalyzedFile], workspace: Workspace, language: str
+    ) -> Iterator[Finding | UnreviewedPart]:
         copies = {f"h{n}{self.suffix(analyzed)}": analyzed for n, analyzed in enumerate(analyzed_files)}
         by_file: defaultdict[str, list[Diagnostic]] = defaultdict(list)
         with TemporaryDirectory(prefix="diffjury-") as folder:
@@ -52,7 +57,7 @@ class Linter:
             for diagnostic in self.lint(folder, names):
                 by_file[diagnostic.file].append(diagnostic)
         for head, analyzed in copies.items():
-            yield from self._report(analyzed, by_file[head], by_file[_base_name(head)], language)
+            yield from self._report(analyzed, by_file[head], by_file[_base_name(head)], workspace, language)
 
     def _copy(self, folder: str, head: str, analyzed: AnalyzedFile) -> Iterator[str]:
         for name, source in ((head, self._without_new_suppressions(analyzed)), (_base_name(head), analyzed.base)):
@@ -78,14 +83,23 @@ class Linter:
         return "".join(f"{self.suppression.sub(disable, line) if n in analyzed.added else line}\n" for n, line in lines)
 
     def _report(
-        self, analyzed: AnalyzedFile, after: list[Diagnostic], before: list[Diagnostic], language: str
+        self,
+        analyzed: AnalyzedFile,
+        after: list[Diagnostic],
+        before: list[Diagnostic],
+        workspace: Workspace,
+        language: str,
     ) -> Iterator[Finding | UnreviewedPart]:
         if any(diagnostic.code == UNREAD for diagnostic in after):
-            cause = text("{tool} could not make sense of this file. Check that it is valid.", tool=self.name)
+            cause = text(
+                "{tool} could not read this file, so it was not audited. It may be invalid, or use newer syntax.",
+                tool=self.name,
+            )
             yield UnreviewedPart(cause=cause, source=self.name, paths=(analyzed.path,))
             return
         after = [replace(diagnostic, line=min(diagnostic.line, len(analyzed.lines))) for diagnostic in after]
-        for diagnostic in _introduced(analyzed, after, before):
+        new = _introduced(analyzed, after, before)
+        for diagnostic in self.weigh(analyzed, new, workspace) if new else ():
             rule = self.rules[diagnostic.code]
             yield rule.finding(
                 analyzed.path,

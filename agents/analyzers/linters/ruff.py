@@ -3,13 +3,17 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
+
+from ast_grep_py import SgNode, SgRoot
 
 from agents.analyzers.linters.linter import Diagnostic, Linter, family
 from agents.analyzers.malformed import SYNTAX
 from agents.analyzers.types import AnalyzedFile
 from agents.files import linter_process
 from agents.files.syntax import RUFF_CHECK
+from agents.types.workspace import Workspace, WorkspaceError
 from config.fields import Severity
 
 _RULES = {
@@ -64,16 +68,42 @@ _RULES = {
         "Check that it does what you mean.",
     ),
 }
-# Frameworks add these names to the builtins. The repository's ruff config would declare them, but it is not read.
-_INJECTED = re.compile(r"Undefined name `(?:_|N_|ngettext|__\w+__|display|get_ipython|spark|dbutils|unicode|long)`")
+_UNDEFINED = "F821"
+# Frameworks and runners add these names to the builtins.
+_INJECTED = re.compile(
+    r"_|N_|n?gettext|__\w+__|display(?:HTML)?|get_ipython|get_config|spark|dbutils|snakemake|unicode|long"
+)
+_CONFIG_FILES = (
+    "pyproject.toml",
+    "ruff.toml",
+    ".ruff.toml",
+    "setup.cfg",
+    "tox.ini",
+    ".flake8",
+    ".pylintrc",
+    "pylintrc",
+)
+_DECLARED_BUILTINS = re.compile(r"^[\w. -]{0,40}builtins *= *(\[[^\]]*\]|.*(?:\n[ \t]+\w+,?\r?$)*)", re.MULTILINE)
+_LEGAL_AT_TOP_LEVEL = {"F704", "F706", "PLE1142"}
+"""`await`, `yield` and `return`. Some runners wrap the script in a function."""
+_CELLS = re.compile(r"^# ?(?:%%|Databricks notebook source|In ?\[[\d ]*\]:)", re.MULTILINE)
+_PYTHON_2 = re.compile(r"#!.{0,80}\b(?:python2|jython|ipy)")
+_BINDING_FIELDS = {
+    "function_definition": "name", "class_definition": "name", "named_expression": "name", "assignment": "left",
+    "for_statement": "left", "for_in_clause": "left", "default_parameter": "name", "typed_default_parameter": "name",
+    "aliased_import": "alias",
+}  # fmt: skip
+_BINDING_PARENTS = {
+    "parameters", "lambda_parameters", "typed_parameter", "as_pattern_target", "pattern_list", "tuple_pattern",
+    "list_splat_pattern", "dictionary_splat_pattern", "dotted_name",
+}  # fmt: skip
 
 
 def _suffix(analyzed: AnalyzedFile) -> str | None:
     path = PurePosixPath(analyzed.path)
-    if path.name == "__init__.py":
-        return "/__init__.py"
-    is_script = not path.suffix and re.match(r"#!.{0,80}\bpython3", analyzed.head or "")
-    return path.suffix if path.suffix in (".py", ".pyi") else ".py" if is_script else None
+    if analyzed.language != "python":
+        return None
+    return "/__init__.py" if path.name == "__init__.py" else ".pyi" if path.suffix == ".pyi" else ".py"
 
 
 def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
@@ -88,8 +118,82 @@ def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
             code=code,
             message=entry["message"],
             columns=(start["column"] - 1, end["column"] - 1 if end["row"] == start["row"] else None),
-            severity=Severity.LOW if _INJECTED.match(entry["message"]) else None,
         )
+
+
+def _weigh(analyzed: AnalyzedFile, diagnostics: list[Diagnostic], workspace: Workspace) -> Iterator[Diagnostic]:
+    """Keeps a diagnostic high only if it holds however the file is run."""
+    root = SgRoot(analyzed.after.removeprefix("\ufeff"), "python").root()
+    has_cells = bool(_CELLS.search(analyzed.after))
+    is_other_dialect = has_cells or _PYTHON_2.match(analyzed.after)
+    yield from _weigh_names(analyzed, [each for each in diagnostics if each.code == _UNDEFINED], root, workspace)
+    for diagnostic in diagnostics:
+        is_top_level = diagnostic.code in _LEGAL_AT_TOP_LEVEL and "function_definition" not in _around(root, diagnostic)
+        is_magic = analyzed.lines[diagnostic.line].lstrip().startswith(("%", "!"))
+        if diagnostic.code == _UNDEFINED or (has_cells and (is_top_level or is_magic)):
+            continue
+        is_doubtful = is_top_level or (is_other_dialect and diagnostic.code in (SYNTAX.id, "F404"))
+        yield replace(diagnostic, severity=Severity.MEDIUM) if is_doubtful else diagnostic
+
+
+def _weigh_names(
+    analyzed: AnalyzedFile, diagnostics: list[Diagnostic], root: SgNode, workspace: Workspace
+) -> Iterator[Diagnostic]:
+    """Rates undefined names. A runner may provide any name, so only one whose definition was removed is high."""
+    if not diagnostics:
+        return
+    removed, declared = _removed_definitions(analyzed), _declared_builtins(analyzed.path, workspace)
+    for diagnostic in diagnostics:
+        name, around = diagnostic.message.split("`")[1], _around(root, diagnostic)
+        is_annotation = "type" in around or ("string" in around and "interpolation" not in around)
+        # A string in an annotation may be an array's shape.
+        if name in declared or (is_annotation and "string" in around and name not in removed):
+            continue
+        if _INJECTED.fullmatch(name) and name not in removed:
+            yield replace(diagnostic, severity=Severity.LOW)
+        elif name in removed and not is_annotation and not _INJECTED.fullmatch(name):
+            yield diagnostic
+        else:
+            yield replace(diagnostic, severity=Severity.MEDIUM)
+
+
+def _around(root: SgNode, diagnostic: Diagnostic) -> set[str]:
+    """Returns the kinds of the nodes that contain the start of the diagnostic."""
+    point = (diagnostic.line - 1, diagnostic.columns[0])
+
+    def contains(node: SgNode) -> bool:
+        span = node.range()
+        return (span.start.line, span.start.column) <= point < (span.end.line, span.end.column)
+
+    kinds = set()
+    node: SgNode | None = root
+    while node:
+        kinds.add(node.kind())
+        node = next(filter(contains, node.children()), None)
+    return kinds
+
+
+def _removed_definitions(analyzed: AnalyzedFile) -> set[str]:
+    """Returns the names that removed lines imported, defined or assigned to."""
+    lines = {line.old for line in analyzed.file.lines() if line.sign == "-"}
+    names = SgRoot(analyzed.base, "python").root().find_all(kind="identifier") if lines and analyzed.base else []
+    return {name.text() for name in names if name.range().start.line + 1 in lines and _is_bound(name)}
+
+
+def _is_bound(name: SgNode) -> bool:
+    parent = name.ancestors()[0]
+    field = _BINDING_FIELDS.get(parent.kind())
+    return parent.field(field) == name if field else parent.kind() in _BINDING_PARENTS
+
+
+def _declared_builtins(path: str, workspace: Workspace) -> set[str]:
+    """Returns the names that the default branch's config for ruff, flake8 or pylint declares as builtins."""
+    paths = [str(folder / name) for folder in PurePosixPath(path).parents for name in _CONFIG_FILES]
+    try:
+        configs = workspace.read_many(paths, "default").values()
+    except WorkspaceError:
+        return set()
+    return {name for config in configs for name in re.findall(r"\w+", " ".join(_DECLARED_BUILTINS.findall(config)))}
 
 
 RUFF = Linter(
@@ -98,4 +202,5 @@ RUFF = Linter(
     _suffix,
     _lint,
     re.compile(r"(?i:(noqa|ruff(?=\s*:(?!\s*noqa))))(?:\s*:[\w\s,\[\]-]{0,200}[\w\]])?"),
+    _weigh,
 )

@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from agents.analyzers.linters.linter import Diagnostic, Linter, family
 from agents.analyzers.malformed import SYNTAX
 from agents.analyzers.types import AnalyzedFile
 from agents.files import linter_process
+from agents.files.syntax import syntax_error
+from agents.types.workspace import Workspace
 from config.fields import Severity
 
 _RULES = {
@@ -80,9 +83,26 @@ def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
             code=SYNTAX.id if code == _UNPARSED else code,
             message=entry["message"],
             columns=(entry["column"] - 1, entry["endColumn"] - 1 if entry["endLine"] == entry["line"] else None),
-            # Its parser is stricter than the shell's.
-            severity=Severity.MEDIUM if code == _UNPARSED else None,
         )
+
+
+def _weigh(analyzed: AnalyzedFile, diagnostics: list[Diagnostic], _workspace: Workspace) -> Iterator[Diagnostic]:
+    """Asks for a second sign. ShellCheck's parser is stricter than the shell's, and `tr = -` is a real command."""
+    for diagnostic in diagnostics:
+        if diagnostic.code == SYNTAX.id:
+            if syntax_error("script.sh", analyzed.after):
+                yield replace(diagnostic, severity=Severity.MEDIUM)
+        elif _RULES[diagnostic.code].severity is Severity.HIGH and not _sets_used_variable(analyzed, diagnostic.line):
+            yield replace(diagnostic, severity=Severity.MEDIUM)
+        else:
+            yield diagnostic
+
+
+def _sets_used_variable(analyzed: AnalyzedFile, number: int) -> bool:
+    """Whether the line tries to assign to a name that another line reads."""
+    target = re.match(r"\s*(?:(?:export|local|readonly|declare)\s+)?\$?(\w+)\s*=", analyzed.lines[number])
+    others = "\n".join(line for at, line in analyzed.lines.items() if at != number)
+    return bool(target and re.search(rf"\$\{{?{target[1]}\b", others))
 
 
 SHELLCHECK = Linter(
@@ -91,4 +111,5 @@ SHELLCHECK = Linter(
     _suffix,
     _lint,
     re.compile(r"#\s*+shellcheck\s[^#\n]*?(disable)[^#\n]*"),
+    _weigh,
 )

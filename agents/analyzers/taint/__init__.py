@@ -33,7 +33,8 @@ def check(
 
     Without `head`, only the hunks are read. `moved` holds the stripped lines that the change removes from other files.
     """
-    grammar = language_of(file.path)
+    first_line = head or next((line.text for line in file.lines() if line.new == 1), "")
+    grammar = language_of(file.path, first_line)
     if grammar not in catalog.LANGUAGES or file.status == "deleted":
         return []
     flaws = _new_flaws(file, head, base, grammar)
@@ -51,9 +52,9 @@ def check(
     return sorted(findings, key=lambda finding: finding.line)
 
 
-def has_overlong_line(path: str, lines: Iterable[str]) -> bool:
+def has_overlong_line(grammar: str | None, lines: Iterable[str]) -> bool:
     """Whether the file has a line of code that is too long to check."""
-    return language_of(path) in catalog.LANGUAGES and max(map(len, lines), default=0) > MAX_LINE_LENGTH
+    return grammar in catalog.LANGUAGES and max(map(len, lines), default=0) > MAX_LINE_LENGTH
 
 
 def _new_flaws(file: FileChange, head: str | None, base: str | None, grammar: str) -> list[Flaw]:

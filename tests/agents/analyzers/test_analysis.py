@@ -24,9 +24,13 @@ def test_a_leak_is_reported_without_repeating_it():
     assert github_token() not in repr(analysis)
 
 
+def test_a_line_gets_only_its_most_severe_finding():
+    assert found("a.py", LEAK) == [("secret-token", 1, "critical")]
+
+
 def test_another_rules_quote_is_masked_too():
-    analysis = analyzed({"a.py": LEAK})
-    assert {finding.rule for finding in analysis.findings} == {"F821", "secret-token"}
+    analysis = analyzed({"a.py": LEAK}, disable=["secrets"])
+    assert [finding.rule for finding in analysis.findings] == ["F821"]
     assert github_token() not in repr(analysis)
 
 

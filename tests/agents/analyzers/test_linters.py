@@ -32,7 +32,7 @@ def test_each_linter_reports_its_bugs_and_no_style(monkeypatch):
     )
     assert not analysis.unreviewed
     assert [(finding.path, finding.rule, finding.line, finding.severity) for finding in analysis.findings] == [
-        ("--fix é.py", "F821", 2, "high"),
+        ("--fix é.py", "F821", 2, "medium"),
         ("bin/clean", "SC2115", 3, "medium"),
         (WORKFLOW, "template-injection", 6, "high"),
         ("greet/action.yml", "template-injection", 7, "high"),
@@ -87,7 +87,7 @@ def test_a_disable_that_the_project_already_had_stays_in_force():
 
 
 def test_files_as_people_save_them():
-    assert found("a.py", "\ufefftype Pair[T] = tuple[T, T]\r\n\x0c\r\nprint(totl)") == [("F821", 3, "high")]
+    assert found("a.py", "\ufefftype Pair[T] = tuple[T, T]\r\n\x0c\r\nprint(totl)") == [("F821", 3, "medium")]
     assert found("pkg/__init__.py", '__all__ = ["child"]\nprint(__path__)\n') == []
     assert found("a.sh", "echo a\n# shellcheck disable=SC2086,SC2034 # why\necho $1\n") == []
     assert found("a.sh", "#!/bin/sh\r\necho a\r\necho b\r\n") == [("SC1017", 1, "medium")]
@@ -95,7 +95,7 @@ def test_files_as_people_save_them():
 
 
 def test_tests_and_injected_builtins_get_a_lower_severity():
-    assert found("tests/test_a.py", "print(totl)\n") == [("F821", 1, "medium")]
+    assert found("tests/test_a.py", "print(os)\n", "import os\nprint(os)\n") == [("F821", 1, "medium")]
     assert found("a.py", "print(_('Hello'))\n") == [("F821", 1, "low")]
 
 

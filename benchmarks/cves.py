@@ -80,7 +80,9 @@ def is_at_label(finding: Finding, case: Case) -> bool:
 
 def score(case: Case) -> Counter[str]:
     findings = findings_in(case)
-    hits = [finding for finding in findings if finding.cwe in case.cwes]
+    # A line has one finding, whose text names any second flaw.
+    titles = [rule.title for rule in taint.rules() if rule.cwe in case.cwes]
+    hits = [finding for finding in findings if any(title in finding.title + finding.detail for title in titles)]
     return Counter(
         {
             "CVEs": 1,

@@ -15,11 +15,13 @@ from agents.analyzers.taint.interpreter import MAX_LINE_LENGTH, find_flaws
 from agents.analyzers.taint.matching import Flaw
 from agents.analyzers.taint.values import Origin
 from agents.analyzers.types import Rule
-from agents.files.kinds import is_test, language_of
+from agents.files.kinds import is_sample, is_test, language_of
 from agents.types.change import FileChange, Hunk, Side
 from agents.types.finding import Finding
 from agents.types.message import Message, text, translations
 from config.fields import Severity
+
+_DATABASE_SETUP = re.compile(r"(?i)(?:^|/)(?:\w*migrations|migrate|seed(?:er)?s|factories)(?:/|\.\w+$)")
 
 
 def rules() -> Iterable[Rule]:
@@ -90,10 +92,11 @@ def _line(flaw: Flaw, file: FileChange, shown: dict[int, str]) -> int:
 
 
 def _severity(flaw: Flaw, path: str) -> Severity | None:
-    """Lowers the severity in tests, which do unsafe things on purpose. None means that the flaw is not reported."""
-    if not is_test(path):
-        return flaw.severity
-    return Severity.LOW if flaw.severity.reaches(Severity.HIGH) else None
+    """Lowers the severity where code is unsafe on purpose or serves no outsider. None means no finding."""
+    is_severe = flaw.severity.reaches(Severity.HIGH)
+    if is_test(path):
+        return Severity.LOW if is_severe else None
+    return Severity.MEDIUM if is_severe and (is_sample(path) or _DATABASE_SETUP.search(path)) else flaw.severity
 
 
 def _evidence(flaw: Flaw) -> Message | None:

@@ -117,6 +117,7 @@ class CallPattern:
     direct: bool = False
     suspect: str | None = None
     confident: str = ""
+    fragile: str | None = None
     hints: Sequence[str] = ()
     refuses: bool = False
     quoted: bool = False

@@ -16,8 +16,10 @@ from agents.analyzers.taint.matching import CallMatcher, Flaw, Prefilter
 from agents.analyzers.taint.translate import TreeBuilder
 from agents.analyzers.taint.values import (
     EVERY_RULE,
+    FAILED_TEST,
     IN_QUOTES,
     NOTHING,
+    PASSED_TEST,
     UNKNOWN,
     Origin,
     Taint,
@@ -261,6 +263,8 @@ class Interpreter:
         refused = [check.rule.id for check in checks if check.refuses]
         if effect != "fresh" and self._language.means("validator", site.word):
             passed = [EVERY_RULE]
+        elif not (effect or checks or value.if_true or value.if_false) and self._language.means("test", site.word):
+            passed, refused = [PASSED_TEST], [FAILED_TEST]
         if effect == "parse":
             self._flow.scope.trust(mark_validated(site.operands[0]))
         elif self._language.means("enforcer", site.word):

@@ -14,7 +14,18 @@ from agents.analyzers.taint.catalog import INPUT, CallPattern, Language, regex
 from agents.analyzers.taint.control import VariableScope
 from agents.analyzers.taint.effects import Site
 from agents.analyzers.taint.tree import Function, words_of
-from agents.analyzers.taint.values import EVERY_RULE, GAP, IN_QUOTES, Origin, Taint, Value, concatenate, flat
+from agents.analyzers.taint.values import (
+    EVERY_RULE,
+    FAILED_TEST,
+    GAP,
+    IN_QUOTES,
+    PASSED_TEST,
+    Origin,
+    Taint,
+    Value,
+    concatenate,
+    flat,
+)
 from agents.analyzers.types import Rule
 from config.fields import Severity
 
@@ -23,7 +34,7 @@ Phrases = set[tuple[str, ...]]
 
 _USES = (".{}", "{}(", "({})", "{}<", "{}=", "{} =", "{}:", "{} as ")
 _MAX_ACCESSOR_CHARACTERS = 1000
-"""Calling a function shorter than this many characters counts as reading the request, if that function reads it."""
+"""Calling a function shorter than this many characters counts as reading the request or using a sink, if it does."""
 
 
 class Prefilter:
@@ -48,7 +59,7 @@ class Prefilter:
         return bool(self._sufficient or self._markers or (self._sinks and self._requests))
 
     def _needs_no_request(self, sink: CallPattern) -> bool:
-        takes_parameters = sink.tracks == INPUT and (sink.suspect is not None or sink.confident)
+        takes_parameters = sink.tracks == INPUT and (sink.confident or (sink.suspect, sink.fragile) != (None, None))
         return bool(takes_parameters or not sink.tracks) and self._is_hinted(sink)
 
     def _is_hinted(self, match: CallPattern) -> bool:
@@ -70,9 +81,11 @@ class Prefilter:
         """Adds indirect mentions. Naming an import, a field or a function mentions what its path or its body does."""
         self._aliases = {name: words_of(" ".join(names)) for name, names in paths.items()}
         self._vocabularies.clear()
-        named = [function for function in functions if function.name] if self._requests or self._markers else []
-        accessors = [function for function in named if len(function.source) < _MAX_ACCESSOR_CHARACTERS]
-        for phrases, candidates in ((self._requests, accessors), (self._sinks, named), (self._sinks, named)):
+        named = [function for function in functions if function.name]
+        short = [function for function in named if len(function.source) < _MAX_ACCESSOR_CHARACTERS]
+        callees = named if self._requests or self._markers else []
+        groups = (self._requests, short), (self._sufficient, short), (self._sinks, callees), (self._sinks, callees)
+        for phrases, candidates in groups:
             phrases.update([(found.name,) for found in candidates if self._mentions(found, phrases)])
 
     def covers(self, function: Function) -> bool:
@@ -186,6 +199,8 @@ def _is_quoted(taint: Taint) -> bool:
 def _rate(taint: Taint, sink: CallPattern) -> Severity | None:
     """Rates a taint at a sink. It is high only if it is surely external, or is where only a constant belongs."""
     full = Severity(sink.severity or sink.rule.severity)
+    if not taint.cleared.isdisjoint((PASSED_TEST, FAILED_TEST)):
+        full = _at_most(Severity.MEDIUM, full)
     confident = bool(sink.confident and regex(sink.confident).search(taint.before))
     if taint.origin is Origin.SOURCE and taint.direct:
         return full
@@ -194,7 +209,8 @@ def _rate(taint: Taint, sink: CallPattern) -> Severity | None:
     suspect = sink.suspect is not None and regex(sink.suspect).search(taint.before)
     if confident or taint.origin is Origin.SOURCE or (suspect and taint.origin is Origin.PARAMETER and taint.direct):
         return _at_most(Severity.MEDIUM, full)
-    return None
+    fragile = sink.fragile is not None and regex(sink.fragile).search(taint.before)
+    return _at_most(Severity.MEDIUM, full) if fragile and taint.joined else None
 
 
 def _at_most(limit: Severity, severity: Severity) -> Severity:

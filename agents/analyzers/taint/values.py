@@ -22,6 +22,9 @@ EVERY_RULE = "*"
 IN_QUOTES = "'"
 """Follows a rule's id when a value is safe for it only inside a string literal."""
 
+PASSED_TEST, FAILED_TEST = "?", "!"
+"""Stand in for a rule's id on the two paths after a test that the engine does not know, and that may be a guard."""
+
 MAX_ITEMS = 200
 _MAX_TEXT = 1200
 _MAX_TAINTS = 16

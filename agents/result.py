@@ -1,7 +1,7 @@
 """Builds the `Review` from what the steps produced."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from agents.analyzers import credentials
 from agents.analyzers.analysis import disabled_names
@@ -17,8 +17,9 @@ from agents.reviewers.verifier import Refutations
 from agents.types.change import Change
 from agents.types.finding import Finding
 from agents.types.history import History
+from agents.types.message import Message
 from agents.types.replace import replace
-from agents.types.review import AgentReport, Coverage, MergedFindings, Review, ReviewFacts, Usage, Verdict
+from agents.types.review import AgentReport, Coverage, FileHold, MergedFindings, Review, ReviewFacts, Usage, Verdict
 from agents.verdict import VerdictInputs
 from config import RepoConfig
 
@@ -36,6 +37,11 @@ def collect_facts(
     """Applies refutations and repairs, groups findings by cause, and gathers all that the verdict depends on."""
     refutations = refutations or Refutations()
     findings = final_suggestions(_not_refuted(merged, refutations), repairs or Repairs(), plan)
+    coverage = _coverage(plan, reports, analyzers_only=model is None)
+    hold_reasons = (*plan.hold_reasons, *(hold_reason for report in reports for hold_reason in report.hold_reasons))
+    held_paths = _held_paths(hold_reasons, coverage)
+    of_interest = {*(held_paths or ()), *(finding.path for finding in merged.findings)}
+    known = (file.path for file in change.files if file.blob or not file.unreadable)
     return ReviewFacts(
         fingerprint=change.fingerprint,
         findings=tuple(group_by_cause(findings, refutations.duplicates, history)),
@@ -44,9 +50,19 @@ def collect_facts(
             for report in reports
             if report.axis and report.file_reviews
         },
-        coverage=_coverage(plan, reports, analyzers_only=model is None),
-        hold_reasons=(*plan.hold_reasons, *(hold_reason for report in reports for hold_reason in report.hold_reasons)),
+        coverage=coverage,
+        hold_reasons=hold_reasons,
+        held_paths=held_paths,
+        file_fingerprints={path: plan.fingerprints[path] for path in known if path in of_interest},
+        from_fork=change.from_fork,
     )
+
+
+def _held_paths(hold_reasons: Sequence[Message], coverage: Coverage) -> tuple[str, ...] | None:
+    """Returns the files that make a person look, or None if some reason is about the whole change."""
+    causes = [reason.paths if isinstance(reason, FileHold) else () for reason in hold_reasons]
+    causes += [part.paths for part in coverage.unreviewed] + [(file.path,) for file in coverage.waiting]
+    return tuple(sorted({path for paths in causes for path in paths})) if all(causes) else None
 
 
 def _not_refuted(merged: MergedFindings, refutations: Refutations) -> Iterator[Finding]:

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from agents.types.finding import Axis, Finding
-from agents.types.history import Approval, History
+from agents.types.history import Approval, History, Scope
 from agents.types.message import Message, listing, text
 from agents.types.replace import replace
 from agents.types.review import Coverage, ReviewFacts, Score, Scores, UnreviewedPart, Verdict
 from config import RepoConfig
 from config.fields import Severity
 from config.repo import Weights
+
+MAX_SCOPE = 300
+"""The most findings and files that an approval keeps track of. Past that, any change ends it."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,10 @@ class VerdictInputs:
     """Each is a reason for a person to look."""
     no_review_reason: Message | None
     """Set if no agent reviewed anything, which rules out an approval even when nothing is wrong."""
-    approval: Approval | None
+    waived: tuple[tuple[Approval, Message], ...]
+    """The reasons that a person has set aside. They are not among those above."""
+    scope: Scope | None
+    """What an approval given now would cover."""
 
 
 def blocks(finding: Finding, config: RepoConfig) -> bool:
@@ -44,36 +50,94 @@ def inline_findings(findings: Sequence[Finding], config: RepoConfig) -> tuple[Fi
 
 
 def aggregate(facts: ReviewFacts, config: RepoConfig, history: History) -> VerdictInputs:
-    """Leaves out dismissed findings, scores the rest, and collects the reasons to block or hold."""
+    """Leaves out dismissed findings, scores the rest, and collects the reasons to block or hold that still stand."""
     dismissed = {dismissal.finding.id: dismissal for dismissal in history.dismissals}
     findings = tuple(
         replace(finding, same_as=None) if finding.same_as in dismissed else finding
         for finding in facts.findings
         if finding.id not in dismissed
     )
-    scored = scores(findings, facts.opinions, config.verdict.weights)
-    withdrawn = [
-        text("A blocking finding was withdrawn on the author's word, so a person must look: {title}", title=f.title)
-        for f in facts.findings
-        if f.id in dismissed and dismissed[f.id].needs_person and blocks(f, config)
-    ]
-    approvals = [approval for approval in history.approvals if approval.fingerprint == facts.fingerprint]
+    withdrawn = [f for f in facts.findings if f.id in dismissed and dismissed[f.id].needs_person and blocks(f, config)]
+    approvals = _in_force(history.approvals, facts)
+    block_reasons, waived = _apply_overrides(findings, approvals, facts, config)
+
+    hold_reasons, held_files = _hold_reasons(facts, withdrawn), _held_files(facts, withdrawn)
+    if facts.reverts and block_reasons:
+        revert = text("It exactly reverts commit {commit}, so its findings only hold it.", commit=facts.reverts[:7])
+        block_reasons, hold_reasons, held_files = (), (revert, *block_reasons, *hold_reasons), None
+    if lifted := next((each for each in approvals if _lifts(each, held_files, facts)), None):
+        waived += [(lifted, reason) for reason in hold_reasons]
+
+    no_review_reason = _no_review_reason(facts)
+    if no_review_reason and approvals and approvals[0].fingerprint == facts.fingerprint:
+        waived, no_review_reason = [*waived, (approvals[0], no_review_reason)], None
     return VerdictInputs(
         findings=findings,
-        scores=scored,
-        block_reasons=tuple(_block_reasons(findings, scored, config)),
-        hold_reasons=tuple(dict.fromkeys([*_coverage_reasons(facts.coverage), *facts.hold_reasons, *withdrawn])),
-        no_review_reason=_no_review_reason(facts),
-        approval=max(approvals, key=lambda approval: approval.override, default=None),
+        scores=scores(findings, facts.opinions, config.verdict.weights),
+        block_reasons=block_reasons,
+        hold_reasons=() if lifted else hold_reasons,
+        no_review_reason=no_review_reason,
+        waived=tuple(waived),
+        scope=_scope(findings, held_files or frozenset()),
     )
 
 
+def _in_force(approvals: Sequence[Approval], facts: ReviewFacts) -> list[Approval]:
+    """Returns the approvals that may apply: first those of this very change, and of each kind the overrides first."""
+    usable = (each for each in approvals if each.fingerprint == facts.fingerprint or not facts.from_fork)
+    return sorted(usable, key=lambda each: (each.fingerprint != facts.fingerprint, not each.override))
+
+
+def _apply_overrides(
+    findings: Sequence[Finding], approvals: Sequence[Approval], facts: ReviewFacts, config: RepoConfig
+) -> tuple[tuple[Message, ...], list[tuple[Approval, Message]]]:
+    """Returns the reasons to block that remain without the overridden findings, and those that were overridden."""
+    reasons = tuple(_block_reasons(findings, facts, config))
+    for override in (each for each in approvals if each.override):
+        if override.scope:
+            findings = [finding for finding in findings if not override.scope.includes(finding)]
+        elif override.fingerprint == facts.fingerprint:
+            findings = []
+        if not any(_block_reasons(findings, facts, config)):
+            return (), [(override, reason) for reason in reasons]
+    return tuple(_block_reasons(findings, facts, config)), []
+
+
+def _hold_reasons(facts: ReviewFacts, withdrawn: Sequence[Finding]) -> tuple[Message, ...]:
+    appeals = (
+        text("A blocking finding was withdrawn on the author's word, so a person must look: {title}", title=f.title)
+        for f in withdrawn
+    )
+    return tuple(dict.fromkeys([*_coverage_reasons(facts.coverage), *facts.hold_reasons, *appeals]))
+
+
+def _held_files(facts: ReviewFacts, withdrawn: Sequence[Finding]) -> frozenset[str] | None:
+    """Returns the fingerprints of the files that cause a hold, or None if it depends on more than those."""
+    paths = {*(facts.held_paths or ()), *(finding.path for finding in withdrawn)}
+    if facts.held_paths is None or not paths <= facts.file_fingerprints.keys():
+        return None
+    return frozenset(facts.file_fingerprints[path] for path in paths)
+
+
+def _lifts(approval: Approval, held_files: frozenset[str] | None, facts: ReviewFacts) -> bool:
+    """Whether the person approved this very change, or a hold on the same change to each of these files."""
+    if approval.fingerprint == facts.fingerprint:
+        return True
+    return bool(approval.scope and held_files and held_files <= approval.scope.files)
+
+
+def _scope(findings: Sequence[Finding], held_files: frozenset[str]) -> Scope | None:
+    if len(findings) + len(held_files) > MAX_SCOPE:
+        return None
+    return Scope(findings={Scope.key(finding): finding.severity for finding in findings}, files=held_files)
+
+
 def is_blocked(inputs: VerdictInputs) -> bool:
-    return bool(inputs.block_reasons) and not (inputs.approval and inputs.approval.override)
+    return bool(inputs.block_reasons)
 
 
 def needs_a_person(inputs: VerdictInputs) -> bool:
-    return bool(inputs.hold_reasons or inputs.no_review_reason) and not inputs.approval
+    return bool(inputs.hold_reasons or inputs.no_review_reason)
 
 
 def request_changes(inputs: VerdictInputs) -> Verdict:
@@ -82,24 +146,34 @@ def request_changes(inputs: VerdictInputs) -> Verdict:
 
 def hold(inputs: VerdictInputs) -> Verdict:
     if inputs.no_review_reason and not inputs.hold_reasons:
-        return Verdict(outcome="hold", conclusion="neutral", reasons=(inputs.no_review_reason,))
+        return Verdict(outcome="hold", conclusion="neutral", reasons=(inputs.no_review_reason, *_waivers(inputs)))
     return Verdict(outcome="hold", conclusion="action_required", reasons=inputs.hold_reasons)
 
 
 def approve(inputs: VerdictInputs) -> Verdict:
-    waived = (
-        *inputs.block_reasons,
-        *inputs.hold_reasons,
-        *([inputs.no_review_reason] if inputs.no_review_reason else []),
-    )
-    if not (inputs.approval and waived):
+    if not inputs.waived:
         return Verdict(outcome="approve", conclusion="success", reasons=(text("No finding blocks this change."),))
-    person = inputs.approval.by
-    reasons = tuple(text("{person} approved it, overriding this: {reason}", person=person, reason=r) for r in waived)
-    return Verdict(outcome="approve", conclusion="success", reasons=reasons, passed_by=person)
+    return Verdict(
+        outcome="approve",
+        conclusion="success",
+        reasons=_waivers(inputs),
+        passed_by=inputs.waived[0][0].by,
+        overridden=all(approval.override for approval, _ in inputs.waived),
+    )
 
 
-def _block_reasons(findings: Sequence[Finding], scored: Scores, config: RepoConfig) -> Iterator[Message]:
+def _waivers(inputs: VerdictInputs) -> tuple[Message, ...]:
+    """Says who set each reason aside, and why."""
+    lines = []
+    for approval, reason in inputs.waived:
+        lines.append(text("{person} approved it, overriding this: {reason}", person=approval.by, reason=reason))
+        if approval.reason:
+            lines.append(text("{person} gave this reason: {reason}", person=approval.by, reason=approval.reason))
+    return tuple(dict.fromkeys(lines))
+
+
+def _block_reasons(findings: Sequence[Finding], facts: ReviewFacts, config: RepoConfig) -> Iterator[Message]:
+    scored = scores(findings, facts.opinions, config.verdict.weights)
     blocking = [finding for finding in findings if blocks(finding, config)]
     blocking_ids = {finding.id for finding in blocking}
     titles = [finding.title for finding in blocking if finding.same_as not in blocking_ids]

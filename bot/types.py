@@ -7,8 +7,10 @@ from pydantic import BaseModel
 
 from agents.types.change import Side, Status
 
-Permission = Literal["admin", "write", "read", "none"]
-WRITERS = ("admin", "write")
+Permission = Literal["admin", "maintain", "write", "read", "none"]
+MAINTAINERS = ("admin", "maintain")
+"""The permissions with which an author may overrule the review of their own change."""
+WRITERS = (*MAINTAINERS, "write")
 """The permissions that give write access."""
 ReviewEvent = Literal["APPROVE", "REQUEST_CHANGES", "COMMENT"]
 CheckConclusion = Literal["success", "failure", "action_required", "neutral", "cancelled"]

@@ -12,7 +12,16 @@ Mode = Literal["approve", "gate", "advise"]
 Level = Annotated[Severity, Lower]
 Instructions = Annotated[str, Field(max_length=10_000)]
 
-HUMAN_PATHS = Patterns([".github/**", ".diffjury.y*ml", ".gitattributes", "CODEOWNERS"])
+HUMAN_PATHS = Patterns(
+    [
+        ".github/workflows/**",
+        ".github/actions/**",
+        ".github/**/action.y*ml",
+        ".diffjury.y*ml",
+        ".gitattributes",
+        "CODEOWNERS",
+    ]
+)
 BUILT_IN_AGENTS = ("quality", "security", "verifier", "reporter", "requirements", "analyzer", "supervisor")
 
 
@@ -78,6 +87,8 @@ class VerdictRules(Section):
     """How the two scores make the overall one."""
     approve_forks: bool = False
     """Let a pull request from a fork pass without a person."""
+    self_override: bool = False
+    """Let an author with write access use `/review approve` on their own pull request, with a reason."""
     human_paths: Patterns = Patterns()
     """More files whose change waits for a person, on top of the defaults. `!pattern` removes a default."""
 

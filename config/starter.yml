@@ -23,7 +23,8 @@
 #   block_on: high            # low, medium, high or critical
 #   weights: {quality: 1, security: 1}
 #   approve_forks: false
-#   human_paths: []           # on top of .github/**, .gitattributes and CODEOWNERS; "!pattern" takes one back
+#   self_override: false      # true lets an author with write access use /review approve REASON
+#   human_paths: []           # on top of workflows, actions, .gitattributes and CODEOWNERS; "!pattern" takes one back
 
 # comments:
 #   min_severity: medium      # the rest fold into the summary

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from agents.analyzers.types import AnalyzedFile
 from agents.types.finding import Finding
 from agents.types.message import Message, text
+from agents.types.review import FileHold
 
 _DIRECTIVE = re.compile(r"diffjury: ?ignore ?\[([\w, /-]{1,200})\]", re.IGNORECASE)
 _COMMENT_START = re.compile(r"\s*(?:#|//|/\*|--|;|<!--|\{/\*)+\s*")
@@ -44,7 +45,7 @@ def apply(
         for ignore in ignores.values()
         if ignore.line in analyzed.added or (ignore in used and ignore.target in analyzed.added)
     ]
-    return kept, [_hold_reason(analyzed.path, new)] if new else []
+    return kept, [FileHold.of([analyzed.path], _hold_reason(analyzed.path, new))] if new else []
 
 
 def _ignores(analyzed: AnalyzedFile, rules: Collection[str]) -> dict[int, Ignore]:

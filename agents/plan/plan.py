@@ -12,7 +12,7 @@ from agents.secrets import MaskedWorkspace, Masker, mask_change
 from agents.types.change import Change, FileChange
 from agents.types.history import History
 from agents.types.message import Message, language_for, listing, text
-from agents.types.review import Skip, UnreviewedPart
+from agents.types.review import FileHold, Skip, UnreviewedPart
 from agents.types.workspace import Workspace
 from config import RepoConfig
 from config.loader import CONFIG_PATHS, ConfigFile, parse_config
@@ -113,14 +113,16 @@ def _unreviewed(change: Change, failed: tuple[Skip, ...]) -> list[UnreviewedPart
 
 def _hold_reasons(change: Change, config: RepoConfig) -> Iterator[Message]:
     """Yields why the change needs a person however clean it seems. Code under review cannot influence these rules."""
-    names = [name for file in change.files for name in file.names]
+    names = [(name, file.path) for file in change.files for name in file.names]
     if change.from_fork and not config.verdict.approve_forks:
         yield text("The branch is a fork's, so a person must look.")
     configs = {*CONFIG_PATHS, *(name for file in change.files if file.linked_config for name in file.names)}
-    if guarded := [name for name in names if name in configs or config.verdict.needs_person(name)]:
-        yield text("It touches paths that a person must approve: {paths}.", paths=listing(guarded))
-    if guidelines := [name for name in names if config.guidelines.matches(name)]:
-        yield text("It changes the guidelines that reviews follow: {paths}.", paths=listing(guidelines))
+    if guarded := {name: path for name, path in names if name in configs or config.verdict.needs_person(name)}:
+        reason = text("It touches paths that a person must approve: {paths}.", paths=listing([*guarded]))
+        yield FileHold.of(guarded.values(), reason)
+    if guidelines := {name: path for name, path in names if config.guidelines.matches(name)}:
+        reason = text("It changes the guidelines that reviews follow: {paths}.", paths=listing([*guidelines]))
+        yield FileHold.of(guidelines.values(), reason)
 
 
 def _broken_config(change: Change, workspace: Workspace) -> Iterator[Message]:
@@ -128,4 +130,5 @@ def _broken_config(change: Change, workspace: Workspace) -> Iterator[Message]:
     for path in CONFIG_PATHS:
         source = workspace.read(path) if path in change.by_path else None
         if source is not None and (error := parse_config(ConfigFile(path, source.encode())).error):
-            yield text("Merging this would break the config and hold every later review: {error}", error=str(error))
+            reason = text("Merging this would break the config and hold every later review: {error}", error=str(error))
+            yield FileHold.of([path], reason)

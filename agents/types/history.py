@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from agents.types.change import digest
 from agents.types.finding import Finding
 from config.fields import Severity
 
@@ -59,6 +60,24 @@ class Dismissal(BaseModel, frozen=True):
     """The pull request's author disputed it, so if it blocked, the block becomes a hold."""
 
 
+class Scope(BaseModel, frozen=True):
+    """What stood in a verdict's way. An approval of that verdict covers these for as long as they stay the same."""
+
+    findings: dict[str, Severity] = {}
+    """The open findings, by `key`."""
+    files: frozenset[str] = frozenset()
+    """The fingerprints of the files that caused a hold."""
+
+    @staticmethod
+    def key(finding: Finding) -> str:
+        """Identifies a finding together with its code. An id alone outlasts an edit to that code."""
+        return digest(finding.id, finding.quote)[:32]
+
+    def includes(self, finding: Finding) -> bool:
+        severity = self.findings.get(self.key(finding))
+        return severity is not None and severity.reaches(finding.severity)
+
+
 class Approval(BaseModel, frozen=True):
     """An approval of one version of the change, by someone with write access."""
 
@@ -66,6 +85,12 @@ class Approval(BaseModel, frozen=True):
     fingerprint: str
     override: bool = False
     """It also overrides a request for changes. Otherwise it only lifts a hold."""
+    scope: Scope | None = None
+    """None if that is not known. It then covers all of this version, and nothing of another."""
+    reason: str = ""
+    """What the person wrote after `/review approve`."""
+    at: float | None = None
+    """When an override was given, if that is known."""
 
 
 class Convention(BaseModel, frozen=True):

@@ -1,7 +1,8 @@
 """What a review found, and the verdict that follows from it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -23,6 +24,18 @@ class UnreviewedPart(BaseModel, frozen=True):
     paths: tuple[str, ...] = ()
     retry_after: float | None = None
     """Set if the failure is temporary: the minimum number of seconds to wait before another try."""
+
+
+class FileHold(Message, frozen=True):
+    """A reason to hold that depends only on some files. Any other reason to hold is about the whole change."""
+
+    paths: tuple[str, ...]
+
+    @classmethod
+    def of(cls, paths: Iterable[str], reason: Message) -> Self:
+        return cls(template=reason.template, values=reason.values, paths=tuple(paths))
+
+    __hash__ = Message.__hash__
 
 
 class Skip(BaseModel, frozen=True):
@@ -67,6 +80,13 @@ class ReviewFacts(BaseModel, frozen=True, validate_by_name=True, serialize_by_al
     coverage: Coverage = Coverage()
     hold_reasons: Annotated[tuple[Message, ...], Field(alias="cautions")] = ()
     """Why a person must look, however clean the code seems."""
+    held_paths: tuple[str, ...] | None = None
+    """The files that `hold_reasons` and the gaps in `coverage` are about. None if one is about the whole change."""
+    file_fingerprints: dict[str, str] = {}
+    """By path, for the files that are held or have a finding, unless their content is unknown."""
+    from_fork: bool = False
+    reverts: str | None = None
+    """The commit of the base branch that the change exactly undoes."""
 
 
 class Score(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
@@ -91,6 +111,8 @@ class Verdict(BaseModel, frozen=True):
     reasons: tuple[Message, ...]
     passed_by: str | None = None
     """The person whose approval decided it."""
+    overridden: bool = False
+    """Overrides alone decided it, with no approving review on GitHub."""
 
 
 class Usage(BaseModel, frozen=True):

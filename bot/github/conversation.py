@@ -1,6 +1,7 @@
 """Reads a pull request's comments, reviews and threads: one GraphQL query, plus one for each further hundred."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from agents.types.change import Issue
@@ -8,7 +9,9 @@ from bot.github.api import Api, Json
 
 ReviewState = Literal["APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED", "PENDING"]
 
-COMMENT_FIELDS = "fullDatabaseId url body viewerDidAuthor author { __typename login } editor { __typename login }"
+COMMENT_FIELDS = (
+    "fullDatabaseId url body createdAt viewerDidAuthor author { __typename login } editor { __typename login }"
+)
 PAGE = "pageInfo { hasNextPage endCursor }"
 REPLIES = f"{PAGE} nodes {{ id {COMMENT_FIELDS} pullRequestReview {{ state }} }}"
 LISTS = ("comments", "reviews", "reviewThreads")
@@ -48,6 +51,8 @@ class Comment:
     """GitHub reports that our credentials wrote it. No name or text is compared."""
     tampered: bool
     """Someone other than its author edited it last, as anyone with write access can."""
+    at: float
+    """When it was written, to the second."""
 
     @property
     def by_bot(self) -> bool:
@@ -159,6 +164,7 @@ def _comment(node: Json) -> Comment:
         author=_login(node["author"]),
         mine=node["viewerDidAuthor"],
         tampered=node["editor"] not in (None, node["author"]),
+        at=datetime.fromisoformat(node["createdAt"]).timestamp(),
     )
 
 

@@ -107,11 +107,12 @@ class Repo:
         return found and ConfigFile(f"{self.owner}/.github/{found.name}", found.data)
 
     def permission(self, login: str) -> Permission:
-        """A user's permission on the repository. Maintain counts as write, and triage as read."""
+        """A user's permission on the repository. Triage counts as read, and a custom role as the one it extends."""
         try:
-            permission: Permission = self.api.get(self._path("collaborators", login, "permission"))["permission"]
+            found = self.api.get(self._path("collaborators", login, "permission"))
         except NotFound:
             return "none"
+        permission: Permission = "maintain" if found.get("role_name") == "maintain" else found["permission"]
         return permission
 
     # Reviews and comments

@@ -12,17 +12,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol, TypeVar
 
-from agents import Change, History, Review, reconsider, review_change
+from agents import Change, History, Review, review_change
 from agents.llm.model import Model
 from agents.types.message import Message, language_for, text
 from agents.types.replace import replace
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache, from_listing
 from bot.github import Conversation, Repo
+from bot.pulls.commands.decisions import replay_decisions
 from bot.pulls.context import JobContext, ModelRun
 from bot.pulls.publish.checks import Check
 from bot.pulls.publish.posted import Posted, human_approvals, recover
-from bot.pulls.publish.publisher import Publisher, fetch_if_unchanged
+from bot.pulls.publish.publisher import Publisher, explain_approval, fetch_if_unchanged
 from bot.pulls.publish.verdict import abandon_review, adopt_dismissals, publish_skip, publish_verdict
 from bot.pulls.source import PullSource, fetch_source, find_pull
 from bot.pulls.triage import (
@@ -137,7 +138,7 @@ class AppReview:
         if task.trigger == "unlabeled" and not is_skip_label(task.label or "", config.auto_review):
             return None
         if task.automatic and (skip := why_not_reviewed(pull, config, self._state)):
-            return skip
+            return replace(skip, held=self._held(source, skip)) if skip.conclusion == "action_required" else skip
         self._check.start(pull, self._pool)
         pushed_since = task.sender == pull.author and task.head != pull.head
         if pushed_since and is_skip_author(pull.author, config.auto_review) and not context.job.attempt:
@@ -187,15 +188,22 @@ class AppReview:
             retry_in=review_pause(source.retry_after(review), task.retries, services.settings.retry_seconds),
         )
 
+    def _held(self, source: PullSource, skip: SkipReview) -> StoredReview:
+        """Builds the empty review of a skipped change."""
+        held = _empty_review(self._pull, self._state, source.rules.config, skip.reason)
+        facts = replace(held.review.facts, fingerprint=source.change.fingerprint, from_fork=self._pull.from_fork)
+        return replace(held, review=replace(held.review, facts=facts), merge_base=source.merge_base)
+
     def _note_new_merge_base(self, merge_base: str | None) -> None:
         """Marks the last review outdated if its head now makes a different change. Approvals stay with the old one."""
-        state, last = self._state, self._state.last
-        if not last or last.head != self._pull.head or last.has_commits(self._pull.head, merge_base):
-            return
-        if (merge_base and last.merge_base) or self._task.trigger == "base_changed":
-            permission = self._context.repo.permission
-            state.set_human_approvals(human_approvals(self._conversation.result(), state, last, permission))
-            state.mark_review_outdated()
+        state, head = self._state, self._pull.head
+        for last in filter(None, (state.skipped, state.last)):
+            if last.head != head or last.has_commits(head, merge_base):
+                continue
+            if (merge_base and last.merge_base) or self._task.trigger == "base_changed":
+                permission = self._context.repo.permission
+                state.set_human_approvals(human_approvals(self._conversation.result(), state, last, permission))
+                last.mark_outdated()
 
 
 def load_history(context: JobContext, state: PullState, conversation: Conversation) -> History:
@@ -324,7 +332,7 @@ class CommandLineReview:
         pull = self.pull
         if source.merge_base == pull.head and (pull.changed_files or not pull.open):
             raise ValueError(f"The base of {pull.url} already holds its commits. Review them as a range in a clone.")
-        history = recover(self.state, Posted.read(self.conversation))
+        history = replay_decisions(self.state, self.conversation, pull.author, source.rules.config, self.repo)
         review = source.review(self.conversation, history, self.model, self.trace)
         return StoredReview.of(pull, review, source.rules.config, history, merge_base=source.merge_base)
 
@@ -333,11 +341,13 @@ class CommandLineReview:
         state = self.state
         state.add_review(reviewed)
         state.set_human_approvals(human_approvals(self.conversation, state, reviewed, self.repo.permission))
-        state.update_review(reconsider(reviewed.review, reviewed.config, state.history))
+        state.reconsider(reviewed)
 
     def publish(self, reviewed: StoredReview) -> None:
         """Posts the review with no check run. Only an App can create one, and in Actions the job is the check."""
         if self.post:
             number = self.pull.number
-            posted = Posted.read(fetch_if_unchanged(self.repo, number, reviewed))
+            conversation = fetch_if_unchanged(self.repo, number, reviewed)
+            posted = Posted.read(conversation)
             Publisher(self.repo, number, self.state, reviewed, posted, remarks=self.remarks, listening=False).publish()
+            explain_approval(self.repo, number, self.state, reviewed, conversation)

@@ -110,7 +110,7 @@ def fetch_source(
             rules = rules_from(default_mode, replacement_config)
         else:
             repository_config = (lambda: code.config_file) if by_git else repo.config_file
-            rules = _read_rules(default_mode, organisation_config, repository_config)
+            rules = read_rules(default_mode, organisation_config, repository_config)
         change = replace(code.change, head=pull.head, from_fork=pull.from_fork, title=pull.title, description=pull.body)
         yield PullSource(change, code.workspace, code.base, rules, by_git)
 
@@ -140,7 +140,7 @@ def _from_listing(repo: Repo, pull: Pull) -> ChangeSource:
     return from_listing(entries, pull.changed_files)
 
 
-def _read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
+def read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
     """Reads and parses config files. A file that cannot be read holds the verdict."""
     files, unreviewed = [], []
     for read in readers:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agents.types.message import Message, text
 from agents.types.review import Conclusion
-from bot.store.pull_state import PullState
+from bot.store.pull_state import PullState, StoredReview
 from bot.tasks import ReviewPull
 from bot.types import WRITERS, NotPermitted, Permission, Pull, Refused
 from config.repo import AutoReview, RepoConfig
@@ -16,6 +16,8 @@ class SkipReview:
     reason: Message
     conclusion: Conclusion | None
     """The conclusion of its check. A draft gets none."""
+    held: StoredReview | None = None
+    """If the check does not pass, the empty review that a person can approve."""
 
 
 def review_key(delivery: str, retries: int) -> str:

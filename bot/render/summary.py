@@ -49,7 +49,7 @@ class ReviewProgress:
     """Seconds until the bot tries again by itself, if it will."""
     remarks: tuple[Message, ...] = ()
     listening: bool = True
-    """Whether comment commands work. They do not on the command line or in an Action."""
+    """Whether all commands work. On the command line and in an Action, only `approve` and `dismiss` do."""
 
 
 NO_LINKS, FIRST_REVIEW = Links(), ReviewProgress()
@@ -66,7 +66,7 @@ def summary(
             f"### {sign} {translator.say(verdict_name(review, config))}",
             *map(translator.say, review.verdict.reasons[:1]),
             _message_list(review.verdict.reasons[1:], translator),
-            *map(translator.say, [*_next_step(review, links, progress), *progress.remarks]),
+            *map(translator.say, [*_next_step(review, config, links, progress), *progress.remarks]),
             _scores_section(review.scores, config.verdict, coverage, translator) if review.scored else None,
             _findings_section(review, config, translator, links, progress),
             _titled(text("What it changes"), prose(review.overview, 2000), translator),
@@ -99,12 +99,53 @@ def verdict_name(review: Review, config: RepoConfig) -> Message:
             return text("Review incomplete") if review.coverage.unreviewed else text("Waiting for a person")
 
 
-def _next_step(review: Review, links: Links, progress: ReviewProgress) -> list[Message]:
+def is_stopped_by_findings(review: Review, config: RepoConfig) -> bool:
+    return review.verdict.outcome == "request_changes" and config.verdict.mode != "advise"
+
+
+def how_to_dispute(config: RepoConfig) -> Message:
+    """Say how a block is overruled, and by whom."""
+    if config.verdict.self_override:
+        return text(
+            "Wrong? Someone with write access, other than the author, can reply `/review dismiss` to the finding. "
+            "They or an author with write access can comment `/review approve REASON` to pass the change."
+        )
+    return text(
+        "Wrong? Someone with write access, other than the author, can reply `/review dismiss` to the finding, "
+        "or comment `/review approve` to pass the change."
+    )
+
+
+def approval_explained(review: Review, person: str) -> str:
+    explanation = text(
+        "{person} approved this, but the check still fails, because an approving review does not overrule findings. "
+        "To pass the change as it is, comment `/review approve`. To drop one finding, reply `/review dismiss` to it.",
+        person=person,
+    )
+    return MarkdownTranslator(review.language).say(explanation)
+
+
+def how_to_pass_unreviewed(review: Review, reason: Message) -> Message:
+    if review.verdict.outcome == "request_changes":
+        return text(
+            "{reason} An earlier commit was blocked. Comment `/review` to have this one reviewed. "
+            "Someone with write access, other than the author, can pass it unreviewed with `/review approve`.",
+            reason=reason,
+        )
+    return text(
+        "{reason} Comment `/review` to have this commit reviewed. "
+        "Someone with write access, other than the author, can pass it unreviewed by approving it.",
+        reason=reason,
+    )
+
+
+def _next_step(review: Review, config: RepoConfig, links: Links, progress: ReviewProgress) -> list[Message]:
+    dispute = [how_to_dispute(config)] if is_stopped_by_findings(review, config) and links.repository_url else []
     if progress.retry_in is not None:
-        return [_retry_notice(progress.retry_in)]
-    if not links.repository_url or review.verdict.outcome != "hold" or review.verdict.conclusion == "neutral":
-        return []
-    if not progress.listening:
+        return [*dispute, _retry_notice(progress.retry_in)]
+    if not links.repository_url or review.verdict.conclusion != "action_required":
+        return dispute
+    if review.coverage.unreviewed and not progress.listening:
         return [text("Run this review again once that is put right, or once another writer has approved.")]
     if review.coverage.unreviewed:
         return [text("It will not try again by itself. Comment `/review` to retry, or have a maintainer approve.")]
@@ -163,10 +204,10 @@ def check_output(review: Review, config: RepoConfig, links: Links, progress: Rev
     return CheckOutput(MarkdownTranslator(review.language).plain(title), summary(review, config, links, progress))
 
 
-def check_notice(language: str, title: Message, body: Message | None = None) -> CheckOutput:
+def check_notice(language: str, title: Message, *body: Message) -> CheckOutput:
     """Render the output of a check that has no review, such as one that is running, skipped or superseded."""
     translator = MarkdownTranslator(language)
-    return CheckOutput(translator.plain(title), fit(translator.say(body or title)))
+    return CheckOutput(translator.plain(title), fit(blocks(*map(translator.say, body or [title]))))
 
 
 def distinct_findings(review: Review) -> list[Finding]:

@@ -9,11 +9,13 @@ from typing import Annotated, Any, Protocol, Self
 
 from pydantic import BaseModel, Field
 
+from agents import reconsider
 from agents.findings.duplicates import alike
 from agents.types.finding import Finding
-from agents.types.history import Approval, Convention, Dismissal, History
+from agents.types.history import Approval, Convention, Dismissal, History, Scope
 from agents.types.replace import replace
 from agents.types.review import Conclusion, Review
+from agents.verdict import aggregate
 from bot.types import Pull
 from config.repo import RepoConfig
 
@@ -79,6 +81,9 @@ class StoredReview(BaseModel, validate_by_name=True, serialize_by_alias=True):
         """Whether it is known to have compared exactly these two commits."""
         return merge_base is not None and (self.head, self.merge_base) == (head, merge_base)
 
+    def mark_outdated(self) -> None:
+        self.outdated = True
+
 
 class PublishedVerdict(BaseModel):
     """A change that got a verdict, and when."""
@@ -86,6 +91,10 @@ class PublishedVerdict(BaseModel):
     commit: str
     fingerprint: str
     at: float
+    scope: Scope | None = None
+
+    def approval(self, by: str) -> Approval:
+        return Approval(by=by, fingerprint=self.fingerprint, scope=self.scope)
 
 
 class Fix(BaseModel):
@@ -137,12 +146,14 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
     """It was once retargeted, or its base branch was rewritten. Either can bring in anyone's commits."""
 
     last: StoredReview | None = None
+    skipped: StoredReview | None = None
+    """A review that read nothing, of the last change that was skipped without passing. A person can approve it."""
     published: Annotated[list[PublishedVerdict], Field(alias="shown")] = []
     fixes: dict[str, Fix] = {}
 
     dismissals: dict[str, Dismissal] = {}
     overrides: dict[str, Approval] = {}
-    """Each `/review approve`, by the fingerprint of the change that it covers."""
+    """Each `/review approve`, by the fingerprint of the change that it was given for."""
     human_approvals: Annotated[dict[int, Approval | None], Field(alias="endorsements")] = {}
     """People's approving reviews that are in force, by id. None for one that does not count."""
     language: str = "en"
@@ -175,6 +186,11 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
         return self.last if self.last and self.is_of(self.last) and not self.last.outdated else None
 
     @property
+    def current_skip(self) -> StoredReview | None:
+        """`skipped`, unless the pull request has changed or a review has started since."""
+        return self.skipped if self.skipped and self.is_of(self.skipped) and not self.skipped.outdated else None
+
+    @property
     def history(self) -> History:
         review = self.last.review if self.last else None
         return History(
@@ -199,6 +215,12 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
         seen = (each for each in reversed(self.published) if each.at <= at and commit in (None, each.commit))
         return next(seen, None)
 
+    def verdict_on(self, reviewed: StoredReview, at: float = 0) -> PublishedVerdict:
+        """Returns what a person who approves this review would be approving."""
+        facts = reviewed.review.facts
+        scope = aggregate(facts, reviewed.config, self.history).scope
+        return PublishedVerdict(commit=reviewed.head, fingerprint=facts.fingerprint, at=at, scope=scope)
+
     def with_local_finding(self, dismissal: Dismissal) -> Dismissal:
         """Points another pull request's dismissal at the matching finding here, whose id may differ."""
         theirs, ours = dismissal.finding, self.last.review.facts.findings if self.last else ()
@@ -219,6 +241,7 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
             self.unfinished |= {self.head}
         self.head, self.base_ref, self.open = pull.head, pull.base_ref, pull.open
         self.settled, self.conclusion = False, None
+        self._outdate_skip()
 
     def start_review(self, delivery: str) -> None:
         self.unfinished |= {self.head}
@@ -238,8 +261,13 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
     def note_base_change(self, head: str | None) -> None:
         """Records a new or rewritten base. A check run may have been put back in progress on `head`."""
         self.base_changed, self.settled = True, False
+        self._outdate_skip()
         if head:
             self.unfinished |= {head}
+
+    def _outdate_skip(self) -> None:
+        if self.skipped:
+            self.skipped.mark_outdated()
 
     # Pushes and reviews
 
@@ -262,11 +290,14 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
         self.fixes = dict([(key, fix) for key, fix in fixes.items() if key not in present][-MAX_FIXES:])
         reopened = {finding.id for finding in (*review.findings, *review.fixed)}
         self.dismissals = {  # each takes its finding's newest form, so that it survives later renames and edits
-            key: replace(each, finding=present.get(key, each.finding))
+            key: replace(each, finding=replace(present.get(key, each.finding), same_as=each.finding.same_as))
             for key, each in self.dismissals.items()
             if not (each.proof and key in reopened)
         }
-        self.last = reviewed
+        self.last, self.skipped = reviewed, None
+
+    def set_skipped(self, skipped: StoredReview) -> None:
+        self.skipped = skipped
 
     def _replace_fingerprint(self, old: str, new: str) -> None:
         """Keeps approvals valid when an earlier release computed another fingerprint for the same commits."""
@@ -280,20 +311,15 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
             replace(each, fingerprint=new) if each.fingerprint == old else each for each in self.published
         ]
 
-    def update_review(self, review: Review) -> None:
-        """Replaces the last review with the same one under a recomputed verdict."""
-        if self.last:
-            self.last.review = review
+    def reconsider(self, reviewed: StoredReview) -> bool:
+        """Applies people's decisions to the verdict of `last` or `skipped`. Returns whether that changed it."""
+        before = reviewed.review
+        reviewed.review = reconsider(before, reviewed.config, self.history)
+        return reviewed.review != before
 
-    def mark_review_outdated(self) -> None:
-        if self.last:
-            self.last.outdated = True
-
-    def add_published(self, reviewed: StoredReview, at: float) -> None:
-        """Records when a change first got a verdict on GitHub."""
-        verdict = PublishedVerdict(commit=reviewed.head, fingerprint=reviewed.review.facts.fingerprint, at=at)
-        last = self.published[-1] if self.published else None
-        if not last or (last.commit, last.fingerprint) != (verdict.commit, verdict.fingerprint):
+    def add_published(self, verdict: PublishedVerdict) -> None:
+        """Records when a verdict first appeared on GitHub."""
+        if not self.published or replace(self.published[-1], at=verdict.at) != verdict:
             self.published = [*self.published, verdict][-MAX_VERDICTS:]
 
     def add_fix(self, finding: Finding, commit: str) -> None:
@@ -308,9 +334,11 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
             if first.needs_person and not dismissal.needs_person:
                 self.dismissals[dismissal.finding.id] = dismissal
 
-    def add_override(self, by: str, fingerprint: str) -> None:
-        """Records a `/review approve`. The first one for a change is kept."""
-        self.overrides.setdefault(fingerprint, Approval(by=by, fingerprint=fingerprint, override=True))
+    def add_override(self, seen: PublishedVerdict, *, by: str, reason: str, at: float) -> None:
+        """Records a `/review approve`. The first for a change is kept, unless a later one has more to override."""
+        first = self.overrides.get(seen.fingerprint)
+        if first is None or (first.scope != seen.scope and (first.at or 0) <= at):
+            self.overrides[seen.fingerprint] = replace(seen.approval(by), override=True, reason=reason, at=at)
 
     def set_human_approvals(self, approvals: dict[int, Approval | None]) -> None:
         self.human_approvals = approvals

@@ -83,7 +83,7 @@ def test_a_typo_gets_one_short_answer_and_a_flood_gets_none(scenario):
     for _ in range(4):
         scenario.say(pull, "writer", "/review aprove")
     scenario.settle()
-    assert answers(pull) == ["There is no such command. Did you mean `/review approve`?"]
+    assert answers(pull) == ["There is no such command. Did you mean `/review approve [reason]`?"]
     for number in range(8):
         scenario.say(pull, f"stranger{number}", "/review")
     scenario.settle()

@@ -121,7 +121,7 @@ def test_a_stateless_run_repeats_no_comment_and_lifts_its_own_block(in_process, 
     for _ in range(2):
         stateless(in_process, people, url)
     assert (len(pull.reviews), len(pull.threads), len(pull.comments)) == (1, 1, 1)
-    assert "/review" not in pull.comments[0].shown
+    assert "/review help" not in pull.comments[0].shown
 
     people.push(pull, {PATH: SOUND})
     assert stateless(in_process, people, url).verdict.outcome == "approve"

@@ -55,13 +55,13 @@ def test_only_an_override_lifts_a_block_and_it_names_the_person_and_the_finding(
     scenario.resolve(pull, pull.threads[0], "maintainer")
     scenario.say(pull, "author", "/review approve")
     scenario.settle()
-    assert pull.conclusions == ["failure"] and "other than the author" in answers(pull)[0]
+    assert pull.conclusions == ["failure"] and any("is for anyone" in answer for answer in answers(pull))
 
     scenario.say(pull, "maintainer", "/review approve")
     assert scenario.conclusion(pull, 2) == "success" and pull.standing == "APPROVED"
     assert "maintainer" in pull.reviews[-1].shown and FLAW.title in pull.reviews[-1].shown
 
-    scenario.push(pull, {OTHER_PATH: OTHER_SOUND})
+    scenario.push(pull, {OTHER_PATH: OTHER_BROKEN})
     assert scenario.conclusion(pull) == "failure" and pull.standing == "CHANGES_REQUESTED"
 
 
@@ -86,7 +86,7 @@ def test_an_override_does_not_cover_a_push_that_slipped_in_before_it(scenario):
 def test_the_button_overrides_the_commit_that_it_is_on(scenario):
     pull = blocked(scenario)
     [stale] = pull.checks
-    scenario.push(pull, {OTHER_PATH: OTHER_SOUND})
+    scenario.push(pull, {OTHER_PATH: OTHER_BROKEN})
     assert scenario.conclusion(pull) == "failure"
     scenario.press(stale, "approve", "maintainer")
     scenario.press(pull.checks[0], "approve", "author")

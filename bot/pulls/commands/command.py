@@ -12,7 +12,7 @@ from markdown_it.token import Token
 from agents.types.message import Message, text
 from bot.pulls.context import JobContext
 from bot.tasks import RunCommand
-from bot.types import WRITERS, Permission
+from bot.types import MAINTAINERS, WRITERS, Permission
 
 COMMAND = re.compile(r"\s{0,3}/review(?:[.!]?\s*$|\s+(?P<name>\S+)(?P<rest>.*))", re.IGNORECASE)
 MARKDOWN = MarkdownIt("commonmark").disable("lheading")
@@ -28,11 +28,11 @@ class Access(Enum):
 
     AUTHOR_OR_WRITER = text("the author and anyone with write access")
     WRITER = text("anyone with write access")
-    OTHER_WRITER = text("anyone with write access other than the author, or an admin")
+    OTHER_WRITER = text("anyone with write access other than the author, or a maintainer or admin")
 
     def allows(self, is_author: bool, permission: Callable[[], Permission]) -> bool:
         if is_author and self is not Access.WRITER:
-            return self is Access.AUTHOR_OR_WRITER or permission() == "admin"
+            return self is Access.AUTHOR_OR_WRITER or permission() in MAINTAINERS
         return permission() in WRITERS
 
 

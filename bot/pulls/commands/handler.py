@@ -10,11 +10,13 @@ from agents.types.replace import replace
 from bot.pulls.commands.answers import MAX_COMMENTS_PER_PERSON, TOO_MANY, acknowledge, post_notice, within_limit
 from bot.pulls.commands.command import Access, Command, ReplyLines, commands_in
 from bot.pulls.commands.conventions import FORGET, REMEMBER
-from bot.pulls.commands.decisions import APPROVE, DISMISS
+from bot.pulls.commands.decisions import APPROVE, DISMISS, may_self_override
 from bot.pulls.commands.reviews import ASK, DEEP, FULL, PAUSE, RESUME, REVIEW
 from bot.pulls.context import JobContext
+from bot.pulls.source import read_rules
 from bot.tasks import ParseCommands, RunCommand
 from bot.types import Permission
+from config import RepoConfig
 
 MAX_COMMANDS_PER_COMMENT = 20
 MAX_PAID_COMMANDS_PER_PERSON = 10
@@ -51,7 +53,7 @@ def parse_commands(context: JobContext, task: ParseCommands) -> None:
     accepted, refusals = [], []
     for index, (name, argument) in enumerate(parsed):
         part = context.part(index) if index else context
-        if refusal := _refusal(part, task, name, is_author, permission):
+        if refusal := _refusal(part, task, name, argument, is_author, permission):
             refusals.append(refusal)
         else:
             accepted.append((part, RunCommand(name=name, argument=argument, message=message)))
@@ -72,19 +74,33 @@ def run_command(context: JobContext, task: RunCommand) -> None:
 
 
 def _refusal(
-    context: JobContext, task: ParseCommands, name: str, is_author: bool, permission: Callable[[], Permission]
+    context: JobContext,
+    task: ParseCommands,
+    name: str,
+    argument: str,
+    is_author: bool,
+    permission: Callable[[], Permission],
 ) -> Message | None:
     """Return why the command may not run, or None if it may."""
     command = COMMANDS.get(name)
     if command is None:
         return _unknown_command(name)
     if not command.access.allows(is_author, permission):
-        return text("`{usage}` is for {who}.", usage=f"/review {name}".strip(), who=command.access.value)
+        if not (command is APPROVE and is_author and may_self_override(permission(), _config(context))):
+            return text("`{usage}` is for {who}.", usage=f"/review {name}".strip(), who=command.access.value)
+        if not argument:
+            return text("To override the review of your own change, give a reason: `/review approve REASON`.")
     if not task.open:
         return text("This pull request is closed.")
     if command.paid and not within_limit(context, f"paid:{task.message.by}", MAX_PAID_COMMANDS_PER_PERSON):
         return TOO_MANY
     return None
+
+
+def _config(context: JobContext) -> RepoConfig:
+    """Read the default branch's config, which may have changed since the last review."""
+    mode = context.services.settings.default_mode
+    return read_rules(mode, context.organisation_config, context.repo.config_file).config
 
 
 def _unknown_command(name: str) -> Message:

@@ -7,11 +7,11 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from agents.types.finding import Finding
-from agents.types.history import Approval, History
+from agents.types.history import Approval, History, Scope
 from agents.types.replace import replace
 from bot.github import Comment, Conversation, PostedReview, Thread
 from bot.render.marks import FindingMark, Mark, abridged, read_mark
-from bot.store.pull_state import PullState, StoredReview
+from bot.store.pull_state import PublishedVerdict, PullState, StoredReview
 from bot.types import WRITERS, Permission
 
 MAX_MARKS_IN_SUMMARY = 30
@@ -26,6 +26,13 @@ class ReviewMark(Mark, frozen=True, validate_by_name=True, serialize_by_alias=Tr
     """GitHub accepted it only as a comment."""
     unplaced: tuple[str, ...] = ()
     """The findings whose comments GitHub refused, which the summary shows in full."""
+    fingerprint: str = ""
+    scope: Scope | None = None
+    """With `fingerprint`, what an approval of this verdict covers. Only a run with no database needs them."""
+
+
+class ApprovalExplainedMark(Mark, frozen=True):
+    kind = "ApprovalExplainedMark"
 
 
 class SummaryMark(Mark, frozen=True):
@@ -84,10 +91,11 @@ class Posted:
         return bool(self.reviews) and self.reviews[-1].refused and self.reviews[-1].action == action
 
     def trusted_marks(self) -> Iterator[FindingMark]:
-        """Yields the marks that only the bot can have written."""
+        """Yields the marks that nobody else has edited."""
+        marks = [(thread.mark, thread.comment) for thread in self.threads.values()]
         if self.summary and (summary := read_mark(self.summary.body, SummaryMark)):
-            yield from (mark for mark in summary.findings if _is_trusted(mark, self.summary))
-        yield from (thread.mark for thread in self.threads.values() if _is_trusted(thread.mark, thread.comment))
+            marks = [*((mark, self.summary) for mark in summary.findings), *marks]
+        return (_believable(mark, comment) for mark, comment in marks if not comment.tampered)
 
 
 def recover(state: PullState, posted: Posted) -> History:
@@ -123,13 +131,22 @@ def _is_ours(review: PostedReview, shared: bool) -> bool:
     return not shared or edited_approval or read_mark(review.body, ReviewMark) is not None
 
 
-def _is_trusted(mark: FindingMark, comment: Comment) -> bool:
-    """Whether a mark can be believed.
+def _believable(mark: FindingMark, comment: Comment) -> FindingMark:
+    """Reads a dismissal under the workflows' account as an open finding.
 
-    A dismissal could be forged by editing the bot's comment, or by making another workflow repeat some text. The bot
-    takes no commands when it runs as a workflow, so a dismissal under that account is never real.
+    It could be forged by making another workflow repeat some text. There, only the person's own comment counts.
     """
-    return not comment.tampered and not (mark.state == "dismissed" and comment.author == WORKFLOW_ACCOUNT)
+    is_doubtful = mark.state == "dismissed" and comment.author == WORKFLOW_ACCOUNT
+    return FindingMark(finding=mark.finding) if is_doubtful else mark
+
+
+def published_verdicts(conversation: Conversation) -> Iterator[PublishedVerdict]:
+    """Yields the verdicts that the bot's reviews record, oldest first. GitHub vouches for each commit and time."""
+    for review in conversation.reviews:
+        is_ours = review.mine and not review.tampered and review.state != "PENDING"
+        if is_ours and (mark := read_mark(review.body, ReviewMark)) and mark.fingerprint:
+            commit = review.commit or ""
+            yield PublishedVerdict(commit=commit, fingerprint=mark.fingerprint, at=review.at, scope=mark.scope)
 
 
 def human_approvals(
@@ -137,16 +154,17 @@ def human_approvals(
 ) -> dict[int, Approval | None]:
     """Returns people's approvals that are in force, by review id.
 
-    Each is tied to a change when it is first seen, so it does not cover what a later change of base brings in.
+    Each is tied to a change when it is first seen, so it does not cover what a later change of base brings in. A run
+    with a token sees each anew, and goes by the verdict that stood at its time.
     """
-    fingerprints = {verdict.commit: verdict.fingerprint for verdict in state.published}
-    fingerprints[reviewed.head] = reviewed.review.facts.fingerprint
+    verdicts = {verdict.commit: verdict for verdict in (*state.published, state.verdict_on(reviewed))}
     found = {}
     for review in _approving(conversation, reviewed.author):
         if review.id in state.human_approvals:
             found[review.id] = state.human_approvals[review.id]
-        elif review.commit in fingerprints:
-            approval = Approval(by=review.author, fingerprint=fingerprints[review.commit])
+        elif review.commit and review.commit in verdicts:
+            seen = state.looked_at(review.commit, review.at) if conversation.shared else None
+            approval = (seen or verdicts[review.commit]).approval(review.author)
             found[review.id] = approval if permission(review.author) in WRITERS else None
     return found
 

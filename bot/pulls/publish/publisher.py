@@ -12,13 +12,21 @@ from agents.types.finding import Finding
 from agents.types.history import Dismissal
 from agents.types.message import Message, text
 from agents.types.replace import replace
-from agents.verdict import inline_findings
+from agents.verdict import blocks, inline_findings
 from bot.github import Conversation, PostedReview, Repo
-from bot.pulls.publish.posted import FindingThread, Posted, ReviewMark, SummaryMark, summary_mark
+from bot.pulls.publish.posted import ApprovalExplainedMark, FindingThread, Posted, ReviewMark, SummaryMark, summary_mark
 from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
 from bot.render.markdown import Links, MarkdownTranslator
 from bot.render.marks import marked, read_mark, unmarked
-from bot.render.summary import ReviewProgress, review_body, summary, with_warning
+from bot.render.summary import (
+    ReviewProgress,
+    approval_explained,
+    how_to_dispute,
+    is_stopped_by_findings,
+    review_body,
+    summary,
+    with_warning,
+)
 from bot.store.pull_state import Fix, PullChanged, PullState, StoredReview
 from bot.types import GitHubError, InlineComment, NotFound, NotPermitted, Refused, ReviewEvent
 
@@ -77,6 +85,20 @@ def warn_in_summary(repo: Repo, posted: Posted, warning: Message, language: str)
                 repo.edit_comment(earlier.id, body)
 
 
+def explain_approval(
+    repo: Repo, number: int, state: PullState, reviewed: StoredReview, conversation: Conversation
+) -> None:
+    """Says, once for each pull request, why a colleague's approving review has left the check failing."""
+    review = reviewed.review
+    approvals = filter(None, state.human_approvals.values())
+    approval = next((each for each in approvals if each.fingerprint == review.facts.fingerprint), None)
+    if not approval or not is_stopped_by_findings(review, reviewed.config):
+        return
+    if not any(each.mine and read_mark(each.body, ApprovalExplainedMark) for each in conversation.comments):
+        with suppress(*PERMANENT_ERRORS):
+            repo.comment(number, marked(approval_explained(review, approval.by), ApprovalExplainedMark()))
+
+
 @dataclass
 class Publisher:
     """Posts one review, leaving out whatever `posted` shows to be there already."""
@@ -92,7 +114,7 @@ class Publisher:
     retrying: bool = False
     """Several attempts have failed. Large requests can time out every time, so they are now avoided."""
     listening: bool = True
-    """Whether a service is running that will answer commands."""
+    """Whether a service is running, which has a database and answers commands."""
     _placed: set[str] = field(default_factory=set)
 
     @property
@@ -118,7 +140,7 @@ class Publisher:
         return self.reviewed.review.language
 
     def publish(self) -> None:
-        action, findings = _review_action(self.reviewed, self.state), _unposted_findings(self.reviewed, self.posted)
+        action, findings = _review_action(self.reviewed), _unposted_findings(self.reviewed, self.posted)
         if _would_lift_anothers_block(action, self.posted):
             action = ReviewAction("COMMENT", action.outcome)
             self.remarks.append(
@@ -127,7 +149,7 @@ class Publisher:
                 )
             )
         event: ReviewEvent = "COMMENT"
-        if findings or _needs_new_review(action, self.reviewed.head, self.posted):
+        if findings or _needs_new_review(action, self.reviewed.head, self.posted) or self._must_record_verdict():
             event = self._post_review(action, findings)
         if event == "COMMENT" and (earlier := _outdated_review(action, self.posted)):
             self.checkpoint()
@@ -141,13 +163,26 @@ class Publisher:
         except PERMANENT_ERRORS as error:
             self.remarks.append(text("The summary could not be posted. {error}", error=str(error)))
 
+    def _must_record_verdict(self) -> bool:
+        """Whether a run with no database must post a review, so that a later one knows what a person approved."""
+        if self.listening:
+            return False
+        review, now, recorded = self.reviewed.review, self.state.verdict_on(self.reviewed), self.state.published
+        if review.verdict.conclusion not in ("failure", "action_required"):
+            approved = any(each and each.fingerprint == now.fingerprint for each in self.state.human_approvals.values())
+            return bool(review.verdict.passed_by) and approved and all(each.commit != now.commit for each in recorded)
+        if not recorded or recorded[-1].scope != now.scope:
+            return True
+        is_about_the_whole = not now.scope or review.facts.from_fork or review.facts.held_paths is None
+        return bool(is_about_the_whole or review.facts.reverts) and recorded[-1].fingerprint != now.fingerprint
+
     def _post_review(self, action: ReviewAction, findings: Sequence[Finding]) -> ReviewEvent:
         """Posts the review, and returns the event that GitHub accepted.
 
         GitHub does not say which part it refused, so each refusal drops one: the inline comments, or the verdict.
         """
         event, unplaced, refusals, posted = action.event, list[str](), 0, self.posted
-        explained = not findings and posted.has_explained_refusal_of(str(action))
+        explained = not findings and posted.has_explained_refusal_of(str(action)) and not self._must_record_verdict()
         if self.retrying and len(findings) > MAX_COMMENTS_PER_CALL:
             findings, unplaced = (), self._post_one_by_one(findings)
         while True:
@@ -179,6 +214,9 @@ class Publisher:
                 self.repo.delete_pending_review(self.number, review.id)
 
     def _send_review(self, event: ReviewEvent, mark: ReviewMark, findings: Sequence[Finding]) -> None:
+        if not self.listening:
+            verdict = self.state.verdict_on(self.reviewed)
+            mark = replace(mark, fingerprint=verdict.fingerprint, scope=verdict.scope)
         body = marked(review_body(self.reviewed.review, self.reviewed.config, self.remarks), mark)
         comments = [self._comment(finding) for finding in findings]
         self.checkpoint()
@@ -197,8 +235,12 @@ class Publisher:
         return unplaced
 
     def _comment(self, finding: Finding) -> InlineComment:
-        body = finding_comment(finding, self._language, self.links)
-        return InlineComment(finding.path, finding.line, finding.end_line, finding.side, body)
+        return InlineComment(finding.path, finding.line, finding.end_line, finding.side, self._body(finding))
+
+    def _body(self, finding: Finding) -> str:
+        review, config = self.reviewed.review, self.reviewed.config
+        dispute = how_to_dispute(config) if is_stopped_by_findings(review, config) and blocks(finding, config) else None
+        return finding_comment(finding, self._language, self.links, dispute)
 
     def _update_comments(self, changed: Sequence[tuple[FindingThread, FindingStatus]]) -> None:
         """Resolves or reopens threads, then edits their first comments.
@@ -229,7 +271,7 @@ class Publisher:
             case Fix():
                 return mark_fixed(posted.comment.body, status.commit, self._language)
             case Finding():  # reopened or regraded; the comment may be on old lines, so it suggests nothing
-                return finding_comment(replace(status, suggestion=None), self._language, self.links)
+                return self._body(replace(status, suggestion=None))
 
     def _post_summary(self) -> None:
         progress, earlier = self.progress, self.posted.summary
@@ -245,9 +287,9 @@ class Publisher:
         self.repo.comment(self.number, body)
 
 
-def _review_action(reviewed: StoredReview, state: PullState) -> ReviewAction:
+def _review_action(reviewed: StoredReview) -> ReviewAction:
     verdict, mode = reviewed.review.verdict, reviewed.config.verdict.mode
-    if verdict.passed_by and reviewed.review.facts.fingerprint not in state.overrides:
+    if verdict.passed_by and not verdict.overridden:
         return ReviewAction("COMMENT", "hold")  # The bot's approval beside theirs would count one person as two.
     if verdict.outcome == "approve":
         return ReviewAction(

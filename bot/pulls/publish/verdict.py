@@ -2,30 +2,32 @@
 
 import time
 
-from agents import reconsider
 from agents.types.message import Message, text
 from bot.github import Conversation
 from bot.github.webhooks import APPROVE_BUTTON
 from bot.pulls.context import JobContext
 from bot.pulls.publish.checks import Check
 from bot.pulls.publish.posted import Posted, human_approvals
-from bot.pulls.publish.publisher import Publisher, dismiss_review, fetch_if_unchanged, warn_in_summary
+from bot.pulls.publish.publisher import Publisher, dismiss_review, explain_approval, fetch_if_unchanged, warn_in_summary
 from bot.pulls.triage import SkipReview
 from bot.render.markdown import MarkdownTranslator
-from bot.render.summary import check_notice, check_output
+from bot.render.summary import check_notice, check_output, how_to_pass_unreviewed
 from bot.store.pull_state import PullChanged, PullState, Stage, StoredReview
 from bot.tasks import Reconsider, ReviewPull
-from bot.types import CheckButton, Pull
+from bot.types import MAINTAINERS, CheckButton, Pull
 
 
 def publish_verdict(context: JobContext, state: PullState, check: Check) -> None:
     """Publishes the review of the head, if there is one. Posts nothing if GitHub already shows this verdict."""
     reviewed, began = state.current, time.time()
     if reviewed is None:
+        _reconsider_skip(context, state, check)
         return
     try:
         conversation = fetch_if_unchanged(context.repo, context.number, reviewed)
         changed = _recompute_verdict(context, state, reviewed, conversation)
+        context.control.checkpoint()
+        explain_approval(context.repo, context.number, state, reviewed, conversation)
         if state.stage is Stage.SETTLED:
             if changed:
                 state.mark_unpublished()
@@ -46,7 +48,7 @@ def publish_verdict(context: JobContext, state: PullState, check: Check) -> None
     except PullChanged:
         abandon_review(context, check)
         return
-    state.add_published(reviewed, began)
+    state.add_published(state.verdict_on(reviewed, began))
 
     review, config = reviewed.review, reviewed.config
     conclusion = "neutral" if config.verdict.mode == "advise" else review.verdict.conclusion
@@ -63,12 +65,60 @@ def publish_skip(
         publish_verdict(context, state, check)
         return
     remarks = _retract_old_verdict(context, state, skip.reason, Posted.read(conversation))
+    reason = next(iter(remarks), skip.reason)
     if skip.conclusion is None:
         check.cancel(settled=True)
+    elif skip.held:
+        state.set_skipped(skip.held)
+        _recompute_verdict(context, state, skip.held, conversation)
+        _complete_held_skip(context, state, check, skip.held, conversation, reason)
+    else:
+        body = text("{reason} Comment `/review` to have this commit reviewed.", reason=reason)
+        check.complete(skip.conclusion, check_notice(state.language, _not_reviewed(skip.reason), body))
+
+
+def _reconsider_skip(context: JobContext, state: PullState, check: Check) -> None:
+    """Updates the check of a skipped change if a person has approved it, or taken that back."""
+    if not (skipped := state.current_skip):
         return
-    title = text("Not reviewed: {reason}", reason=skip.reason)
-    body = text("{reason} Comment `/review` to have this commit reviewed.", reason=next(iter(remarks), skip.reason))
-    check.complete(skip.conclusion, check_notice(state.language, title, body))
+    try:
+        conversation = fetch_if_unchanged(context.repo, context.number, skipped)
+    except PullChanged:
+        abandon_review(context, check)
+        return
+    if _recompute_verdict(context, state, skipped, conversation):
+        state.mark_unpublished()
+    context.save(state)
+    if state.stage is not Stage.SETTLED:
+        _complete_held_skip(context, state, check, skipped, conversation)
+
+
+def _complete_held_skip(
+    context: JobContext,
+    state: PullState,
+    check: Check,
+    skipped: StoredReview,
+    conversation: Conversation,
+    remark: Message | None = None,
+) -> None:
+    """Completes the check of a skipped change, which passes only on a person's word."""
+    review, standing = skipped.review, Posted.read(conversation).standing
+    state.add_published(state.verdict_on(skipped, time.time()))
+    if review.verdict.outcome != "approve":
+        reason = review.coverage.unreviewed[0].cause
+        output = check_notice(state.language, _not_reviewed(reason), how_to_pass_unreviewed(review, remark or reason))
+        check.complete("action_required", output, [_approve_button(state.language)])
+        return
+    title = text("Not reviewed, and approved by {person}", person=review.verdict.passed_by or "")
+    reasons = [*review.verdict.reasons]
+    if standing and standing.state == "CHANGES_REQUESTED":
+        context.control.checkpoint()
+        reasons += dismiss_review(context.repo, context.number, standing, title, state.language)
+    check.complete("success", check_notice(state.language, title, *reasons))
+
+
+def _not_reviewed(reason: Message) -> Message:
+    return text("Not reviewed: {reason}", reason=reason)
 
 
 def reconsider_pull(context: JobContext, _: Reconsider) -> None:
@@ -79,7 +129,7 @@ def reconsider_pull(context: JobContext, _: Reconsider) -> None:
 
 def apply_decision(context: JobContext, state: PullState) -> None:
     """Saves a command's change to the state, and publishes. If the head has no review, it applies to the next one."""
-    if state.current:
+    if state.current or state.current_skip:
         state.mark_unpublished()
     context.save(state)
     publish_verdict(context, state, Check(context, state))
@@ -97,12 +147,12 @@ def abandon_review(context: JobContext, check: Check) -> None:
 def adopt_dismissals(context: JobContext, state: PullState, files: list[str], author: str) -> None:
     """Copies dismissals from pull requests that change these files in the same way, as stacked ones do.
 
-    Skips those made by this one's author, unless they are an admin. Skips findings withdrawn on appeal too, because
-    the code that disproved them may not be in this pull request.
+    Skips those made by this one's author, unless they are a maintainer. Skips findings withdrawn on appeal too,
+    because the code that disproved them may not be in this pull request.
     """
     shared = (state.with_local_finding(each) for each in context.store.dismissals_in(files) if not each.proof)
     new = [each for each in shared if each.finding.id not in state.dismissals or each.by != author]
-    may_clear_own = any(each.by == author for each in new) and context.repo.permission(author) == "admin"
+    may_clear_own = any(each.by == author for each in new) and context.repo.permission(author) in MAINTAINERS
     state.add_dismissals(each for each in new if each.by != author or may_clear_own)
 
 
@@ -114,9 +164,7 @@ def _recompute_verdict(
     state.set_human_approvals(human_approvals(conversation, state, reviewed, context.repo.permission))
     files = [before.files.get(finding.path, "") for finding in before.findings]
     adopt_dismissals(context, state, files, reviewed.author)
-    after = reconsider(before, reviewed.config, state.history)
-    state.update_review(after)
-    return after != before
+    return state.reconsider(reviewed)
 
 
 def _retract_old_verdict(context: JobContext, state: PullState, reason: Message, posted: Posted) -> list[Message]:

@@ -55,7 +55,7 @@ def test_the_config_file_keeps_its_bytes(repo, people, data):
 
 def test_permission_is_the_real_one(repo):
     logins = ["admin", "maintainer", "triager", "stranger", "renovate[bot]"]
-    assert [repo.permission(login) for login in logins] == ["admin", "write", "read", "read", "none"]
+    assert [repo.permission(login) for login in logins] == ["admin", "maintain", "read", "read", "none"]
 
 
 def test_a_review_places_single_lines_ranges_and_deleted_lines(repo, people):

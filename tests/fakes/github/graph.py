@@ -105,6 +105,7 @@ def said(pull, item):
         "fullDatabaseId": str(item.id),
         "url": shapes.said_url(pull, item),
         "body": item.body,
+        "createdAt": item.at,
         "author": actor(item.author),
         "editor": actor(item.editor),
         "viewerDidAuthor": item.author == access.grant().login,

@@ -118,7 +118,25 @@ class Verdict(BaseModel, frozen=True):
 class Usage(BaseModel, frozen=True):
     model_calls: int = 0
     input_tokens: int = 0
+    cached_input_tokens: int = 0
+    """The part of `input_tokens` that the server had cached."""
     output_tokens: int = 0
+    """Reasoning included."""
+    cost: float | None = Field(default_factory=lambda fields: None if fields.get("model_calls") else 0.0)
+    """In US dollars, or None if the price of any call is unknown."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            model_calls=self.model_calls + other.model_calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            cached_input_tokens=self.cached_input_tokens + other.cached_input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
 
 
 class Requirement(BaseModel, frozen=True):

@@ -9,12 +9,16 @@ import click
 from rich.console import Console
 
 from agents.llm import ModelServer
+from agents.llm.model import Model
 from agents.types.replace import replace
+from agents.types.workspace import WorkspaceError
 from agents.workflow.trace import Trace
 from bot.cli.options import CannotRun, env_file_option, load_settings, read_config_file
-from bot.evaluation.cases import Case, CaseError, load_cases
+from bot.diffs.source import DiffError, GitUnreachable, TooLarge
+from bot.evaluation.cases import Case, CaseError, load_cases, open_case, open_fix
+from bot.evaluation.fixes import judge_findings, locate
 from bot.evaluation.report import report
-from bot.evaluation.runner import CaseRunner, config_from, labels_of, run_in_parallel
+from bot.evaluation.runner import Runner, case_result, config_from, labels_of, run_in_parallel
 from bot.evaluation.runs import CaseResult, EvaluationRun
 from bot.evaluation.scores import match_findings
 from config import Settings
@@ -31,7 +35,7 @@ _PARTS = click.Choice(["context", "tools", "verifier"])
 @click.option("--config", type=_FILE, help="A repository config to use for every case.")
 @click.option("--baseline", is_flag=True, help="Send one plain prompt with the whole diff instead of the pipeline.")
 @click.option("--without", type=_PARTS, multiple=True, help="Leave a part of the pipeline out. Repeatable.")
-@click.option("--judge", metavar="MODEL", help="Have this model confirm that matches are about the same concern.")
+@click.option("--judge", metavar="MODEL", help="Have this model confirm matches, and judge blocking findings.")
 @click.option("--save", type=click.Path(dir_okay=False, path_type=Path), help="Write the run to this JSON file.")
 @click.option("--against", type=_FILE, help="Compare with this saved run.")
 @click.option("--rescore", type=_FILE, help="Score this saved run's findings again instead of reviewing.")
@@ -71,10 +75,10 @@ def command(
         else:
             rules = config_from(read_config_file(config)) if config else None
             run = EvaluationRun(model=settings.model, baseline=baseline, without=tuple(sorted(set(without))))
-            review = CaseRunner(settings, ModelServer(settings), clones, rules, baseline, without).review
+            review = _reviewer(Runner(rules, baseline, without), clones, settings)
     except CaseError as error:
         raise CannotRun(str(error)) from error
-    run = _run_cases(replace(run, judge=judge), cases, _with_matching(review, judge, settings), jobs, save)
+    run = _run_cases(replace(run, judge=judge), cases, _with_scoring(review, judge, clones, settings), jobs, save)
     Console(width=None if sys.stdout.isatty() else 200).print(*report(run, earlier), sep="\n")
     raise SystemExit(int(any(result.problem for result in run.results)))
 
@@ -94,11 +98,36 @@ def _replay(run: EvaluationRun, cases: Sequence[Case]) -> tuple[list[Case], Call
     return shared, lambda case: replace(saved[case.id], case=labels_of(case))
 
 
-def _with_matching(
-    review: Callable[[Case], CaseResult], judge: str | None, settings: Settings
+def _reviewer(runner: Runner, clones: Path | None, settings: Settings) -> Callable[[Case], CaseResult]:
+    server = ModelServer(settings)
+
+    def review(case: Case) -> CaseResult:
+        model = server.session(trace=Trace())
+        return case_result(case, runner.review(lambda: open_case(case, clones, settings), model))
+
+    return review
+
+
+def _with_scoring(
+    review: Callable[[Case], CaseResult], judge: str | None, clones: Path | None, settings: Settings
 ) -> Callable[[Case], CaseResult]:
     server = ModelServer(replace(settings, model=judge, fallback_model=None)) if judge else None
-    return lambda case: match_findings(review(case), server.session(trace=Trace()) if server else None)
+    return lambda case: _score(case, review(case), server.session(trace=Trace()) if server else None, clones, settings)
+
+
+def _score(case: Case, result: CaseResult, judge: Model | None, clones: Path | None, settings: Settings) -> CaseResult:
+    """Compares the findings with the case's labels or its fix. A control needs a judge only if it was blocked."""
+    findings = tuple(replace(finding, on_fixed_lines=False, judgement=None) for finding in result.findings)
+    result = match_findings(replace(result, findings=findings), judge)
+    if not findings or not (case.fix or (judge and case.is_control and result.verdict == "request_changes")):
+        return result
+    try:
+        with open_case(case, clones, settings) as source, open_fix(case, clones, settings) as fix:
+            if fix:
+                result = replace(result, findings=locate(findings, source, fix))
+            return judge_findings(result, source, fix, judge) if judge else result
+    except (CaseError, DiffError, GitUnreachable, WorkspaceError, TooLarge) as error:
+        return replace(result, unjudged=f"The case or its fix cannot be read: {error}")
 
 
 def _run_cases(

@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -15,6 +16,8 @@ from pydantic import BaseModel, Field, ValidationError, field_validator, model_v
 from agents.types.change import Side
 from agents.types.review import Outcome
 from bot.diffs import ChangeSource, GitCache, from_local, from_patch
+from bot.diffs.git.command import Git
+from bot.diffs.git.log import head_commit, with_message
 from config import Settings
 from config.fields import decode
 
@@ -57,11 +60,26 @@ class LabelledChange(BaseModel, frozen=True, coerce_numbers_to_str=True):
     language: str = ""
     tags: tuple[str, ...] = ()
     verdict: Outcome | None = None
-    expected: tuple[Label, ...]
+    expected: tuple[Label, ...] = ()
+    fix: str | None = Field(default=None, pattern=_COMMIT)
+    """The later commit that repaired what this change broke."""
+
+    @model_validator(mode="after")
+    def _one_kind_of_label(self) -> Self:
+        if self.expected and self.fix:
+            raise ValueError("give either expected or fix, not both")
+        return self
+
+    @property
+    def is_control(self) -> bool:
+        """Whether the change is presumed clean."""
+        return not (self.expected or self.fix)
 
 
 class FolderCase(LabelledChange, frozen=True, extra="forbid"):
     folder: Path
+    expected: tuple[Label, ...]
+    fix: None = None
 
 
 class CommitCase(LabelledChange, frozen=True):
@@ -133,7 +151,35 @@ _ISOLATED_GIT_ENV = {
 }
 
 
-def open_case(case: Case, clones: Path | None, settings: Settings) -> AbstractContextManager[ChangeSource]:
+@contextmanager
+def open_case(case: Case, clones: Path | None, settings: Settings) -> Iterator[ChangeSource]:
+    """Opens a case's change, with its title and description. A commit that the case gives none has its message."""
+    with _open_code(case, clones, settings) as source:
+        if not source.change.files:
+            raise CaseError("The case changes no file.")
+        if isinstance(case, CommitCase) and not (case.title or case.description):
+            yield with_message(source, head_commit(source))
+        else:
+            yield replace(source, change=replace(source.change, title=case.title, description=case.description))
+
+
+@contextmanager
+def open_fix(case: Case, clones: Path | None, settings: Settings) -> Iterator[ChangeSource | None]:
+    """Opens a case's fix, if it has one. It is fetched outside the git cache, which the reviewers read."""
+    if isinstance(case, FolderCase) or not case.fix:
+        yield None
+        return
+    with tempfile.TemporaryDirectory(prefix="diffjury-fix-") as scratch:
+        if not clones:
+            git, url = Git.isolated(Path(scratch)), settings.clone_url(case.repository)
+            git.run("init", "--bare", "--template=")
+            git.for_remote(url, _token(settings)).run("fetch", "--depth=2", url, case.fix)
+        folder = _clone_of(case.repository, clones) if clones else Path(scratch)
+        source = from_local(folder, f"{case.fix}^!", replay=True)
+        yield with_message(source, head_commit(source))
+
+
+def _open_code(case: Case, clones: Path | None, settings: Settings) -> AbstractContextManager[ChangeSource]:
     if isinstance(case, FolderCase):
         has_base = (case.folder / BASE).is_dir()
         return (
@@ -155,17 +201,20 @@ def _clone_of(repository: str, clones: Path) -> Path:
 
 def _fetch(case: CommitCase, settings: Settings) -> AbstractContextManager[ChangeSource]:
     """Fetches a case from the configured GitHub. The token is sent along, so a case may not choose the host."""
-    token = settings.github_token.get_secret_value() if settings.github_token else None
     number = case.origin.rstrip("/").rpartition("/pull/")[2]
     return GitCache(settings.data_dir / "git", settings.git_cache_mb).open(
         f"eval/{case.repository}",
         settings.clone_url(case.repository),
-        token,
+        _token(settings),
         number=int(number) if number.isdecimal() else 0,
         head=case.head,
         base_ref=case.base,
         default_branch=case.base,
     )
+
+
+def _token(settings: Settings) -> str | None:
+    return settings.github_token.get_secret_value() if settings.github_token else None
 
 
 @contextmanager

@@ -7,15 +7,30 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from agents.types.review import Usage
 from bot.evaluation import scores
 from bot.evaluation.runs import CaseResult, EvaluationRun
 from bot.evaluation.scores import Counts, count_matches, share
 from bot.render.escape import printable
+from bot.render.money import dollars
 
 
 def report(run: EvaluationRun, earlier: EvaluationRun | None = None) -> Iterator[RenderableType]:
-    results = run.results
-    yield _table(["Case", "Verdict", "Labels", "Findings", "Matched", "Tokens", "Seconds"], map(_case_row, results))
+    headings = ["Case", "Verdict", "Labels", "Findings", "Matched", "Tokens", "Cost", "Seconds"]
+    yield table(headings, map(_case_row, run.results))
+    if any(result.case.expected for result in run.results):
+        yield _precision_and_recall(_without_fixes(run.results))
+    yield Text(printable("\n".join(_summary(run))))
+    if earlier:
+        yield from _comparison(run, earlier)
+
+
+def _without_fixes(results: Sequence[CaseResult]) -> list[CaseResult]:
+    """The cases that precision is measured on. A fix says nothing of a change's other findings."""
+    return [result for result in results if not result.case.fix]
+
+
+def _precision_and_recall(results: Sequence[CaseResult]) -> Table:
     groups = {
         "All findings": count_matches(results),
         "Posted inline": count_matches(results, lambda finding: finding.inline),
@@ -23,18 +38,23 @@ def report(run: EvaluationRun, earlier: EvaluationRun | None = None) -> Iterator
         **{f"Category {name}": each for name, each in scores.by_category(results).items()},
         **{f"Tag {name}": each for name, each in scores.by_tag(results).items()},
     }
-    yield _table(["", "Findings", "Labels", "Precision", "Recall", "F1"], map(_group_row, groups, groups.values()))
-    yield Text(printable("\n".join(_summary(run))))
-    if earlier:
-        yield from _comparison(run, earlier)
+    return table(["", "Findings", "Labels", "Precision", "Recall", "F1"], map(_group_row, groups, groups.values()))
 
 
 def _case_row(result: CaseResult) -> list[str]:
     verdict, wanted, counts = result.verdict, result.case.verdict, count_matches([result])
     shown = "FAILED" if result.failure else f"{verdict}" + " (wrong)" * (wanted not in (None, verdict))
-    matched = "?" if result.unjudged else counts.right
-    numbers = [counts.labels, counts.findings, matched, f"{scores.tokens(result):,}", f"{result.seconds:.1f}"]
-    return [result.case.id, shown, *map(str, numbers)]
+    labels, matched = str(counts.labels), str(counts.right)
+    if result.case.fix:
+        labels, matched = "fix", _defect_result(result)
+    spent = [f"{result.usage.tokens:,}", dollars(result.usage.cost), f"{result.seconds:.1f}"]
+    return [result.case.id, shown, labels, str(counts.findings), "?" if result.unjudged else matched, *spent]
+
+
+def _defect_result(result: CaseResult) -> str:
+    if scores.blocked_for_defect(result):
+        return "blocked for it"
+    return "found" if scores.found_defect(result) else "missed"
 
 
 def _group_row(name: str, counts: Counts) -> list[str]:
@@ -50,6 +70,7 @@ def _summary(run: EvaluationRun) -> Iterator[str]:
     results, count = run.results, len(run.results)
     yield f"Reviewed by {_reviewer(run)}. Matched by {_matcher(run)}."
     ratios = {
+        **scores.regression_figures(results, bool(run.judge)),
         "Verdicts right": scores.right_verdicts(results),
         "Clean cases blocked": scores.clean_blocked(results),
         **{f"Labels found that need the {name}": each for name, each in scores.recall_by_context(results).items()},
@@ -57,9 +78,10 @@ def _summary(run: EvaluationRun) -> Iterator[str]:
     for name, (part, whole) in ratios.items():
         if whole:
             yield f"{name}: {part} of {whole} ({_percent(part / whole)})"
-    input_tokens = sum(result.usage.input_tokens for result in results) / count
-    output_tokens = sum(result.usage.output_tokens for result in results) / count
+    usage = sum((result.usage for result in results), Usage())
+    input_tokens, output_tokens = usage.input_tokens / count, usage.output_tokens / count
     yield f"Tokens a case: {input_tokens + output_tokens:,.0f} ({input_tokens:,.0f} in, {output_tokens:,.0f} out)"
+    yield f"Cost a case: {dollars(usage.cost and usage.cost / count)}"
     yield f"Seconds a case: {sum(result.seconds for result in results) / count:.1f}"
     failed = [result for result in results if result.problem]
     yield f"Failed: {len(failed)} of {count}"
@@ -73,22 +95,27 @@ def _comparison(run: EvaluationRun, earlier: EvaluationRun) -> Iterator[Renderab
     yield Text(f"\nAgainst {_reviewer(earlier)}. Cases in both runs: {len(now)}.")
     if not now:
         return
-    if run.judge != earlier.judge or any(a.case.expected != b.case.expected for a, b in zip(then, now, strict=True)):
+    labels_then, labels_now = ([(each.case.expected, each.case.fix) for each in side] for side in (then, now))
+    if run.judge != earlier.judge or labels_then != labels_now:
         yield Text("The earlier run had another judge or other labels. Use --rescore on it to compare like with like.")
-    old, new = _figures(then), _figures(now)
-    yield _table(["", "Earlier", "Now", "Change"], (_change_row(name, old[name], new[name]) for name in new))
+    old, new = _figures(then, bool(earlier.judge)), _figures(now, bool(run.judge))
+    rows = [_change_row(name, old.get(name), new[name]) for name in new if {old.get(name), new[name]} != {None}]
+    costs = [dollars(sum((result.usage for result in side), Usage()).cost) for side in (then, now)]
+    yield table(["", "Earlier", "Now", "Change"], [*rows, ["Cost of all cases", *costs, ""]])
     changed = [
         [b.case.id, _short_result(a), _short_result(b)]
         for a, b in zip(then, now, strict=True)
         if _short_result(a) != _short_result(b)
     ]
     if changed:
-        yield _table(["Case", "Earlier", "Now"], changed)
+        yield table(["Case", "Earlier", "Now"], changed)
 
 
-def _figures(results: Sequence[CaseResult]) -> dict[str, float | None]:
-    every, inline = count_matches(results), count_matches(results, lambda finding: finding.inline)
+def _figures(results: Sequence[CaseResult], judged: bool) -> dict[str, float | None]:
+    labelled = _without_fixes(results) if any(result.case.expected for result in results) else []
+    every, inline = count_matches(labelled), count_matches(labelled, lambda finding: finding.inline)
     shares = {
+        **{name: share(*ratio) for name, ratio in scores.regression_figures(results, judged).items()},
         "Precision": every.precision,
         "Recall": every.recall,
         "F1": every.f1,
@@ -99,7 +126,7 @@ def _figures(results: Sequence[CaseResult]) -> dict[str, float | None]:
     }
     return {
         **{f"{name}, %": value and 100 * value for name, value in shares.items()},
-        "Tokens a case": sum(map(scores.tokens, results)) / len(results),
+        "Tokens a case": sum(result.usage.tokens for result in results) / len(results),
         "Seconds a case": sum(result.seconds for result in results) / len(results),
         "Failed cases": sum(bool(result.problem) for result in results),
     }
@@ -112,7 +139,8 @@ def _change_row(name: str, old: float | None, new: float | None) -> list[str]:
 
 def _short_result(result: CaseResult) -> str:
     counts = count_matches([result])
-    return "FAILED" if result.problem else f"{result.verdict}, {counts.right} of {counts.findings} matched"
+    matched = _defect_result(result) if result.case.fix else f"{counts.right} of {counts.findings} matched"
+    return "FAILED" if result.problem else f"{result.verdict}, {matched}"
 
 
 def _reviewer(run: EvaluationRun) -> str:
@@ -129,10 +157,10 @@ def _percent(value: float | None) -> str:
     return "-" if value is None else f"{value:.1%}"
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    made = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for at, heading in enumerate(headings):
-        table.add_column(heading, justify="right" if at else "left", overflow="fold", no_wrap=at > 0)
+        made.add_column(heading, justify="right" if at else "left", overflow="fold", no_wrap=at > 0)
     for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    return table
+        made.add_row(*(Text(printable(cell)) for cell in row))
+    return made

@@ -1,69 +1,81 @@
-"""Reviews cases, with the pipeline or with the baseline: one plain prompt that holds the whole diff."""
+"""Reviews past changes, with the pipeline or with the baseline: one plain prompt that holds the whole diff."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel
 
 from agents import review_change
-from agents.llm import ModelServer
 from agents.llm.model import Model, Question
 from agents.retrieval import ParseCache
-from agents.secrets import mask_change
+from agents.secrets import mask, mask_change
 from agents.types.change import Change
 from agents.types.finding import Category, Finding
-from agents.types.review import Review
+from agents.types.review import Outcome, Review, Usage
 from agents.verdict import blocks, inline_findings
-from agents.workflow.trace import Trace
-from bot.evaluation.cases import Case, CaseError, LabelledChange, open_case
+from bot.diffs import ChangeSource
+from bot.evaluation.cases import Case, CaseError, LabelledChange
 from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace
-from config import RepoConfig, Settings
+from config import RepoConfig
 from config.fields import Severity
 from config.loader import ConfigFile, parse_config
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
-class CaseRunner:
-    """Reviews cases with one set of options."""
+class Attempt:
+    """How the review of one change ended."""
 
-    settings: Settings
-    server: ModelServer
-    clones: Path | None = None
+    failure: str | None = None
+    """Why the review is missing or incomplete."""
+    verdict: Outcome | None = None
+    findings: tuple[SavedFinding, ...] = ()
+    refuted: tuple[SavedFinding, ...] = ()
+    usage: Usage = field(default_factory=Usage)
+    seconds: float = 0
+    review: Review | None = None
+    """The pipeline's whole result. The baseline has none."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Reviews changes with one set of options."""
+
     config: RepoConfig | None = None
-    """Replaces each case's own config."""
+    """Replaces each change's own config."""
     baseline: bool = False
     without: tuple[str, ...] = ()
     index: ParseCache = field(default_factory=ParseCache)
 
-    def review(self, case: Case) -> CaseResult:
-        trace, began = Trace(), time.monotonic()
-        model = self.server.session(trace=trace)
+    def review(self, opening: Callable[[], AbstractContextManager[ChangeSource]], model: Model | None) -> Attempt:
+        began = time.monotonic()
         try:
-            found = self._review(case, model, trace)
-        except Exception as error:  # noqa: BLE001 - one failing case must not stop the run
-            found = {"failure": str(error) or type(error).__name__}
-        return CaseResult(case=labels_of(case), usage=model.usage, seconds=time.monotonic() - began, **found)
+            with opening() as source:
+                attempt = self._review(source, model)
+        except Exception as error:  # noqa: BLE001 - one failing change must not stop the run
+            attempt = Attempt(failure=mask(str(error)) or type(error).__name__)
+        return replace(attempt, usage=model.usage if model else Usage(), seconds=time.monotonic() - began)
 
-    def _review(self, case: Case, model: Model, trace: Trace) -> dict[str, Any]:
-        with open_case(case, self.clones, self.settings) as source:
-            change = replace(source.change, title=case.title, description=case.description)
-            if not change.files:
-                raise CaseError("The case changes no file.")
-            config = self.config or config_from(source.config_file)
-            if self.baseline:
-                findings = baseline_review(change, config, model)
-                blocked = any(finding.blocking for finding in findings)
-                return {"findings": findings, "verdict": "request_changes" if blocked else "approve"}
-            review = review_change(
-                change, source.workspace, config, model=model, trace=trace, index=self.index, without=self.without
-            )
-        return _result_fields(review, config)
+    def _review(self, source: ChangeSource, model: Model | None) -> Attempt:
+        config = self.config or config_from(source.config_file)
+        if self.baseline and model:
+            findings = baseline_review(source.change, config, model)
+            blocked = any(finding.blocking for finding in findings)
+            return Attempt(verdict="request_changes" if blocked else "approve", findings=findings)
+        review = review_change(
+            source.change, source.workspace, config, model=model, index=self.index, without=self.without
+        )
+        return _attempt_of(review, config)
+
+
+def case_result(case: Case, attempt: Attempt) -> CaseResult:
+    return CaseResult.model_validate({**vars(attempt), "case": labels_of(case)})
 
 
 def labels_of(case: Case) -> LabelledChange:
@@ -77,7 +89,7 @@ def config_from(file: ConfigFile | None) -> RepoConfig:
     return parsed.config
 
 
-def run_in_parallel(work: Callable[[T], CaseResult], items: Sequence[T], jobs: int) -> Iterator[CaseResult]:
+def run_in_parallel(work: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[R]:
     """Yields each result as soon as it is ready."""
     pool = ThreadPoolExecutor(jobs)
     try:
@@ -86,8 +98,8 @@ def run_in_parallel(work: Callable[[T], CaseResult], items: Sequence[T], jobs: i
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _result_fields(review: Review, config: RepoConfig) -> dict[str, Any]:
-    """Converts a review to the fields of a `CaseResult`. Findings with one root cause count once."""
+def _attempt_of(review: Review, config: RepoConfig) -> Attempt:
+    """Sums up a review. Findings with one root cause count once."""
     posted = inline_findings(review.findings, config)
 
     def saved(finding: Finding, may_block: bool) -> SavedFinding:
@@ -100,12 +112,13 @@ def _result_fields(review: Review, config: RepoConfig) -> dict[str, Any]:
             **finding.model_dump(include={"severity", "category", "title", "source"}),
         )
 
-    return {
-        "verdict": review.verdict.outcome,
-        "findings": [saved(finding, True) for finding in review.findings if not finding.same_as],
-        "refuted": [saved(finding, False) for finding in review.refuted],
-        "failure": " ".join(dict.fromkeys(str(part.cause) for part in review.coverage.unreviewed)) or None,
-    }
+    return Attempt(
+        verdict=review.verdict.outcome,
+        findings=tuple(saved(finding, True) for finding in review.findings if not finding.same_as),
+        refuted=tuple(saved(finding, False) for finding in review.refuted),
+        failure=" ".join(dict.fromkeys(str(part.cause) for part in review.coverage.unreviewed)) or None,
+        review=review,
+    )
 
 
 _BASELINE_PROMPT = """\

@@ -18,6 +18,14 @@ class SavedPlace(BaseModel, frozen=True):
     side: Side = "right"
 
 
+class Judgement(BaseModel, frozen=True):
+    reason: str = ""
+    names_defect: bool
+    """Whether the finding describes what the later fix repaired."""
+    correct: bool
+    worth_blocking: bool
+
+
 class SavedFinding(BaseModel, frozen=True):
     """The parts of a finding that scoring, or a person reading the run, needs."""
 
@@ -30,6 +38,17 @@ class SavedFinding(BaseModel, frozen=True):
     source: str
     inline: bool = False
     blocking: bool = False
+    on_fixed_lines: bool = False
+    judgement: Judgement | None = None
+
+    @property
+    def names_defect(self) -> bool:
+        """Whether it is about what the later fix repaired: by the judge's word, or else by its lines."""
+        return self.judgement.names_defect if self.judgement else self.on_fixed_lines
+
+    @property
+    def confirmed(self) -> bool:
+        return bool(self.judgement and self.judgement.correct and self.judgement.worth_blocking)
 
 
 class CaseResult(BaseModel, frozen=True):
@@ -44,7 +63,7 @@ class CaseResult(BaseModel, frozen=True):
     pairs: tuple[tuple[int, int], ...] = ()
     """The (finding, label) indices that match. Scoring reduces them to one-to-one pairs."""
     unjudged: str | None = None
-    """Why the judge gave no answer. If set, nothing matches until the run is scored again."""
+    """Why the findings could not be judged. If set, nothing matches until the run is scored again."""
 
     @property
     def problem(self) -> str | None:

@@ -165,12 +165,38 @@ def right_verdicts(results: Sequence[CaseResult]) -> tuple[int, int]:
 
 def clean_blocked(results: Sequence[CaseResult]) -> tuple[int, int]:
     """Returns (blocked, total) for the fully reviewed cases that have no labels."""
-    clean = [result for result in results if not result.case.expected and not result.failure]
+    clean = [result for result in results if result.case.is_control and not result.failure]
     return sum(result.verdict == "request_changes" for result in clean), len(clean)
 
 
-def tokens(result: CaseResult) -> int:
-    return result.usage.input_tokens + result.usage.output_tokens
+def found_defect(result: CaseResult) -> bool:
+    return not result.unjudged and any(finding.names_defect for finding in result.findings)
+
+
+def blocked_for_defect(result: CaseResult) -> bool:
+    return not result.unjudged and any(finding.names_defect and finding.blocking for finding in result.findings)
+
+
+def wrongly_blocked(result: CaseResult) -> bool:
+    """Whether the judge confirms none of the findings that blocked. All of them count toward a block by score."""
+    causes = [finding for finding in result.findings if finding.blocking] or result.findings
+    return result.verdict == "request_changes" and not any(finding.confirmed for finding in causes)
+
+
+def regression_figures(results: Sequence[CaseResult], judged: bool) -> dict[str, tuple[int, int]]:
+    """Returns each figure as (part, whole), for the cases that have a fix and for the controls."""
+    fixed = [result for result in results if result.case.fix]
+    figures = {
+        "Regressions found": (sum(map(found_defect, fixed)), len(fixed)),
+        "Regressions blocked for it": (sum(map(blocked_for_defect, fixed)), len(fixed)),
+        "Regressions approved": (sum(result.verdict == "approve" for result in fixed), len(fixed)),
+    }
+    if judged:
+        controls = [result for result in results if result.case.is_control and not result.problem]
+        blocking = [each for result in results for each in result.findings if each.blocking and each.judgement]
+        figures["Controls wrongly blocked"] = sum(map(wrongly_blocked, controls)), len(controls)
+        figures["Blocking findings confirmed"] = sum(finding.confirmed for finding in blocking), len(blocking)
+    return figures
 
 
 def _matches(results: Iterable[CaseResult]) -> list[tuple[SavedFinding, Label]]:

@@ -165,6 +165,48 @@ def test_jsonl_cases_are_fetched_and_follow_the_rules_of_their_own_base(run, mod
     assert [("Keep it short." in call.prompt) for call in model.of("quality")] == [True] * 4
 
 
+@pytest.mark.parametrize("cloned", [False, True])
+def test_a_case_is_labelled_by_its_later_fix_and_a_control_by_none(run, model, tmp_path, cloned):
+    flawed, padding = "def half(n):\n    return n / 3\n", "import os\n" * 20
+    model.flaws += [
+        Flaw("a.py", 2, "    return n / 3", "A third is no half"),
+        Flaw("b.py", 1, "limit = 5", "The limit is too low"),
+    ]
+    model.answers["judge"] = {
+        "findings": [{"finding": 1, "names_defect": False, "correct": True, "worth_blocking": False}]
+    }
+    with FakeGitHub(tmp_path / "github") as github:
+        shop = github.repository("acme", files={"README.md": "Shop\n"})
+        commits = [shop.git.tip("main")]
+        for message, files in {
+            "Add halves\n\nFor the sale.": {"a.py": flawed},
+            "Add a limit": {"b.py": "limit = 5\n"},
+            "Move it down": {"a.py": padding + flawed},
+            "Divide by two": {"a.py": padding + flawed.replace("3", "2")},
+        }.items():
+            commits.append(shop.git.commit(["refs/heads/main"], [commits[-1]], files, message=message))
+        lines = [
+            {"id": "broken", "repository": "acme/shop", "base": commits[0], "head": commits[1], "fix": commits[4]},
+            {"id": "control", "repository": "acme/shop", "base": commits[1], "head": commits[2]},
+        ]
+        (tmp_path / "cases.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        arguments = [tmp_path / "cases.jsonl", *(["--clones", tmp_path / "github"] if cloned else [])]
+        env = {"GITHUB_API_URL": github.api_url, "GITHUB_TOKEN": github.grant(shop.installation)}
+
+        by_lines = run(*arguments, "--save", tmp_path / "run.json", **env)
+        assert "Regressions found: 1 of 1" in by_lines
+        assert "Regressions blocked for it: 1 of 1" in by_lines
+        assert "Regressions approved: 0 of 1" in by_lines
+        assert any("| Add halves\n| For the sale." in call.prompt for call in model.of("quality"))
+        assert not any("n / 2" in call.prompt for call in model.calls)
+
+        judged = run(*arguments, "--rescore", tmp_path / "run.json", "--judge", "arbiter", **env)
+    assert "Regressions found: 0 of 1" in judged
+    assert "Controls wrongly blocked: 1 of 1" in judged
+    assert "Blocking findings confirmed: 0 of 2" in judged
+    assert sorted("Divide by two" in call.prompt for call in model.of("judge")) == [False, True]
+
+
 @pytest.mark.parametrize(
     ("labels", "cause"),
     [

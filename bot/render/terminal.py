@@ -14,6 +14,7 @@ from agents.types.review import Coverage, Review
 from bot.render.comment import SEVERITIES
 from bot.render.escape import one_line, printable
 from bot.render.markdown import all_translations
+from bot.render.money import dollars
 from bot.render.summary import distinct_findings
 
 MAX_PATHS = 20
@@ -124,7 +125,8 @@ def _verdict(review: Review, phrases: Translations) -> Iterator[RenderableType]:
         calls = text("1 model call") if usage.model_calls == 1 else text("{n:,} model calls", n=usage.model_calls)
         read, written = usage.input_tokens, usage.output_tokens
         spent = text("{calls}, {read:,} tokens in, {written:,} out", calls=calls, read=read, written=written)
-        yield _indented(_line(spent, phrases, "dim"))
+        cost = text("cost unknown") if usage.cost is None else dollars(usage.cost)
+        yield _indented(_line(text("{spent}, {cost}", spent=spent, cost=cost), phrases, "dim"))
 
 
 def _score_details(review: Review) -> Iterator[Message]:

@@ -153,8 +153,8 @@ class Settings(BaseSettings):
     fallback_model: str | None = None
     embedding_model: str | None = None
     context_tokens: Annotated[int, Field(ge=1000), Whole] = 128_000
-    model_timeout: Seconds = 120
-    model_concurrency: Count = 64
+    model_timeout: Seconds | None = None
+    model_concurrency: Count | None = None
     model_stream: bool = False
     model_headers: Annotated[dict[str, str], NoDecode, Json] = Field(default={}, repr=False)
     model_body: Annotated[dict[str, Any], NoDecode, Json] = {}

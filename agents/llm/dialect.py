@@ -12,13 +12,15 @@ from typing import Any
 
 from cachetools import TTLCache
 
-from agents.llm.errors import ErrorKind, RequestError, classify
-from agents.llm.messages import Api, Finish, ModelReply, Request, ToolCall, token_count, tool_declaration
+from agents.llm.errors import MALFORMED_CALL, POLICY_CODES, ErrorKind, RequestError, classify
+from agents.llm.messages import Api, Finish, ModelReply, Request, TokenCounts, ToolCall, token_count, tool_declaration
 from agents.llm.schema import Json, dumps, outline
 from config.settings import Settings
 
 MEMORY_SECONDS = 3600
 """How long to remember a dialect. Servers get upgraded, and context windows get raised."""
+ANSWER_TOKENS, RAISED_ANSWER_TOKENS = 25_000, 64_000
+"""Room for thinking and the answer. OpenAI advises at least the first. The second follows a cut-off answer."""
 
 
 class Quirk(Flag):
@@ -39,6 +41,9 @@ class Quirk(Flag):
     RESPONSES = auto()
     NO_RESPONSES = auto()
     NO_ENCRYPTED_REASONING = auto()
+    OPENAI_FIELDS = auto()
+    NO_SAFETY_IDENTIFIER = auto()
+    NO_CACHE_OPTIONS = auto()
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,13 @@ class Dialect:
 
     window: int = sys.maxsize
     quirks: Quirk = Quirk.NONE
-    max_answer_tokens: int = 16_384
+    max_answer_tokens: int = sys.maxsize
     largest_uncut_prompt: int = 0
     """The largest prompt, by our estimate, that was shown not to have been cut."""
+    needs_room: bool = False
+    """Whether an answer was cut off at `ANSWER_TOKENS`."""
+    guessed: Quirk = Quirk.NONE
+    """Quirks that no refusal explained. The request's content may have been the cause, so one review keeps them."""
 
     def __or__(self, other: "Dialect") -> "Dialect":
         return Dialect(
@@ -57,10 +66,12 @@ class Dialect:
             self.quirks | other.quirks,
             min(self.max_answer_tokens, other.max_answer_tokens),
             max(self.largest_uncut_prompt, other.largest_uncut_prompt),
+            self.needs_room or other.needs_room,
+            self.guessed | other.guessed,
         )
 
     def has(self, quirk: Quirk) -> bool:
-        return quirk in self.quirks
+        return quirk in self.quirks | self.guessed
 
     @property
     def api(self) -> Api:
@@ -77,7 +88,8 @@ class Dialect:
         """
         margin = max(request.tokens // 4, self.window // 8)
         room = max(self.window - request.tokens - margin, self.window // 8)
-        return 16 if request.probe else min(room, self.max_answer_tokens)
+        wanted = RAISED_ANSWER_TOKENS if self.needs_room else ANSWER_TOKENS
+        return 16 if request.probe else min(room, wanted, self.max_answer_tokens)
 
     def instructions(self, request: Request) -> str:
         """Returns the system prompt with the answer's shape, since a server may accept a schema and then ignore it."""
@@ -100,13 +112,34 @@ class KnownDialects:
 
     def learn(self, model: str, dialect: Dialect) -> None:
         with self._lock:  # appending does not extend the entry's life
-            self._learned.setdefault(model, []).append(dialect)
+            self._learned.setdefault(model, []).append(replace(dialect, guessed=Quirk.NONE))
 
 
 def first_guess(settings: Settings) -> Dialect:
     is_openai = re.match(r"https://(\w+\.)?api\.openai\.com(/|$)", base_url(settings))
     quirks = (Quirk.RESPONSES if is_openai else Quirk.NONE) | (Quirk.STREAM if settings.model_stream else Quirk.NONE)
-    return Dialect(settings.context_tokens, quirks)
+    is_azure = re.match(r"https://[\w.-]+\.openai\.azure\.(com|us|cn)(/|$)", base_url(settings))
+    return Dialect(settings.context_tokens, quirks | (Quirk.OPENAI_FIELDS if is_azure else Quirk.NONE))
+
+
+def openai_fields(request: Request, dialect: Dialect, safety_identifier: str) -> Json:
+    """Returns the fields that only OpenAI's servers are known to understand. Others may refuse an unknown field.
+
+    With an identifier, a policy refusal counts against one person and not the whole organisation. Writing a prompt to
+    the cache costs a quarter more, and only a tool loop's next turn reads it, so nothing is cached until a loop begins.
+    """
+    fields: Json = {}
+    if dialect.api == "responses" or dialect.has(Quirk.OPENAI_FIELDS):
+        if not dialect.has(Quirk.NO_SAFETY_IDENTIFIER):
+            fields["safety_identifier"] = safety_identifier
+        if not dialect.has(Quirk.NO_CACHE_OPTIONS) and not (request.tools and request.rounds):
+            fields["prompt_cache_options"] = {"mode": "explicit"}
+    return fields
+
+
+def shows_openai(error: RequestError) -> bool:
+    """Whether a refusal comes from OpenAI, though perhaps through a gateway."""
+    return bool(re.search(POLICY_CODES, error.message))
 
 
 def base_url(settings: Settings) -> str:
@@ -118,6 +151,8 @@ _TOOLS = r"\btools?\b|tool.(choice|call|use)|function.call"
 
 # If we sent this parameter, and the refusal says this, try these in turn.
 _QUIRKS_BY_MESSAGE = (
+    ("prompt_cache_options", r"prompt_cache", (Quirk.NO_CACHE_OPTIONS,)),
+    ("safety_identifier", r"safety_identifier", (Quirk.NO_SAFETY_IDENTIFIER,)),
     ("tools", r"/responses|responses api", (Quirk.RESPONSES,)),
     ("messages", r"only (supported )?in v1/responses", (Quirk.RESPONSES,)),
     ("messages", r"enable_thinking must be set to false", (Quirk.NO_THINKING,)),
@@ -136,14 +171,18 @@ _QUIRKS_BY_MESSAGE = (
 )
 # If the refusal names no parameter, try these, the most likely first.
 _QUIRKS_TO_GUESS = (
+    ("prompt_cache_options", Quirk.NO_CACHE_OPTIONS),
     ("response_format", Quirk.NO_SCHEMA),
     ("tools", Quirk.NO_TOOLS),
     ("response_format", Quirk.NO_JSON_MODE),
     ("model", Quirk.NO_TEMPERATURE | Quirk.NO_MAX_TOKENS | Quirk.NO_LIMIT | Quirk.NO_STREAM_USAGE),
+    ("safety_identifier", Quirk.NO_SAFETY_IDENTIFIER),
 )
 
 
-def adapt(dialect: Dialect, sent: Json, error: RequestError, operator_fields: Collection[str]) -> Dialect | None:
+def adapt(
+    dialect: Dialect, request: Request, sent: Json, error: RequestError, operator_fields: Collection[str]
+) -> Dialect | None:
     """Returns the next dialect to try, or None if the error is not about the form of the request."""
     message = error.message.lower()
     if error.kind is ErrorKind.NOT_AN_API and dialect.api == "responses":
@@ -155,16 +194,19 @@ def adapt(dialect: Dialect, sent: Json, error: RequestError, operator_fields: Co
     if limit := _stated_answer_limit(sent, message):
         return replace(dialect, max_answer_tokens=limit) if limit < dialect.max_answer_tokens else None
     adjustable = sent.keys() - set(operator_fields)
-    steps = [
+    named = [
         step
         for name, marker, steps in _QUIRKS_BY_MESSAGE
         if name in adjustable and re.search(marker, message)
         for step in steps
     ]
-    if error.kind is ErrorKind.REJECTED and not any(name in message for name in operator_fields):
-        steps += [step for name, step in _QUIRKS_TO_GUESS if name in adjustable]
-    untried = next((step for step in steps if not dialect.has(step)), None)
-    return replace(dialect, quirks=dialect.quirks | untried) if untried else None
+    may_guess = error.kind is ErrorKind.REJECTED and not any(name in message for name in operator_fields)
+    guesses = [step for name, step in _QUIRKS_TO_GUESS if may_guess and name in adjustable]
+    if not (untried := next((step for step in named + guesses if not dialect.has(step)), None)):
+        return None
+    # A server that has already run a round of tool calls has tools, whatever it dislikes about this request.
+    explained = untried in named and not (untried is Quirk.NO_TOOLS and request.rounds)
+    return dialect | (Dialect(quirks=untried) if explained else Dialect(guessed=untried))
 
 
 def _stated_answer_limit(sent: Json, message: str) -> int | None:
@@ -174,6 +216,22 @@ def _stated_answer_limit(sent: Json, message: str) -> int | None:
             numbers = map(int, re.findall(r"(?<![\w-])(?<!code: )\d{4,6}(?![\w-])", message))
             return max((number for number in numbers if number < sent[name]), default=None)
     return None
+
+
+def token_counts(answer: Json) -> TokenCounts:
+    """Reads the usage in either API's form.
+
+    Some servers count cached tokens apart from the input, and Gemini counts thinking only in the total.
+    """
+    usage = answer.get("usage") or {}
+    read, written = ("prompt", "completion") if "prompt_tokens" in usage else ("input", "output")
+    input_tokens = token_count(usage.get(f"{read}_tokens")) or 0
+    cached = token_count((usage.get(f"{read}_tokens_details") or {}).get("cached_tokens")) or 0
+    input_tokens += cached if cached > input_tokens else 0
+    output_tokens, total = token_count(usage.get(f"{written}_tokens")), token_count(usage.get("total_tokens"))
+    if total and input_tokens:
+        output_tokens = max(output_tokens or 0, total - input_tokens)
+    return TokenCounts(input_tokens=input_tokens or None, cached_input_tokens=cached, output_tokens=output_tokens)
 
 
 # The chat completions API, with the variations of the servers that imitate it.
@@ -238,12 +296,12 @@ def _chat_reply(answer: Json, model: str) -> ModelReply:
     choice = answer["choices"][0]
     if choice.get("error"):
         raise classify(200, choice, {})
-    message, reason = choice["message"], (choice.get("finish_reason") or "").lower()
-    if reason in _FAILURES:
-        raise RequestError(_FAILURES[reason], f"finish_reason: {reason}")
+    reason = (choice.get("finish_reason") or "").lower()
+    if reason in _FAILURES or re.search(MALFORMED_CALL, reason):
+        raise RequestError(_FAILURES.get(reason, ErrorKind.GARBLED), f"finish_reason: {reason}")
+    message = choice["message"]
     calls = [_normalize_call(call, number) for number, call in enumerate(message.get("tool_calls") or ())]
     kept = {name: message[name] for name in _REPLAYED if message.get(name) is not None}
-    usage = answer.get("usage") or {}
     return ModelReply(
         model=model,
         api="chat",
@@ -251,9 +309,7 @@ def _chat_reply(answer: Json, model: str) -> ModelReply:
         calls=tuple(ToolCall(id=call["id"], **call["function"]) for call in calls),
         finish="refused" if message.get("refusal") else _chat_finish(reason),
         replay=({"role": "assistant", **kept, "tool_calls": calls},) if calls else (),
-        input_tokens=_input_tokens(usage),
-        cached_input_tokens=_cached_tokens(usage, "prompt_tokens_details"),
-        output_tokens=_output_tokens(usage),
+        **token_counts(answer).model_dump(),
     )
 
 
@@ -276,24 +332,6 @@ def _normalize_call(call: Json, number: int) -> Json:
     }
     extra = {name: value for name, value in call.items() if name != "index" and value is not None}
     return extra | {"id": call.get("id") or f"call_{number}", "type": "function", "function": function}
-
-
-def _input_tokens(usage: Json) -> int | None:
-    """Counts input tokens, including cached ones, which some servers report separately."""
-    counted = token_count(usage.get("prompt_tokens")) or 0
-    cached = _cached_tokens(usage, "prompt_tokens_details")
-    return (counted + cached if cached > counted else counted) or None
-
-
-def _cached_tokens(usage: Json, details: str) -> int:
-    return token_count((usage.get(details) or {}).get("cached_tokens")) or 0
-
-
-def _output_tokens(usage: Json) -> int | None:
-    """Counts output tokens, including reasoning, which some servers count only in the total."""
-    counted, total = token_count(usage.get("completion_tokens")), token_count(usage.get("total_tokens"))
-    read = _input_tokens(usage)
-    return max(counted or 0, total - read) if total and read else counted
 
 
 def _join_chat_stream(events: Iterable[Json]) -> Json:
@@ -369,7 +407,6 @@ def _responses_reply(answer: Json, model: str) -> ModelReply:
     messages = (item for item in output if item["type"] == "message" and item.get("phase") != "commentary")
     parts = [part for message in messages for part in message["content"]]
     calls = [item for item in output if item["type"] == "function_call"]
-    usage = answer.get("usage") or {}
     return ModelReply(
         model=model,
         api="responses",
@@ -377,9 +414,7 @@ def _responses_reply(answer: Json, model: str) -> ModelReply:
         calls=tuple(ToolCall(id=call["call_id"], name=call["name"], arguments=call["arguments"]) for call in calls),
         finish=_responses_finish(answer, parts),
         replay=tuple(output) if calls else (),
-        input_tokens=token_count(usage.get("input_tokens")),
-        cached_input_tokens=_cached_tokens(usage, "input_tokens_details"),
-        output_tokens=token_count(usage.get("output_tokens")),
+        **token_counts(answer).model_dump(),
     )
 
 

@@ -5,10 +5,11 @@ import math
 import re
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
-from agents.llm.model import ModelError
+from agents.llm.model import ModelError, TooLong
 from agents.types.message import Message, text
 
 _DEFAULT_PAUSE_SECONDS = 10.0
@@ -41,18 +42,38 @@ TRANSIENT = {
     ErrorKind.TIMEOUT,
     ErrorKind.GARBLED,
 }
+TIMEOUTS = {ErrorKind.TIMEOUT, ErrorKind.GATEWAY_TIMEOUT}
+POLICY_CODES = r"cyber_policy|bio_policy|policy_violation"
+"""OpenAI's codes for a request that its usage policies do not allow."""
+MALFORMED_CALL = r"malformed_function_call|unexpected_tool_call|tool_use_failed|error parsing tool call"
+"""The model wrote a tool call that the server could not read. Another try usually works."""
 
 
+@dataclass(eq=False)
 class RequestError(Exception):
     """One failed request. `message` is the server's text, which only the code and the operator's trace may see."""
 
-    def __init__(self, kind: ErrorKind, message: str = "", status: int = 0, retry_after: float | None = None) -> None:
-        super().__init__(kind.name)
-        self.kind, self.message, self.status, self.retry_after = kind, message, status, retry_after
+    kind: ErrorKind
+    message: str = field(default="", repr=False)
+    status: int = 0
+    retry_after: float | None = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    seconds: float = 0
+    """The timeout that ran out."""
+    wait_helps: bool = False
+    """Set by the scheduler if the server is busy but working, so that the call should queue again."""
+
+    def __str__(self) -> str:
+        return self.kind.name
 
 
 # Statuses and error codes differ between servers, so the message is checked first.
 _MARKERS = {
+    ErrorKind.FILTERED: (
+        rf"{POLICY_CODES}|content.filter|(content management|usage) polic|data_?inspection_?failed|invalid_prompt"
+        r"|moderation|敏感"
+    ),
+    ErrorKind.GARBLED: MALFORMED_CALL,
     ErrorKind.OVERFLOW: (
         r"context_length_exceeded|exceeds? (the )?(\w+ )?context|maximum context length|exceed_context_size"
         r"|range of input length|prompt is too long|request.too.large|input token count|context_window_exceeded"
@@ -64,9 +85,6 @@ _MARKERS = {
         r"|余额不足|欠费"
     ),
     ErrorKind.WRONG_KEY: (r"invalid.api.key|incorrect api key|api.key.(not valid|invalid|expired)|valid api key"),
-    ErrorKind.FILTERED: (
-        r"content.filter|content management policy|data_?inspection_?failed|invalid_prompt|moderation|敏感"
-    ),
     ErrorKind.NO_MODEL: (
         r"model.not.(found|exist)|deploymentnotfound|not a valid model|(invalid|unknown) model|模型不存在"
         r"|\bmodel \S+ (does not exist|not found)"
@@ -85,6 +103,7 @@ _STATUSES = {
     504: ErrorKind.GATEWAY_TIMEOUT,
     524: ErrorKind.GATEWAY_TIMEOUT,
 }
+_ECHOES = ("input", "body", "failed_generation")
 _THROTTLED = r"allocated quota|token-limit|aliyun|alibabacloud|per.min|\b[tr]pm\b"
 _STATED_WINDOW = re.compile(
     r"(?:context (?:length|size|window)(?: is| of| of only)?|model length of|prompt length is|token limit|n_ctx|\[1,"
@@ -105,7 +124,7 @@ def classify(status: int, body: object, headers: Mapping[str, str]) -> RequestEr
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else 500
     message = _flatten(error)[:1500]
     pause = _retry_after(headers, message)
-    return RequestError(_kind(status, message.lower(), pause), message, status, pause)
+    return RequestError(_kind(status, message.lower(), pause), message, status, pause, headers)
 
 
 def stated_window(error: RequestError) -> int | None:
@@ -117,7 +136,7 @@ def stated_window(error: RequestError) -> int | None:
 def _flatten(error: object, depth: int = 0) -> str:
     """Turns an error into text, leaving out any echo of our request, which would name every parameter."""
     if isinstance(error, dict) and depth < 6:
-        parts = ((key, value) for key, value in error.items() if value is not None and key not in ("input", "body"))
+        parts = ((key, value) for key, value in error.items() if value is not None and key not in _ECHOES)
         return "; ".join(f"{key}: {_flatten(value, depth + 1)}" for key, value in parts)
     if isinstance(error, list) and depth < 6:
         return ", ".join(_flatten(each, depth + 1) for each in error)
@@ -130,7 +149,7 @@ def _kind(status: int, message: str, pause: float | None) -> ErrorKind:
             return kind
     if "insufficient_quota" in message:  # OpenAI: no credit. DashScope: a per-minute limit.
         return ErrorKind.RATE_LIMIT if pause is not None or re.search(_THROTTLED, message) else ErrorKind.NO_CREDIT
-    if "rate_limit" in message:
+    if re.search(r"rate_limit|maximum pending requests|no slot available", message):  # Ollama and llama.cpp send 503
         return ErrorKind.RATE_LIMIT
     if status == 404 and "model" in message:
         return ErrorKind.NO_MODEL
@@ -138,7 +157,7 @@ def _kind(status: int, message: str, pause: float | None) -> ErrorKind:
 
 
 def _retry_after(headers: Mapping[str, str], message: str) -> float | None:
-    in_body = re.search(r"(?:retryDelay:|try again in) ([\d.]+) ?s", message)  # Gemini; OpenAI and its imitators
+    in_body = re.search(r"(?:retryDelay:|try again in|retry after) ([\d.]+) ?s", message)  # Gemini, OpenAI, Azure
     given = headers.get("retry-after") or (in_body[1] if in_body else "")
     try:
         if "retry-after-ms" in headers:
@@ -154,9 +173,13 @@ class ServerError(ModelError):
     """A failure of the server or the model, after which the fallback model is tried. A spent budget is not one."""
 
 
-def explain(error: RequestError, model: str, timeout: float, available: Sequence[str] = ()) -> ServerError:
+def explain(error: RequestError, model: str, available: Sequence[str] = ()) -> ModelError:
     """Describes an error to a pull request's author, without the server's text, which may hold keys and addresses."""
-    cause = _causes(model, error.status, timeout)[error.kind]
+    cause = _causes(model, error.status, error.seconds)[error.kind]
+    if error.kind is ErrorKind.OVERFLOW:
+        return TooLong(cause)
+    if error.kind is ErrorKind.FILTERED:  # not for the fallback model: working around a refusal can close the account
+        return ModelError(cause)
     if available:
         nearest = sorted(available, key=lambda name: -difflib.SequenceMatcher(None, model, name).ratio())
         names = ", ".join(nearest[:20]) + (", …" if len(nearest) > 20 else "")

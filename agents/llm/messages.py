@@ -31,7 +31,15 @@ class ToolCall(BaseModel, frozen=True):
     arguments: str
 
 
-class ModelReply(BaseModel, frozen=True):
+class TokenCounts(BaseModel, frozen=True):
+    """What a server says that a call used. The input includes its cached part, and the output includes thinking."""
+
+    input_tokens: int | None = None
+    cached_input_tokens: int = 0
+    output_tokens: int | None = None
+
+
+class ModelReply(TokenCounts, frozen=True):
     model: str
     api: Api
     content: str
@@ -39,9 +47,6 @@ class ModelReply(BaseModel, frozen=True):
     finish: Finish = "stop"
     replay: tuple[Json, ...] = ()
     """The turn as the server wrote it. Some servers refuse the next call unless its reasoning is sent back."""
-    input_tokens: int | None = None
-    cached_input_tokens: int = 0
-    output_tokens: int | None = None
 
 
 @dataclass(frozen=True)

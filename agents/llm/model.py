@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel
 
@@ -47,6 +47,12 @@ class Answer(Generic[T]):
     model: str
 
 
+class Progress(NamedTuple):
+    answered: int
+    asked: int
+    """The questions that are answered or under way."""
+
+
 class ModelError(UserFacingError):
     """No usable answer. `cause` holds no key and no address."""
 
@@ -69,6 +75,9 @@ class Model(Protocol):
 
     @property
     def usage(self) -> Usage: ...
+
+    @property
+    def progress(self) -> Progress: ...
 
     @property
     def embedding_model(self) -> str | None: ...

@@ -6,11 +6,11 @@ validate responses, and converting their parameters takes more CPU than the rest
 
 import json
 import re
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import wait
 from contextlib import closing, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import parse_qsl, quote, urlsplit
 
 import httpx2
@@ -25,7 +25,20 @@ from config.settings import Settings
 _CONNECT_SECONDS = 10
 _MAX_RESPONSE_BYTES = 64 << 20
 _UNTYPED: Any = object  # makes the SDK's stream yield plain JSON
+_Download = tuple[httpx2.Response, Mapping[str, str]]
 _KEEP_ALIVE = re.compile(r"\A(?:\s|:.*)*+")
+_LINE_WITHOUT_DATA = re.compile(r"^(?:(?:event|id|retry):.*|data:?[ \t\r]*)\n", re.MULTILINE)
+"""The SDK reads every event as JSON, so it would fail on a keep-alive that has no data."""
+
+
+class Deadline(Protocol):
+    """When to stop waiting for an answer. It may move later while the request is under way."""
+
+    @property
+    def longest(self) -> float:
+        """The seconds after which it has certainly passed."""
+
+    def seconds_left(self) -> float: ...
 
 
 class Transport:
@@ -53,19 +66,21 @@ class Transport:
         path: str,
         body: Json | None,
         agent: str,
-        seconds: float,
+        deadline: Deadline,
         join_stream: Callable[[Iterable[Json]], Json] | None = None,
-    ) -> Json:
-        """Sends a request and returns the JSON response. Raises `RequestError`.
+    ) -> tuple[Json, Mapping[str, str]]:
+        """Sends a request, and returns the JSON response and its headers. Raises `RequestError`."""
+        response, headers = self._fetch(path, body, agent, deadline)
+        return self._decode(response, join_stream), headers
 
-        Whether the response is a stream is read from its content, because some servers ignore `stream`.
-        """
-        response = self._fetch(path, body, agent, seconds)
+    def _decode(self, response: httpx2.Response, join_stream: Callable[[Iterable[Json]], Json] | None) -> Json:
+        """Whether the response is a stream is read from its content, because some servers ignore `stream`."""
         if response.text.startswith("<"):
             raise RequestError(ErrorKind.NOT_AN_API, "a web page", 200)
-        if join_stream and response.text.startswith(("data:", "event:", "id:", "retry:")):
+        if join_stream and response.text.startswith(("data", "event:", "id:", "retry:")):
+            events = httpx2.Response(200, text=_LINE_WITHOUT_DATA.sub("", response.text), request=response.request)
             try:
-                decoded = join_stream(openai.Stream(cast_to=_UNTYPED, response=response, client=self._client))
+                decoded = join_stream(openai.Stream(cast_to=_UNTYPED, response=events, client=self._client))
             except openai.APIError as error:
                 raise classify(200, {"error": error.body}, {}) from None
         else:
@@ -76,12 +91,13 @@ class Transport:
             return dict(json.loads(encode(decoded)))
         return decoded
 
-    def _fetch(self, path: str, body: Json | None, agent: str, seconds: float) -> httpx2.Response:
-        """Waits at most `seconds` in all. The SDK's timeout is per read, which a server's keep-alives would reset."""
-        if seconds <= 0:
-            raise RequestError(ErrorKind.TIMEOUT)
+    def _fetch(self, path: str, body: Json | None, agent: str, deadline: Deadline) -> _Download:
+        """Waits until the deadline. The SDK's timeout is per read, which a server's keep-alives would reset."""
+        download = in_background(lambda: self._download(path, body, agent, deadline))
+        while not download.done() and (seconds := deadline.seconds_left()) > 0:
+            wait([download], seconds)
         try:
-            return in_background(lambda: self._download(path, body, agent, seconds)).result(seconds)
+            return download.result(0)
         except (TimeoutError, httpx2.ReadTimeout):
             raise RequestError(ErrorKind.TIMEOUT) from None
         except openai.APIStatusError as error:
@@ -93,11 +109,10 @@ class Transport:
         except (ValueError, httpx2.InvalidURL) as error:
             raise RequestError(ErrorKind.MISCONFIGURED, type(error).__name__) from None
 
-    def _download(self, path: str, body: Json | None, agent: str, seconds: float) -> httpx2.Response:
-        deadline = time.monotonic() + seconds
+    def _download(self, path: str, body: Json | None, agent: str, deadline: Deadline) -> _Download:
         options: openai.RequestOptions = {
             "headers": {"X-Diffjury-Agent": quote(agent)},
-            "timeout": httpx2.Timeout(seconds, connect=_CONNECT_SECONDS),
+            "timeout": httpx2.Timeout(deadline.longest, connect=_CONNECT_SECONDS),
         }
         if body is None:
             response = self._client.get(path, cast_to=httpx2.Response, options=options)
@@ -108,13 +123,13 @@ class Transport:
         with closing(response):
             for chunk in response.iter_bytes():
                 data += chunk
-                if time.monotonic() > deadline:
+                if deadline.seconds_left() <= 0:
                     raise TimeoutError
                 if len(data) > _MAX_RESPONSE_BYTES:
                     raise RequestError(ErrorKind.GARBLED, "the answer is too large")
         # The SDK drops a last event that no blank line follows.
         text = _KEEP_ALIVE.sub("", data.decode("utf-8-sig", errors="replace")) + "\n\n"
-        return httpx2.Response(200, text=text, request=response.request)
+        return httpx2.Response(200, text=text, request=response.request), response.headers
 
     def redact(self, message: str) -> str:
         """Removes our credentials from a server's message. Some servers echo a key that they refuse."""

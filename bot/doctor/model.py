@@ -22,6 +22,9 @@ MIN_PROMPT_TOKENS = 500
 FILLER = "    if order.total > limit: notify(order.owner, reason)\n"
 RAISE_WINDOW = "Raise the server's window (for Ollama, OLLAMA_CONTEXT_LENGTH)"
 
+PATIENCE = 60
+"""Seconds for which a test waits out a rate limit."""
+
 
 class NumberAnswer(BaseModel):
     number: str
@@ -31,7 +34,7 @@ class ModelTest:
     """Asks one model test questions. The fallback model is turned off, as it would hide a failure."""
 
     def __init__(self, settings: Settings, name: str) -> None:
-        self._server = ModelServer(replace(settings, model=name, fallback_model=None))
+        self._server = ModelServer(replace(settings, model=name, fallback_model=None), patience=PATIENCE)
         self._trace = Trace()
         self.number = str(10**6 + secrets.randbelow(9 * 10**6))
 
@@ -155,7 +158,7 @@ def _other_models(settings: Settings) -> Iterator[Diagnosis]:
             yield _answers(ModelTest(settings, name), name, field)
     if name := settings.embedding_model:
         try:
-            ModelServer(settings).session(trace=Trace()).embed(["ticket"])
+            ModelServer(settings, patience=PATIENCE).session(trace=Trace()).embed(["ticket"])
         except ModelError as error:
             yield problem("model", f"{name} (DIFFJURY_EMBEDDING_MODEL) gave no vector.", str(error))
         else:

@@ -88,17 +88,27 @@ class Services:
         return not (self.models or self.settings.allow_no_model) and had_model(self.database)
 
     def start_run(
-        self, job: Job, control: JobControl, *, title: str, fresh: bool = False, outsider: str | None = None
+        self,
+        job: Job,
+        control: JobControl,
+        *,
+        title: str,
+        person: str = "",
+        urgent: bool = False,
+        fresh: bool = False,
+        outsider: str | None = None,
     ) -> ModelRun:
         """Sets up a metered, cached model and a trace. The caller must call `end_run`.
 
         A `fresh` run ignores answers cached by earlier deliveries. An `outsider` is the person without write access
-        whose daily allowance pays for the run.
+        whose daily allowance pays for the run. `person` and `urgent` are for `ModelServer.session`.
         """
         trace, cache, budget = Trace(), StoredAnswers(self.database, job, fresh), self._budget(job, outsider)
         model = None
         if self.models:
-            model = self.models.session(trace=trace, cache=cache, budget=budget, checkpoint=control.checkpoint)
+            model = self.models.session(
+                trace=trace, cache=cache, budget=budget, checkpoint=control.checkpoint, person=person, urgent=urgent
+            )
         return ModelRun(job, title, trace, model, budget)
 
     def save_run(self, run: ModelRun) -> None:
@@ -115,9 +125,11 @@ class Services:
         self._store(record, run.trace)
 
     @contextmanager
-    def run(self, job: Job, control: JobControl, *, title: str, outsider: str | None = None) -> Iterator[ModelRun]:
-        """Starts a run, and ends it however the block ends."""
-        run, failure = self.start_run(job, control, title=title, outsider=outsider), None
+    def run(
+        self, job: Job, control: JobControl, *, title: str, person: str, outsider: str | None = None
+    ) -> Iterator[ModelRun]:
+        """Starts an urgent run for a person's comment, and ends it however the block ends."""
+        run, failure = self.start_run(job, control, title=title, person=person, urgent=True, outsider=outsider), None
         try:
             yield run
         except BaseException as error:

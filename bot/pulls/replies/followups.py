@@ -47,7 +47,7 @@ def reflect_on_dismissal(context: JobContext, task: ProposeConvention) -> None:
     if not pull.open:
         return
     try:
-        with context.services.run(context.job, context.control, title=pull.title) as run:
+        with context.services.run(context.job, context.control, title=pull.title, person=message.by) as run:
             convention = run.model and convention_from_dismissal(dismissal, context.conventions.all(), run.model)
     except ModelError as error:
         log.warning("No convention could be drawn from a dismissal: %s", error)

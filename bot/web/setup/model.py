@@ -17,6 +17,7 @@ from config.settings import Settings
 routes = Blueprint("model", __name__)
 
 TEST_TIMEOUT = 45
+TEST_PATIENCE = 5
 VISIBLE_FIELDS = tuple(name for name in MODEL_FIELDS if name != "openai_api_key")
 
 
@@ -62,8 +63,9 @@ def forget() -> ResponseReturnValue:
 
 def _test_models(settings: Settings) -> None:
     """Asks each model for a structured answer. The fallback model is turned off, as it would hide a failure."""
-    settings = replace(settings, fallback_model=None, model_timeout=min(settings.model_timeout, TEST_TIMEOUT))
-    model = ModelServer(settings).session(trace=Trace())
+    timeout = min(settings.model_timeout or TEST_TIMEOUT, TEST_TIMEOUT)
+    settings = replace(settings, fallback_model=None, model_timeout=timeout)
+    model = ModelServer(settings, patience=TEST_PATIENCE).session(trace=Trace())
     tiers: tuple[Tier, ...] = ("main", "fast") if settings.fast_model else ("main",)
     for tier in tiers:
         model.ask(

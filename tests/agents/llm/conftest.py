@@ -1,6 +1,6 @@
 import pytest
 
-from agents.llm import client
+from agents.llm import scheduler
 from tests.fakes.model import FakeModel
 
 
@@ -12,4 +12,4 @@ def fake():
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(client, "FIRST_PAUSE", 0.002)
+    monkeypatch.setattr(scheduler, "FIRST_PAUSE", 0.002)

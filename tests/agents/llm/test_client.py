@@ -81,12 +81,12 @@ def test_a_cached_answer_is_not_reused_after_a_file_that_it_read_changes(fake):
 
 
 def test_the_budget_is_charged_what_was_used_and_nothing_for_failures(fake):
-    purse = Purse(20_000)
+    purse = Purse(30_000)
     fake.script(failure(503))
     model = session(fake, budget=purse)
     model.ask(question())
     assert (model.usage.model_calls, model.usage.input_tokens) == (1, fake.calls[1].tokens)
-    assert purse.left == 20_000 - model.usage.input_tokens - model.usage.output_tokens
+    assert purse.left == 30_000 - model.usage.input_tokens - model.usage.output_tokens
 
 
 def test_a_spent_budget_stops_the_call_and_the_fallback(fake):

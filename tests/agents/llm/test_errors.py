@@ -66,7 +66,7 @@ def test_a_transient_error_is_retried_and_then_reported_as_transient(fake, answe
     error = error_of(model)
     assert cause in str(error)
     assert error.retry_after > 0
-    assert len(fake.calls) <= 8
+    assert len(fake.calls) <= (11 if cause == "rate limit" else 6)
 
 
 def test_a_request_above_the_limit_for_a_minute_is_too_long_rather_than_waited_for(fake):

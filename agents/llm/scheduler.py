@@ -1,0 +1,271 @@
+"""Decides which model call is sent next, and when one has timed out. All reviews in a process share one scheduler.
+
+Calls wait here rather than in the server's queue, so that a question or a small review can go ahead of a large one.
+"""
+
+import itertools
+import random
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from agents.llm.capacity import MINUTE, Call, Parallelism, RateLimit
+from agents.llm.dialect import MEMORY_SECONDS, base_url
+from agents.llm.errors import TIMEOUTS, ErrorKind, RequestError
+from config.settings import Settings
+
+FIRST_PAUSE = 0.5
+MAX_PAUSE = 180
+"""A server that asks for more has reached an hourly or daily limit. The review is held, and frees its thread."""
+MAX_PAUSES = 7
+"""In a row, with no answer between them. When the server names no time, they add up to a minute."""
+FIRST_TIMEOUT, MAX_TIMEOUT = 600, 2400
+MAX_AT_ONCE = 64
+AT_ONCE_IN_DOUBT = 4
+"""A large review's limit on a local server, until it is known whether that queues calls."""
+SMALL_REVIEW_TOKENS = 30_000
+MAX_PASSED_OVER = 16
+CHECKPOINT_SECONDS = 5
+
+_TOO_MANY_AT_ONCE = re.compile(r"concurren|simultaneous|parallel|busy|pending|\bslots?\b|并发", re.IGNORECASE)
+_arrivals = itertools.count()
+
+
+def backoff(failures: int) -> float:
+    """Seconds to wait after so many failures in a row, when the server names no time."""
+    return FIRST_PAUSE * 2.0 ** (min(failures, MAX_PAUSES) - 1) * random.uniform(1, 1.25)
+
+
+@dataclass(eq=False)
+class Share:
+    """One review's standing in the scheduler. Only the scheduler changes it."""
+
+    urgent: bool = False
+    """Whether a person is waiting for the answer to a question."""
+    arrival: int = field(default_factory=lambda: next(_arrivals))
+    waiting_tokens: int = 0
+    sent_tokens: int = 0
+    passed_over: int = 0
+
+    @property
+    def is_large(self) -> bool:
+        return not self.urgent and self.sent_tokens + self.waiting_tokens > SMALL_REVIEW_TOKENS
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool, int, int]:
+        """Lowest first: one that others keep passing, questions, small reviews, then the large one that had least."""
+        large = self.is_large
+        return self.passed_over < MAX_PASSED_OVER, not self.urgent, large, self.sent_tokens * large, self.arrival
+
+
+@dataclass(eq=False, kw_only=True)
+class Turn(Call):
+    """A call's place in the queue, and then its permission to be sent. The caller fills in what the server answered."""
+
+    share: Share
+    timeout: float = 0
+    longest: float = 0
+    """The most seconds that it can be given, with its time in the server's queue."""
+    counted_from: float = 0
+    headers: Mapping[str, str] = field(default_factory=dict)
+    decided: threading.Event = field(default_factory=threading.Event)
+    failure: RequestError | None = None
+
+    def begin(self) -> None:
+        self.sent = self.counted_from = time.monotonic()
+
+    def seconds_left(self) -> float:
+        """The timeout starts again whenever the server answers a call that may have been ahead in its queue."""
+        return min(self.counted_from + self.timeout, self.sent + self.longest) - time.monotonic()
+
+
+@dataclass
+class _Model:
+    """One model's calls, and what they have shown."""
+
+    parallelism: Parallelism
+    timeout: float
+    rate: RateLimit = field(default_factory=RateLimit)
+    waiting: dict[Share, deque[Turn]] = field(default_factory=dict)
+    running: set[Turn] = field(default_factory=set)
+    silences: int = 0
+    """Timeouts, one after another, during which the server answered nothing."""
+    silent_until: float = 0
+    used_at: float = 0
+
+
+class Scheduler:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._most = settings, settings.model_concurrency or MAX_AT_ONCE
+        self._models: dict[str, _Model] = {}
+        self._answers = 0
+        self._expected: dict[Share, float] = {}
+        """Small reviews that were just answered, and until when a place is kept for their next call."""
+        self._lock = threading.Lock()
+        self._timer: threading.Timer | None = None
+
+    @contextmanager
+    def turn(self, share: Share, name: str, tokens: int, checkpoint: Callable[[], None]) -> Iterator[Turn]:
+        """Waits until a call to the model `name` may be sent, and learns from how the block ends.
+
+        Raises `RequestError` if the server stops answering meanwhile. `checkpoint` runs during the wait and after it,
+        so a review that is superseded leaves the queue and pays nothing.
+        """
+        turn = Turn(tokens, share=share)
+        with self._lock:
+            model = self._model(name)
+            model.waiting.setdefault(share, deque()).append(turn)
+            share.waiting_tokens += tokens
+            self._dispatch()
+        error: BaseException | None = None
+        try:
+            while not turn.decided.wait(CHECKPOINT_SECONDS):
+                checkpoint()
+            if turn.failure:
+                raise turn.failure
+            checkpoint()
+            yield turn
+        except BaseException as raised:
+            error = raised
+            raise
+        finally:
+            with self._lock:
+                self._end(model, turn, error)
+                self._dispatch()
+
+    def _model(self, name: str) -> _Model:
+        """Returns a model's state. Its rate limit is forgotten after some idle minutes, and the rest after an hour."""
+        model, settings, now = self._models.get(name), self._settings, time.monotonic()
+        idle = now - model.used_at if model and not (model.waiting or model.running) else 0
+        if not model or idle > MEMORY_SECONDS:
+            fixed, local = bool(settings.model_concurrency), base_url(settings).startswith("http:")
+            parallelism = Parallelism(self._most, fixed=fixed, in_doubt=local and not fixed)
+            model = self._models[name] = _Model(parallelism, settings.model_timeout or FIRST_TIMEOUT)
+        elif idle > 3 * MINUTE:
+            model.rate = RateLimit()
+        return model
+
+    def _dispatch(self) -> None:
+        """Starts every call that may start now, and sets a timer for the first that time alone holds back."""
+        now = time.monotonic()
+        while True:
+            upcoming = [(model, *found) for model in self._models.values() if (found := self._next(model, now))]
+            if not (ready := [(model, turn) for model, turn, ready_at in upcoming if ready_at <= now]):
+                break
+            self._start(*min(ready, key=lambda pair: pair[1].share.rank))
+        if self._timer:
+            self._timer.cancel()
+        if upcoming:
+            self._timer = threading.Timer(min(ready_at for _, _, ready_at in upcoming) - now, self._wake)
+            self._timer.daemon = True
+            self._timer.start()
+
+    def _next(self, model: _Model, now: float) -> tuple[Turn, float] | None:
+        """Returns a model's next call and when it may start, or None if a running call must end first."""
+        places = min(self._most - len(self._running()), model.parallelism.limit - len(model.running))
+        if not model.waiting or places < 1:
+            return None
+        turn = model.waiting[min(model.waiting, key=lambda share: share.rank)][0]
+        ready_at = model.rate.ready_at(turn)
+        if not turn.share.is_large:
+            return turn, ready_at
+        if model.parallelism.in_doubt and len(model.running) >= AT_ONCE_IN_DOUBT:
+            return None
+        kept = [until for until in self._expected.values() if until > now]
+        return turn, max(ready_at, min(kept)) if len(kept) >= places else ready_at
+
+    def _running(self) -> list[Turn]:
+        return [turn for model in self._models.values() for turn in model.running]
+
+    def _wake(self) -> None:
+        with self._lock:
+            self._dispatch()
+
+    def _start(self, model: _Model, turn: Turn) -> None:
+        self._leave_queue(model, turn)
+        for share in model.waiting:
+            share.passed_over += 1
+        turn.share.passed_over = 0
+        turn.share.sent_tokens += turn.tokens
+        # Calls that are sent just after this one may still reach the server first.
+        turn.timeout, turn.longest = model.timeout, model.timeout * (len(self._running()) + 4)
+        turn.answers_before = self._answers
+        turn.begin()
+        self._expected.pop(turn.share, None)
+        model.running.add(turn)
+        model.rate.sent(turn)
+        turn.decided.set()
+
+    def _leave_queue(self, model: _Model, turn: Turn) -> None:
+        turn.share.waiting_tokens -= turn.tokens
+        model.waiting[turn.share].remove(turn)
+        if not model.waiting[turn.share]:
+            del model.waiting[turn.share]
+
+    def _end(self, model: _Model, turn: Turn, error: BaseException | None) -> None:
+        turn.ended = model.used_at = time.monotonic()
+        if not turn.decided.is_set():
+            self._leave_queue(model, turn)
+        if turn not in model.running:
+            return
+        model.running.remove(turn)
+        if error is None:
+            self._answered(model, turn)
+        elif isinstance(error, RequestError) and error.kind is ErrorKind.RATE_LIMIT:
+            self._refused(model, turn, error)
+        elif isinstance(error, RequestError) and error.kind in TIMEOUTS:
+            self._timed_out(model, turn, error)
+        elif isinstance(error, RequestError) and error.kind is ErrorKind.GARBLED:
+            self._restart_timeouts(turn)  # the server spent its time on this call all the same
+
+    def _answered(self, model: _Model, turn: Turn) -> None:
+        self._answers += 1
+        self._restart_timeouts(turn)
+        model.silences = 0
+        model.parallelism.answered(turn, model.running)
+        model.rate.answered(turn, turn.headers)
+        self._expected = {share: until for share, until in self._expected.items() if until > turn.ended}
+        if not turn.share.is_large:
+            self._expected[turn.share] = turn.ended + min(turn.seconds / 5, 2)
+
+    def _restart_timeouts(self, ended: Turn) -> None:
+        for other in self._running():
+            if ended.answers_before <= other.answers_before:
+                other.counted_from = ended.ended
+
+    def _refused(self, model: _Model, turn: Turn, error: RequestError) -> None:
+        """Slows down, and marks the error as `wait_helps` unless the server has long refused everything."""
+        turn.share.sent_tokens -= turn.tokens
+        pause = error.retry_after or backoff(model.rate.pauses + 1)
+        if model.running and _TOO_MANY_AT_ONCE.search(error.message):
+            model.parallelism.refused(accepted=len(model.running))
+            pause, error.wait_helps = 0, True
+        elif pause > MAX_PAUSE or (model.rate.pauses >= MAX_PAUSES and not model.running):
+            pause = 0
+            self._fail_waiting(model, error)
+        else:
+            error.wait_helps = True
+        model.rate.refused(turn, error.headers, pause)
+
+    def _timed_out(self, model: _Model, turn: Turn, error: RequestError) -> None:
+        """A call is worth sending again if the server answered others meanwhile. If not, later ones get more time."""
+        if answers := self._answers - turn.answers_before:
+            error.wait_helps = True
+            if error.kind is ErrorKind.GATEWAY_TIMEOUT:  # a gateway's clock runs in the server's queue too
+                model.parallelism.refused(accepted=answers)
+        elif error.kind is ErrorKind.TIMEOUT and turn.sent > model.silent_until:
+            model.silences, model.silent_until = model.silences + 1, turn.ended
+            model.timeout = self._settings.model_timeout or min(2 * model.timeout, MAX_TIMEOUT)
+            if model.silences >= 2:
+                self._fail_waiting(model, error)
+
+    def _fail_waiting(self, model: _Model, error: RequestError) -> None:
+        """Ends the waiting calls with this error, so that each need not find out for itself."""
+        for turn in [turn for turns in model.waiting.values() for turn in turns]:
+            self._leave_queue(model, turn)
+            turn.failure = replace(error)
+            turn.decided.set()

@@ -1,6 +1,7 @@
 """What a test tells the fake model to say, and what it records."""
 
 import json
+import math
 import time
 from dataclasses import dataclass, field
 
@@ -32,6 +33,8 @@ class Says:
     refusal: str | None = None
     calls: tuple = ()
     """Each is a tool's name and its arguments as JSON."""
+    thinking: int = 0
+    """Tokens that are paid for and not shown."""
 
     def __add__(self, other):
         return Says(calls=self.calls + other.calls, finish="tool_calls")
@@ -70,6 +73,7 @@ class Call:
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
     status: int | None = None
+    reply_headers: dict = field(default_factory=dict)
 
     @property
     def agent(self):
@@ -90,6 +94,12 @@ class Call:
     @property
     def tokens(self):
         return len(self.prompt.encode()) * 2 // 7
+
+    @property
+    def room(self):
+        """The limit on its answer."""
+        limits = map(self.body.get, ("max_tokens", "max_completion_tokens", "max_output_tokens"))
+        return next(filter(None, limits), math.inf)
 
     @property
     def tools(self):

@@ -5,6 +5,7 @@ import re
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
@@ -89,7 +90,7 @@ class FakeModel:
         with self._lock:
             self._waiting -= 1
         call.ended, call.status = time.monotonic(), answer.status
-        return answer
+        return replace(answer, headers=call.reply_headers | answer.headers) if call.reply_headers else answer
 
     def _answer(self, call):
         answer = self.intercept(call)

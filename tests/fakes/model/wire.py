@@ -78,7 +78,7 @@ def pieces(text):
 
 
 def written(says):
-    return len(says.content or "") // 4 + 10 * len(says.calls)
+    return len(says.content or "") // 4 + 10 * len(says.calls) + says.thinking
 
 
 def filled(schema, value):

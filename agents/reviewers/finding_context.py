@@ -52,7 +52,7 @@ def _removals(findings: Sequence[Finding], views: Sequence[FileChange], plan: Pl
     A finding outside the diff may follow from a removal in any file.
     """
     shown = {(view.path, number) for view in views for number in view.removed}
-    paths = {place.path for finding in findings for place in (finding, *finding.citations)}
+    paths = {f.path for f in findings} | {place.path for f in findings for place in f.citations}
     anywhere = not all(finding.in_diff for finding in findings)
     parts = (replace(f, hunks=(hunk,)) for f in plan.files if anywhere or f.path in paths for hunk in f.hunks)
 

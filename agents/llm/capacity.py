@@ -144,6 +144,8 @@ class RateLimit:
 
     def sent(self, call: Call) -> None:
         if self._resume_at and (not self._resumed or self._resumed[-1][0] < self._resume_at):
+            if self._resumed and self._resumed[-1][1] == self._accepted_tokens:
+                self._resumed.pop()  # that pause was too short
             self._resumed.append((self._resume_at, self._accepted_tokens))
         self._accepted_tokens += call.tokens
         self._recent.append(call)
@@ -175,7 +177,8 @@ class RateLimit:
             self._pace = _Bucket(size=0, per_second=0.95 * self._measured, level=0, at=self._resume_at)
 
     def _buckets(self) -> list[_Bucket]:
-        return [*self._stated.values(), *filter(None, (self._stagger, self._pace))]
+        limits = [self._pace] if self._pace else list(self._stated.values())
+        return [*limits, self._stagger] if self._stagger else limits
 
     def _read(self, call: Call, headers: Mapping[str, str]) -> None:
         """Takes the allowances from a response. They date from when the call arrived, so later calls are deducted."""

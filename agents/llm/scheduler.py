@@ -29,6 +29,7 @@ AT_ONCE_IN_DOUBT = 4
 """A large review's limit on a local server, until it is known whether that queues calls."""
 SMALL_REVIEW_TOKENS = 30_000
 MAX_PASSED_OVER = 16
+"""How many calls in a row may go ahead of the large reviews, so that they never stand still."""
 CHECKPOINT_SECONDS = 5
 
 _TOO_MANY_AT_ONCE = re.compile(r"concurren|simultaneous|parallel|busy|pending|\bslots?\b|并发", re.IGNORECASE)
@@ -49,17 +50,15 @@ class Share:
     arrival: int = field(default_factory=lambda: next(_arrivals))
     waiting_tokens: int = 0
     sent_tokens: int = 0
-    passed_over: int = 0
 
     @property
     def is_large(self) -> bool:
         return not self.urgent and self.sent_tokens + self.waiting_tokens > SMALL_REVIEW_TOKENS
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, int, int]:
-        """Lowest first: one that others keep passing, questions, small reviews, then the large one that had least."""
-        large = self.is_large
-        return self.passed_over < MAX_PASSED_OVER, not self.urgent, large, self.sent_tokens * large, self.arrival
+    def rank(self) -> tuple[bool, bool, int, int]:
+        """Lowest first: questions, small reviews in order of arrival, then the large review that has had least."""
+        return not self.urgent, self.is_large, self.sent_tokens if self.is_large else 0, self.arrival
 
 
 @dataclass(eq=False, kw_only=True)
@@ -92,6 +91,7 @@ class _Model:
     rate: RateLimit = field(default_factory=RateLimit)
     waiting: dict[Share, deque[Turn]] = field(default_factory=dict)
     running: set[Turn] = field(default_factory=set)
+    passed_over: int = 0
     silences: int = 0
     """Timeouts, one after another, during which the server answered nothing."""
     silent_until: float = 0
@@ -169,9 +169,10 @@ class Scheduler:
         places = min(self._most - len(self._running()), model.parallelism.limit - len(model.running))
         if not model.waiting or places < 1:
             return None
-        turn = model.waiting[min(model.waiting, key=lambda share: share.rank)][0]
+        overdue = [share for share in model.waiting if share.is_large and model.passed_over >= MAX_PASSED_OVER]
+        turn = model.waiting[min(overdue or model.waiting, key=lambda share: share.rank)][0]
         ready_at = model.rate.ready_at(turn)
-        if not turn.share.is_large:
+        if overdue or not turn.share.is_large:
             return turn, ready_at
         if model.parallelism.in_doubt and len(model.running) >= AT_ONCE_IN_DOUBT:
             return None
@@ -187,10 +188,9 @@ class Scheduler:
 
     def _start(self, model: _Model, turn: Turn) -> None:
         self._leave_queue(model, turn)
-        for share in model.waiting:
-            share.passed_over += 1
-        turn.share.passed_over = 0
         turn.share.sent_tokens += turn.tokens
+        passes = not turn.share.is_large and any(share.is_large for share in model.waiting)
+        model.passed_over = model.passed_over + 1 if passes else 0
         # Calls that are sent just after this one may still reach the server first.
         turn.timeout, turn.longest = model.timeout, model.timeout * (len(self._running()) + 4)
         turn.answers_before = self._answers

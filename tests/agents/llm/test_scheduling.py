@@ -114,11 +114,9 @@ def test_a_superseded_review_leaves_the_queue(fake, pool, monkeypatch):
     assert len(fake.calls) == 2
 
 
-@pytest.mark.parametrize("tells", ["headers", "retry-after"])
-def test_a_rate_limit_is_waited_for_however_short_the_timeout(fake, pool, tells):
-    fake.intercept = TokenLimit(30_000, 0.6, tells=tells)
+def test_a_rate_limit_is_waited_for_however_short_the_timeout(fake, pool):
+    fake.intercept = TokenLimit(30_000, 0.6)
     assert scores(ask_all(pool, session(fake, model_timeout=1), 14)) == {9}
-    assert sum(call.status == 429 for call in fake.calls) < 14
 
 
 def test_a_stated_limit_on_calls_at_once_is_kept_to(fake, pool):

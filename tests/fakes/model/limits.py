@@ -29,14 +29,15 @@ class TokenLimit:
     after it. `tells` is what a client is told: "headers", "retry-after" or "nothing".
     """
 
-    def __init__(self, tokens, period, *, steady=True, tells="headers"):
+    def __init__(self, tokens, period, *, steady=True, tells="headers", clock=time.monotonic):
         self.tokens, self.period, self.steady, self.tells = tokens, period, steady, tells
         self._accepted, self._full_at = [], 0
+        self._clock = clock
         self._lock = threading.Lock()
 
     def __call__(self, call):
         with self._lock:
-            now = time.monotonic()
+            now = self._clock()
             wait = self._wait(call.tokens, now)
             if wait <= 0:
                 self._accepted.append((now + self.period, call.tokens))

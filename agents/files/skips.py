@@ -76,6 +76,11 @@ def _treatment(file: FileChange, workspace: Workspace, config: RepoConfig) -> Tr
     return READ
 
 
+def is_excused(file: FileChange, config: RepoConfig) -> bool:
+    """Whether the default branch excuses the file under each of its names."""
+    return all(_excuse(file, name, config) for name in file.names)
+
+
 def _excuse(file: FileChange, name: str, config: RepoConfig) -> Message | None:
     """Returns the reason, from the default branch, to skip the file under this name. None if there is none."""
     is_folder = (file.new_mode if name == file.path and file.new_mode else file.old_mode) == _SUBMODULE

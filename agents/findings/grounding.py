@@ -66,6 +66,7 @@ def anchor(finding: Finding, plan: Plan) -> Finding:
 
 def _moved_to(match: QuoteMatch, finding: Finding, plan: Plan) -> Finding:
     file = plan.change.by_path.get(match.path)
+    has_other_numbers = match.side == "left" and plan.change.on_default  # GitHub compares with another version
     copies = {copy.lines: copy.context for copy in plan.locator.same_code(match.path, match.text, match.side)}
     return replace(
         finding,
@@ -74,7 +75,7 @@ def _moved_to(match: QuoteMatch, finding: Finding, plan: Plan) -> Finding:
         line=match.lines[0],
         end_line=match.lines[-1],
         quote=match.text,
-        in_diff=file is not None and _in_one_hunk(file, match),
+        in_diff=file is not None and _in_one_hunk(file, match) and not has_other_numbers,
         occurrence=(list(copies).index(match.lines), len(copies)) if match.lines in copies else (0, 1),
         context=copies.get(match.lines, ""),
     )

@@ -124,6 +124,8 @@ class Change:
     """Why `files` may not be all of them."""
     head: str = ""
     """The commit. It stands in for the content in the fingerprint when some of that could not be read."""
+    on_default: str = ""
+    """A commit of the default branch that the change brings in. If set, `files` has only what goes beyond it."""
 
     @cached_property
     def by_path(self) -> dict[str, FileChange]:
@@ -132,4 +134,4 @@ class Change:
     @cached_property
     def fingerprint(self) -> str:
         unseen = self.incomplete or any(file.unreadable for file in self.files)
-        return digest(sorted(file.fingerprint for file in self.files), self.head if unseen else "")
+        return digest(sorted(file.fingerprint for file in self.files), self.head if unseen else self.on_default)

@@ -10,7 +10,8 @@ import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -18,16 +19,19 @@ from filelock import FileLock, ReadWriteLock, Timeout
 
 from agents.types.change import digest
 from agents.types.workspace import Revision
+from bot.diffs.git import ancestry
 from bot.diffs.git.command import TIMEOUT, Git, GitError
 from bot.diffs.git.commits import read_source
 from bot.diffs.git.workspace import GitWorkspace
-from bot.diffs.source import MB, ChangeSource, GitUnreachable
+from bot.diffs.source import MB, ChangeSource, ConfigParser, GitUnreachable, parse_alone
 
 _SUFFIX = ".repository"
 MAX_PULLS = 500
 """A mirror is replaced after this many pull requests. Each leaves a ref and a pack, which slow git down."""
 DEPTHS = (16, 128, 1024, 8192, 2**31 - 1)
 """The fetch depths to try, in order. To git, the last one means the whole history."""
+REVERT_DEPTH = DEPTHS[1]
+"""How much of the base branch is fetched to look for the commit that a change reverts."""
 _COMMIT = re.compile("[0-9a-f]{40}")
 _REMOTE_ERROR = re.compile(
     "unable to access|Authentication failed|could not read (Username|from remote)|repository .* not found"
@@ -49,6 +53,11 @@ class FetchRequest:
     def __post_init__(self) -> None:
         if not _COMMIT.fullmatch(self.head) or re.search(r"[\0- :*]", self.base_ref + self.default_branch):
             raise GitUnreachable("the commit or the branch has a name that git does not allow")
+
+    @property
+    def may_bring_in_default(self) -> bool:
+        """Whether it goes into another branch than the default. A past one does not count: it may be merged by now."""
+        return self.base_ref != self.default_branch and not _COMMIT.fullmatch(self.base_ref)
 
     @property
     def refspecs(self) -> list[str]:
@@ -113,13 +122,19 @@ class Mirror:
             raise
 
     def revisions(self, request: FetchRequest) -> dict[Revision, str] | None:
-        """The commits to compare, or None if more history is needed to be sure of the merge base."""
+        """The commits to compare, or None if more history is needed to be sure of what the head adds."""
         tip, default = self.git.line("rev-parse", _tip(request.base_ref), _tip(request.default_branch)).split()
         cut = self._shallow_commits()
         base = self.git.line("merge-base", tip, request.head, ok=(0, 1))
-        if base and (base in (tip, request.head) or self._is_latest_base(tip, request.head, cut)):
-            return {"head": request.head, "base": base, "default": default}
-        return None
+        if not (base and (base in (tip, request.head) or self._is_latest_base(tip, request.head, cut))):
+            return None
+        commits: dict[Revision, str] = {"head": request.head, "base": base, "default": default}
+        if request.may_bring_in_default and ancestry.may_hide_default_commit(self.git, commits, cut):
+            return None
+        return commits
+
+    def is_shallower_than(self, depth: int) -> bool:
+        return self._depth() < depth and bool(self._shallow_commits())
 
     def deepen(self, request: FetchRequest) -> None:
         deeper = next((depth for depth in DEPTHS if depth > self._depth()), DEPTHS[-1])
@@ -180,6 +195,16 @@ class CachedRepo:
                     while not (revisions := mirror.revisions(request)):
                         mirror.deepen(request)
         return mirror, revisions
+
+    def find_reverted(self, mirror: Mirror, request: FetchRequest, base: str) -> str | None:
+        """Returns the commit that the request exactly reverts. If git fails, it counts as an ordinary change."""
+        with suppress(GitError, GitUnreachable, Timeout):
+            if mirror.is_shallower_than(REVERT_DEPTH):
+                with FileLock(self.folder / "fetching", TIMEOUT):
+                    while mirror.is_shallower_than(REVERT_DEPTH):
+                        mirror.deepen(request)
+            return ancestry.reverted_commit(mirror.git, head=request.head, base=base)
+        return None
 
     def _fetch(self, request: FetchRequest) -> Mirror:
         """Fetches the request's commits, sharing one fetch with other reviews that are waiting.
@@ -291,7 +316,16 @@ class GitCache:
 
     @contextmanager
     def open(
-        self, key: str, url: str, token: str | None, *, number: int, head: str, base_ref: str, default_branch: str
+        self,
+        key: str,
+        url: str,
+        token: str | None,
+        *,
+        number: int,
+        head: str,
+        base_ref: str,
+        default_branch: str,
+        parse: ConfigParser = parse_alone,
     ) -> Iterator[ChangeSource]:
         """Fetches a pull request, which can be read until the block ends. Only entering raises `GitUnreachable`."""
         request = FetchRequest(url, token, number, head, base_ref, default_branch)
@@ -301,7 +335,7 @@ class GitCache:
             try:
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 stack.enter_context(repo.lock())
-                source = _read_with_retry(repo, request)
+                source = _read_with_retry(repo, request, parse)
             except Timeout as error:
                 raise GitUnreachable("another review has held the git cache for too long") from error
             except (GitError, OSError, sqlite3.Error) as error:  # A `ReadWriteLock` is an SQLite file.
@@ -330,14 +364,21 @@ class GitCache:
                     excess -= sizes[repo]
 
 
-def _read_with_retry(repo: CachedRepo, request: FetchRequest) -> ChangeSource:
+def _read_with_retry(repo: CachedRepo, request: FetchRequest, parse: ConfigParser) -> ChangeSource:
     """Tries twice. An error marks the mirror stale, so the second try uses a new one."""
     with suppress(GitError):
-        return _read(repo, request)
-    return _read(repo, request)
+        return _read(repo, request, parse)
+    return _read(repo, request, parse)
 
 
-def _read(repo: CachedRepo, request: FetchRequest) -> ChangeSource:
+def _read(repo: CachedRepo, request: FetchRequest, parse: ConfigParser) -> ChangeSource:
+    """Reads the change. What it brings in from the default branch is left out, by comparing with a base that has it."""
     mirror, revisions = repo.revisions(request)
+    base, on_default = revisions["base"], ""
     with mirror.mark_stale_on_error():
-        return read_source(GitWorkspace(mirror.git, revisions, guard=mirror.mark_stale_on_error))
+        commit = request.may_bring_in_default and ancestry.default_commit_in(mirror.git, revisions)
+        if commit and (merged := ancestry.merged_by_git(mirror.git, base, commit)):
+            revisions["base"], on_default = merged, commit
+        source = read_source(GitWorkspace(mirror.git, revisions, guard=mirror.mark_stale_on_error), parse)
+    change = replace(source.change, on_default=on_default)
+    return replace(source, change=change, base=base, find_reverted=partial(repo.find_reverted, mirror, request, base))

@@ -1,12 +1,13 @@
 """What every reader of changes returns, the errors it raises, and the limits on a change's size."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from agents.types.change import Change, FileChange
 from agents.types.message import Message, UserFacingError, text
 from agents.types.workspace import Workspace
-from config.loader import ConfigFile
+from config import RepoConfig
+from config.loader import ConfigFile, parse_config
 
 MB = 1024 * 1024
 MAX_FILES = 5_000
@@ -26,6 +27,16 @@ class ChangeSource:
     """The merge base, where git gave it."""
     left_out: tuple[str, ...] = ()
     """Untracked files that are in neither the change nor the workspace, so that nothing can show them to a model."""
+    find_reverted: Callable[[], str | None] = lambda: None
+    """Finds the commit of the base branch that the change exactly undoes. It may have to fetch more history."""
+
+
+ConfigParser = Callable[[ConfigFile | None], RepoConfig]
+"""Gives the config in force from the default branch's file, with whatever lies under or replaces that."""
+
+
+def parse_alone(file: ConfigFile | None) -> RepoConfig:
+    return parse_config(*filter(None, [file])).config
 
 
 class DiffError(Exception):

@@ -4,23 +4,25 @@ import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 from urllib.parse import urlsplit
 
-from agents import Change, History, Review, review_change
+from agents import Change, History, Review, reconsider, review_change
 from agents.llm.model import Model
 from agents.retrieval import ParseCache
 from agents.types.message import Message, text
+from agents.types.replace import replace
 from agents.types.review import UnreviewedPart
 from agents.types.workspace import Workspace
 from agents.workflow.trace import Trace
 from bot.diffs import ChangeSource, GitCache, GitUnreachable, from_listing
+from bot.diffs.source import ConfigParser
 from bot.github import Conversation, Repo
 from bot.pulls.rules import Rules, rules_from
 from bot.store.pull_state import PullChanged
 from bot.types import NotFound, NotPermitted, Pull, Refused
-from config import Settings
+from config import RepoConfig, Settings
 from config.loader import ConfigFile
 from config.repo import Mode
 
@@ -42,6 +44,7 @@ class PullSource:
     rules: Rules
     by_git: bool
     """False if git could not be reached, and the change comes from GitHub's list of files."""
+    find_reverted: Callable[[], str | None]
 
     def review(
         self,
@@ -56,7 +59,11 @@ class PullSource:
         notes = self.rules.notes
         if not self.by_git:
             notes += (text("Git could not be reached, so the reviewers saw the changed lines and no other code."),)
-        return review_change(
+        if commit := self.change.on_default[:7]:
+            notes += (
+                text("What it brings in from the default branch, up to {commit}, was not read again.", commit=commit),
+            )
+        review = review_change(
             replace(self.change, issues=conversation.issues),
             self.workspace,
             self.rules.config,
@@ -68,6 +75,10 @@ class PullSource:
             index=index,
             focus=focus,
         )
+        if review.verdict.outcome == "request_changes" and (reverted := self.find_reverted()):
+            review = replace(review, facts=replace(review.facts, reverts=reverted))
+            return reconsider(review, self.rules.config, history)
+        return review
 
     def with_unreviewed(self, cause: Message) -> Self:
         """Adds a reason why a review of this source is incomplete."""
@@ -100,28 +111,33 @@ def fetch_source(
 
     Raises `PullChanged` if there was a push while the list was being read.
     """
+
+    def rules_with(repository_config: ConfigReader) -> Rules:
+        if replacement_config:
+            return rules_from(default_mode, replacement_config)
+        return read_rules(default_mode, organisation_config, repository_config)
+
+    def parse(file: ConfigFile | None) -> RepoConfig:
+        return rules_with(lambda: file).config
+
     with ExitStack() as stack:
         try:
-            code, by_git = _from_git(stack, repo, pull, git, git_key), True
+            code, by_git = _from_git(stack, repo, pull, git, git_key, parse), True
         except (GitUnreachable, NotPermitted, Refused) as error:
             log.warning("Git cannot be reached, so GitHub's file list is used: %s", error)
             code, by_git = _from_listing(repo, pull), False
-        if replacement_config:
-            rules = rules_from(default_mode, replacement_config)
-        else:
-            repository_config = (lambda: code.config_file) if by_git else repo.config_file
-            rules = read_rules(default_mode, organisation_config, repository_config)
+        rules = rules_with((lambda: code.config_file) if by_git else repo.config_file)
         change = replace(code.change, head=pull.head, from_fork=pull.from_fork, title=pull.title, description=pull.body)
-        yield PullSource(change, code.workspace, code.base, rules, by_git)
+        yield PullSource(change, code.workspace, code.base, rules, by_git, code.find_reverted)
 
 
-def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str) -> ChangeSource:
+def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str, parse: ConfigParser) -> ChangeSource:
     """Opens the checkout on `stack`. If git refuses the token, tries once more with a new one."""
     base = pull.base_ref if pull.open else pull.base_commit  # after a merge, the branch contains the head
 
     def with_token(token: str) -> ChangeSource:
         refs = {"head": pull.head, "base_ref": base, "default_branch": pull.default_branch}
-        return stack.enter_context(git.open(key, pull.clone_url, token, number=pull.number, **refs))
+        return stack.enter_context(git.open(key, pull.clone_url, token, number=pull.number, parse=parse, **refs))
 
     try:
         return with_token(repo.git_token())

@@ -1,7 +1,8 @@
 """Over random changes, configs and events, a passing check means that each changed file was accounted for.
 
-A file is accounted for if both agents received its change, its bytes are a picture's, the default branch excuses it,
-or a person approved it. The test decides that from its own records and the fakes', with none of the product's code.
+A file is accounted for if both agents received its change, its bytes are a picture's, the default branch excuses it
+or already has it, or a person approved it. The test decides that from its own records and the fakes', with none of the
+product's code.
 
 To search further, set DIFFJURY_TEST_SEED to another number.
 """
@@ -246,7 +247,7 @@ class PullHistory:
         guarded = (".github/workflows/", ".diffjury.yml", ".gitattributes", *self.guarded)
         if (self.pull.fork and not self.forks_allowed) or any(name.startswith(guarded) for name in names):
             return None
-        if all(map(self.is_excused, names)):
+        if all(map(self.is_excused, names)) or self.is_on_the_default_branch(file.path):
             return "the default branch"
         content = b"" if file.patch and not is_notebook(file) else self.git.read(self.pull.head, file.path) or b""
         if content.startswith(PNG):
@@ -260,6 +261,11 @@ class PullHistory:
             or self.pushers <= set(self.exclusion.get("skip_authors", ()))
             or self.pull.base not in self.exclusion.get("branches", [self.pull.base])
         )
+
+    def is_on_the_default_branch(self, path):
+        """The pull request brings it, unchanged, from the default branch to another."""
+        content = self.git.read(self.pull.head, path)
+        return self.pull.base != "main" and content is not None and content == self.git.read("main", path)
 
     def is_excused(self, path):
         return (

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Self
 from urllib.parse import urlsplit
 
@@ -60,6 +60,14 @@ class Git:
             credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
             config[f"http.{origin.scheme}://{origin.netloc}/.extraHeader"] = f"Authorization: Basic {credentials}"
         return self.using(config, GIT_ALLOW_PROTOCOL="https:http:file")
+
+    @contextmanager
+    def with_index(self, tree: str) -> Iterator[Self]:
+        """A git with a temporary index, which holds this tree."""
+        with TemporaryDirectory(prefix="diffjury-") as scratch:
+            git = self.using({"core.splitIndex": "false"}, GIT_INDEX_FILE=str(Path(scratch, "index")))
+            git.run("read-tree", tree)
+            yield git
 
     def run(self, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
         with self._process(arguments, subprocess.PIPE, subprocess.PIPE) as process:

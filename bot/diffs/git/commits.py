@@ -1,11 +1,12 @@
 """Builds the change between the merge base and the head from git's objects."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from agents.files.skips import is_excused
 from agents.plan.hunk_positions import with_hunk_positions
 from agents.types.change import Change, FileChange, Hunk, Kind, Mark, Status
 from agents.types.message import Message, text
@@ -15,7 +16,8 @@ from bot.diffs.git import generated
 from bot.diffs.git.command import Git
 from bot.diffs.git.workspace import GitWorkspace, TreeEntry, read_blobs
 from bot.diffs.hunks import parse_hunks, whole_file
-from bot.diffs.source import ChangeSource, TooLarge, check_size, file_too_large
+from bot.diffs.source import ChangeSource, ConfigParser, TooLarge, check_size, file_too_large, parse_alone
+from config import RepoConfig
 
 Version = tuple[Revision, str]
 """A file at one revision."""
@@ -26,15 +28,42 @@ Pair = tuple[bytes, bytes]
 _HEADER = re.compile(rb"^diff --git a/old/(\d+) .*\nindex .*\n--- .*\n\+\+\+ .*\n", re.MULTILINE)
 
 
-def read_source(workspace: GitWorkspace) -> ChangeSource:
+def read_source(workspace: GitWorkspace, parse: ConfigParser = parse_alone) -> ChangeSource:
     files, entries = _list_files(workspace)
+    config_file = workspace.config_file()
     try:
         check_size(files=len(files))
         change = Change(tuple(_read_files(workspace, files, entries)))
-    except TooLarge as error:
-        change = error.refusal(files)
+    except TooLarge:
+        change = _read_large_change(workspace, files, entries, parse(config_file))
     change = replace(change, head=workspace.revisions["head"])
-    return ChangeSource(change, workspace, workspace.config_file(), workspace.revisions["base"])
+    return ChangeSource(change, workspace, config_file, workspace.revisions["base"])
+
+
+def _read_large_change(
+    workspace: GitWorkspace, files: Sequence[FileChange], entries: dict[Version, TreeEntry], config: RepoConfig
+) -> Change:
+    """Reads a change that is over a limit as a whole, if it is within the limits without its excused files.
+
+    Those are read apart, to be scanned for secrets. If they have too much text, they are listed as unreadable.
+    """
+    mark = _marker(workspace, files, _read_starts(workspace, _marking_entries(workspace, files, entries)))
+    config_target = workspace.config_target()
+    marked = [_with_marks(file, mark, config_target) for file in files]
+    excused = [file for file in marked if is_excused(file, config)]
+    counted = [file for file in marked if not is_excused(file, config)]
+    try:
+        check_size(files=len(counted))
+        read = list(_read_files(workspace, counted, entries))
+    except TooLarge as error:
+        return error.refusal(files)
+    try:
+        read += list(_read_files(workspace, excused, entries))
+    except TooLarge as error:
+        heads = {version: entries[version] for file in excused if (version := ("head", file.path)) in entries}
+        programs = {path for (_, path), content in _read_starts(workspace, heads).items() if content.program}
+        read += (replace(file, unreadable=error.cause, executable_binary=file.path in programs) for file in excused)
+    return Change(tuple(sorted(read, key=lambda file: file.path)))
 
 
 def _list_files(workspace: GitWorkspace) -> tuple[list[FileChange], dict[Version, TreeEntry]]:
@@ -63,14 +92,35 @@ def _list_files(workspace: GitWorkspace) -> tuple[list[FileChange], dict[Version
 def _read_files(
     workspace: GitWorkspace, files: Sequence[FileChange], entries: dict[Version, TreeEntry]
 ) -> Iterator[FileChange]:
+    versions: list[tuple[Version, Version]] = [(("base", file.base_path), ("head", file.path)) for file in files]
+    compared = {version: entries[version] for pair in versions for version in pair if version in entries}
+    contents = _read_contents(workspace, compared | _marking_entries(workspace, files, entries))
+    sides = [(contents.get(old), contents.get(new)) for old, new in versions]
+    diffs = compare([_comparable(old, new) for old, new in sides])
+    workspace.changed |= contents
+    mark, config = _marker(workspace, files, contents), workspace.config_target()
+    for file, (old, new), hunks in zip(files, sides, diffs, strict=True):
+        yield _with_marks(_with_content(file, old, new, hunks), mark, config)
+
+
+def _marking_entries(
+    workspace: GitWorkspace, files: Sequence[FileChange], entries: dict[Version, TreeEntry]
+) -> dict[Version, TreeEntry]:
+    """Returns what `_marker` reads: the attribute files, and two versions of each file that the default branch has."""
+    default = workspace.tree("default")
+    names = [name for file in files for name in file.names if name in default]
+    found: dict[Version, TreeEntry] = {
+        ("head", path): entries["head", path] for path in names if ("head", path) in entries
+    }
+    return found | {("default", path): default[path] for path in names + generated.attribute_files(default)}
+
+
+def _marker(
+    workspace: GitWorkspace, files: Sequence[FileChange], contents: Mapping[Version, Content]
+) -> Callable[[str], Mark | None]:
     default = workspace.tree("default")
     attributes = generated.attribute_files(default)
     names = list(dict.fromkeys(name for file in files for name in file.names))
-    consulted: dict[Version, TreeEntry] = {
-        ("default", path): default[path] for path in names + attributes if path in default
-    }
-    contents = _read_contents(workspace, entries | consulted)
-    workspace.changed = contents
 
     def by_attribute(name: str) -> dict[str, bool]:
         if not any(name.encode() in contents["default", path].data for path in attributes):
@@ -85,35 +135,47 @@ def _read_files(
         has_header = path in default and all(v.kind == "text" and generated.has_header(v.data) for v in versions)
         return "generated" if is_generated.get(path, has_header) else "vendored" if is_vendored.get(path) else None
 
-    config = workspace.config_target()
-    sides = [(contents.get(("base", file.base_path)), contents.get(("head", file.path))) for file in files]
-    diffs = compare([_comparable(old, new) for old, new in sides])
-    for file, (old, new), hunks in zip(files, sides, diffs, strict=True):
-        yield replace(
-            _with_content(file, old, new, hunks),
-            mark=mark(file.path),
-            old_mark=mark(file.old_path) if file.old_path else None,
-            linked_config=config in file.names,
-        )
+    return mark
+
+
+def _with_marks(file: FileChange, mark: Callable[[str], Mark | None], config_target: str | None) -> FileChange:
+    old_mark = mark(file.old_path) if file.old_path else None
+    return replace(file, mark=mark(file.path), old_mark=old_mark, linked_config=config_target in file.names)
+
+
+def _read_starts(workspace: GitWorkspace, entries: dict[Version, TreeEntry]) -> dict[Version, Content]:
+    """Examines files of any total size, keeping only as much of each as a header takes. Attribute files stay whole."""
+    whole = set(generated.attribute_files(workspace.tree("default")))
+    return {
+        (at, path): content
+        if path in whole
+        else replace(content, data=content.data[: generated.HEADER_BYTES], outputs="")
+        for (at, path), content, _ in _examine(workspace, entries)
+    }
 
 
 def _read_contents(workspace: GitWorkspace, entries: dict[Version, TreeEntry]) -> dict[Version, Content]:
     contents: dict[Version, Content] = {}
+    size = 0
+    for (at, path), content, is_shared in _examine(workspace, entries):
+        contents[at, path] = content
+        # The default branch's version is usually the same blob as the base's, and is then not counted twice.
+        size += 0 if at == "default" and is_shared else len(content.data) + len(content.outputs)
+        check_size(size=size)
+    return contents
+
+
+def _examine(workspace: GitWorkspace, entries: dict[Version, TreeEntry]) -> Iterator[tuple[Version, Content, bool]]:
+    """Yields each version's content, and whether another of these versions is the same blob."""
     by_blob: dict[str, list[Version]] = {}
     for version, entry in entries.items():
         if entry.mode == SUBMODULE:
-            contents[version] = submodule(entry.id)
+            yield version, submodule(entry.id), False
         else:
             by_blob.setdefault(entry.id, []).append(version)
-    size = 0
     for blob_id, blob in read_blobs(workspace.git, by_blob):
         for at, path in by_blob[blob_id]:
-            content = examine(path, entries[at, path].mode, blob)
-            contents[at, path] = content
-            # The default branch's version is usually the same blob as the base's, and is then not counted twice.
-            size += len(content.data) + len(content.outputs) if at != "default" or len(by_blob[blob_id]) == 1 else 0
-        check_size(size=size)
-    return contents
+            yield (at, path), examine(path, entries[at, path].mode, blob), len(by_blob[blob_id]) > 1
 
 
 def _comparable(old: Content | None, new: Content | None) -> tuple[bytes, bytes]:

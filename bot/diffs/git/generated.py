@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import webencodings
 
@@ -60,10 +58,8 @@ def attribute_files(tree: Mapping[str, object]) -> list[str]:
 
 def by_attribute(git: Git, default: str, paths: Collection[str], attribute: str) -> dict[str, bool]:
     """The attribute's value on the default branch, for each path that has it set or unset."""
-    with TemporaryDirectory(prefix="diffjury-") as scratch:
-        git = git.using({"core.splitIndex": "false"}, GIT_INDEX_FILE=str(Path(scratch, "index")))
-        git.run("read-tree", default)
+    with git.with_index(default) as indexed:
         names = "".join(f"{path}\0" for path in paths).encode()
-        values = git.run("check-attr", "--cached", "-z", "--stdin", attribute, stdin=names).split(b"\0")[2::3]
+        values = indexed.run("check-attr", "--cached", "-z", "--stdin", attribute, stdin=names).split(b"\0")[2::3]
     pairs = zip(paths, values, strict=True)
     return {path: value in (b"set", b"true") for path, value in pairs if value != b"unspecified"}

@@ -27,6 +27,7 @@ from agents.llm.dialect import (
 from agents.llm.errors import TIMEOUTS, TRANSIENT, ErrorKind, RequestError, classify, explain, stated_window
 from agents.llm.messages import ModelReply, Request
 from agents.llm.model import Budget, ModelError
+from agents.llm.prices import priced
 from agents.llm.scheduler import MAX_PAUSE, Scheduler, Share, Turn, backoff
 from agents.llm.schema import Json, dumps
 from agents.llm.tokens import estimate
@@ -138,7 +139,7 @@ class Caller:
         def attempt() -> list[list[float]]:
             with (
                 self._turn(model, tokens) as turn,
-                self._metered(tokens) as usage,
+                self._metered(model, tokens) as usage,
                 self._traced("embeddings", turn, 0, usage, model=model, texts=len(texts)),
             ):
                 response, turn.headers = self._transport.send("embeddings", body, "embeddings", turn)
@@ -214,7 +215,7 @@ class Caller:
         quirks = [quirk.name for quirk in dialect.quirks | dialect.guessed]
         data = {"model": model, "request": for_trace(request), "dialect": quirks}
         with (
-            self._metered(request.tokens + room) as usage,
+            self._metered(model, request.tokens + room) as usage,
             self._traced(request.agent, turn, room, usage, **data) as span,
         ):
             response, turn.headers = self._transport.send(wire.path, body, request.agent, turn, wire.join_stream)
@@ -230,7 +231,7 @@ class Caller:
             return reply
 
     @contextmanager
-    def _metered(self, max_tokens: int) -> Iterator[_CallUsage]:
+    def _metered(self, model: str, max_tokens: int) -> Iterator[_CallUsage]:
         """Reserves tokens in the budget, and afterwards charges what was used."""
         if self._budget:
             self._budget.reserve(max_tokens)
@@ -240,11 +241,7 @@ class Caller:
         finally:
             if usage.input_tokens:
                 with self._lock:
-                    self.usage = Usage(
-                        model_calls=self.usage.model_calls + 1,
-                        input_tokens=self.usage.input_tokens + usage.input_tokens,
-                        output_tokens=self.usage.output_tokens + usage.output_tokens,
-                    )
+                    self.usage += self._priced(usage, model)
             if self._budget:
                 self._budget.settle(max_tokens, usage.input_tokens + usage.output_tokens)
 
@@ -264,7 +261,11 @@ class Caller:
                 span.error = mask(self._transport.redact(f"{error.kind.name} {error.status or ''} {error.message}"))
                 raise
             finally:
-                span.data |= asdict(usage) if usage.input_tokens else {}
+                if usage.input_tokens:
+                    span.data |= self._priced(usage, data["model"]).model_dump(exclude={"model_calls"})
+
+    def _priced(self, usage: _CallUsage, model: str) -> Usage:
+        return priced(Usage(model_calls=1, **asdict(usage)), model, self._settings)
 
 
 def for_trace(request: Request) -> Json:

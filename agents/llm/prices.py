@@ -14,7 +14,8 @@ _CLOSED_MODEL = re.compile(r"gpt-(?!oss)|o\d|claude|gemini|grok", re.IGNORECASE)
 def priced(usage: Usage, model: str, settings: Settings) -> Usage:
     """Adds the cost to one call's usage. Calls are priced one by one, because a long prompt can have a higher rate."""
     if own := settings.model_prices.get(model):
-        cached, cached_rate = usage.cached_input_tokens, own.input if own.cached_input is None else own.cached_input
+        cached = usage.cached_input_tokens
+        cached_rate = own.input if own.cached_input is None else own.cached_input
         millionths = (usage.input_tokens - cached) * own.input + cached * cached_rate + usage.output_tokens * own.output
         return replace(usage, cost=millionths / 1_000_000)
     cost = _list_price(usage, model, settings.openai_base_url or _OPENAI)

@@ -39,14 +39,14 @@ def from_local(folder: Path, range: str | None = None, *, replay: bool = False) 
     it was at the time.
     """
     try:
-        git = _open(folder)
-        default = "" if replay else _default_branch(git)
-        start, end = _parse_range(range or "")
+        git = open_repository(folder)
+        default = "" if replay else default_branch(git)
+        start, end = parse_range(range or "")
         if end:
-            head = _commit(git, end)
-            base = _merge_base(git, _commit(git, start), head)
+            head = commit_named(git, end)
+            base = _merge_base(git, commit_named(git, start), head)
             return read_source(GitWorkspace(git, {"head": head, "base": base, "default": default or base}))
-        source = _working_changes(git, _commit(git, start) if start else default, default)
+        source = _working_changes(git, commit_named(git, start) if start else default, default)
         if not (start or source.change.files) and source.base == _find(git, "HEAD") and _may_lack_base(git):
             raise DiffError("this branch would be compared with itself; fetch its base branch and name that, or HEAD")
         return source
@@ -57,14 +57,14 @@ def from_local(folder: Path, range: str | None = None, *, replay: bool = False) 
 def local_config(folder: Path) -> ConfigFile | None:
     """The default branch's config file, if the folder is in a repository that has one."""
     try:
-        git = _open(folder)
-        default = _default_branch(git)
+        git = open_repository(folder)
+        default = default_branch(git)
         return GitWorkspace(git, {"default": default}).config_file() if default else None
     except (DiffError, GitError):
         return None
 
 
-def _open(folder: Path) -> Git:
+def open_repository(folder: Path) -> Git:
     """Opens the repository with the user's git configuration, which names ignored files and trusted folders."""
     own = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
     git = Git(folder, {name: os.environ[name] for name in own if name in os.environ})
@@ -76,7 +76,7 @@ def _open(folder: Path) -> Git:
         raise
 
 
-def _parse_range(revisions: str) -> tuple[str, str]:
+def parse_range(revisions: str) -> tuple[str, str]:
     if revisions.endswith("^!"):
         return revisions.removesuffix("!"), revisions.removesuffix("^!")
     if found := re.fullmatch(r"(.*?)\.\.\.?(.*)", revisions):
@@ -88,13 +88,13 @@ def _find(git: Git, revision: str) -> str:
     return git.line("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", ok=(0, 1, 128))
 
 
-def _commit(git: Git, revision: str) -> str:
+def commit_named(git: Git, revision: str) -> str:
     if not (commit := _find(git, revision)):
         raise DiffError(f"git knows no commit named {revision}")
     return commit
 
 
-def _default_branch(git: Git) -> str:
+def default_branch(git: Git) -> str:
     """The default branch's commit, or an empty string if it is unknown.
 
     A branch with an unusual name counts only if it is the only branch and was created locally. A fetched one may be a

@@ -222,6 +222,8 @@ class Interpreter:
     def _guess(self, site: Site) -> Value:
         """Guesses the result of an unknown function from its name."""
         word = site.word
+        if not SELF.isdisjoint(site.receiver.names):  # A method's result seldom holds the object's other fields.
+            site = site._replace(receiver=tainted(site.receiver.taints))
         if (
             self._language.means("sanitizer", word)
             or self._language.means("lookup", word)

@@ -50,9 +50,22 @@ RULES = {
 _DEVELOPMENT_SETUP = re.compile(r"^\.(?:github|circleci|devcontainer|gitlab-ci)\b|compose[^/]*\.ya?ml$")
 
 
+# What surrounds a key that is made to be shipped to browsers and apps.
+_PUBLIC_VARIABLE = re.compile(
+    r"(?i)public|\b(?:vite|react_app|vue_app|gatsby)_|search_?(?:only_?)?(?:api_?)?key|client_?token"
+)
+_PUBLIC_SERVICE = re.compile(
+    r"(?i)firebase|authDomain|google-?services?|mobilesdk|algolia|docsearch|typesense|maps\.google|android\.geo"
+    r"|posthog|mixpanel|amplitude|bugsnag|beacon|recaptcha"
+)
+_PRIVATE_KEY_NAME = re.compile(r"(?i)secret|pass|pwd?\b|admin|private|write|master|personal|server|auth_?token|_token")
+_SHIPPED_FILE = re.compile(r"\.(?:html?|vue|svelte|[jt]sx|dart|swift|plist)$|AndroidManifest\.xml$|/res/values/")
+
+
 def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
     source = analyzed.after
     found = [secret for secret in secrets.find(source, analyzed.path) if secret.kind in RULES]
+    found = [secret for secret in found if not _is_made_public(secret, source, analyzed.path)]
     if not found:
         return
     numbers, breaks = list(analyzed.lines), [match.start() for match in re.finditer("\n", source)]
@@ -80,12 +93,34 @@ def _values(source: str, found: list[secrets.Secret]) -> Counter[str]:
     return Counter(value for secret in found for value in secret.values(source))
 
 
+def _may_be_client_key(secret: secrets.Secret, source: str) -> bool:
+    """Whether it is an API key of a form, and under a name, that services also issue for use in public."""
+    if secret.issuer:
+        return secret.values(source)[0].startswith("AIza")
+    return secret.kind == "password" and not _PRIVATE_KEY_NAME.search(_lead(secret, source))
+
+
+def _is_made_public(secret: secrets.Secret, source: str, path: str) -> bool:
+    start = secret.spans[0][0]
+    around = path + source[max(0, start - 300) : start + 300]
+    is_marked = _PUBLIC_VARIABLE.search(_lead(secret, source)) or _PUBLIC_SERVICE.search(around)
+    return bool(is_marked) and _may_be_client_key(secret, source)
+
+
+def _lead(secret: secrets.Secret, source: str) -> str:
+    """The text before a secret on its line, which holds its name."""
+    start = secret.spans[0][0]
+    return source[max(0, start - 60) : start].rpartition("\n")[2]
+
+
 def _severity(secret: secrets.Secret, source: str, path: str) -> Severity:
     """Lowers the severity in tests and docs, where most secrets are made up. A provider's token stays high."""
     if _DEVELOPMENT_SETUP.search(path) and not secret.issuer and not any(map(looks_random, secret.values(source))):
         return Severity.MEDIUM if secret.severity is Severity.HIGH else Severity.LOW
-    if not (is_test(path) or is_sample(path)):
-        return secret.severity
+    start = secret.spans[0][0]
+    in_listing = source.rfind("<pre", 0, start) > source.rfind("</pre>", 0, start) and "</pre>" in source
+    if not (is_test(path) or is_sample(path) or in_listing):
+        return Severity.MEDIUM if _SHIPPED_FILE.search(path) and _may_be_client_key(secret, source) else secret.severity
     if secret.severity is not Severity.CRITICAL:
         return Severity.LOW
     return Severity.HIGH if secret.kind == "token" else Severity.MEDIUM

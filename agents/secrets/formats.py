@@ -4,7 +4,6 @@ A key may be in its own file, indented in YAML, escaped in JSON or split over se
 are masked, never everything between a BEGIN and an END line.
 """
 
-import base64
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -71,6 +70,22 @@ FORMATS = (
     Format("Linear", r"lin_api_[A-Za-z0-9]{40}"),
     Format("Postman", r"PMAK-[a-f0-9]{24}-[a-f0-9]{34}"),
     Format("Grafana", r"glsa_[A-Za-z0-9]{32}_[a-f0-9]{8}"),
+    Format("Supabase", r"sbp_(?:v0_|oauth_)?[a-f0-9]{40}"),
+    Format("Supabase", r"sb_secret_[\w-]{31,}", ambiguous=True),
+    Format("xAI", r"xai-[A-Za-z0-9]{80}"),
+    Format("Perplexity", r"pplx-[A-Za-z0-9]{48}"),
+    Format("Replicate", r"r8_[A-Za-z0-9]{37}", ambiguous=True),
+    Format("LangSmith", r"lsv2_(?:pt|sk)_[a-f0-9]{32}_[a-f0-9]{10}"),
+    Format("Pinecone", r"pcsk_\w{60,}", ambiguous=True),
+    Format("Tailscale", r"tskey-[a-z]{3,8}-[A-Za-z0-9]{8,20}-[A-Za-z0-9]{20,}"),
+    Format("Sentry", r"sntry[su]_[\w+/=]{60,}"),
+    Format("Notion", r"ntn_\d{11}[A-Za-z0-9]{35}"),
+    Format("Netlify", r"nfp_[A-Za-z0-9]{36}"),
+    Format("Pulumi", r"pul-[a-f0-9]{40}"),
+    Format("PlanetScale", r"pscale_(?:tkn|pw|oauth)_[\w-]{32,}", ambiguous=True),
+    Format("Terraform Cloud", r"\.atlasv1\.([\w=-]{60,})"),
+    Format("Brevo", r"xkeysib-[a-f0-9]{64}-[A-Za-z0-9]{16}"),
+    Format("Figma", r"figd_[\w-]{40,}", ambiguous=True),
     Format("age", r"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
     Format("JWT", r"eyJ(?<![\w-]{2}eyJ)[\w-]{10,}+\.eyJ[\w-]{6,}+\.[\w-]{20,}", Severity.MEDIUM, ambiguous=True),
 )
@@ -92,6 +107,15 @@ def tokens(text: str) -> Iterator[Secret]:
                 yield Secret("token", (match.span(part),), severity, format.issuer)
 
 
+_PREFIXED = re.compile(r"(?!sha\d|md5|pk_|phc_)[a-z][a-z\d]{1,11}(?:[_-][a-z\d]{1,10}){0,2}[_-]([A-Za-z\d]{24}[\w-]*)")
+
+
+def is_unlisted_token(word: str) -> bool:
+    """Whether the word is a short prefix and a random rest, as most providers' tokens are, listed above or not."""
+    match = _PREFIXED.fullmatch(word)
+    return bool(match and re.search(r"\d", match[1]) and looks_random(match[1]) and not is_placeholder(word))
+
+
 # What can separate two lines of a key: real or escaped line ends, quotes, concatenation operators and PEM headers.
 _GAP = (
     r"""(?:\\[nr]|[bru]?["']|[\s`,;.#*>\\()-]|(?:\+=?|//)(?=[\s"'])|\w{0,30}\.?[aA]ppend\(|&\#(?:10|13|x[AD]);"""
@@ -108,7 +132,6 @@ _ROW = re.compile(
 )
 _TAIL = re.compile(rf"""(?<![A-Za-z0-9+/\\\]])({_BASE64}{{2,76}}+={{0,2}}){_GAP}\Z""")
 _END = re.compile(r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY")
-_ENCODED = re.compile(rf"LS0tLS1CRUdJTi{_BASE64}{{100,}}+={{0,2}}")  # "-----BEGIN", as Kubernetes stores it.
 
 
 def private_keys(text: str) -> Iterator[Secret]:
@@ -119,16 +142,6 @@ def private_keys(text: str) -> Iterator[Secret]:
         if rows and "PRIVATE KEY" in begin[1] and not is_placeholder(text[slice(*rows[0])].replace("A", "")):
             yield Secret("private-key", rows, Severity.CRITICAL)
     yield from _fragments(text, seen)
-    for encoded in _ENCODED.finditer(text):
-        if _encodes_only_a_key(encoded[0]):
-            yield Secret("private-key", (encoded.span(),), Severity.CRITICAL)
-
-
-def _encodes_only_a_key(encoded: str) -> bool:
-    decoded = base64.b64decode(encoded[: len(encoded) // 4 * 4]).decode("latin-1")
-    begin = _BEGIN.match(decoded)
-    rows = _rows(decoded, begin.end()) if begin and "PRIVATE KEY" in begin[1] else ()
-    return bool(rows and re.fullmatch(r"\s*-----END [A-Z0-9 ]+-*\s*", decoded[rows[-1][1] :]))
 
 
 def _fragments(text: str, seen: set[int]) -> Iterator[Secret]:

@@ -1,20 +1,25 @@
 """Masks the secrets in texts, changes and workspaces. Line numbers stay the same."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
 from agents.secrets.scan import find
 from agents.secrets.secret import MASK, Secret, Span, looks_random
+from agents.secrets.stores import needs_whole_file
+from agents.secrets.values import MIN_LENGTH, is_generated, is_plain, is_typed
 from agents.types.change import Change, FileChange, Hunk, Line
 from agents.types.workspace import Revision, SearchMatch, Workspace
 
 Finder = Callable[[str, str], list[Secret]]
 
-_MIN_LENGTH = 6
-_WORD_START = re.compile(rf"(?<![A-Za-z0-9])(?=(\S{{{_MIN_LENGTH}}}))")
+PROSE = "prose.md"
+"""The path to give for what people write: titles, descriptions and comments."""
+
+_WORD_START = re.compile(rf"(?<![A-Za-z0-9])(?=(\S{{{MIN_LENGTH}}}))")
 _WORD_CONTINUES = re.compile(r"[\w(]")
+_STRUCTURED = re.compile(r"(?<!lock)\.(?:ya?ml|json|csv|xml|plist|tf)$")
 _LONE_VALUE = re.compile(r"""[\s"'`#*>+-]*+(?=\S*[\d=])[^\s"'`]{4,}+[\s"'`+,;)\\]*""")
 
 
@@ -23,16 +28,21 @@ def mask(text: str, path: str = "") -> str:
     return Masker().mask(text, path)
 
 
-def mask_change(change: Change, masker: "Masker | None" = None) -> Change:
-    """Masks a change. A secret found in one place is masked in all files, the title, the description and issues."""
+def mask_change(change: Change, masker: "Masker | None" = None, workspace: Workspace | None = None) -> Change:
+    """Masks a change. A secret found in one place is masked in all files, the title, the description and issues.
+
+    With the `workspace`, a value is also masked if only lines outside its hunk show it to be a secret.
+    """
     masker = masker or Masker.of(change)
+    files = _masked_by_whole_files(change.files, masker, workspace) if workspace else change.files
     return replace(
         change,
-        files=tuple(_mask_file(file, masker) for file in change.files),
-        title=masker.mask(change.title),
-        description=masker.mask(change.description),
+        files=tuple(_mask_file(file, masker) for file in files),
+        title=masker.mask(change.title, PROSE),
+        description=masker.mask(change.description, PROSE),
         issues=tuple(
-            replace(issue, title=masker.mask(issue.title), body=masker.mask(issue.body)) for issue in change.issues
+            replace(issue, title=masker.mask(issue.title, PROSE), body=masker.mask(issue.body, PROSE))
+            for issue in change.issues
         ),
     )
 
@@ -55,7 +65,7 @@ class Masker:
         secrets = self._find(text, path)
         spans = [span for secret in secrets for span in secret.spans]
         for values in (self._known, _Values(_values(secrets, text))):
-            spans += values.spans(text, prose=not path)
+            spans += values.spans(text, prose=path in ("", PROSE))
         return _cover(text, spans)
 
 
@@ -63,10 +73,10 @@ class _Values:
     """Finds any number of known values in one pass, by looking up the start of each word."""
 
     def __init__(self, values: Iterable[str]) -> None:
-        self._values = {value for value in values if len(value) >= _MIN_LENGTH}
+        self._values = {value for value in values if len(value) >= MIN_LENGTH}
         self._lengths: dict[str, set[int]] = {}
         for value in self._values:
-            self._lengths.setdefault(value[:_MIN_LENGTH], set()).add(len(value))
+            self._lengths.setdefault(value[:MIN_LENGTH], set()).add(len(value))
 
     def spans(self, text: str, *, prose: bool) -> Iterator[Span]:
         if len(self._lengths) <= 32 and not any(start in text for start in self._lengths):
@@ -81,10 +91,11 @@ class _Values:
 def _is_repeat(text: str, start: int, end: int, prose: bool) -> bool:
     """Whether to mask this use of a known value.
 
-    A value that could be code is masked only in a string. Otherwise, using a name as a password would hide its uses.
+    A plain word is not, because code may mean something else by it. Any other value that could be code is masked only
+    in a string. Otherwise, using a name as a password would hide its uses.
     """
     value = text[start:end]
-    if _WORD_CONTINUES.match(text, end):
+    if _WORD_CONTINUES.match(text, end) or (is_plain(value) and not prose):
         return False
     quoted = {text[start - 1 : start], text[end : end + 1]} & {'"', "'", "@"}
     if prose or looks_random(value):
@@ -117,8 +128,8 @@ class MaskedWorkspace:
         """Searches, and drops matches inside a secret, so that repeated searches cannot reveal it letter by letter."""
         words = list(words)
         hits = self._workspace.search(words, limit=limit)
-        # A value that is alone on its line can only be judged by the lines above it.
-        lone = {hit.path for hit in hits if _LONE_VALUE.fullmatch(hit.text[:200])}
+        # A value that is alone on its line, or a field of a record, can only be judged by the lines around it.
+        lone = {hit.path for hit in hits if _LONE_VALUE.fullmatch(hit.text[:200]) or _STRUCTURED.search(hit.path)}
         files = {path: text.split("\n") for path, text in self.read_many(lone).items()} if lone else {}
         shown = []
         for hit in hits:
@@ -130,7 +141,9 @@ class MaskedWorkspace:
 
 
 def _values(secrets: list[Secret], text: str) -> Iterator[str]:
-    return (value for secret in secrets if secret.kind != "fragment" for value in secret.values(text))
+    """Yields the values to look for elsewhere. Of the uncertain ones, only those that can be nothing but a secret."""
+    for secret in secrets:
+        yield from (v for v in secret.values(text) if secret.kind != "fragment" or is_generated(v) or is_typed(v))
 
 
 def _cover(text: str, spans: list[Span]) -> str:
@@ -153,11 +166,28 @@ def _sides(hunk: Hunk) -> Iterator[tuple[list[Line], str]]:
 
 def _texts(change: Change) -> Iterator[tuple[str, str]]:
     for prose in (change.title, change.description, *(f"{issue.title}\n{issue.body}" for issue in change.issues)):
-        yield prose, ""
+        yield prose, PROSE
     for file in change.files:
         for hunk in file.hunks:
             yield hunk.heading, file.path
             yield from ((text, file.path) for _, text in _sides(hunk))
+
+
+def _masked_by_whole_files(files: Sequence[FileChange], masker: Masker, workspace: Workspace) -> Iterator[FileChange]:
+    data = [file for file in files if _STRUCTURED.search(file.path) and not file.converted_for_display]
+    heads = workspace.read_many([file.path for file in data if file.status in ("modified", "renamed")])
+    bases = workspace.read_many([file.base_path for file in data if file.path in heads], "base")
+    for file in files:
+        head, base = heads.get(file.path, ""), bases.get(file.base_path, "")
+        if any(text and needs_whole_file(text, file.path) for text in (head, base)):
+            new, old = (dict(enumerate(masker.mask(text, file.path).split("\n"), 1)) for text in (head, base))
+            file = replace(file, hunks=tuple(_with_masked_lines(hunk, old, new) for hunk in file.hunks))
+        yield file
+
+
+def _with_masked_lines(hunk: Hunk, old: Mapping[int, str], new: Mapping[int, str]) -> Hunk:
+    shown = ((line, new.get(line.new, "") if line.new else old.get(line.old or 0, "")) for line in hunk.lines)
+    return replace(hunk, lines=tuple(replace(line, text=text) if MASK in text else line for line, text in shown))
 
 
 def _mask_file(file: FileChange, masker: Masker) -> FileChange:

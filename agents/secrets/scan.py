@@ -1,36 +1,58 @@
-"""Runs every secret detector over a text."""
+"""Runs every secret detector over a text, and over what its base64 decodes to."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 
-from agents.secrets.formats import private_keys, tokens
-from agents.secrets.passwords import arguments, assignments, connection_strings, phrases
-from agents.secrets.secret import Secret
+from agents.secrets.formats import is_unlisted_token, private_keys, tokens
+from agents.secrets.named import named_values
+from agents.secrets.positions import arguments, connection_strings
+from agents.secrets.secret import Secret, Span, decoded
+from agents.secrets.stores import stored_values
 
-_SETTINGS_FILE = re.compile(
-    r"(?:^|/)(?:\.env[^/]*|[^/]*Dockerfile[^/]*|\.\w+rc|credentials)$|\.(?:env|ya?ml|properties|ini|cfg|conf|cnf|sh|bash)$"
-)
+_LONG_RUN = re.compile(r"(?<![\w+/\\-])[\w+/-]{24,}+={0,2}", re.ASCII)
+_CODE = re.compile(r"\w\(|\$\(|[`|]|&&|^#!")
 
 
 def find(text: str, path: str = "") -> list[Secret]:
     """Returns the secrets in a text. Where two overlap, the less specific one becomes a `fragment`."""
-    lowered = text.encode("ascii", "replace").lower().decode()  # str.lower could change the length.
-    bare_values = bool(_SETTINGS_FILE.search(path))
+    lowered = text.replace("İ", "I").lower()  # The only letter whose lower case is longer.
     found = [
         *private_keys(text),
         *tokens(text),
         *connection_strings(text),
-        *assignments(text, lowered, bare_values=bare_values),
+        *_in_long_runs(text),
+        *stored_values(text, path),
+        *named_values(text, lowered, path),
         *arguments(text, lowered),
-        *phrases(text, lowered, path, bare_values=bare_values),
     ]
     if len(found) < 2:
         return found
     claimed = bytearray(len(text))
     kept = []
     for secret in sorted(found, key=lambda secret: secret.kind == "fragment"):
+        if all(claimed.find(0, start, end) < 0 for start, end in secret.spans):
+            continue
         if any(claimed.find(1, start, end) >= 0 for start, end in secret.spans):
-            secret = Secret("fragment", secret.spans)  # It may reach further, so it is still masked.
+            secret = Secret("fragment", secret.spans)  # It reaches further, so it is still masked.
         for start, end in secret.spans:
             claimed[start:end] = b"\1" * (end - start)
         kept.append(secret)
     return kept
+
+
+def _in_long_runs(text: str) -> Iterator[Secret]:
+    for run in _LONG_RUN.finditer(text):
+        if is_unlisted_token(run[0]):
+            yield Secret("fragment", (run.span(),))
+        elif plain := decoded(run[0]):
+            # Encoded code must stay readable, so there only the characters that hold the secret are masked.
+            is_code = _CODE.search(plain)
+            for inner in find(plain, "decoded.conf"):
+                spans = [_encoded_span(plain, span, run) for span in inner.spans] if is_code else [run.span()]
+                yield replace(inner, spans=tuple(spans))
+
+
+def _encoded_span(plain: str, span: Span, run: re.Match[str]) -> Span:
+    start, end = (len(plain[:position].encode()) for position in span)
+    return run.start() + start * 4 // 3, run.start() + (end * 4 + 2) // 3

@@ -30,13 +30,14 @@ ACTIVE = r"""\s"'`;|<>(){}\\"""
 """The characters that start a command, a call or an interpolation, or end a string. For use in a character class."""
 
 _INACTIVE = re.compile(rf"(?:(?!\$[({{]|&&|\*/)[^{ACTIVE}])+")
+_BASE64 = re.compile(r"[\w+/-]+={0,2}", re.ASCII)
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])")
 _PRONOUNCEABLE = re.compile(r"(?=.{3})(?=.*[aeiouy])(?!.*(?:[^aeiouy]{5}|q[^ul]|[jvxz][^aeiouytpc]))", re.IGNORECASE)
 _HEX = re.compile(r"(?=.*\d)(?=.*[a-f])[\da-f-]+", re.IGNORECASE)
 _DIGITS_AMID_LETTERS = re.compile(r"(?<=[A-Za-z])\d+(?=[A-Za-z])")
 _PLACEHOLDER = re.compile(
-    r"example|placeholder|redacted|dummy|sample|change[-_]?(?:me|it|this)|replace[-_]?(?:me|with|this)|your[-_]"
-    r"|[-_]here\b|x{5}|\*{3}|\.{3}|…|0{8}",
+    r"example|placeholder|redacted|dummy|sample|ch[a4]n[g6][e3][-_]?(?:m[e3]|it|this)|replace[-_]?(?:me|with|this)|your[-_]"
+    r"|[-_]here\b|x{5}|\*{3}|^\*\*\w+\*\*$|\.{3}|…|0{8}",
     re.IGNORECASE,
 )
 _MADE_UP = re.compile(r"12345678|abcdefg|abc123|deadbeef", re.IGNORECASE)
@@ -75,16 +76,30 @@ def encodes_code(value: str) -> bool:
         return False
 
 
+def decoded(value: str) -> str | None:
+    """The text that a value is the base64 of, if it is."""
+    try:
+        plain = base64.b64decode(value.rstrip("=") + "==", "-_").decode() if _BASE64.fullmatch(value) else ""
+    except ValueError:
+        return None
+    return plain if len(plain) > 3 and "".join(plain.split()).isprintable() else None
+
+
+def inactive_spans(text: str, start: int, end: int) -> tuple[Span, ...]:
+    """Returns all of a value but its `ACTIVE` characters."""
+    return tuple(piece.span() for piece in _INACTIVE.finditer(text, start, end))
+
+
 def maskable(text: str, start: int, end: int) -> tuple[Span, ...]:
     """Returns the parts of a password that can be masked without hiding code.
 
     `ACTIVE` characters stay visible, and so does each piece between them that could be a name. A value that is mostly
     such pieces is treated as code, and nothing is masked.
     """
-    pieces = list(_INACTIVE.finditer(text, start, end))
-    if [piece.span() for piece in pieces] == [(start, end)]:
-        return ((start, end),)
-    spans = tuple(piece.span() for piece in pieces if _is_not_a_name(piece[0]))
+    pieces = inactive_spans(text, start, end)
+    if pieces == ((start, end),):
+        return pieces
+    spans = tuple(piece for piece in pieces if _is_not_a_name(text[slice(*piece)]))
     return spans if sum(stop - begin for begin, stop in spans) * 2 > end - start else ()
 
 

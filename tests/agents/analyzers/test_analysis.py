@@ -43,7 +43,7 @@ def test_another_rules_quote_is_masked_too():
         ("testdata/id.pem", KEY, ("private-key", 2, "medium")),
         ("a.rb", PASSWORD, ("hardcoded-secret", 1, "high")),
         ("spec/a.rb", PASSWORD, ("hardcoded-secret", 1, "low")),
-        ("compose.yml", "DB_PASSWORD: Winter" + "31", ("hardcoded-secret", 1, "medium")),
+        ("compose.yml", "DB_PASSWORD: Winter" + "#31", ("hardcoded-secret", 1, "medium")),
         ("a.rb", 'password = "velvet ladder otter"', ("hardcoded-secret", 1, "medium")),
         ("README.md", PASSWORD, ("hardcoded-secret", 1, "low")),
         (".env", f"DB=mysql://shop:{noise(18)}@db.acme.io/shop", ("connection-string", 1, "high")),

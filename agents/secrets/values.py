@@ -1,0 +1,129 @@
+"""Judges a value that stands where a credential could: whether to mask it, and how certain a secret it is."""
+
+import re
+from dataclasses import replace
+
+from agents.secrets.names import PASSWORD, Name, meaning, words_of
+from agents.secrets.secret import (
+    MASK,
+    Secret,
+    Span,
+    decoded,
+    encodes_code,
+    is_made_up,
+    is_placeholder,
+    looks_random,
+    maskable,
+)
+from config.fields import Severity
+
+MIN_LENGTH = 6
+_MAX_KEY_LENGTH = 160
+"""A longer value is more often ciphertext or a certificate than a key."""
+
+_REFERENCE = re.compile(
+    r"""
+      ^[$%@!*&] (?!(?:.*\d[A-Za-z]){2}) \{? [A-Za-z_][\w.:-]* [%@}]? $                                      # variables
+    | \$\{ | ^\$\( | \{\{ | \#\{ | \{\w*\} | ^%[(\w] | ^<.*>$ | ^\[.*\]$                                    # templates
+    | ^[a-z][a-z0-9+]*:// | ^(?:arn|vault|env|file|urn|secret|classpath):                                   # pointers
+    | ^[~.]{0,2}/[a-z_.-]+(?:/|$) | ^[\w./-]+\.[a-z]{2,5}$                                                   # files
+    | ^[~^<>=v]*\d+\.\d | ^0x[0-9a-fA-F]{1,40}$                                                # versions and addresses
+    | ^\$(?:2[aby]|argon2\w*|pbkdf2[\w-]*|[156y])\$ | ^pbkdf2[_:] | ^sha\d+[-:]                              # hashes
+    | ^(?:pk_live_|pk_test_|phc_|pk\.eyJ|sb_publishable_|pub[\da-f]{32}$)                    # keys made to be published
+    | ^\^ .* \$$ | \[\^?\w-\w | \\[dswux] | \(\?                                                             # patterns
+    """,
+    re.VERBOSE,
+)
+# A tool's own marker, or the base64 of the header that OpenSSL, Fernet, AWS KMS or Google's KMS writes.
+_CIPHERTEXT = re.compile(r"(?i:enc|encrypted|secure|kms)[(\[:]|EJ\[|\{[\w-]+\}|!vault|U2FsdGVkX1|gAAAAA|AQI[CD]A|CiQA")
+_TEST_VALUE = re.compile(r"(?:^|[\W_])(?:test|fake|mock|todo|not)(?:[\W_]|$)|^(?:my)?(?:pass(?:word)?|secret)\d?$")
+_WORDS = re.compile(r"[^\W_]++(?:(?:[ _-]|, )[^\W_]++){0,23}[!?]?")
+_JOINED = re.compile(r"[-+!*&@$#.]?[^\W_]+(?:(?:\?\.|->|::|[-_./:])[^\W_]+)+[.:!?*]?")
+_ALGORITHM = re.compile(r"(?i:hmac|pbkdf2|argon2|bcrypt|scrypt|oauth|pkcs\d|sha-?(?:256|384|512)|aes-?(?:128|256))")
+_RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_LABEL_WORDS = frozenset(
+    """
+    name id please enter must should cannot not if else your required optional invalid incorrect missing empty unknown
+    string hidden masked unchanged undefined enabled disabled default inherit prompt boolean nullable hashed bcrypt
+    filtered removed function object number postgres postgresql mariadb mongodb rabbitmq minioadmin elastic testing
+    """.split()  # noqa: SIM905
+)
+
+
+def judge(text: str, span: Span, name: Name, *, assigned: bool = False) -> Secret | None:
+    """Rates the value of a name. It is high only if it cannot be read as a name or a label.
+
+    Plain words are reported only if they are `assigned`, because in a map they are often a label.
+    """
+    value = text[slice(*span)]
+    if len(value) < MIN_LENGTH or is_substitute(value):
+        return None
+    if len(value) % 4 == 0 and not value.isalpha() and (plain := decoded(value)):
+        # What counts is the text that the base64 stands for, which may be `user:password`.
+        password = plain.rfind(":") + 1
+        inner = judge(plain, (password, len(plain.rstrip())), PASSWORD if password else name, assigned=assigned)
+        return replace(inner, spans=(span,)) if inner else Secret("fragment", (span,))
+    chosen = name.holds in ("password", "secret") and not name.qualified
+    severity = None
+    if is_generated(value):
+        if name.holds != "unknown" and len(value) <= _MAX_KEY_LENGTH and (chosen or len(value) >= 16):
+            severity = Severity.MEDIUM if is_made_up(value) or (value.isalpha() and value.islower()) else Severity.HIGH
+    elif chosen and is_typed(value):
+        severity = Severity.HIGH
+    elif chosen and _could_be_password(value):
+        has_more_than_words = not _JOINED.fullmatch(value) and re.search(r"\d|[^\w ,-].", value)
+        if has_more_than_words or (assigned and name.holds == "password"):
+            severity = Severity.MEDIUM
+        elif not assigned and re.match(r"[A-Z][a-z]* ", value):
+            return None
+    elif not (name.holds == "key" and re.fullmatch(r"(?=.*\d)\S{8,}", value) and _could_be_password(value)):
+        return None
+    spans = (span,) if _WORDS.fullmatch(value) else maskable(text, *span)
+    if not spans:
+        return None
+    return Secret("password", spans, severity) if severity else Secret("fragment", spans)
+
+
+def is_substitute(value: str) -> bool:
+    """Whether the value stands in for a secret, as a placeholder, a reference or ciphertext does, or is code."""
+    start = value[:200]
+    found = _REFERENCE.search(start) or _CIPHERTEXT.match(start) or _TEST_VALUE.search(start.lower())
+    return bool(found) or MASK in value or is_placeholder(value) or encodes_code(value)
+
+
+def is_generated(value: str) -> bool:
+    """Whether a program must have made the value. Names of headers, algorithms and resources can look random too."""
+    value = value[:200]
+    if re.search(r"\s", value) or _ALGORITHM.search(value):
+        return False
+    if _JOINED.fullmatch(value):
+        parts = re.findall(r"[^\W_]+", value)
+        has_word = any(re.fullmatch(r"(?i:(?=.*[g-z]))(?:[A-Z]?[a-z]{3,}|[A-Z]{4,})", part) for part in parts)
+        if has_word and not any(map(is_generated, parts)):
+            return False
+    if len(value) >= 16:
+        return looks_random(value)
+    return len(value) >= 10 and value.isalnum() and len(_RUN.findall(value)) * 2 > len(value)
+
+
+def is_typed(value: str) -> bool:
+    """Whether the value mixes letters, digits and symbols as password rules demand, and no name or label does."""
+    has_all = re.search(r"[^\W\d_]", value) and re.search(r"\d", value) and re.search(r"[!@#$%^&*+=?~]", value)
+    return bool(has_all) and 8 <= len(value) <= 200 and " " not in value and not _JOINED.fullmatch(value)
+
+
+def is_plain(value: str) -> bool:
+    """Whether the value is a word, a name or a number, which code may well use for something else."""
+    return bool(re.fullmatch(r"[^\W\d]+(?:[ .-][^\W\d]+)?|[a-z_-]+|\d+", value)) and not looks_random(value)
+
+
+def _could_be_password(value: str) -> bool:
+    """Whether the value could be a password, and is not a label, a message or the name of something."""
+    if _ALGORITHM.search(value) or re.fullmatch(r"[A-Z][A-Z\d]*(?:_[A-Z\d]+)+", value):
+        return False
+    if not _WORDS.fullmatch(value):
+        return " " not in value and not _JOINED.fullmatch(value)
+    if re.search(r"\d", value) and not re.search("[ _-]", value):
+        return True
+    words = words_of(value).split()
+    return len(words) >= 12 or not any(word in _LABEL_WORDS or meaning(word) for word in words)

@@ -10,7 +10,7 @@ from agents.llm.tools import tool
 from agents.prompts.compose import joined, named, prompt, quoted, section
 from agents.retrieval.conventions import ProposedConvention, conventions_for, most_relevant, show_convention
 from agents.reviewers.answer import Done
-from agents.secrets import mask
+from agents.secrets import PROSE, mask
 from agents.types.history import Convention, Dismissal
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ def convention_from_dismissal(
     dismissal: Dismissal, conventions: Sequence[Convention], model: Model
 ) -> ProposedConvention | None:
     """Ask the model whether the reason for a dismissal implies a new convention. Raises `ModelError`."""
-    finding, reason = dismissal.finding, mask(dismissal.reason)
+    finding, reason = dismissal.finding, mask(dismissal.reason, PROSE)
     user = joined(
         conventions_section(conventions_for(conventions, [finding.path]), f"{finding.title} {reason}"),
         section("The finding", [quoted(f"{named(finding.path)}: {finding.title}\n{finding.detail}", 1_200)]),

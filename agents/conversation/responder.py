@@ -19,7 +19,7 @@ from agents.reviewers.answer import Code, Number, Prose
 from agents.reviewers.finding_context import code_around
 from agents.reviewers.prompt_builder import batch_tokens, tools_for
 from agents.reviewers.verifier import verify
-from agents.secrets import Masker
+from agents.secrets import PROSE, Masker
 from agents.types.change import Change
 from agents.types.finding import Finding, Place
 from agents.types.history import History
@@ -134,7 +134,9 @@ def respond(
 
 
 def _masked(exchange: Exchange, masker: Masker) -> Exchange:
-    *earlier, message = (replace(turn, text=masker.mask(turn.text)) for turn in (*exchange.earlier, exchange.message))
+    *earlier, message = (
+        replace(turn, text=masker.mask(turn.text, PROSE)) for turn in (*exchange.earlier, exchange.message)
+    )
     return replace(exchange, earlier=earlier, message=message)
 
 

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from agents.retrieval.passages import best_first
-from agents.secrets import mask
+from agents.secrets import PROSE, mask
 from agents.types.change import digest
 from agents.types.history import Convention
 from agents.types.message import UserFacingError, text
@@ -31,7 +31,7 @@ class ProposedConvention(BaseModel, frozen=True):
     @classmethod
     def of(cls, wording: str, pattern: str = "") -> Self:
         """Masks secrets and joins the text into one line, so it cannot imitate another part of a prompt."""
-        line = " ".join(mask(wording).replace("\0", "").split())
+        line = " ".join(mask(wording, PROSE).replace("\0", "").split())
         if not 0 < len(line) <= MAX_TEXT_LENGTH:
             raise InvalidConvention(text("A convention takes 1 to {limit} characters.", limit=MAX_TEXT_LENGTH))
         return cls(text=line, match=_checked(pattern) if pattern.strip() else None)

@@ -21,7 +21,7 @@ from agents.reviewers.answer import Done
 from agents.reviewers.definitions import Specialist, specialists
 from agents.reviewers.prompt_builder import PromptBuilder, batch_tokens
 from agents.reviewers.reviewer import BatchReader, BatchResult
-from agents.secrets import Masker
+from agents.secrets import PROSE, Masker
 from agents.types.change import Change
 from agents.types.finding import Finding
 from agents.types.history import History
@@ -74,7 +74,7 @@ def supervisor(
             "Changed files, riskiest first", (f"{named(f.path)} +{len(f.added)} -{len(f.removed)}" for f in riskiest)
         ),
         section("Already found", dict.fromkeys(map(_headline, known[: max_files // 4]))),
-        section("The requester's focus", [quoted(Masker.of(change).mask(options.focus or ""), 1_000)]),
+        section("The requester's focus", [quoted(Masker.of(change).mask(options.focus or "", PROSE), 1_000)]),
     )
     system = prompt(NAME).format(rounds=MAX_ROUNDS, consultations=MAX_CONSULTATIONS)
     try:

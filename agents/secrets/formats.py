@@ -94,8 +94,10 @@ FORMATS = (
 _MID_WORD = re.compile(rf"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!%[0-9A-F]{{2}})|(?<={re.escape(MASK)})")
 
 
-def tokens(text: str) -> Iterator[Secret]:
-    for format in FORMATS:
+def tokens(text: str, long_words: list[Span]) -> Iterator[Secret]:
+    """Finds providers' tokens. A format is tried on the text only if one of its `long_words` has it."""
+    words = " ".join({text[start:end] for start, end in long_words})
+    for format in (format for format in FORMATS if format.regex.search(words)):
         for match in format.regex.finditer(text):
             part = format.regex.groups
             value = match[part]

@@ -10,6 +10,9 @@ from agents.secrets.positions import arguments, connection_strings
 from agents.secrets.secret import Secret, Span, decoded
 from agents.secrets.stores import stored_values
 
+# Tokens and base64 are long words. Turning each of their characters into `x` makes those quick to find.
+_SHAPES = bytes(ord("x" if re.match(rb"[\w+/=.:-]", bytes([byte])) else " ") for byte in range(256))
+_LONG_WORD = re.compile(b"x" * 16 + b"x*")
 _LONG_RUN = re.compile(r"(?<![\w+/\\-])[\w+/-]{24,}+={0,2}", re.ASCII)
 _CODE = re.compile(r"\w\(|\$\(|[`|]|&&|^#!")
 
@@ -17,11 +20,13 @@ _CODE = re.compile(r"\w\(|\$\(|[`|]|&&|^#!")
 def find(text: str, path: str = "") -> list[Secret]:
     """Returns the secrets in a text. Where two overlap, the less specific one becomes a `fragment`."""
     lowered = text.replace("İ", "I").lower()  # The only letter whose lower case is longer.
+    shapes = text.encode("ascii", "replace").translate(_SHAPES)
+    long_words = [word.span() for word in _LONG_WORD.finditer(shapes)]
     found = [
         *private_keys(text),
-        *tokens(text),
+        *tokens(text, long_words),
         *connection_strings(text),
-        *_in_long_runs(text),
+        *_in_long_runs(text, long_words),
         *stored_values(text, path),
         *named_values(text, lowered, path),
         *arguments(text, lowered),
@@ -41,8 +46,8 @@ def find(text: str, path: str = "") -> list[Secret]:
     return kept
 
 
-def _in_long_runs(text: str) -> Iterator[Secret]:
-    for run in _LONG_RUN.finditer(text):
+def _in_long_runs(text: str, long_words: list[Span]) -> Iterator[Secret]:
+    for run in (run for start, end in long_words if end - start >= 24 for run in _LONG_RUN.finditer(text, start, end)):
         if is_unlisted_token(run[0]):
             yield Secret("fragment", (run.span(),))
         elif plain := decoded(run[0]):

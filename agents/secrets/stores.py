@@ -1,25 +1,28 @@
 """Finds the values in a file that exists to hold credentials. All but the plainly harmless ones are masked."""
 
-import csv
 import posixpath
 import re
 from collections.abc import Iterator
 
 from agents.secrets.named import is_translation
-from agents.secrets.names import PASSWORD, UNKNOWN, meaning, words_of
+from agents.secrets.names import PASSWORD, UNKNOWN, Name, meaning, words_of
 from agents.secrets.secret import MASK, Secret, Span, inactive_spans, is_placeholder, looks_random
 from agents.secrets.values import judge
 
 _SETTINGS = re.compile(
-    r"""(?ix) (?:^|/) (?: \.env (?:rc|[._-][\w.-]+)? | [^/]*\.(?:env|tfvars) | \.dev\.vars | \.(?:npmrc|pypirc|s3cfg|boto)
-    | \.my\.cnf | kubeconfig | rclone\.conf | (?:key|keystore|signing)\.properties | \.?(?:secrets|credentials)
-    | (?:[^/]*[._-])? (?:secrets?|credentials?|passwords) (?:\.[\w-]+)? \. (?:ya?ml|json|toml|ini|properties|cfg|conf) ) $"""
+    r"""(?:^|/) (?:
+        \.env (?:rc|[._-][\w.-]+)? | [^/]*\.(?:env|tfvars) | \.dev\.vars | \.(?:npmrc|pypirc|s3cfg|boto|my\.cnf)
+      | kubeconfig | rclone\.conf | (?:key|keystore|signing)\.properties | \.?(?:secrets|credentials)
+      | (?:[^/]*[._-])? (?:secrets?|credentials?|passwords) (?:\.[\w-]+)? \. (?:ya?ml|json|toml|ini|properties|cfg|conf)
+    ) $""",
+    re.VERBOSE | re.IGNORECASE,
 )
 _SOURCE_CODE = re.compile(r"^\.github/|\.(?:[cm]?[jt]s|py|rb|php|go)$")
 _SETTING = re.compile(
-    r"""(?m) [^\W\d][\w.-]{0,100}+ (?P<name_end>) ["']? [ \t]* (?:=|:(?!//)) [ \t]*
-    (?: "(?P<double>(?:\\.|[^"\n])*+)" | '(?P<single>[^'\n]*+)' | (?P<bare>[^\s"'\[{][^\r\n]*?) (?=[ \t]+\#|[ \t\r]*$) )""",
-    re.VERBOSE,
+    r"""(?<![\w.-]) (?P<name>[\w.-]{1,100}+) ["']? [ \t]* (?:=|:(?!//)) [ \t]*
+    (?: "(?P<double>(?:\\.|[^"\n])*+)" | '(?P<single>[^'\n]*+)'
+      | (?P<bare>[^\s"'\[{][^\r\n]*?) (?=[ \t]\#|[ \t\r]{0,40}$) )""",
+    re.VERBOSE | re.MULTILINE,
 )
 # Files in which a password is known by its place on the line.
 _PASSWORD_LISTS = [
@@ -39,8 +42,11 @@ _SECRET_KIND = re.compile(r"""\bkind["']?:[ ]*["']?Secret\b""")
 _DOCUMENT = re.compile(r"(?ms).+?(?=^---|\Z)")
 _DATA = re.compile(r"""(?m)^([ ]*)["']?(data|stringData)["']?:[ {]*\r?\n((?:\1[ ].*\n?|[ \r]*\n|\{\{.*\n)+)""")
 _ENTRY = re.compile(
-    r"""(?m)^[ ]*(?:["']?(?P<name>[\w.-]+)["']?[ ]?[:=][ ]*)?["']?(?P<value>[^\s"'#][^\r\n]*?)["']?,?(?:[ ]+#.*)?[ \r]*$"""
+    r"""(?m)^[ ]*(?:["']?(?P<name>[\w.-]+)["']?[ ]?[:=][ ]*)?"""
+    r"""["']?(?P<value>[^\s"'#][^\r\n]*?)["']?,?(?:[ ]+#.*)?[ \r]*$"""
 )
+_ROW = re.compile(r"[^\r\n]+")
+_CELL = re.compile(r'(?:"([^"]*)"|([^,]*))(?:,|\Z)')
 
 _REFERENCE = re.compile(r"\$\{|\$[A-Z_][A-Z\d_]*\b|\{\{|\{%|<%|^<.*>$|^[|>][+-]?$|^ENC\[|^encrypted:")
 _COMMAND = re.compile(r"\$\(|`.*`|(?:^|\s)--?[a-z]|[;|&] ?(?:\.{0,2}/|\w+ )|\s\.{0,2}/")
@@ -69,20 +75,24 @@ def stored_values(text: str, path: str) -> Iterator[Secret]:
         return
     for paths, pattern in _PASSWORD_LISTS:
         for match in pattern.finditer(text) if paths.search(path) else ():
-            yield from filter(None, [judge(text, match.span(1), PASSWORD, assigned=True)])
-            yield from _unless_harmless(text, match.span(1), "password")
+            yield from _password(text, match.span(1), PASSWORD)
     if _KEY_FILE.search(path) and not text.startswith("#!"):
+        name = meaning(posixpath.basename(path))
         for match in _LONE_VALUE.finditer(text):
-            if match[0].strip() == text.strip():
-                yield from filter(None, [judge(text, match.span(1), meaning(posixpath.basename(path)) or UNKNOWN)])
-            yield from _unless_harmless(text, match.span(1), "password")
+            yield from _password(text, match.span(1), name if name and len(match[0]) + 2 >= len(text) else UNKNOWN)
     if path.endswith(".csv"):
         yield from _columns(text)
     elif needs_whole_file(text, path):
         yield from _kubernetes_secrets(text)
     elif _SETTINGS.search(path) and ("apiVersion" not in text or path.endswith("kubeconfig")):
         for match in _SETTING.finditer(text):
-            yield from _unless_harmless(text, match.span(match.lastgroup or 0), text[match.start() : match.end(1)])
+            yield from _unless_harmless(text, match.span(match.lastgroup or 0), match["name"])
+
+
+def _password(text: str, span: Span, name: Name) -> Iterator[Secret]:
+    if secret := judge(text, span, name, assigned=True):
+        yield secret
+    yield from _unless_harmless(text, span, "password")
 
 
 def _kubernetes_secrets(text: str) -> Iterator[Secret]:
@@ -98,16 +108,12 @@ def _kubernetes_secrets(text: str) -> Iterator[Secret]:
 
 def _columns(text: str) -> Iterator[Secret]:
     """Finds the cells under a heading such as `password`."""
-    heading, *rows = text.split("\n")
+    heading = text.partition("\n")[0]
     columns = {n: name for n, cell in enumerate(heading[:2000].split(",")) if (name := meaning(cell))}
-    position = len(heading) + 1
-    for row in rows if columns else ():
-        cells = next(csv.reader([row[:4000].replace("\r", "")]), [])
-        for column, name in columns.items():
-            if column < len(cells) and (at := row.rfind(cells[column])) >= 0:
-                if secret := judge(text, (position + at, position + at + len(cells[column])), name):
-                    yield Secret("fragment", secret.spans)
-        position += len(row) + 1
+    for row in _ROW.finditer(text, len(heading)) if columns else ():
+        for n, cell in enumerate(_CELL.finditer(text, *row.span())):
+            if n in columns and (secret := judge(text, cell.span(cell.lastindex or 0), columns[n])):
+                yield Secret("fragment", secret.spans)
 
 
 def _unless_harmless(text: str, span: Span, name: str) -> Iterator[Secret]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from agents.secrets.names import PASSWORD, Name, meaning, words_of
 from agents.secrets.secret import (
     MASK,
+    Kind,
     Secret,
     Span,
     decoded,
@@ -20,6 +21,8 @@ from config.fields import Severity
 MIN_LENGTH = 6
 _MAX_KEY_LENGTH = 160
 """A longer value is more often ciphertext or a certificate than a key."""
+_MASK_ONLY: tuple[Kind, Severity] = "fragment", Severity.LOW
+_HARMLESS = None, Severity.LOW
 
 _REFERENCE = re.compile(
     r"""
@@ -63,25 +66,28 @@ def judge(text: str, span: Span, name: Name, *, assigned: bool = False) -> Secre
         password = plain.rfind(":") + 1
         inner = judge(plain, (password, len(plain.rstrip())), PASSWORD if password else name, assigned=assigned)
         return replace(inner, spans=(span,)) if inner else Secret("fragment", (span,))
+    kind, severity = _rate(value, name, assigned)
+    spans = kind and ((span,) if _WORDS.fullmatch(value) else maskable(text, *span))
+    return Secret(kind, spans, severity) if kind and spans else None
+
+
+def _rate(value: str, name: Name, assigned: bool) -> tuple[Kind | None, Severity]:
     chosen = name.holds in ("password", "secret") and not name.qualified
-    severity = None
     if is_generated(value):
-        if name.holds != "unknown" and len(value) <= _MAX_KEY_LENGTH and (chosen or len(value) >= 16):
-            severity = Severity.MEDIUM if is_made_up(value) or (value.isalpha() and value.islower()) else Severity.HIGH
-    elif chosen and is_typed(value):
-        severity = Severity.HIGH
-    elif chosen and _could_be_password(value):
-        has_more_than_words = not _JOINED.fullmatch(value) and re.search(r"\d|[^\w ,-].", value)
-        if has_more_than_words or (assigned and name.holds == "password"):
-            severity = Severity.MEDIUM
-        elif not assigned and re.match(r"[A-Z][a-z]* ", value):
-            return None
-    elif not (name.holds == "key" and re.fullmatch(r"(?=.*\d)\S{8,}", value) and _could_be_password(value)):
-        return None
-    spans = (span,) if _WORDS.fullmatch(value) else maskable(text, *span)
-    if not spans:
-        return None
-    return Secret("password", spans, severity) if severity else Secret("fragment", spans)
+        if name.holds == "unknown" or len(value) > _MAX_KEY_LENGTH or not (chosen or len(value) >= 16):
+            return _MASK_ONLY
+        could_be_words = is_made_up(value) or (value.isalpha() and value.islower())
+        return "password", Severity.MEDIUM if could_be_words else Severity.HIGH
+    if chosen and is_typed(value):
+        return "password", Severity.HIGH
+    if not _could_be_password(value):
+        return _HARMLESS
+    if not chosen:
+        return _MASK_ONLY if name.holds == "key" and re.fullmatch(r"(?=.*\d)\S{8,}", value) else _HARMLESS
+    has_more_than_words = not _JOINED.fullmatch(value) and re.search(r"\d|[^\w ,-].", value)
+    if has_more_than_words or (assigned and name.holds == "password"):
+        return "password", Severity.MEDIUM
+    return _HARMLESS if not assigned and re.match(r"[A-Z][a-z]* ", value) else _MASK_ONLY
 
 
 def is_substitute(value: str) -> bool:

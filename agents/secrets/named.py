@@ -56,7 +56,8 @@ _IN_A_SENTENCE = re.compile(
     r"""(?:[*`"']{1,2})?(?P<bare>[^\s`"'，。]{6,200}?)(?=[*`"']{0,2}[.,)]?(?:\s|[，。]|\Z))"""
 )
 # The rest of a record, up to its field for the value.
-_VALUE_FIELD = r"""(?: (?! \} | /> | </(?!name|key) | \n[ ]*-[ ] | :\r?\n | (?<!</)\b(?i:name|key)["']?[ ]*[:=>] ) [\s\S] ){1,300}?
+_VALUE_FIELD = r"""
+    (?: (?! \} | /> | </(?!name|key) | \n[ ]*-[ ] | :\r?\n | (?<!</)\b(?i:name|key)["']?[ ]*[:=>] ) [\s\S] ){1,300}?
     (?<![^\s<"':,{]) (?i: \w{0,20}value | default )"""
 _NEIGHBOUR = _compile(rf"""{_VALUE_FIELD} ["']? [ ]* [:=] [ ]* {_VALUE}""", rf"{_VALUE_FIELD} {_ELEMENT}")
 _OPENS_RECORD = re.compile(r"""["']?[ ]?[:=](?:[ ]?\{|(?=\r?\n))""")

@@ -16,6 +16,17 @@ ACTION = yaml.safe_load((ROOT / "deploy/action/action.yml").read_text())
 WORKFLOW = yaml.safe_load((ROOT / "deploy/action/example-workflow.yml").read_text())
 SET_UP_PYTHON, INSTALL, REVIEW = ACTION["runs"]["steps"]
 JOB = WORKFLOW["jobs"]["diffjury"]
+[RERUN] = yaml.safe_load((ROOT / "deploy/action/example-rerun-workflow.yml").read_text())["jobs"]["rerun"]["steps"]
+FAKE_GH = """#!/bin/bash
+case "$1 $2" in
+  "api repos/acme/shop/collaborators/ada/permission") echo "$PERMISSION" ;;
+  "api repos/acme/shop/pulls/7") echo abc123 ;;
+  "api repos/acme/shop/actions/workflows/diffjury.yml/runs?event=pull_request_target&head_sha=abc123") echo "$RUN" ;;
+  "run watch") [[ $3 == "$RUN" && $CONCLUSION == success ]] ;;
+  "run rerun") echo "rerun $3" ;;
+  *) exit 9 ;;
+esac
+"""
 CODE = {"prices.py": "def net(total, tax):\n    return total + tax\n"}
 
 
@@ -68,7 +79,7 @@ def job(runner, people, model, tmp_path):
     permissions = {name.replace("-", "_"): level for name, level in JOB["permissions"].items()}
     token = github.grant(people.repository.installation, "github-actions[bot]", permissions, [people.repository])
 
-    def run(pull, association="MEMBER", attempt=1, private="false", **given):
+    def run(pull, association="MEMBER", attempt=1, private="false", event="pull_request_target", **given):
         url = f"{people.repository.page}/pull/{pull.number}" if pull else ""
         context = runner | {"github.token": token, "github.event.pull_request.html_url": url}
         context |= {"github.event.repository.private": private, "github.event.pull_request.user.type": "User"}
@@ -78,7 +89,7 @@ def job(runner, people, model, tmp_path):
         write(tmp_path, {"output": "", "summary": ""})
         env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(workspace), "GITHUB_API_URL": github.api_url}
         env |= {"GITHUB_OUTPUT": str(tmp_path / "output"), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
-        env |= {"GITHUB_RUN_ATTEMPT": str(attempt)}
+        env |= {"GITHUB_RUN_ATTEMPT": str(attempt), "GITHUB_EVENT_NAME": event}
         done = run_step(REVIEW, context | {f"inputs.{name}": value for name, value in inputs.items()}, env)
         assert token not in done.stdout and not (tmp_path / "sprung").exists()
         return Job(done.returncode, done.stdout, *((tmp_path / name).read_text() for name in ("output", "summary")))
@@ -144,3 +155,29 @@ def test_a_job_that_could_not_review_fails_and_says_why(job, people):
         (job(pull, gate="false", github_token="expired"), "Bad credentials"),
     ]:
         assert (failed.status, failed.output) == (2, "") and why in failed.log
+
+
+@pytest.mark.packaging
+def test_a_merge_group_passes_unread(job, model):
+    passed = job(None, event="merge_group")
+    assert (passed.status, passed.output, model.calls) == (0, "verdict=approve\n", [])
+
+
+@pytest.mark.parametrize(
+    ("permission", "review_state", "run", "conclusion", "output"),
+    [
+        ("write", "", "41", "failure", "rerun 41\n"),
+        ("admin", "approved", "41", "failure", "rerun 41\n"),
+        ("write", "dismissed", "41", "success", "rerun 41\n"),
+        ("write", "approved", "41", "success", ""),
+        ("read", "", "41", "failure", ""),
+        ("write", "", "", "", ""),
+    ],
+)
+def test_a_writers_decision_reruns_the_heads_review(tmp_path, permission, review_state, run, conclusion, output):
+    write(tmp_path, {"gh": FAKE_GH})
+    (tmp_path / "gh").chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "GH_REPO": "acme/shop", "NUMBER": "7", "SENDER": "ada"}
+    env |= {"REVIEW_STATE": review_state, "PERMISSION": permission, "RUN": run, "CONCLUSION": conclusion}
+    done = subprocess.run(["bash", "-e", "-c", RERUN["run"]], env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, output) and "${{" not in RERUN["run"]

@@ -32,12 +32,14 @@ runs:
   using: composite
   steps:
     - id: python
+      if: ${{ github.event_name != 'merge_group' }}
       uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
       with:
         python-version: "3.13"
         update-environment: false
 
     - name: Install diffjury
+      if: ${{ github.event_name != 'merge_group' }}
       shell: bash
       working-directory: ${{ runner.temp }}
       env:
@@ -66,6 +68,11 @@ runs:
       # The report quotes the pull request, so it stays out of the log, where the runner obeys lines that start with ::.
       run: |
         refuse() { echo "::error::$1"; exit 2; }
+        if [[ $GITHUB_EVENT_NAME == merge_group ]]; then
+          echo "Each pull request is reviewed before it joins the merge queue." | tee -a "$GITHUB_STEP_SUMMARY"
+          echo "verdict=approve" >>"$GITHUB_OUTPUT"
+          exit 0
+        fi
         [[ $PULL_REQUEST == http* ]] || refuse "This event has no pull request. Give its URL in the input pull-request."
         [[ ${GATE,,} =~ ^(true|false)$ ]] || refuse "The input gate must be true or false."
         [[ ${REVIEW_OUTSIDERS,,} =~ ^(true|false)$ ]] || refuse "The input review-outsiders must be true or false."

@@ -7,11 +7,12 @@ on: # zizmor: ignore[dangerous-triggers]
   pull_request_target:
     # A change of base is an edit. Do not filter other edits out: a job that is skipped passes a required check.
     types: [opened, reopened, synchronize, ready_for_review, edited]
+  merge_group:
 
 permissions: {}
 
 concurrency:
-  group: diffjury-${{ github.event.pull_request.number }}
+  group: diffjury-${{ github.event.pull_request.number || github.sha }}
   cancel-in-progress: true
 
 jobs:

@@ -1,7 +1,7 @@
 """Builds the change between the merge base and the head from git's objects."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -60,7 +60,7 @@ def _read_large_change(
     try:
         read += list(_read_files(workspace, excused, entries))
     except TooLarge as error:
-        heads = {version: entries[version] for file in excused if (version := ("head", file.path)) in entries}
+        heads = _head_entries(entries, (file.path for file in excused))
         programs = {path for (_, path), content in _read_starts(workspace, heads).items() if content.program}
         read += (replace(file, unreadable=error.cause, executable_binary=file.path in programs) for file in excused)
     return Change(tuple(sorted(read, key=lambda file: file.path)))
@@ -109,10 +109,12 @@ def _marking_entries(
     """Returns what `_marker` reads: the attribute files, and two versions of each file that the default branch has."""
     default = workspace.tree("default")
     names = [name for file in files for name in file.names if name in default]
-    found: dict[Version, TreeEntry] = {
-        ("head", path): entries["head", path] for path in names if ("head", path) in entries
-    }
-    return found | {("default", path): default[path] for path in names + generated.attribute_files(default)}
+    consulted = names + generated.attribute_files(default)
+    return _head_entries(entries, names) | {("default", path): default[path] for path in consulted}
+
+
+def _head_entries(entries: dict[Version, TreeEntry], paths: Iterable[str]) -> dict[Version, TreeEntry]:
+    return {("head", path): entries["head", path] for path in paths if ("head", path) in entries}
 
 
 def _marker(
@@ -146,12 +148,11 @@ def _with_marks(file: FileChange, mark: Callable[[str], Mark | None], config_tar
 def _read_starts(workspace: GitWorkspace, entries: dict[Version, TreeEntry]) -> dict[Version, Content]:
     """Examines files of any total size, keeping only as much of each as a header takes. Attribute files stay whole."""
     whole = set(generated.attribute_files(workspace.tree("default")))
-    return {
-        (at, path): content
-        if path in whole
-        else replace(content, data=content.data[: generated.HEADER_BYTES], outputs="")
-        for (at, path), content, _ in _examine(workspace, entries)
-    }
+    starts = {}
+    for (at, path), content, _ in _examine(workspace, entries):
+        kept = None if path in whole else generated.HEADER_BYTES
+        starts[at, path] = replace(content, data=content.data[:kept], outputs="")
+    return starts
 
 
 def _read_contents(workspace: GitWorkspace, entries: dict[Version, TreeEntry]) -> dict[Version, Content]:

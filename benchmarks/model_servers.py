@@ -8,9 +8,10 @@ and compared with the least time in which that server could answer the calls tha
 
 import argparse
 import json
+import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,7 +75,7 @@ def review(people: Scenario, files: dict[str, str], least: Callable[[Sequence[Ca
     pull = people.prepare(files)
     seconds, calls = timed(people, pull), people.model.calls
     read = all(
-        any(source.splitlines()[-3:][0] in call.prompt for call in useful(calls) if call.agent == agent)
+        any(source.splitlines()[0] in call.prompt for call in useful(calls) if call.agent == agent)
         for source in files.values()
         for agent in ("quality", "security")
     )
@@ -147,6 +148,11 @@ SERVERS: dict[str, Callable[[float], Outcome]] = {
 }
 
 
+def row(name: str, speed_up: float) -> str:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the service is not left running
+    return f"| {name} | {SERVERS[name](speed_up)} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("servers", nargs="*", metavar="SERVER", help=f"any of {', '.join(SERVERS)}; by default all")
@@ -156,9 +162,9 @@ def main() -> None:
     if unknown := set(names) - SERVERS.keys():
         parser.error(f"unknown server: {', '.join(sorted(unknown))}")
     print("| Server | First verdict | Time | Least time | Ratio | Calls wasted |\n|---|---|---|---|---|---|")
-    with ThreadPoolExecutor(len(names)) as pool:
-        for name, outcome in zip(names, pool.map(lambda name: SERVERS[name](options.speed_up), names), strict=True):
-            print(f"| {name} | {outcome} |", flush=True)
+    with ProcessPoolExecutor(len(names)) as pool:
+        for done in as_completed(pool.submit(row, name, options.speed_up) for name in names):
+            print(done.result(), flush=True)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ _YAML_TEMPLATE = re.compile(r"(?<!\$)\{\{|\{%|<%")
 _PLACEHOLDER = re.compile(
     r"(?<!\$)\{\{[-~#/\s]*+[\w.$].{0,300}\}\}|\{%.{0,300}%\}|<%|\$\{\w.{0,300}\}|@[\w.-]{1,80}@|%\(\w{1,80}\)[sd]"
 )
+_JINJA_COMMENT = re.compile(r"^[ \t]{0,80}\{#.{0,300}#\}", re.MULTILINE)
+_JSON5 = ("renovate.json", ".renovaterc.json", "babel.config.json", ".babelrc.json")
 _STRICT_JSON = re.compile(r"(?:^|/)(?:package|composer)\.json$")
 _LENIENT_JSON = re.compile(
     r"(?:^|/)(?:\.[^/]+/|\.|[tj]sconfig|appsettings|launchSettings|settings|deno|biome|turbo|tslint|typedoc|cspell"
@@ -67,11 +69,15 @@ def is_exact(path: str) -> bool:
 
 def is_template(path: str, source: str) -> bool:
     """Whether a tool fills the file in before anything parses it. A placeholder inside a string does not show that."""
-    return "{{" in path or "{%" in path or bool(_PLACEHOLDER.search(_bare_code(path, source)))
+    return bool(
+        _PLACEHOLDER.search(path) or _JINJA_COMMENT.search(source) or _PLACEHOLDER.search(_bare_code(path, source))
+    )
 
 
 def is_lenient_json(path: str, source: str) -> bool:
-    """Whether the file is JSON once comments and trailing commas are allowed, as its reader may allow them."""
+    """Whether the file's reader may accept it: it reads JSON5, or the only faults are comments and trailing commas."""
+    if path.endswith(_JSON5):
+        return True
     return path.endswith(".json") and not _STRICT_JSON.search(path) and _json_error(".jsonc", source) is None
 
 

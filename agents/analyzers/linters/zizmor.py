@@ -33,7 +33,7 @@ _RULES = {
     ),
     **_audit(
         "unsafe-checkout",
-        Severity.HIGH,
+        Severity.MEDIUM,
         "A privileged workflow checks out a fork's code",
         "Building or testing that code hands it the secrets. Do so in a pull_request workflow.",
         829,
@@ -67,7 +67,7 @@ _HYGIENE = re.compile(r"overly broad at the workflow level|^issue_comment ")
 _FROM_OUTSIDERS = re.compile(
     r"(?i)\bgithub\.(?:head_ref|event\.(?!inputs|release|client_payload|milestone|deployment)"
     r"\S*(?:title|body|message|page_name|head_branch|head\.(?:ref|label|repo\.\w+)|(?:author|committer)\.(?:name|email)))\b"
-    r"|tojson\(github(?:\.event(?:\.(?:issue|pull_request|comment|discussion))?)?\)"
+    r"|tojson\(github(?:\.event(?:\.(?:issue|pull_request|comment|discussion|commits|head_commit))?)?\)"
 )
 # Whether an outsider gains anything from these depends on what the job goes on to do.
 _DEPENDS_ON_THE_JOB = {"bot-conditions", "unsound-contains"}
@@ -109,9 +109,9 @@ def _reduced(workflow: str) -> str:
     return "".join(characters)
 
 
-def _other_keys(node: yaml.Node, kept: Mapping[str, Any], seen: set[yaml.Node]) -> Iterator[tuple[int, int]]:
+def _other_keys(node: yaml.Node | None, kept: Mapping[str, Any], seen: set[yaml.Node]) -> Iterator[tuple[int, int]]:
     """Yields the start and end of each entry that is not kept. A node that aliases repeat is visited once."""
-    if node in seen:
+    if node is None or node in seen:
         return
     seen.add(node)
     for item in node.value if isinstance(node, yaml.SequenceNode) else ():

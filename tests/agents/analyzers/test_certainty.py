@@ -44,6 +44,7 @@ def test_a_name_whose_definition_was_removed_blocks(definition):
         (None, "import asyncio\ndef f():\n    await asyncio.sleep(1)\n", ["high"]),
         (None, "#!/usr/bin/env jython\nprint 'a'\n", ["medium"]),
         ("x = 1\n", "x = 1\n{% if cache %}\ny = 2\n{% endif %}\n", ["low"]),
+        ("x = 1\n", "{# Shown in every project. #}\nx = 1\n", ["low"]),
         ("x = f'{{a}}'\n", "x = f'{{a}}'\ny = (\n", ["high"]),
     ],
 )
@@ -71,6 +72,7 @@ def test_a_builtin_counts_if_the_default_branch_declares_it(path, config):
         ("package.json", '{"a": 1}', '{"a": 1 // why\n}', ["high"]),
         ("app/data.json", '{"a": 1}', '{"a": 1, // why\n}', ["medium"]),
         ("config/base.json", '{"compilerOptions": 1}', '{"compilerOptions": 1 // why\n}', []),
+        ("renovate.json", '{"a": 1}', "{a: 1}", ["medium"]),
         ("rows.json", '{"a": 1}\n', '{"a": 1}\n{"a": 2}\n', []),
         ("en.json", '{"a": "{{n}} rows"}', '{"a": "{{n}} rows" "b": 1}', ["high"]),
         ("task.json", '{"a": 1}', '{"a": ${PORT}}', ["low"]),

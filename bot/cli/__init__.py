@@ -10,6 +10,7 @@ COMMANDS = {
     "worker": ("bot.cli.service:worker", "Review pull requests that another process received."),
     "backup": ("bot.cli.service:backup", "Copy the database while the service runs."),
     "doctor": ("bot.cli.doctor:command", "Test the set-up and say how to fix it."),
+    "backtest": ("bot.cli.backtest:command", "Show what past changes' reviews would have said, and cost."),
     "eval": ("bot.cli.eval:command", "Measure review quality on labelled cases."),
     "config": ("bot.cli.config:command", "Check, create or describe a repository's config file."),
 }

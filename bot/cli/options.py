@@ -9,6 +9,8 @@ import click
 from bot.render.escape import printable
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
+
     from config import Settings
     from config.loader import ConfigFile
 
@@ -58,3 +60,15 @@ def read_config_file(path: Path) -> "ConfigFile":
             return ConfigFile(str(path), file.read(MAX_BYTES + 1))
     except OSError as error:
         raise CannotRun(f"{path}: {error.strerror}") from None
+
+
+def print_text(report: "RenderableType") -> None:
+    """Prints at most 120 columns wide, in any encoding that the terminal has."""
+    from rich.console import Console
+
+    console = Console()
+    console.width = min(console.width, 120) if console.is_terminal else 120
+    with console.capture() as captured:
+        console.print(report)
+    lines = "\n".join(line.rstrip(" ") for line in captured.get().splitlines())
+    click.echo(lines.encode(console.encoding, "replace"))

@@ -40,7 +40,7 @@ class JudgedFindings(BaseModel):
 def locate(findings: Sequence[SavedFinding], source: ChangeSource, fix: ChangeSource) -> tuple[SavedFinding, ...]:
     """Sets `on_fixed_lines` on the findings that are at most one line from one that the fix changed."""
     return tuple(
-        replace(finding, on_fixed_lines=any(_is_fixed(place, source, fix) for place in finding.places))
+        replace(finding, on_fixed_lines=True) if any(_is_fixed(at, source, fix) for at in finding.places) else finding
         for finding in findings
     )
 

@@ -109,7 +109,7 @@ def _attempt_of(review: Review, config: RepoConfig) -> Attempt:
             inline=finding in posted,
             blocking=may_block and any(blocks(each, config) for each in same),
             detail=finding.explanation,
-            **finding.model_dump(include={"severity", "category", "title", "source"}),
+            **finding.model_dump(include={"severity", "category", "title", "source", "rule"}),
         )
 
     return Attempt(

@@ -36,6 +36,7 @@ class SavedFinding(BaseModel, frozen=True):
     title: str
     detail: str
     source: str
+    rule: str | None = None
     inline: bool = False
     blocking: bool = False
     on_fixed_lines: bool = False

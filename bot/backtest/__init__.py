@@ -1,0 +1,1 @@
+"""Replaying the changes that a repository has already merged."""

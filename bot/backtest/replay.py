@@ -1,0 +1,110 @@
+"""Reviews past changes with the evaluation's runner, and compares each with the commits that blame it."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from agents.llm import ModelServer
+from agents.llm.model import AnswerCache, Model
+from agents.retrieval import ParseCache
+from agents.reviewers.definitions import QUALITY, SECURITY, custom_reviewers
+from agents.types.review import Review, Usage
+from agents.types.workspace import WorkspaceError
+from agents.workflow.trace import Trace
+from bot.backtest.history import Past
+from bot.backtest.spending import CountingCache, EstimatingModel, RunBudget
+from bot.diffs.git.log import Commit
+from bot.diffs.source import TooLarge
+from bot.evaluation.fixes import locate
+from bot.evaluation.runner import Attempt, Runner
+from bot.evaluation.runs import SavedFinding
+from bot.store.budgets import ReviewBudget
+from config import RepoConfig, Settings
+
+Status = Literal["approved", "passed", "held", "blocked", "failed", "not reviewed"]
+"""`passed` is a neutral check: no file needed reading, or the analyzers alone found nothing."""
+
+
+@dataclass(frozen=True)
+class Replayed:
+    commit: Commit
+    fixes: Sequence[Commit]
+    review: Review | None = None
+    """None if the review failed or was not made, since half a review says nothing of what would have happened."""
+    failure: str | None = None
+    findings: Sequence[SavedFinding] = ()
+    usage: Usage = field(default_factory=Usage)
+    """What its review costs, cached answers included. In an estimate, what it would cost."""
+    spent: Usage = field(default_factory=Usage)
+    """What this run paid for it."""
+    seconds: float | None = None
+    """None unless it was reviewed with nothing from the cache."""
+
+    @property
+    def status(self) -> Status:
+        if not self.review:
+            return "failed" if self.failure else "not reviewed"
+        by_conclusion: dict[str, Status] = {"success": "approved", "neutral": "passed", "failure": "blocked"}
+        return by_conclusion.get(self.review.verdict.conclusion, "held")
+
+    @property
+    def block_causes(self) -> Sequence[SavedFinding]:
+        """The findings that block or, for a block by score, all of them."""
+        return [finding for finding in self.findings if finding.blocking] or self.findings
+
+
+@dataclass(frozen=True)
+class Replayer:
+    past: Past
+    config: RepoConfig
+    settings: Settings
+    server: ModelServer | None
+    cache: AnswerCache | None
+    budget: RunBudget
+    index: ParseCache = field(default_factory=ParseCache)
+
+    def estimate(self, commit: Commit) -> Replayed:
+        attempt = self._review(commit, EstimatingModel(self.settings))
+        failure = None if attempt.review else attempt.failure
+        return Replayed(commit, self.past.fixes.get(commit.id, ()), failure=failure, usage=attempt.usage)
+
+    def replay(self, commit: Commit) -> Replayed:
+        fixes = self.past.fixes.get(commit.id, ())
+        if self.budget.closed:
+            return Replayed(commit, fixes)
+        cache = CountingCache(self.cache, self.settings) if self.cache else None
+        budget = ReviewBudget(self.settings.review_token_budget, self.budget)
+        model = self.server.session(trace=Trace(), cache=cache, budget=budget) if self.server else None
+        attempt = self._review(commit, model)
+        if budget.refused and self.budget.closed:
+            return Replayed(commit, fixes, spent=attempt.usage)
+        if not attempt.review or _model_failed(attempt.review, self.config):
+            return Replayed(commit, fixes, failure=attempt.failure, spent=attempt.usage)
+        saved = cache.saved if cache else Usage()
+        return Replayed(
+            commit,
+            fixes,
+            attempt.review,
+            findings=self._located(attempt.findings, commit, fixes),
+            usage=attempt.usage + saved,
+            spent=attempt.usage,
+            seconds=None if saved.model_calls else attempt.seconds,
+        )
+
+    def _review(self, commit: Commit, model: Model | None) -> Attempt:
+        return Runner(self.config, index=self.index).review(lambda: nullcontext(self.past.open(commit)), model)
+
+    def _located(
+        self, findings: Sequence[SavedFinding], commit: Commit, fixes: Sequence[Commit]
+    ) -> Sequence[SavedFinding]:
+        for fix in fixes if findings else ():
+            with suppress(WorkspaceError, TooLarge):  # a fix that cannot be read is still listed
+                findings = locate(findings, self.past.open(commit), self.past.open(fix))
+        return findings
+
+
+def _model_failed(review: Review, config: RepoConfig) -> bool:
+    """Whether an agent's reading is missing. A change that is too large, say, is rightly held instead."""
+    agents = {reviewer.name for reviewer in (QUALITY, SECURITY, *custom_reviewers(config))}
+    return any(part.source in agents for part in review.coverage.unreviewed)

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from agents.types.history import Convention
 from bot.store.database import Database, insert
+from bot.store.repositories import FULL_NAME, with_names
 from bot.store.tables import conventions
 from bot.types import Repository
 
@@ -41,9 +42,10 @@ class ConventionStore:
 
 
 def conventions_by_repository(database: Database) -> dict[str, list[Convention]]:
-    """Every repository's conventions, by `owner/name`, for the dashboard."""
+    """Every repository's conventions, by its present `owner/name`, for the dashboard."""
+    name = sa.func.coalesce(FULL_NAME, conventions.c.repository_name)
+    query = sa.select(name, conventions.c.learning).select_from(with_names(conventions))
     found: dict[str, list[Convention]] = {}
-    with database.read() as connection:
-        for row in connection.execute(conventions.select().order_by(conventions.c.repository_name, conventions.c.at)):
-            found.setdefault(row.repository_name, []).append(Convention.model_validate_json(row.learning))
+    for repository, stored in database.rows(query.order_by(name, conventions.c.at)):
+        found.setdefault(repository, []).append(Convention.model_validate_json(stored))
     return found

@@ -5,8 +5,17 @@ from typing import Literal
 
 import sqlalchemy as sa
 
+from bot.store.costs import total
 from bot.store.database import DAY, Database
-from bot.store.tables import findings, pulls, runs
+from bot.store.tables import costs, findings, runs
+
+_VERDICTS = sa.select(
+    *(sa.func.count().filter(runs.c.verdict == verdict) for verdict in ("approve", "request_changes", "hold")),
+    sa.func.coalesce(sa.func.sum(runs.c.seconds), 0),
+).where(runs.c.published, runs.c.started >= sa.bindparam("start"), runs.c.started < sa.bindparam("end"))
+_TOKENS = sa.select(total(costs.c.input_tokens), total(costs.c.output_tokens)).where(
+    costs.c.started >= sa.bindparam("start"), costs.c.started < sa.bindparam("end")
+)
 
 
 @dataclass(frozen=True)
@@ -46,20 +55,15 @@ class FindingOutcomes:
 
 def days(database: Database, count: int, now: float) -> list[Day]:
     """The last `count` days, oldest first, including empty ones. Tokens also count for runs with no verdict."""
-    first = int(now // DAY) - count + 1
-    # PostgreSQL's cast rounds and SQLite's truncates, and not every SQLite has floor().
-    number = sa.cast(runs.c.started / DAY if database.is_sqlite else sa.func.floor(runs.c.started / DAY), sa.Integer)
-    query = sa.select(
-        number.label("day"),
-        *(sa.func.count().filter(runs.c.verdict == verdict) for verdict in ("approve", "request_changes", "hold")),
-        sa.func.coalesce(sa.func.sum(runs.c.seconds).filter(runs.c.verdict.is_not(None)), 0),
-        sa.cast(sa.func.sum(runs.c.input_tokens), sa.BigInteger),
-        sa.cast(sa.func.sum(runs.c.output_tokens), sa.BigInteger),
-    )
+    today = now // DAY * DAY
     with database.read() as connection:
-        rows = connection.execute(query.where(runs.c.started >= first * DAY).group_by("day"))
-        busy = {day: figures for day, *figures in rows}
-    return [Day(day * DAY, *busy.get(day, ())) for day in range(first, first + count)]
+        return [_day(connection, today - back * DAY) for back in reversed(range(count))]
+
+
+def _day(connection: sa.Connection, start: float) -> Day:
+    """Each query reads one range of an index. Grouping by day in one query would sort every row."""
+    period = {"start": start, "end": start + DAY}
+    return Day(start, *connection.execute(_VERDICTS, period).one(), *connection.execute(_TOKENS, period).one())
 
 
 def finding_outcomes(database: Database, by: Literal["source", "rule"]) -> list[FindingOutcomes]:
@@ -69,11 +73,3 @@ def finding_outcomes(database: Database, by: Literal["source", "rule"]) -> list[
     query = sa.select(name, *counts).where(name.is_not(None)).group_by(name).order_by(sa.func.count().desc(), name)
     with database.read() as connection:
         return [FindingOutcomes(*row) for row in connection.execute(query)]
-
-
-def closed_pulls(database: Database, repositories: set[int]) -> set[tuple[int, int]]:
-    """The closed pull requests, as (repository id, number). They are the rows that have an expiry time."""
-    query = sa.select(pulls.c.repository, pulls.c.number).where(pulls.c.expires.is_not(None))
-    with database.read() as connection:
-        rows = connection.execute(query.where(pulls.c.repository.in_(repositories)))
-        return {(row.repository, row.number) for row in rows}

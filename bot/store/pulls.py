@@ -12,8 +12,9 @@ from agents.findings.cache import merge_cache_entries
 from agents.types.history import CachedReview, Dismissal, parse_cache_entry
 from agents.types.review import Conclusion
 from bot.store.database import DAY, Database, upsert
-from bot.store.pull_state import PullState
-from bot.store.tables import allowances, findings, pulls, readings
+from bot.store.pull_state import PullState, Stage
+from bot.store.summaries import summarise
+from bot.store.tables import allowances, findings, pulls, readings, runs
 from bot.types import Repository
 
 CACHE_SECONDS = 30 * DAY
@@ -39,6 +40,9 @@ class PullStore:
             upsert(connection, pulls, shared | row)
             connection.execute(findings.delete().where(self._in_repository(findings), findings.c.number == number))
             upsert(connection, findings, *(shared | finding for finding in _finding_rows(state)))
+            summarise(connection, shared, state, time.time())
+            if state.stage is Stage.SETTLED and state.current and state.current.run:
+                connection.execute(runs.update().filter_by(id=state.current.run).values(published=True))
 
     def conclusions_at(self, commit: str) -> dict[int, Conclusion | None]:
         """Returns the conclusions of the open pull requests with this head, by number. None means under review."""
@@ -113,17 +117,13 @@ class PullStore:
 def _finding_rows(state: PullState) -> Iterator[dict[str, Any]]:
     if state.last is None:
         return
-    review = state.last.review
-    known = {key: (fix.finding, "fixed") for key, fix in state.fixes.items()}
-    known |= {finding.id: (finding, "open") for finding in review.findings}
-    known |= {key: (dismissal.finding, "dismissed") for key, dismissal in state.dismissals.items()}
-    for key, (finding, status) in known.items():
+    for key, (finding, status) in state.findings.items():
         dismissal = state.dismissals.get(key)
         yield {
             "id": key,
             "status": status,
             "source": finding.source,
             "rule": finding.rule,
-            "file": review.files.get(finding.path),
+            "file": state.last.review.files.get(finding.path),
             "dismissal": dismissal and dismissal.model_dump_json(),
         }

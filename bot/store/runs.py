@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from agents.secrets import mask
 from agents.types.review import Outcome
 from agents.workflow.trace import Span
+from bot.store.costs import book
 from bot.store.database import DAY, Database, upsert
 from bot.store.tables import runs, traces
 from bot.tasks import Job
@@ -25,8 +26,12 @@ class RunRecord(BaseModel, frozen=True):
     """Assigned when the run is stored."""
     job: Job
     title: str
+    head: str | None = None
+    """The commit that was reviewed."""
     verdict: Outcome | None
-    """None if the run was not a review, or ended before its verdict."""
+    """None if the run was not a review, or has not reached its verdict."""
+    published: bool = False
+    """Whether its verdict became the pull request's. That of a review which a push overtook never does."""
     reason: str
     error: str | None = None
     """The error that ended the run."""
@@ -50,10 +55,10 @@ class Runs:
     def add(self, run: RunRecord, spans: Iterable[Span] | None, trace_days: int) -> int:
         """Stores a run with its secrets masked, and returns its id. If `trace_days` is 0, no trace is kept.
 
-        A run that has not ended has no `spans`. Add it again when it ends, with the same id.
+        A run that has not ended has no `spans`. Add it again, with the same id, whenever it has paid for more.
         """
-        repository, masked = run.job.repository, cache(_storable)
-        row = _map_strings(run.model_dump(mode="json", exclude={"id"}), masked) | {
+        repository, masked = run.job.repository, cache(storable)
+        row = _map_strings(run.model_dump(mode="json", exclude={"id", "published"}), masked) | {
             "installation": repository.installation,
             "repository": repository.id,
             "number": run.job.number,
@@ -67,22 +72,21 @@ class Runs:
             else:
                 run_id = run.id
                 upsert(connection, runs, row | {"id": run_id})
+            if run.model_calls:
+                book(connection, run_id, row)
             if packed:
                 connection.execute(traces.insert(), trace | {"run": run_id, "spans": packed})
         return run_id
 
-    def recent(self, limit: int = 50, before: int | None = None) -> list[RunRecord]:
-        """Newest first; `before` is the id that the previous page ended with."""
-        return self._select(sa.true() if before is None else runs.c.id < before, limit)
+    def of_pull(self, repository: int, number: int) -> list[RunRecord]:
+        """A pull request's runs, newest first."""
+        return self._select((runs.c.repository == repository) & (runs.c.number == number))
 
-    def held(self, limit: int | None = None) -> list[RunRecord]:
-        """Each pull request's last review, if it was incomplete. Running its job again may complete it."""
-        last = sa.select(sa.func.max(runs.c.id)).where(runs.c.verdict.is_not(None))
-        last = last.group_by(runs.c.repository, runs.c.number)
-        return self._select(runs.c.id.in_(last) & ~runs.c.complete, limit)
+    def last_published(self, repository: int, number: int) -> RunRecord | None:
+        return next((run for run in self.of_pull(repository, number) if run.published), None)
 
     def get(self, run_id: int) -> RunRecord | None:
-        return next(iter(self._select(runs.c.id == run_id, 1)), None)
+        return next(iter(self._select(runs.c.id == run_id)), None)
 
     def trace(self, run_id: int) -> list[Span] | None:
         """The run's trace, or None if it has expired."""
@@ -97,8 +101,8 @@ class Runs:
             traces.delete().where(traces.c.run.in_(sa.select(runs.c.id).where(runs.c.started < before)))
         )
 
-    def _select(self, condition: sa.ColumnElement[bool], limit: int | None) -> list[RunRecord]:
-        query = runs.select().where(condition).order_by(runs.c.id.desc()).limit(limit)
+    def _select(self, condition: sa.ColumnElement[bool]) -> list[RunRecord]:
+        query = runs.select().where(condition).order_by(runs.c.id.desc())
         with self._database.read() as connection:
             return [RunRecord(**row) for row in connection.execute(query).mappings()]
 
@@ -107,8 +111,9 @@ def _pack(spans: Iterable[Span], masked: Callable[[str], str]) -> bytes:
     return zlib.compress(json.dumps([_map_strings(vars(span), masked) for span in spans]).encode(), 1)
 
 
-def _storable(value: str) -> str:
-    return mask(value).replace("\0", "\N{REPLACEMENT CHARACTER}")  # PostgreSQL's text holds no NUL
+def storable(value: str) -> str:
+    """Masks secrets, and replaces NUL, which PostgreSQL's text cannot hold."""
+    return mask(value).replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 def _map_strings(value: Any, change: Callable[[str], str]) -> Any:

@@ -48,6 +48,39 @@ findings = _repository_table(
 )
 """An index of the findings in `pulls`, for queries across pull requests."""
 
+summaries = _repository_table(
+    "summaries",
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("author", sa.Text, nullable=False),
+    sa.Column("words", sa.Text, nullable=False),  # the title and author, case-folded; SQLite folds only ASCII
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("open", sa.Boolean, nullable=False),
+    sa.Column("paused", sa.Boolean, nullable=False),
+    sa.Column("held", sa.Boolean, nullable=False, index=True),
+    sa.Column("findings", sa.Integer, nullable=False),
+    sa.Column("updated", sa.Double, nullable=False, index=True),
+)
+"""An index of `pulls`, for the dashboard's list and search."""
+
+events = _repository_table(
+    "events",
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("event", sa.Text, nullable=False),
+)
+"""Each pull request's history, apart from its runs."""
+
+repositories = sa.Table(
+    "repositories",
+    metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("installation", sa.BigInteger, nullable=False),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+)
+"""The latest name of each repository."""
+
 readings = _repository_table(
     "readings", sa.Column("key", sa.String, primary_key=True), sa.Column("reading", sa.Text, nullable=False)
 )
@@ -114,10 +147,31 @@ runs = sa.Table(
     sa.Column("error", sa.Text),
     sa.Column("job", sa.JSON, nullable=False),
     sa.Column("stopped_at_budgets", sa.JSON),
+    sa.Column("head", sa.Text),
+    sa.Column("published", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("ix_runs_pull", "repository", "number"),
+    sa.Index("ix_runs_verdicts", "published", "started", "verdict", "seconds"),
     sqlite_autoincrement=True,
 )
 """One row for each job that used the model: its result and its cost."""
+
+costs = sa.Table(
+    "costs",
+    metadata,
+    sa.Column("run", Serial, primary_key=True, autoincrement=False),
+    sa.Column("installation", sa.BigInteger, nullable=False),
+    sa.Column("repository", sa.BigInteger, nullable=False),
+    sa.Column("number", sa.Integer),
+    sa.Column("title", sa.Text, nullable=False),
+    sa.Column("started", sa.Double, nullable=False),
+    sa.Column("model_calls", sa.Integer, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("cost", sa.Double),
+    sa.Column("expires", sa.Double, nullable=False, index=True),
+    sa.Index("ix_costs_days", "started", "input_tokens", "output_tokens", "model_calls", "cost", "repository"),
+)
+"""What each run paid for. It outlives the run, so that a year's months can be compared."""
 
 traces = sa.Table(
     "traces",

@@ -1,7 +1,6 @@
 """The inbox and DBOS's queue together: moves, cancels, lists and deletes jobs, from any process."""
 
 import time
-import uuid
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,7 +8,6 @@ from typing import Any, Literal
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 
-from agents.types.replace import replace
 from bot.queue.fairness import admit
 from bot.queue.inbox import Inbox, InboxRow
 from bot.queue.queued_job import QueuedJob, installation_prefix, partition_of
@@ -46,6 +44,7 @@ class JobStatus:
 @dataclass(frozen=True)
 class QueueStats:
     counts: dict[State, int]
+    """Of the jobs that have not ended."""
     longest_wait: float
 
 
@@ -135,22 +134,18 @@ class Queue:
         failed = self._find(status=FAILED, load_input=True, load_output=True, sort_desc=True, limit=limit)
         return [_status(_queued_job(found), "failed", str(found.error or KILLED_WORKER)) for found in failed]
 
-    def retry(self, job: Job, instead: Job | None = None) -> None:
-        """Runs a failed or held job again, or runs `instead` in its place, and removes it from `failed`."""
-        self.inbox.put([replace(instead or job, delivery=f"retry-{uuid.uuid4()}", attempt=0)])
-        failed = self._find(
-            workflow_id_prefix=partition_of(job.repository, job.ordering_key), status=FAILED, load_input=True
-        )
-        self._delete([found for found in failed if _queued_job(found).job == job])
+    def retry(self, failed_id: str, job: Job) -> None:
+        """Queues a job in place of one that failed."""
+        self.inbox.put([job])
+        self._delete(self._find(workflow_ids=[failed_id], status=FAILED))
 
     def stats(self) -> QueueStats:
         due, delayed, longest_wait = self.inbox.stats()
-        found = Counter(str(found.status) for found in self._find(status=ACTIVE + FAILED))
+        found = Counter(str(found.status) for found in self._find(status=ACTIVE))
         counts: dict[State, int] = {
             "running": found["PENDING"],
             "waiting": found["ENQUEUED"] + due,
             "delayed": delayed,
-            "failed": sum(found[status] for status in FAILED),
         }
         return QueueStats(counts, longest_wait)
 

@@ -92,8 +92,8 @@ def spend_in(database: Database, month: Month) -> Spend:
     return Spend(*database.rows(sa.select(*_SUMS).where(_during(month)))[0])
 
 
-def spend_of_runs(database: Database, run_ids: list[int]) -> Spend:
-    return Spend(*database.rows(sa.select(*_SUMS).where(costs.c.run.in_(run_ids)))[0])
+def spend_of_pull(database: Database, repository: int, number: int) -> Spend:
+    return Spend(*database.rows(sa.select(*_SUMS).filter_by(repository=repository, number=number))[0])
 
 
 def spend_by_repository(database: Database, month: Month) -> list[SpendRow]:

@@ -19,6 +19,8 @@ from bot.tasks import Job
 
 KEPT_DAYS = 90
 """Longer than the default for a trace, which holds source code."""
+OVERTAKEN = "The pull request changed, or another job took its review over."
+"""The `error` of a run that was stopped."""
 
 
 class RunRecord(BaseModel, frozen=True):

@@ -14,14 +14,15 @@ from bot.store.pull_state import PullState, Status
 from bot.store.repositories import FULL_NAME, with_names
 from bot.store.runs import storable
 from bot.store.tables import pulls, repositories, runs, summaries
+from bot.types import Repository
 
 BATCH = 500
 
 
 @dataclass(frozen=True)
 class Summary:
-    repository: int
-    repository_name: str | None
+    repository: Repository
+    """Its owner and name are empty if no job has given them."""
     number: int
     title: str
     author: str
@@ -138,6 +139,11 @@ def _select(
 ) -> list[Summary]:
     page = summaries.select().where(*conditions).order_by(summaries.c.updated.desc()).limit(limit).offset(offset)
     found = page.subquery()
-    columns = (found.c[field.name] for field in fields(Summary) if field.name in found.c)
-    query = sa.select(FULL_NAME.label("repository_name"), *columns).select_from(with_names(found))
-    return [Summary(**row._mapping) for row in database.rows(query.order_by(found.c.updated.desc()))]
+    query = sa.select(repositories.c.owner, repositories.c.name, found).select_from(with_names(found))
+    return [_summary(row._mapping) for row in database.rows(query.order_by(found.c.updated.desc()))]
+
+
+def _summary(row: sa.RowMapping) -> Summary:
+    names = {"owner": row["owner"] or "", "name": row["name"] or ""}
+    repository = Repository(installation=row["installation"], id=row["repository"], **names)
+    return Summary(**{field.name: row[field.name] for field in fields(Summary)} | {"repository": repository})

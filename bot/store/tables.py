@@ -169,6 +169,7 @@ costs = sa.Table(
     sa.Column("output_tokens", sa.BigInteger, nullable=False),
     sa.Column("cost", sa.Double),
     sa.Column("expires", sa.Double, nullable=False, index=True),
+    sa.Index("ix_costs_pull", "repository", "number"),
     sa.Index("ix_costs_days", "started", "input_tokens", "output_tokens", "model_calls", "cost", "repository"),
 )
 """What each run paid for. It outlives the run, so that a year's months can be compared."""

@@ -12,6 +12,7 @@ from itertools import accumulate, count
 import humanize
 
 from agents.workflow.trace import Span
+from bot.render.money import dollars
 from bot.store.figures import Day
 
 
@@ -46,7 +47,7 @@ def indented(text: str) -> str:
         return text
 
 
-FILTERS = (compact, duration, humanize.intcomma, relative_time, utc, counted, indented)
+FILTERS = (compact, dollars, duration, humanize.intcomma, relative_time, utc, counted, indented)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from bot.monitoring.metrics import MetricsPage
 from bot.queue.heartbeat import live_workers
+from bot.service.attention import failed_jobs
 from bot.service.runtime import Runtime
 from bot.web.responses import STORAGE_ERRORS, StorageTimeout, plain
 
@@ -62,7 +63,7 @@ def _live_workers(runtime: Runtime) -> int:
 def _metric_families(runtime: Runtime) -> list[Metric]:
     stats = runtime.queue.stats()
     queue = GaugeMetricFamily("diffjury_queue_jobs", "Jobs, by state", labels=["state"])
-    for state, count in stats.counts.items():
+    for state, count in (stats.counts | {"failed": len(failed_jobs(runtime))}).items():
         queue.add_metric([state], count)
     return [
         queue,

@@ -76,6 +76,7 @@ def _add_costs() -> None:
         sa.Column("output_tokens", sa.BigInteger, nullable=False),
         sa.Column("cost", sa.Double),
         sa.Column("expires", sa.Double, nullable=False, index=True),
+        sa.Index("ix_costs_pull", "repository", "number"),
         sa.Index("ix_costs_days", "started", "input_tokens", "output_tokens", "model_calls", "cost", "repository"),
     )
     same = "installation, repository, number, title, started, model_calls, input_tokens, output_tokens, cost"

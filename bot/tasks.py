@@ -52,7 +52,7 @@ class JobControl(Protocol):
         """Cancels this repository's waiting and running jobs with this key, except where `unless` is true."""
 
 
-Trigger = Literal["opened", "pushed", "changed", "base_changed", "unlabeled", "closed", "asked", "retry"]
+Trigger = Literal["opened", "pushed", "changed", "base_changed", "unlabeled", "closed", "asked", "retry", "operator"]
 UNDATED = 1e12
 """Later than any real time, and unlike infinity it can be written in JSON."""
 
@@ -114,6 +114,7 @@ class ReviewPull(Task, frozen=True):
 
     @property
     def automatic(self) -> bool:
+        """Whether a draft, a pause or a skip label stops it. They stop an operator's retry too."""
         return self.trigger not in ("asked", "retry")
 
 

@@ -91,11 +91,6 @@ def jobs_for(event: str, payload: Json, delivery: str) -> list[Job]:
         raise ValueError(f"The {event} payload has a field of the wrong type: {error}") from error
 
 
-def review_again(repository: Repository, number: int, delivery: str) -> Job:
-    """The job that `/review` starts, for an operator who asks for a new review."""
-    return ReviewPull(trigger="asked").job(repository, number, delivery)
-
-
 def _pull_request(action: str, payload: Json) -> Tasks:
     retargeted = action == "edited" and "base" in (payload.get("changes") or {})
     if action not in TRIGGERS and not retargeted:

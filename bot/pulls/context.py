@@ -1,6 +1,7 @@
 """What a job works with: the process's services, its own repository and pull request, and a model run."""
 
 import logging
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -25,10 +26,10 @@ from bot.store.budgets import DailyBudget, OutsiderBudget, ReviewBudget
 from bot.store.conventions import ConventionStore
 from bot.store.database import Database
 from bot.store.model_seen import had_model
-from bot.store.pull_state import PullState
+from bot.store.pull_state import PullChanged, PullState
 from bot.store.pulls import PullStore
-from bot.store.runs import RunRecord, Runs
-from bot.tasks import Job, JobControl, Task
+from bot.store.runs import OVERTAKEN, RunRecord, Runs
+from bot.tasks import Job, JobControl, Superseded, Task
 from bot.types import Pull
 from config.loader import ConfigFile
 from config.settings import Settings
@@ -42,19 +43,24 @@ class ModelRun:
 
     job: Job
     title: str
+    head: str | None
     trace: Trace
     model: Model | None
     budget: ReviewBudget
     review: Review | None = None
+    failure: BaseException | None = None
     started: float = field(default_factory=time.time)
     id: int | None = None
+    saving: threading.Lock = field(default_factory=threading.Lock)
+    """Keeps one thread from storing an older total over another's."""
 
-    def record(self, error: BaseException | None, budgets: tuple[int, ...]) -> RunRecord:
-        review = self.review
+    def record(self, budgets: tuple[int, ...]) -> RunRecord:
+        review, error = self.review, self.failure
         return RunRecord(
             id=self.id,
             job=self.job,
             title=self.title,
+            head=self.head,
             verdict=review.verdict.outcome if review else None,
             reason="\n".join(map(str, review.verdict.reasons)) if review else "",
             error=_explain(error) if error else None,
@@ -68,6 +74,8 @@ class ModelRun:
 
 def _explain(error: BaseException) -> str:
     """Describes an error. A model's failure gets the same words that the pull request got."""
+    if isinstance(error, Superseded | PullChanged):
+        return OVERTAKEN
     return str(error.cause) if isinstance(error, ModelError) else describe(error)
 
 
@@ -93,6 +101,7 @@ class Services:
         control: JobControl,
         *,
         title: str,
+        head: str | None = None,
         person: str = "",
         urgent: bool = False,
         fresh: bool = False,
@@ -109,20 +118,25 @@ class Services:
             model = self.models.session(
                 trace=trace, cache=cache, budget=budget, checkpoint=control.checkpoint, person=person, urgent=urgent
             )
-        return ModelRun(job, title, trace, model, budget)
+        run = ModelRun(job, title, head, trace, model, budget)
+        budget.on_paid = lambda: self.save_run(run)
+        self.save_run(run)
+        return run
 
-    def save_run(self, run: ModelRun) -> None:
-        """Stores the run, without its trace, before its review is published.
-
-        Held reviews are found by their runs. If the process dies while publishing, the restarted job has no run.
-        """
-        run.id = self._store(run.record(None, self.settings.budgets), trace=None)
+    def save_run(self, run: ModelRun, *, with_trace: bool = False) -> None:
+        """Stores the run as it stands. This follows each paid call, so that a restart loses no tokens."""
+        with run.saving:
+            record, spans = run.record(self.settings.budgets), list(run.trace.spans) if with_trace else None
+            try:
+                run.id = Runs(self.database).add(record, spans, self.settings.trace_days)
+            except sa.exc.SQLAlchemyError:
+                log.warning("Could not store the run", exc_info=True)
 
     def end_run(self, run: ModelRun, failure: BaseException | None) -> None:
         """Counts the run in the metrics, and stores it with its trace."""
-        record = run.record(failure, self.settings.budgets)
-        self._count(record)
-        self._store(record, run.trace)
+        run.failure = failure
+        self._count(run.record(self.settings.budgets))
+        self.save_run(run, with_trace=True)
 
     @contextmanager
     def run(
@@ -155,13 +169,6 @@ class Services:
         if record.verdict:
             self.metrics.reviews.labels(record.verdict).inc()
             log.info("Reviewed", extra={"fields": record.model_dump(include={"verdict", *Usage.model_fields})})
-
-    def _store(self, record: RunRecord, trace: Trace | None) -> int | None:
-        try:
-            return Runs(self.database).add(record, list(trace.spans) if trace else None, self.settings.trace_days)
-        except sa.exc.SQLAlchemyError:
-            log.warning("Could not store the run and its trace", exc_info=True)
-            return None
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from bot.pulls.context import JobContext, Services
 from bot.pulls.publish import checks, verdict
 from bot.pulls.replies import followups, reply
 from bot.retries import MAX_ATTEMPTS
+from bot.store.repositories import note_repository
 from bot.tasks import Job, JobControl
 from bot.types import NotFound, RateLimited, Unavailable
 
@@ -38,6 +39,8 @@ KINDS = {task.kind: task for task in HANDLERS}
 
 def handle(job: Job, control: JobControl, services: Services) -> None:
     context, task = JobContext(job, control, services), KINDS[job.kind].model_validate(job.details)
+    if not job.attempt:  # a later attempt may carry a name from before a rename
+        note_repository(services.database, job.repository)
     try:
         HANDLERS[type(task)](context, task)
     except (RateLimited, Unavailable) as error:

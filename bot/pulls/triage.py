@@ -34,6 +34,8 @@ def is_wanted(task: ReviewPull, delivery: str, pull: Pull, state: PullState) -> 
             return True
         case "retry":
             return last is not None and last.key == review_key(delivery, task.retries - 1)
+        case "operator":
+            return not settled or state.is_held
         case "unlabeled":
             return not (settled and last)
         case "opened" | "pushed" | "closed":
@@ -49,16 +51,18 @@ def is_skip_author(login: str, rules: AutoReview) -> bool:
     return any(author.casefold() in names for author in rules.skip_authors)
 
 
-def why_not_reviewed(pull: Pull, config: RepoConfig, state: PullState) -> SkipReview | None:
+def why_not_reviewed(task: ReviewPull, pull: Pull, config: RepoConfig, state: PullState) -> SkipReview | None:
     """Returns the reason to skip an automatic review, if there is one.
 
     A pull request that the config excludes passes the check, unless it is from a fork or was blocked before. One
-    that is skipped for a label or a pause does not pass.
+    that is skipped for a label or a pause does not pass. The config does not stop an operator from retrying a review that
+    someone asked for.
     """
     rules = config.auto_review
     if pull.draft and not rules.drafts:
         return SkipReview(text("It is a draft."), None)
-    if reason := _excluded_by_config(pull, rules, state):
+    was_asked_for = task.trigger == "operator" and (task.by or (state.current and state.current.key))
+    if not was_asked_for and (reason := _excluded_by_config(pull, rules, state)):
         was_blocked = state.last and state.last.review.verdict.outcome == "request_changes"
         passes = not (was_blocked or pull.from_fork)
     elif reason := _stopped_by_person(pull, rules, state):

@@ -80,11 +80,11 @@ class Attention:
         repository = find_repository(self._database, job.repository.id) or job.repository
         if job.kind != ReviewPull.kind or job.number is None:
             return replace(job, repository=repository, delivery=delivery, attempt=0)
-        return review_again(repository, job.number, delivery)
+        return review_again(repository, job.number, delivery, job.details.get("by"))
 
 
-def review_again(repository: Repository, number: int, delivery: str) -> Job:
-    return ReviewPull(trigger="operator").job(repository, number, delivery)
+def review_again(repository: Repository, number: int, delivery: str, asked_by: str | None = None) -> Job:
+    return ReviewPull(trigger="operator", by=asked_by).job(repository, number, delivery)
 
 
 def failed_jobs(runtime: Runtime) -> list[JobStatus]:

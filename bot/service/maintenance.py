@@ -5,12 +5,13 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from bot.github.webhooks import review_again
 from bot.service import missed_deliveries, uninstall
+from bot.service.attention import review_again
 from bot.service.runtime import Runtime
 from bot.store.database import DAY, insert
 from bot.store.retention import forget_expired
 from bot.store.runs import Runs
+from bot.store.summaries import held_pulls
 from bot.store.tables import maintenance
 
 DELIVERIES_SECONDS = 300
@@ -61,9 +62,10 @@ class Maintenance:
         """
         if "budgets" in self._pending:
             budgets = self._runtime.settings().budgets
-            for run in Runs(self._database).held():
-                if run.job.number and run.stopped_at_budgets not in (None, budgets):
-                    self._runtime.inbox.put([review_again(run.job.repository, run.job.number, f"budget-{run.id}")])
+            for pull in held_pulls(self._database):
+                run = Runs(self._database).last_published(pull.repository.id, pull.number)
+                if run and run.stopped_at_budgets not in (None, budgets):
+                    self._runtime.inbox.put([review_again(pull.repository, pull.number, f"budget-{run.id}")])
             self._pending.remove("budgets")
 
     def _claim(self, name: str, period: float) -> bool:

@@ -13,6 +13,7 @@ from bot.queue.queue import Queue
 from bot.service.live_settings import LiveSettings, has_app
 from bot.store.database import Database, database_url
 from bot.store.model_seen import remember_model
+from bot.store.summaries import summarise_missing
 from bot.store.vault import Vault
 from config.settings import Settings
 
@@ -27,6 +28,7 @@ def prepare(settings: Settings) -> None:
     try:
         if runtime.live.now().has_model:  # raises if the encryption key is wrong
             remember_model(runtime.database)
+        summarise_missing(runtime.database)
         runtime.inbox.create()
         runtime.queue.create(settings.worker_concurrency)
     finally:

@@ -30,6 +30,8 @@ class ReviewBudget:
         self._settled = threading.Condition()
         self.refused = False
         """Whether this budget or a wider one has refused a call."""
+        self.on_paid: Callable[[], None] = lambda: None
+        """Called after each call that cost something."""
 
     def reserve(self, tokens: int) -> None:
         try:
@@ -62,6 +64,8 @@ class ReviewBudget:
         for budget in self._wider:
             budget.settle(reserved, spent)
         self._release(reserved, spent)
+        if spent:
+            self.on_paid()
 
     def _fits(self, tokens: int) -> bool:
         return self._spent + tokens <= self._limit

@@ -5,22 +5,28 @@ What has been posted is not stored: jobs ask GitHub for that.
 
 from collections.abc import Iterable
 from enum import Enum, auto
-from typing import Annotated, Any, Protocol, Self
+from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import BaseModel, Field
 
 from agents import reconsider
 from agents.findings.duplicates import alike
+from agents.secrets import mask
 from agents.types.finding import Finding
 from agents.types.history import Approval, Convention, Dismissal, History, Scope
+from agents.types.message import Message
 from agents.types.replace import replace
-from agents.types.review import Conclusion, Review
+from agents.types.review import Conclusion, Outcome, Review
 from agents.verdict import aggregate
 from bot.types import Pull
 from config.repo import RepoConfig
 
 MAX_VERDICTS = 100
 MAX_FIXES = 200
+
+Status = Literal[Outcome, "skipped", "reviewing", "pending"]
+"""A pull request's verdict, or why it has none."""
+FindingStatus = Literal["open", "dismissed", "fixed"]
 
 
 class PullRevision(Protocol):
@@ -51,6 +57,8 @@ class StoredReview(BaseModel, validate_by_name=True, serialize_by_alias=True):
     repository_url: str
     key: str = ""
     """Identifies the job that made it, so that a second run of that job does not review again."""
+    run: int | None = None
+    """The id of the run that has its cost and trace."""
     new: frozenset[str] | None = None
     """The ids of the findings that the previous review did not have. None for the first review."""
     retry_in: float | None = None
@@ -131,6 +139,10 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
     base_ref: str = ""
     """With `head`, the change that a job last worked on, whether or not it was reviewed."""
     open: bool = True
+    title: str = ""
+    author: str = ""
+    skip_reason: Message | None = None
+    """Why the last job left the head alone, if it did."""
     settled: bool = False
     """See `stage`."""
     conclusion: Conclusion | None = None
@@ -160,7 +172,8 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
     """The language when the config was last read, for messages that are posted without reading it again."""
     paused: bool = False
     paused_at: float = 0
-    """When it was last paused or resumed."""
+    paused_by: str = ""
+    """When it was last paused or resumed, and by whom."""
 
     # Questions
 
@@ -189,6 +202,38 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
     def current_skip(self) -> StoredReview | None:
         """`skipped`, unless the pull request has changed or a review has started since."""
         return self.skipped if self.skipped and self.is_of(self.skipped) and not self.skipped.outdated else None
+
+    @property
+    def decided(self) -> StoredReview | None:
+        """The review whose verdict GitHub shows or, once the pull request is closed, showed last."""
+        if self.stage is Stage.CLOSED:
+            return next((each for each in (self.skipped, self.last) if each and each.is_of(self)), None)
+        return self.current or self.current_skip if self.stage is Stage.SETTLED else None
+
+    @property
+    def status(self) -> Status:
+        if self.stage not in (Stage.SETTLED, Stage.CLOSED):
+            return "reviewing" if self.stage is Stage.REVIEWING else "pending"
+        decided = self.decided
+        if decided and (decided is self.last or decided.review.verdict.outcome == "approve"):
+            return decided.review.verdict.outcome
+        return "skipped"
+
+    @property
+    def is_held(self) -> bool:
+        """Whether its verdict waits for a review of what was left unread. Not if a person passed or stopped it."""
+        if not self.current or self.paused or self.skip_reason:
+            return False
+        return self.status in ("hold", "request_changes") and bool(self.current.review.coverage.unreviewed)
+
+    @property
+    def findings(self) -> dict[str, tuple[Finding, FindingStatus]]:
+        """Every finding so far, by id."""
+        known: dict[str, tuple[Finding, FindingStatus]] = {
+            key: (fix.finding, "fixed") for key, fix in self.fixes.items()
+        }
+        known |= {finding.id: (finding, "open") for finding in self.history.findings}
+        return known | {key: (dismissal.finding, "dismissed") for key, dismissal in self.dismissals.items()}
 
     @property
     def history(self) -> History:
@@ -240,12 +285,16 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
         if head_is_shared:
             self.unfinished |= {self.head}
         self.head, self.base_ref, self.open = pull.head, pull.base_ref, pull.open
-        self.settled, self.conclusion = False, None
+        self.title, self.author = mask(pull.title), pull.author
+        self.settled, self.conclusion, self.skip_reason = False, None, None
         self._outdate_skip()
 
     def start_review(self, delivery: str) -> None:
         self.unfinished |= {self.head}
         self.under_way = delivery
+
+    def set_skip_reason(self, reason: Message) -> None:
+        self.skip_reason = reason
 
     def set_conclusion(self, conclusion: Conclusion) -> None:
         self.conclusion = conclusion
@@ -343,9 +392,11 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
     def set_human_approvals(self, approvals: dict[int, Approval | None]) -> None:
         self.human_approvals = approvals
 
-    def set_paused(self, paused: bool, at: float) -> bool:
+    def set_paused(self, paused: bool, at: float, by: str = "") -> bool:
         """Pauses or resumes reviews. Returns False, and changes nothing, if a later command has already arrived."""
         if at < self.paused_at:
             return False
-        self.paused, self.paused_at = paused, at
+        self.paused, self.paused_at, self.paused_by = paused, at, by
+        if self.current:
+            self.skip_reason = None
         return True

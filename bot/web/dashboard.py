@@ -12,11 +12,9 @@ from bot.store import costs, figures
 from bot.store.conventions import conventions_by_repository
 from bot.store.events import events_of
 from bot.store.figures import finding_outcomes
-from bot.store.pull_state import PullState
 from bot.store.pulls import PullStore
-from bot.store.repositories import find_repository
 from bot.store.runs import RunRecord, Runs
-from bot.store.summaries import Search, find_pulls, summary_of
+from bot.store.summaries import find_pulls, summary_of
 from bot.web import pull_page
 from bot.web.auth import browser
 from bot.web.display import columns, timeline

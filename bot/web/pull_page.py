@@ -1,7 +1,7 @@
 """Works out what a pull request's page shows: its check, findings, files and history."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from agents.types.finding import Finding
 from agents.types.review import Review
@@ -11,9 +11,6 @@ from bot.store.pull_state import FindingStatus, PullState, Stage
 from bot.store.pulls import PullStore
 from bot.store.runs import OVERTAKEN, RunRecord
 from bot.tasks import ReviewPull
-from config.fields import Severity
-
-FINDINGS_ORDER = ("open", "dismissed", "fixed")
 
 
 @dataclass(frozen=True)
@@ -37,12 +34,8 @@ def check_state(store: PullStore, number: int, state: PullState) -> CheckState:
 
 def sorted_findings(state: PullState) -> list[tuple[Finding, FindingStatus]]:
     """Open findings first, and the most severe first among those with one status."""
-
-    def order(each: tuple[Finding, FindingStatus]) -> tuple[int, int]:
-        finding, status = each
-        return FINDINGS_ORDER.index(status), sum(not finding.severity.reaches(other) for other in Severity)
-
-    return sorted(state.findings.values(), key=order)
+    order = get_args(FindingStatus)
+    return sorted(state.findings.values(), key=lambda each: (order.index(each[1]), -each[0].severity.rank))
 
 
 @dataclass(frozen=True)

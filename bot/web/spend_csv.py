@@ -7,7 +7,17 @@ from collections.abc import Mapping
 
 from bot.store.costs import Month, SpendRow
 
-HEADER = "month repository pull_request title model_calls input_tokens output_tokens cost_usd unpriced_tokens".split()
+HEADER = [
+    "month",
+    "repository",
+    "pull_request",
+    "title",
+    "model_calls",
+    "input_tokens",
+    "output_tokens",
+    "cost_usd",
+    "unpriced_tokens",
+]
 _FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 """Also after a character at which a spreadsheet may start a new cell, as a German one does at a semicolon."""
 

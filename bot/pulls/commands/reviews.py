@@ -69,7 +69,7 @@ def resume(context: JobContext, task: RunCommand) -> ReplyLines:
 def _set_paused(context: JobContext, task: RunCommand, *, paused: bool) -> bool:
     """Pause or resume, unless a later command has already arrived. Return whether this one took effect."""
     state = context.load()
-    if not state.set_paused(paused, task.message.at):
+    if not state.set_paused(paused, task.message.at, task.message.by):
         return False
     context.save(state)
     return True

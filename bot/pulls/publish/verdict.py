@@ -61,6 +61,7 @@ def publish_skip(
 ) -> None:
     """Shows that the head was not reviewed, and why."""
     check.move_to(pull)
+    state.set_skip_reason(skip.reason)
     if state.current:  # this same change has a verdict, which a label or a pause does not undo
         publish_verdict(context, state, check)
         return

@@ -81,7 +81,7 @@ def _add_costs() -> None:
     )
     same = "installation, repository, number, title, started, model_calls, input_tokens, output_tokens, cost"
     op.execute(
-        f"INSERT INTO costs (run, {same}, expires) "  # noqa: S608
+        f"INSERT INTO costs (run, {same}, expires) "
         f"SELECT id, {same}, started + {400 * DAY} FROM runs WHERE model_calls > 0"
     )
 

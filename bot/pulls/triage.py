@@ -35,7 +35,7 @@ def is_wanted(task: ReviewPull, delivery: str, pull: Pull, state: PullState) -> 
         case "retry":
             return last is not None and last.key == review_key(delivery, task.retries - 1)
         case "operator":
-            return not settled or state.is_held
+            return not settled or state.is_held or task.by is not None
         case "unlabeled":
             return not (settled and last)
         case "opened" | "pushed" | "closed":
@@ -55,8 +55,8 @@ def why_not_reviewed(task: ReviewPull, pull: Pull, config: RepoConfig, state: Pu
     """Returns the reason to skip an automatic review, if there is one.
 
     A pull request that the config excludes passes the check, unless it is from a fork or was blocked before. One
-    that is skipped for a label or a pause does not pass. The config does not stop an operator from retrying a review that
-    someone asked for.
+    that is skipped for a label or a pause does not pass. The config does not stop an operator from retrying a
+    review that someone asked for.
     """
     rules = config.auto_review
     if pull.draft and not rules.drafts:

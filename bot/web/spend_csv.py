@@ -7,17 +7,7 @@ from collections.abc import Mapping
 
 from bot.store.costs import Month, SpendRow
 
-HEADER = [
-    "month",
-    "repository",
-    "pull_request",
-    "title",
-    "model_calls",
-    "input_tokens",
-    "output_tokens",
-    "cost_usd",
-    "unpriced_tokens",
-]
+HEADER = "month,repository,pull_request,title,model_calls,input_tokens,output_tokens,cost_usd,unpriced_tokens"
 _FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 """Also after a character at which a spreadsheet may start a new cell, as a German one does at a semicolon."""
 
@@ -26,7 +16,7 @@ def spend_csv(months: Mapping[Month, list[SpendRow]]) -> bytes:
     """One row for each month and pull request. The byte order mark makes Excel read it as UTF-8."""
     output = io.StringIO()
     writer = csv.writer(output)
-    writer.writerow(HEADER)
+    writer.writerow(HEADER.split(","))
     for month, rows in months.items():
         for row in rows:
             spend = row.spend

@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import pytest
 
 
@@ -8,6 +10,14 @@ def in_process(tmp_path_factory):
     with InProcessBot(tmp_path_factory.mktemp("in_process")) as in_process:
         yield in_process
     assert not in_process.github.complaints
+
+
+@pytest.fixture(scope="session")
+def dashboard(in_process):
+    from tests.e2e.dashboard import Dashboard
+
+    with closing(Dashboard(in_process)) as dashboard:
+        yield dashboard
 
 
 @pytest.fixture

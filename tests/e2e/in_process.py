@@ -3,10 +3,12 @@
 import json
 from contextlib import ExitStack, suppress
 from itertools import count
+from unittest import mock
 
 import sqlalchemy as sa
 
 from bot.github.webhooks import jobs_for
+from bot.pulls.context import Services
 from bot.pulls.dispatch import give_up, handle
 from bot.service.runtime import Runtime
 from bot.store.database import Database
@@ -78,6 +80,16 @@ class InProcessBot(ExitStack):
     def give_up(self, cause):
         job = self.waiting.pop(0)
         give_up(job, InProcessJobControl(self, job), self.services, cause)
+
+    def losing_power(self):
+        """While this lasts, a job that is killed stores nothing more about its run, as with SIGKILL."""
+        end_run = Services.end_run
+
+        def unless_killed(services, run, failure):
+            if not isinstance(failure, Killed):
+                end_run(services, run, failure)
+
+        return mock.patch.object(Services, "end_run", unless_killed)
 
     def lose_database(self):
         with self.services.database.write() as connection:

@@ -1,4 +1,4 @@
-"""Whatever happens to a pull request, in whatever order, four promises hold.
+"""Whatever happens to a pull request, in whatever order, the promises below hold.
 
 For a longer search, set DIFFJURY_TEST_HISTORIES to the number of histories.
 """
@@ -29,13 +29,19 @@ ROUTES = [
     "dismissals",
     "pulls/1$",
 ]
+DASHBOARD_WORDS = {
+    "success": ("Approved", "Passed"),
+    "failure": ("Changes requested", "Failed"),
+    "action_required": ("Held", "Action required"),
+}
 edits = st.tuples(st.sampled_from(sorted(FLAWS)), st.booleans())
 prompt = st.sampled_from([True, True, False])
 
 
 class PullHistory(RuleBasedStateMachine):
-    def __init__(self, in_process):
+    def __init__(self, in_process, dashboard):
         super().__init__()
+        self.dashboard = dashboard
         self.in_process, self.people, self.model = in_process, in_process.people(), in_process.model
         self.model.flaws += FLAWS.values()
         self.versions, self.late = count(), []
@@ -140,6 +146,11 @@ class PullHistory(RuleBasedStateMachine):
         self.at_checkpoint(nth, die)
         self.push(edit, prompt=True)
 
+    @rule(nth=st.integers(2, 12), edit=edits)
+    def push_and_lose_power(self, nth, edit):
+        with self.in_process.losing_power():
+            self.push_and_die(nth, edit)
+
     @rule(agent=st.sampled_from(["quality", "security", None, None]))
     def model_fails_or_recovers(self, agent):
         self.model.intercept = lambda call: failure(400, "No") if call.agent == agent else None
@@ -155,6 +166,16 @@ class PullHistory(RuleBasedStateMachine):
             verdicts = [review for review in self.pull.reviews if review.state in ("APPROVED", "CHANGES_REQUESTED")]
             assert self.pull.standing != "APPROVED" or verdicts[-1].commit == self.pull.head
             self.there_is_no_block_without_an_open_finding()
+            self.the_dashboard_shows_the_check_that_github_has()
+        assert self.dashboard.tokens(self.people.repository) == sum(call.billed for call in self.model.calls)
+
+    def the_dashboard_shows_the_check_that_github_has(self):
+        check = self.pull.checks[-1]
+        verdict, shown = DASHBOARD_WORDS[check.conclusion]
+        if check.conclusion != "success" and check.title.startswith("Not reviewed"):
+            verdict = "Not reviewed"
+        assert self.dashboard.verdict_and_check(self.pull) == (verdict, shown)
+        assert self.dashboard.listed_verdict(self.pull) == verdict
 
     def there_is_no_block_without_an_open_finding(self):
         if self.pull.checks[-1].conclusion == "failure":
@@ -190,7 +211,7 @@ class PullHistory(RuleBasedStateMachine):
         self.nothing_passes_unless_it_was_wholly_read_or_a_person_passed_it()
 
 
-def test_a_random_history_keeps_the_promises(in_process):
+def test_a_random_history_keeps_the_promises(in_process, dashboard):
     search = settings(
         max_examples=int(os.environ.get("DIFFJURY_TEST_HISTORIES", 5)),
         stateful_step_count=12,
@@ -200,4 +221,4 @@ def test_a_random_history_keeps_the_promises(in_process):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: PullHistory(in_process), settings=search)
+    run_state_machine_as_test(lambda: PullHistory(in_process, dashboard), settings=search)

@@ -84,6 +84,12 @@ def the_dashboard_shows_the_past(server):
         csrf = re.search(r'name="csrf" value="([^"]+)"', page("/sign-in"))[1]
         browser.post(f"{server.url}/sign-in", {"csrf": csrf, "token": (RECORDING / "admin-token").read_text()})
         assert "添加运费计算" in page("/") and "gone/shop" not in page("/")  # uninstall
+        first = re.search(r'href="(/pulls/\d+/1)"><bdi>open', page("/?q=acme/shop%231"))[1]
+        assert all(shown in page(first) for shown in ("Changes requested", FLAWS[0].title, RATES, 'href="/reviews/1"'))
+        assert "Overtaken" not in page(first)
+        for title, shown in (("dismissed", "</b> dismissed"), ("overridden", "overrode"), ("paused", "paused reviews")):
+            assert shown in page(re.search(rf'href="([^"]+)"><bdi>{title}<', page(f"/?q={title}"))[1])
+        assert ",acme/shop,1,open," in page("/spend.csv")
         calls = re.findall(r"/reviews/1/calls/\d+", page("/reviews/1"))
         assert any("kilos = grams * 1000" in page(call) for call in calls)
         assert CONVENTION in page("/conventions")

@@ -23,7 +23,7 @@ def test_a_run_that_fails_still_leaves_its_trace(runtime):
     with pytest.raises(Unavailable), services.run(job("opened"), None, title="Add prices") as run:  # noqa: SIM117
         with run.trace.span("step", "publish"):
             raise Unavailable("GitHub answered 502")
-    [record] = runs.recent()
+    record = runs.get(run.id)
     assert (record.verdict, record.complete, record.error) == (None, False, "Unavailable: GitHub answered 502")
     assert [(span.name, span.error) for span in runs.trace(record.id)] == [("publish", "Unavailable")]
 
@@ -31,7 +31,7 @@ def test_a_run_that_fails_still_leaves_its_trace(runtime):
 def test_a_run_that_fails_in_the_model_says_why(runtime):
     with pytest.raises(ModelError), runtime.services().run(job("opened"), None, title="Add prices"):
         raise ModelError(text("The key was refused."))
-    assert [record.error for record in Runs(runtime.database).recent()] == ["The key was refused."]
+    assert Runs(runtime.database).get(1).error == "The key was refused."
 
 
 def test_services_follow_the_settings(runtime, monkeypatch):

@@ -78,7 +78,7 @@ def test_a_busy_repository_does_not_keep_another_waiting(runtime, script):
     eventually(lambda: len(script.started) == 7)
     runtime.inbox.put([job("quiet", repository=BLOG)])
     eventually(lambda: script.finished == ["quiet"])
-    eventually(lambda: runtime.queue.stats().counts == {"running": 7, "waiting": 5, "delayed": 0, "failed": 0})
+    eventually(lambda: runtime.queue.stats().counts == {"running": 7, "waiting": 5, "delayed": 0})
 
     for n in range(12):
         script.gates[f"flood-{n}"].set()
@@ -101,7 +101,7 @@ def test_a_job_that_keeps_crashing_says_so_and_waits_for_the_operator(runtime, s
     assert script.given_up == [("poison", "The review was interrupted 5 times in a row.")]
     assert (failed.job, failed.crashes, failed.error) == (job("poison"), 5, "ValueError")
 
-    runtime.queue.retry(failed.job)
+    runtime.queue.retry(failed.id, failed.job.model_copy(update={"delivery": "again"}))
     eventually(lambda: script.finished)
     assert runtime.queue.failed() == []
 

@@ -96,7 +96,7 @@ def test_a_review_leaves_a_masked_trace_and_a_clean_log_and_uninstalling_leaves_
     scenario.settle()
 
     with closing(Database.open(Settings.model_construct(data_dir=data))) as database:
-        [run] = [run for run in Runs(database).recent() if run.job.repository == scenario.repository.address]
+        [run] = Runs(database).of_pull(scenario.repository.id, pull.number)
         spans = Runs(database).trace(run.id)
     assert (run.title, run.verdict, run.model_calls) == (pull.title, "request_changes", len(scenario.model.calls))
     assert {("step", "quality"), ("model", "quality"), ("model", "security")} <= {(s.kind, s.name) for s in spans}

@@ -5,7 +5,7 @@ from agents.workflow.trace import Span
 from bot.store.database import DAY
 from bot.store.retention import forget_expired
 from bot.store.runs import RunRecord, Runs
-from tests.bot.queue.queues import job
+from tests.bot.queue.queues import SHOP, job
 
 TOKEN = "ghp_" + "Zx81KqPw7Lm2Vb9Nc4Rt6Yh3Jd5Fg0SaEu1o"
 
@@ -29,7 +29,7 @@ def test_a_run_that_was_stored_while_running_is_replaced_when_it_ends(database):
     assert runs.trace(number) is None
     ended = run(id=number)
     runs.add(ended, spans, trace_days=14)
-    assert (runs.recent(), runs.trace(number)) == ([ended], spans)
+    assert (runs.of_pull(SHOP.id, 1), runs.trace(number)) == ([ended], spans)
 
 
 def test_secrets_are_masked_at_any_depth(database):
@@ -48,14 +48,5 @@ def test_a_trace_expires_before_its_run(database):
     new, untraced = runs.add(run(), spans, trace_days=14), runs.add(run(), spans, trace_days=0)
     assert [runs.trace(number) for number in (old, new, untraced)] == [None, spans, None]
     forget_expired(database, time.time() + 80 * DAY)
-    assert [each.id for each in runs.recent()] == [untraced, new]
-    assert [each.id for each in runs.recent(before=untraced)] == [new]
+    assert [each.id for each in runs.of_pull(SHOP.id, 1)] == [untraced, new]
     assert runs.trace(new) is None
-
-
-def test_a_pull_request_is_held_until_a_later_review_reads_everything(database):
-    runs, incomplete = Runs(database), {"verdict": "hold", "complete": False}
-    mended, still_held, awaiting_a_person = [run(1, **incomplete), run(1)], run(2, **incomplete), run(3, verdict="hold")
-    for record in (*mended, still_held, run(2, verdict=None), awaiting_a_person):
-        runs.add(record, [], trace_days=0)
-    assert [each.job.number for each in runs.held()] == [2]

@@ -73,6 +73,8 @@ class Call:
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
     status: int | None = None
+    billed: int = 0
+    """The tokens that its answer reported, in and out."""
     reply_headers: dict = field(default_factory=dict)
 
     @property

@@ -106,6 +106,7 @@ class FakeModel:
             whole = wire.filled(call.schema, answer) if call.schema and self.dialect.obeys_format else answer
             answer = self.dialect.wrapping % json.dumps(whole, ensure_ascii=False)
         says = Says(answer) if isinstance(answer, str) else answer
+        call.billed = (self.count(call) or 0) + wire.written(says)
         if call.path.endswith("/responses"):
             return wire.response(call, says, self.count(call))
         return wire.completion(call, says, self.dialect, self.count(call))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import compress
 
 from agents.types.change import Change, FileChange
 from agents.types.message import Message, UserFacingError, text
@@ -54,17 +55,23 @@ class TooLarge(UserFacingError):
 
 
 def check_size(*, files: int = 0, lines: int = 0, size: int = 0) -> None:
-    if files > MAX_FILES:
-        raise TooLarge(text("The change has more than the limit of {limit:,} files. Split it up.", limit=MAX_FILES))
-    if lines > MAX_LINES:
-        raise TooLarge(
-            text("The change has more than the limit of {limit:,} changed lines. Split it up.", limit=MAX_LINES)
-        )
-    if size > MAX_BYTES:
-        raise TooLarge(
-            text("The change has more than the limit of {limit} MB of text. Split it up.", limit=MAX_BYTES // MB)
-        )
+    exceeded = files > MAX_FILES, lines > MAX_LINES, size > MAX_BYTES
+    for cause in compress(_change_too_large(), exceeded):
+        raise TooLarge(cause)
+
+
+def _change_too_large() -> tuple[Message, Message, Message]:
+    return (
+        text("The change has more than the limit of {limit:,} files. Split it up.", limit=MAX_FILES),
+        text("The change has more than the limit of {limit:,} changed lines. Split it up.", limit=MAX_LINES),
+        text("The change has more than the limit of {limit} MB of text. Split it up.", limit=MAX_BYTES // MB),
+    )
 
 
 def file_too_large() -> Message:
     return text("The file is larger than the limit of {limit} MB.", limit=MAX_FILE_BYTES // MB)
+
+
+def is_size_limit(cause: Message) -> bool:
+    """Whether something went unread for its size, which another try would not change."""
+    return cause in (*_change_too_large(), file_too_large())

@@ -1,10 +1,14 @@
+import csv
+
 import pytest
 
 from bot.retries import MAX_CRASHES
 from bot.store.database import Database
 from config.settings import Settings
-from tests.bot.web.past import found, reviewed, trace_saying
+from tests.bot.queue.queues import SHOP
+from tests.bot.web.past import flaw_saying, reviewed, trace_saying
 from tests.bot.web.visitor import HOSTILE
+from tests.e2e.samples import FLAW, PATH, blocked
 from tests.fakes.model import failure
 
 pytestmark = pytest.mark.browser
@@ -15,7 +19,7 @@ def sign_in(page, scenario):
     page.goto(scenario.server.url)
     page.get_by_label("token").fill((scenario.server.folder / "data/admin-token").read_text().strip())
     page.get_by_role("button", name="Sign in").click()
-    page.get_by_role("heading", name="Reviews").wait_for()
+    page.get_by_role("heading", name="Pull requests").wait_for()
 
 
 def test_held_reviews_are_retried_one_and_then_all(scenario, open_browser):
@@ -26,11 +30,11 @@ def test_held_reviews_are_retried_one_and_then_all(scenario, open_browser):
     scenario.model.intercept = lambda call: None
 
     sign_in(page := open_browser(), scenario)
-    page.get_by_role("link", name="Queue").click()
+    page.get_by_text("3 reviews are held").get_by_role("link").click()
     page.get_by_role("row", name="Rate 1").filter(has_text="refused the API key").get_by_role("button").click()
     assert scenario.conclusion(pulls[1], 2) == "success"
     page.get_by_text("1 job queued again").wait_for()
-    page.get_by_role("button", name="Retry all").click()
+    page.get_by_role("button", name="Retry all").dblclick()
     assert [scenario.conclusion(pull, 2) for pull in pulls] == ["success"] * 3
     scenario.settle()
     assert [len(pull.conclusions) for pull in pulls] == [2] * 3
@@ -50,15 +54,62 @@ def test_a_failed_job_is_retried_to_a_verdict(scenario, open_browser):
     assert scenario.conclusion(pull, 2) == "success"
 
 
+def test_a_later_verdict_ends_the_banner_of_a_failed_job(scenario, open_browser):
+    scenario.fail(r"GET .*/pulls/1$", 400, times=MAX_CRASHES)
+    pull = scenario.open({"rates.py": "RATE = 1\n"})
+    assert scenario.conclusion(pull) == "action_required"
+    scenario.settle()
+    sign_in(page := open_browser(), scenario)
+    assert "1 job failed" in page.locator("main").inner_text()
+
+    scenario.push(pull, {"rates.py": "RATE = 2\n"})
+    assert scenario.conclusion(pull) == "success"
+    scenario.settle()
+    page.reload()
+    assert "failed" not in page.locator("main").inner_text()
+
+
+def test_a_pasted_link_leads_to_findings_decisions_a_trace_and_the_spend(scenario, open_browser):
+    pull = blocked(scenario, title="=Postage")
+    scenario.say(pull, "maintainer", "/review approve The scale gives tonnes")
+    assert scenario.conclusion(pull, 2) == "success"
+    scenario.settle()
+    name = scenario.repository.address.full_name
+
+    sign_in(page := open_browser(), scenario)
+    page.get_by_text("Filters").click()
+    page.get_by_label("Repository").fill(name)
+    page.get_by_label("Verdict", exact=False).last.select_option("Changes requested")
+    page.get_by_role("button", name="Search").click()
+    page.get_by_text("No pull request matches").wait_for()
+    page.get_by_role("searchbox").fill(f"https://github.com/{name}/pull/{pull.number}/files")
+    page.keyboard.press("Enter")
+    assert page.locator("#verdict").inner_text().startswith("Approved")
+    assert FLAW.title in page.locator("#findings").inner_text() and PATH in page.locator("#files").inner_text()
+    assert "The scale gives tonnes" in page.locator("#history").inner_text()
+    page.locator("#history").get_by_role("link", name="Review").click()
+    page.get_by_role("heading", name="Timeline").wait_for()
+
+    page.get_by_role("link", name="Spend").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export this month").click()
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        [row] = [row for row in csv.DictReader(file) if row["repository"] == name]
+    assert row["title"] == "'=Postage"
+    assert int(row["input_tokens"]) + int(row["output_tokens"]) == sum(call.billed for call in scenario.model.calls)
+
+
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 320)])
 def test_long_and_hostile_text_stays_text_and_within_the_window(scenario, open_browser, scheme, width):
     sign_in(page := open_browser(color_scheme=scheme, viewport={"width": width, "height": 800}), scenario)
     text = f"{HOSTILE} {scheme}{width}{'w' * 300}"
     database = Database.open(Settings.model_construct(data_dir=scenario.server.folder / "data"))
-    run = reviewed(database, 1, trace_saying(text), title=text, reason=text, verdict="hold", complete=False)
-    found(database, text, text, fixed=1)
+    repository = SHOP.model_copy(update={"name": text})
+    held = {"title": text, "reason": text, "verdict": "hold", "complete": False, "model_calls": 1}
+    run = reviewed(database, 1, trace_saying(text), repository, text, (flaw_saying(text),), **held)
 
-    for path in ("/", "/queue", "/findings", f"/reviews/{run}", f"/reviews/{run}/calls/1", f"/reviews/{run}/calls/2"):
+    pages = "/", "/?state=open", f"/pulls/{SHOP.id}/1", "/queue", "/spend", "/findings"
+    for path in (*pages, *(f"/reviews/{run}{rest}" for rest in ("", "/calls/1", "/calls/2"))):
         page.goto(scenario.server.url + path)
         assert HOSTILE in page.locator("main").inner_text(), path
         assert page.locator("main img, script").count() == 0, path

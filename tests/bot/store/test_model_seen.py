@@ -11,7 +11,8 @@ from bot.store.database import Database, database_url
 from bot.store.model_seen import had_model
 
 RUN = """INSERT INTO runs (installation, repository, complete, started, seconds, model_calls, input_tokens,
-    output_tokens, expires, title, reason, job) VALUES (1, 1, true, 0, 0, {}, 0, 0, 0, '', '', '{{}}')"""
+    output_tokens, expires, title, reason, job) VALUES (1, 1, true, 0, 0, {}, 0, 0, 0, '', '',
+    '{{"repository": {{"id": 1, "installation": 1, "owner": "acme", "name": "shop"}}}}')"""
 PULL = """INSERT INTO pulls (repository, number, installation, record) VALUES (1, 1, 1, '{{"analyzers_only"\\:{}}}')"""
 
 

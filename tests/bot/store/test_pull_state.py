@@ -4,7 +4,7 @@ from bot.store.pull_state import PullState, Stage
 
 
 def pull(head, open=True):
-    return SimpleNamespace(head=head, base_ref="main", open=open)
+    return SimpleNamespace(head=head, base_ref="main", open=open, title="Add prices", author="author")
 
 
 def stored(state):

@@ -119,6 +119,7 @@ def test_spend_is_shown_by_repository_and_calendar_month(client, database):
     assert "leaves out 3,000,000,008 tokens" in page
 
     forget_expired(database, time.time() + 100 * DAY)
+    signed_in(client)
     assert "acme/shop 2 3,000,000,001 7 $2.00" in words(client.get(f"/spend?month={last}"))
     assert client.get(f"/spend.csv?month={this}").data.decode("utf-8-sig").splitlines()[1:] == [
         f"{this},acme/depot,1,Unannounced discount,2,3000000001,7,,3000000008",

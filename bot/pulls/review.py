@@ -137,7 +137,7 @@ class AppReview:
         self._note_new_merge_base(source.merge_base)
         if task.trigger == "unlabeled" and not is_skip_label(task.label or "", config.auto_review):
             return None
-        if task.automatic and (skip := why_not_reviewed(pull, config, self._state)):
+        if task.automatic and (skip := why_not_reviewed(task, pull, config, self._state)):
             return replace(skip, held=self._held(source, skip)) if skip.conclusion == "action_required" else skip
         self._check.start(pull, self._pool)
         pushed_since = task.sender == pull.author and task.head != pull.head
@@ -175,7 +175,7 @@ class AppReview:
             source = source.with_unreviewed(MODEL_LOST)
         outsider = paying_outsider(task, pull, context.repo.permission) if services.models else None
         run = self._model_run = services.start_run(
-            context.job, context.control, title=pull.title, fresh=task.full, outsider=outsider
+            context.job, context.control, title=pull.title, head=pull.head, fresh=task.full, outsider=outsider
         )
         review = run.review = source.review(conversation, history, run.model, run.trace, services.index, task.focus)
         return StoredReview.of(
@@ -185,6 +185,7 @@ class AppReview:
             history,
             merge_base=source.merge_base,
             key=review_key(context.job.delivery, task.retries),
+            run=run.id,
             retry_in=review_pause(source.retry_after(review), task.retries, services.settings.retry_seconds),
         )
 

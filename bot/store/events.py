@@ -60,11 +60,11 @@ def _events_in(state: PullState) -> Iterator[tuple[str, Event]]:
             )
             yield f"{event.kind}/{id_}/{event.by}", event
 
-    commits = {verdict.fingerprint: verdict.commit for verdict in reversed(state.published)}
-    for override in state.overrides.values():
+    commits = {verdict.fingerprint: verdict.commit for verdict in state.published}
+    for position, override in enumerate(state.overrides.values()):
         commit = commits.get(override.fingerprint)
         event = Event(kind="overridden", by=override.by, commit=commit, reason=storable(override.reason))
-        yield f"override/{override.by}/{override.at or commit}", event
+        yield f"override/{override.by}/{override.at or position}", event
     for review, approval in state.human_approvals.items():
         if approval:
             yield f"approval/{review}", Event(kind="approved", by=approval.by, commit=commits.get(approval.fingerprint))

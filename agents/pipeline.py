@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from agents.dependencies.advisories import AdvisoryDatabase
 from agents.findings.proof import reopen
 from agents.findings.suggestions import any_faulty, check_suggestions, no_repairs
 from agents.findings.tracking import merge_findings
@@ -11,6 +12,7 @@ from agents.result import build_review, collect_facts
 from agents.retrieval import ParseCache
 from agents.reviewers.analyzers import analyzers, analyzers_crashed
 from agents.reviewers.definitions import QUALITY, SECURITY, custom_reviewers
+from agents.reviewers.dependencies import dependencies, dependencies_crashed, pins_dependencies
 from agents.reviewers.prompt_builder import prepare_prompts
 from agents.reviewers.repair import repair_suggestions
 from agents.reviewers.reporter import no_overview, reporter
@@ -55,6 +57,7 @@ def pipeline(config: RepoConfig) -> Step:
         parallel(
             optional(sequence(step(prepare_prompts), agents, optional(deep, when=is_deep)), when=has_model),
             fall_back(step(analyzers), to=analyzers_crashed),
+            optional(fall_back(step(dependencies), to=dependencies_crashed), when=pins_dependencies),
         ),
         step(merge_findings),
         optional(follow_up, when=has_model),
@@ -75,6 +78,7 @@ def review_change(
     history: History | None = None,
     *,
     model: Model | None = None,
+    advisories: AdvisoryDatabase | None = None,
     trace: Trace | None = None,
     unreviewed: Sequence[UnreviewedPart] = (),
     notes: Sequence[Message] = (),
@@ -83,7 +87,7 @@ def review_change(
     without: Collection[str] = (),
     focus: str | None = None,
 ) -> Review:
-    """Reviews a change. With no model, only the analyzers run.
+    """Reviews a change. With no model, only the analyzers run. With no `advisories`, none are looked up.
 
     `unreviewed`, `notes` and `hold_reasons` are what the caller already knows, such as that the config is broken.
     `without` leaves out any of "context", "tools" and "verifier", to measure what they are worth.
@@ -95,6 +99,7 @@ def review_change(
         RepoConfig: config,
         History: history or History(),
         Model: model,
+        AdvisoryDatabase: advisories,
         ReviewOptions: ReviewOptions(
             tuple(unreviewed), tuple(notes), tuple(hold_reasons), without, index or ParseCache(), focus
         ),

@@ -92,6 +92,7 @@ def _coverage(plan: Plan, reports: list[AgentReport], analyzers_only: bool) -> C
         read_by={name: tuple(paths) for name, paths in read_by.items()},
         reused=0 if analyzers_only else len(set(reviewed) - read_again),
         analyzers_only=analyzers_only,
+        dependencies_checked=bool(plan.dependencies.locks),
     )
 
 
@@ -122,6 +123,7 @@ def build_review(
         fixed=_fixed(gone, plan, config),
         refuted=tuple(finding for finding in merged.findings if finding.id not in remaining),
         overview=overview.overview if overview else "",
+        packages=plan.dependencies.packages,
         unmet=tuple(ask for report in reports for ask in report.unmet),
         notes=(*options.notes, *(note for report in reports for note in report.notes)),
         deep_review_notes=deep_review.deep_review_notes if deep_review else (),
@@ -137,5 +139,10 @@ def _fixed(gone: list[Finding], plan: Plan, config: RepoConfig) -> tuple[Finding
     """Returns the missing findings that were checked for again. In a skipped file, only secrets are checked for."""
     unread, off = {skip.path for skip in (*plan.skipped, *plan.waiting)}, disabled_names(config)
     secrets = {rule.id for rule in credentials.RULES.values()}
-    looked_for = (f for f in gone if f.rule in secrets or path_now(f, plan) not in unread)
+    unparsed = unread - {lock.file.path for lock in plan.dependencies.locks}
+    looked_for = (
+        f
+        for f in gone
+        if f.rule in secrets or path_now(f, plan) not in (unparsed if f.is_about_dependencies else unread)
+    )
     return tuple(f for f in looked_for if not (f.rule and f.rule.lower() in off))

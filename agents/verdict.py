@@ -36,6 +36,8 @@ class VerdictInputs:
 
 def blocks(finding: Finding, config: RepoConfig) -> bool:
     """Whether a finding is severe enough to block. The last matching `paths` rule with `block_on` sets the level."""
+    if finding.is_about_dependencies and config.dependencies.block_on:
+        return finding.severity.reaches(config.dependencies.block_on)
     levels = [rule.block_on for rule in config.paths if rule.block_on and rule.match.matches(finding.path)]
     return finding.severity.reaches(levels[-1] if levels else config.verdict.block_on)
 
@@ -173,7 +175,7 @@ def _waivers(inputs: VerdictInputs) -> tuple[Message, ...]:
 
 
 def _block_reasons(findings: Sequence[Finding], facts: ReviewFacts, config: RepoConfig) -> Iterator[Message]:
-    scored = scores(findings, facts.opinions, config.verdict.weights)
+    scored = scores([f for f in findings if not f.is_about_dependencies], facts.opinions, config.verdict.weights)
     blocking = [finding for finding in findings if blocks(finding, config)]
     blocking_ids = {finding.id for finding in blocking}
     titles = [finding.title for finding in blocking if finding.same_as not in blocking_ids]

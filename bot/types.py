@@ -56,6 +56,14 @@ class ListedFile:
 
 
 @dataclass(frozen=True)
+class PullCommit:
+    author: str | None
+    """The account that has the author's address, if any. Anyone can write any address into a commit."""
+    signed_by: str | None
+    """The committer's account, if GitHub verified the signature. GitHub's own is `web-flow`."""
+
+
+@dataclass(frozen=True)
 class Created:
     id: int
     url: str

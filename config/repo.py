@@ -116,6 +116,28 @@ class Analyzers(Section):
     """The ids of rules, or the names of analyzers, to turn off."""
 
 
+class Dependencies(Section):
+    advisories: bool = True
+    """Look changed packages up in GitHub's advisories. Turn it off on a server that has no access to them."""
+    block_on: Level | None = None
+    """Takes the place of `verdict.block_on` for findings about dependencies."""
+    deny: Words = ()
+    """Packages that a change may not bring in, such as `left-pad`, `@evil/*` or `colors@1.4.*`."""
+    accept: Words = ()
+    """The GHSA or CVE ids of advisories that are no finding here."""
+    bots: Words = ("dependabot[bot]", "renovate[bot]")
+    """Logins that may move a workflow's actions to other versions without a person."""
+    private: Words = ()
+    """Packages from a private registry, for lock files that do not say so. They are not looked up."""
+    mirrors: Words = ()
+    """Hosts of registries that serve public packages, which are therefore looked up."""
+
+    def is_bot(self, login: str) -> bool:
+        """Whether the login is listed. An App may be listed without its `[bot]`."""
+        listed = {bot.removeprefix("@").casefold() for bot in self.bots}
+        return not listed.isdisjoint({login.casefold(), login.casefold().removesuffix("[bot]")})
+
+
 class CustomAgent(Section):
     name: str
     """Up to 40 letters, digits, `-` and `_`. Shown with the agent's findings."""
@@ -156,6 +178,8 @@ class RepoConfig(Section):
     """Which findings get an inline comment."""
     analyzers: Analyzers = Analyzers()
     """The checks that need no model."""
+    dependencies: Dependencies = Dependencies()
+    """How changes to dependencies are judged."""
     agents: tuple[CustomAgent, ...] = Field(default=(), max_length=10)
     """Agents of your own, which run beside the built-in ones."""
 

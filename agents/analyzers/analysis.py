@@ -46,7 +46,8 @@ def _rules_by_analyzer() -> dict[str, list[Rule]]:
         "conflicts": [malformed.CONFLICT],
         "bidi": [malformed.BIDI],
         "syntax": [malformed.SYNTAX],
-        "lockfiles": [lockfiles.NEW_HOST],
+        "lockfiles": [*lockfiles.RULES],
+        "dependencies": [lockfiles.DENIED],
         **{tool.name: [rule for rule in tool.rules.values() if rule is not malformed.SYNTAX] for tool in LINTERS},
     }
 

@@ -1,4 +1,7 @@
-"""Reports a lock file that downloads from a new host. People rarely read lock files, so an attack can hide there."""
+"""The rules for lock files, and the check for a new host. It reads text, so it also covers kinds that have no parser.
+
+`agents.dependencies` reports the other rules.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,13 +18,43 @@ NEW_HOST = Rule(
     "Everyone who installs will download code from there. "
     "If that is not meant, generate the file again against the project's own registry.",
 )
+_REGENERATE = "Restore the file, and let the package manager generate it again."
+OTHER_PACKAGE = Rule(
+    "lockfile-other-package", 829, "A name resolves to another package", _REGENERATE, Severity.CRITICAL
+)
+HASH_CHANGED = Rule(
+    "lockfile-hash-changed",
+    494,
+    "The same version has a new hash",
+    "A published version should never change. Find out why it did before anyone installs it.",
+)
+HASH_REMOVED = Rule("lockfile-hash-removed", 494, "A package's hash was removed", _REGENERATE)
+NEW_SOURCE = Rule(
+    "lockfile-source",
+    829,
+    "A package moves to another source",
+    "It keeps its name, but someone else may now supply its code. Check that the move is meant.",
+)
+UNENCRYPTED = Rule(
+    "lockfile-http", 319, "A package is fetched without encryption", "Anyone on the network can replace it. Use HTTPS."
+)
+INSTALL_SCRIPT = Rule(
+    "lockfile-install-script",
+    506,
+    "A package gains an install script",
+    "Hijacked packages do this. Read the script before anyone installs this version.",
+)
+DENIED = Rule(
+    "dependency-denied", None, "The config denies this package", "Use another package or version.", Severity.CRITICAL
+)
+RULES = (NEW_HOST, OTHER_PACKAGE, HASH_CHANGED, HASH_REMOVED, NEW_SOURCE, UNENCRYPTED, INSTALL_SCRIPT)
 
-_PUBLIC = frozenset(
+PUBLIC_HOSTS = frozenset(
     """registry.npmjs.org registry.yarnpkg.com npm.jsr.io jsr.io pypi.org files.pythonhosted.org rubygems.org
     index.crates.io pub.dev pub.dartlang.org repo.packagist.org packagist.org cdn.cocoapods.org
     conda.anaconda.org repo.anaconda.com""".split()  # noqa: SIM905
 )
-_CODE_HOSTS = frozenset({"github.com", "api.github.com", "codeload.github.com", "gitlab.com", "bitbucket.org"})
+CODE_HOSTS = frozenset({"github.com", "api.github.com", "codeload.github.com", "gitlab.com", "bitbucket.org"})
 
 # The host is what follows the last @ of the authority. A backslash ends the authority, as it does for npm.
 # `h1:` starts a checksum in go.sum, and base64 can go on with two slashes.
@@ -39,13 +72,13 @@ _ESCAPE = re.compile(r"\\u00([0-7][0-9a-fA-F])")
 def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
     known = {host for _, host in _hosts(enumerate(analyzed.before.split("\n")))}
     # A move from a private registry to the public one is a sign of dependency confusion.
-    accepted = known | _PUBLIC if known & _PUBLIC or known <= _CODE_HOSTS else set(known)
+    accepted = known | PUBLIC_HOSTS if known & PUBLIC_HOSTS or known <= CODE_HOSTS else set(known)
     if analyzed.file.status == "added":
-        accepted |= _CODE_HOSTS
+        accepted |= CODE_HOSTS
     for number, host in _hosts(analyzed.lines.items()):
         if number in analyzed.added and host not in accepted:
             accepted.add(host)
-            suspicious = (known or analyzed.base is not None) and host not in _CODE_HOSTS | _PUBLIC
+            suspicious = (known or analyzed.base is not None) and host not in CODE_HOSTS | PUBLIC_HOSTS
             yield NEW_HOST.finding(
                 analyzed.path,
                 number,

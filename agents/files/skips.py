@@ -22,6 +22,7 @@ _LOCK_FILES = frozenset(
     Cargo.lock Gemfile.lock Package.resolved Pipfile.lock Podfile.lock bun.lock cabal.project.freeze composer.lock
     conan.lock deno.lock flake.lock go.sum go.work.sum gradle.lockfile mix.lock npm-shrinkwrap.json package-lock.json
     packages.lock.json pdm.lock pixi.lock pnpm-lock.yaml poetry.lock pubspec.lock uv.lock yarn.lock .terraform.lock.hcl
+    buildscript-gradle.lockfile gems.locked settings-gradle.lockfile
     """.split()  # noqa: SIM905
 )
 
@@ -128,7 +129,8 @@ def _too_much_vendored(files: Sequence[FileChange]) -> Message | None:
 
 
 def is_lock_file(path: str) -> bool:
-    return path.rpartition("/")[2] in _LOCK_FILES
+    name = path.rpartition("/")[2]
+    return name in _LOCK_FILES or bool(re.fullmatch(r"pylock(\.[^.]+)?\.toml", name))
 
 
 def serves_as_context(path: str, config: RepoConfig) -> bool:

@@ -36,7 +36,7 @@ def distance(a: Finding, b: Finding) -> float:
 def same_kind(a: Finding, b: Finding) -> bool:
     """Whether two findings could be the same kind of flaw, judging by rule, CWE, title and category."""
     if a.rule and b.rule:
-        return a.rule == b.rule
+        return a.rule == b.rule and (a.package == b.package or not (a.package and b.package))
     return alike(a, b) or (a.axis == b.axis and not (a.cwe and b.cwe))
 
 
@@ -69,7 +69,7 @@ def merge_duplicates(findings: Iterable[Finding]) -> list[Finding]:
 
 def _same_flaw(a: Finding, b: Finding) -> bool:
     if a.source == b.source:
-        return distance(a, b) == 0 and (a.rule == b.rule if a.rule else _repeated(a, b))
+        return distance(a, b) == 0 and (bool(b.rule) and same_kind(a, b) if a.rule else _repeated(a, b))
     if a.rule or b.rule:  # One may point at where the value is built and the other at where it is used.
         return same_kind(a, b) if distance(a, b) == 0 else distance(a, b) <= NEARBY and _same_topic(a, b)
     return distance(a, b) == 0 and same_kind(a, b)
@@ -164,7 +164,11 @@ def _causes(findings: Sequence[Finding]) -> dict[str, str]:
     firsts: dict[object, list[Finding]] = defaultdict(list)
     causes = {}
     for finding in findings:
-        name = (finding.rule, without_whitespace(finding.quote)) if finding.rule else finding.title.casefold()
+        name = (
+            (finding.rule, finding.package or without_whitespace(finding.quote))
+            if finding.rule
+            else finding.title.casefold()
+        )
         candidates = firsts[finding.axis, finding.severity, name]
         first = next((other for other in candidates if finding.rule or _same_mistake(other, finding)), finding)
         if first is finding:

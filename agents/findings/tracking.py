@@ -43,13 +43,16 @@ class _Earlier:
 def merge_findings(reports: list[AgentReport], plan: Plan, history: History) -> MergedFindings:
     """Makes one list from all reports and the findings still open, with each flaw once and under a stable id."""
     unreadable = {path for part in plan.unreviewed for path in part.paths}
-    missed = {report.source: {path for part in report.unreviewed for path in part.paths} for report in reports}
+    missed: dict[str, set[str]] = {report.source: set() for report in reports}
+    for report in reports:
+        missed[report.source].update(path for part in report.unreviewed for path in part.paths)
+    unparsed = {skip.path for skip in plan.waiting} - {lock.file.path for lock in plan.dependencies.locks}
 
     def unread(finding: Finding) -> bool:
         if finding.path in unreadable or _not_available(finding, plan):
             return True
         if finding.rule:
-            return finding.path in missed[SOURCE]
+            return finding.path in missed[SOURCE] or (finding.package is not None and finding.path in unparsed)
         no_model = missed.keys() == {SOURCE} and finding.path in plan.fingerprints
         return no_model or any(finding.path in paths for paths in missed.values())
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from agents.dependencies.changes import DependencyChange, read_dependencies
 from agents.files.kinds import vendored_folder
 from agents.files.skips import Treatment, as_new_if_unskipped, classify, serves_as_context
 from agents.llm.model import Model
@@ -46,6 +47,7 @@ class Plan:
     changed_since_last_review: frozenset[str]
     """The paths whose change is not what the last review saw."""
     language: str
+    dependencies: DependencyChange
     locator: Locator
     retriever: Retriever
     without: Collection[str]
@@ -62,6 +64,8 @@ def plan(
     files = (replace(as_new_if_unskipped(file, workspace, config), outputs=()) for file in change.files)
     change = replace(change, files=tuple(files))
     treatments = classify(change.files, workspace, config)
+    dependencies = read_dependencies(change, workspace, config, treatments)
+    treatments |= dependencies.treatments
     masker = Masker.of(change)
     masked, safe = mask_change(change, masker), MaskedWorkspace(workspace, masker)
     fingerprints = {file.path: file.fingerprint for file in change.files}
@@ -78,12 +82,17 @@ def plan(
         skipped=_with_treatment(treatments, "checked", "excused"),
         waiting=_with_treatment(treatments, "waiting"),
         unreviewed=(*options.unreviewed, *_unreviewed(change, _with_treatment(treatments, "failed"))),
-        hold_reasons=(*options.hold_reasons, *_broken_config(change, safe), *_hold_reasons(change, config)),
+        hold_reasons=(
+            *options.hold_reasons,
+            *_broken_config(change, safe),
+            *_hold_reasons(change, config, dependencies.bumped_by_bot),
+        ),
         fingerprints=fingerprints,
         changed_since_last_review=frozenset(
             path for path, _ in fingerprints.items() ^ _last_fingerprints(history).items()
         ),
         language=language_for(config.language, change.title, change.description),
+        dependencies=dependencies,
         locator=Locator(masked, safe),
         retriever=Retriever(safe, may_show, options.index, model, raw=workspace),
         without=options.without,
@@ -111,9 +120,10 @@ def _unreviewed(change: Change, failed: tuple[Skip, ...]) -> list[UnreviewedPart
     return [UnreviewedPart(cause=cause, paths=tuple(paths)) for cause, paths in by_cause.items()]
 
 
-def _hold_reasons(change: Change, config: RepoConfig) -> Iterator[Message]:
+def _hold_reasons(change: Change, config: RepoConfig, bumped_by_bot: Collection[str]) -> Iterator[Message]:
     """Yields why the change needs a person however clean it seems. Code under review cannot influence these rules."""
-    names = [(name, file.path) for file in change.files for name in file.names]
+    waived = {path for path in bumped_by_bot if not config.verdict.human_paths.matches(path)}
+    names = [(name, file.path) for file in change.files for name in file.names if name not in waived]
     if change.from_fork and not config.verdict.approve_forks:
         yield text("The branch is a fork's, so a person must look.")
     configs = {*CONFIG_PATHS, *(name for file in change.files if file.linked_config for name in file.names)}

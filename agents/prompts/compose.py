@@ -5,11 +5,12 @@ A prompt starts with the part that never changes, so that providers can cache it
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 
 from agents.types.change import Change, FileChange, Line
+from agents.types.packages import PackageChange
 from agents.types.workspace import Excerpt
 
 BREAK = "␤"
@@ -63,6 +64,15 @@ def show_change(file: FileChange) -> str:
 def show_excerpt(excerpt: Excerpt) -> str:
     lines = enumerate(excerpt.text.removesuffix("\n").split("\n"), excerpt.line)
     return "\n".join([f"## {named(excerpt.path)}", *(f"{number}  {visible(line)}" for number, line in lines)])
+
+
+def show_packages(packages: Sequence[PackageChange], most: int) -> list[str]:
+    """Returns a line for each of the first package changes, and a count of the rest."""
+    lines = [
+        quoted(f"{each.name}: {each.kind}{', major' * each.major}, {each.old or '-'} to {each.new or '-'}")
+        for each in packages[:most]
+    ]
+    return [*lines, f"And {len(packages) - most} more."] if len(packages) > most else lines
 
 
 @cache

@@ -17,7 +17,8 @@ from config import RepoConfig
 def analyzers(change: Change, workspace: Workspace, config: RepoConfig, plan: Plan) -> AgentReport:
     """Runs every analyzer on the files that are read, and scans all other changed text for secrets."""
     paths = {file.path for file in plan.files}
-    paths |= {skip.path for skip in plan.skipped if is_lock_file(skip.path) and not config.ignore.matches(skip.path)}
+    unread_locks = (skip.path for skip in (*plan.skipped, *plan.waiting) if is_lock_file(skip.path))
+    paths |= {path for path in unread_locks if not config.ignore.matches(path)} | plan.dependencies.treatments.keys()
     files = [as_new_if_unskipped(file, workspace, config) for file in change.files if file.path in paths]
     unread = [file for file in change.files if file.path not in paths]
     outputs = [replace(file, hunks=file.outputs) for file in change.files if file.outputs]

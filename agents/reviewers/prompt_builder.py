@@ -18,6 +18,7 @@ from agents.prompts.compose import (
     section,
     show_change,
     show_excerpt,
+    show_packages,
     title_and_description,
 )
 from agents.retrieval.conventions import conventions_for, most_relevant, show_convention
@@ -36,6 +37,7 @@ MIN_BATCH_TOKENS = 200
 LARGE_WINDOW = 16_000
 """With a smaller context window, a model gets only the diff: no tools, and no surrounding code."""
 MAX_RELATED_TOKENS, MAX_USES_TOKENS = 1_500, 800
+MAX_PACKAGES = 40
 REVIEW_ROUNDS = 2
 """Rounds of tool calls in an ordinary review: one to search, and one to read what was found."""
 
@@ -101,7 +103,9 @@ class PromptBuilder:
         guidelines = sorted(plan.retriever.guideline_files(config.guidelines).items())
         models = self._model.name("main"), self._model.name("fast")
         agent = reviewer.name, reviewer.prompt, prompt("reviewer"), plan.language
-        setting = digest(agent, models, guidelines, plan.change.from_fork, sorted(plan.without))
+        setting = digest(
+            agent, models, guidelines, plan.change.from_fork, sorted(plan.without), *plan.dependencies.packages
+        )
         return {
             path: digest(setting, plan.fingerprints[path], self._instructions([path]), self._convention_ids(path))
             for path in (file.path for file in files)
@@ -143,6 +147,10 @@ class PromptBuilder:
         text = joined(
             section("Related code, for reference only", map(show_excerpt, related)),
             section("Names that the change touches, elsewhere in code of the same language, tests apart", uses),
+            section(
+                "Dependencies that change. Check the code that uses any with a major change",
+                show_packages(plan.dependencies.packages, most=min(MAX_PACKAGES, window // 500)),
+            ),
             section("Also changed, but not shown", [", ".join(others)] if len(others) <= 30 else []),
             section("The diff", map(show_change, files)),
         )

@@ -119,6 +119,8 @@ class Change:
     title: str = ""
     description: str = ""
     from_fork: bool = False
+    sole_author: str | None = None
+    """The login that opened the pull request and made all of its commits. Looked up only for listed bots."""
     issues: tuple[Issue, ...] = ()
     incomplete: Message | None = None
     """Why `files` may not be all of them."""

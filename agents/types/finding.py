@@ -54,6 +54,8 @@ class Finding(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=
     rule: str | None = None
     """Set for an analyzer's finding, and only then."""
     cwe: int | None = None
+    package: str | None = None
+    """The dependency that it is about, as `name@version`."""
     id: str = ""
     """Short, and the same from push to push. `merge_findings` assigns it."""
     in_diff: bool = True
@@ -97,6 +99,10 @@ class Finding(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=
     def explanation(self) -> str:
         """The detail with the before and after, as plain text."""
         return "\n".join([self.detail, *map(str, self.before_and_after)])
+
+    @property
+    def is_about_dependencies(self) -> bool:
+        return self.package is not None or (self.rule or "").startswith("lockfile-")
 
     @property
     def axis(self) -> Axis:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from agents.types.finding import Axis, Finding
 from agents.types.history import CachedFileReview, CachedReview
 from agents.types.message import Message
+from agents.types.packages import PackageChange
 
 Outcome = Literal["approve", "request_changes", "hold"]
 Conclusion = Literal["success", "failure", "action_required", "neutral"]
@@ -57,6 +58,8 @@ class Coverage(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias
     reused: int = 0
     """How many of the reviewed files came from the cache."""
     analyzers_only: bool = False
+    dependencies_checked: bool = False
+    """Whether code reviewed a file that pins dependencies, which can earn an approval with no agent."""
 
     @property
     def failed(self) -> dict[str, Message]:
@@ -65,8 +68,8 @@ class Coverage(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias
 
     @property
     def needed_no_reading(self) -> bool:
-        """Whether the change is empty or all of its files were skipped."""
-        return not (self.reviewed or self.waiting or self.unreviewed)
+        """Whether the change is empty, or all of its files were skipped and none pins dependencies."""
+        return not (self.reviewed or self.waiting or self.unreviewed or self.dependencies_checked)
 
 
 class ReviewFacts(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True):
@@ -157,6 +160,8 @@ class Review(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=T
     """Findings that the last review left open, and that are now fixed."""
     refuted: tuple[Finding, ...] = ()
     overview: str = ""
+    packages: tuple[PackageChange, ...] = ()
+    """What the change does to dependencies, major changes first."""
     unmet: tuple[Requirement, ...] = ()
     notes: tuple[Message, ...] = ()
     """Information for the author that does not affect the verdict."""

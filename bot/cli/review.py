@@ -79,9 +79,9 @@ def command(
         with watched_trace() as trace, saving(trace, trace_path):
             model = None if no_model else _model(settings, trace)
             if target and is_url(target):
-                review, config = review_pull(target, settings, rules, model, trace, post=post)
+                review, config = review_pull(target, settings, rules, model, trace, post=post, advisories=not no_model)
             else:
-                review, config = review_local(target, settings, rules, model, trace)
+                review, config = review_local(target, settings, rules, model, trace, advisories=not no_model)
         _print(review, config, output_format)
     if not (no_model or settings.has_model) and review.coverage.reviewed:
         click.echo(NO_MODEL, err=True)

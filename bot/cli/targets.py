@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agents import review_change
+from agents.dependencies.advisories import AdvisoryDatabase
 from agents.llm.model import Model
 from agents.types.message import Message, listing, text
 from agents.types.review import Review
@@ -23,19 +24,33 @@ def is_url(target: str | None) -> bool:
 
 
 def review_pull(
-    url: str, settings: Settings, config_file: ConfigFile | None, model: Model | None, trace: Trace, *, post: bool
+    url: str,
+    settings: Settings,
+    config_file: ConfigFile | None,
+    model: Model | None,
+    trace: Trace,
+    *,
+    post: bool,
+    advisories: bool,
 ) -> tuple[Review, RepoConfig]:
     from bot.pulls.review import review_url
     from bot.types import GitHubError
 
     try:
-        return review_url(url, settings, post=post, config_file=config_file, model=model, trace=trace)
+        return review_url(
+            url, settings, post=post, config_file=config_file, model=model, trace=trace, advisories=advisories
+        )
     except (ValueError, GitHubError) as error:
         raise CannotRun(str(error)) from None
 
 
 def review_local(
-    target: str | None, settings: Settings, config_file: ConfigFile | None, model: Model | None, trace: Trace
+    target: str | None,
+    settings: Settings,
+    config_file: ConfigFile | None,
+    model: Model | None,
+    trace: Trace,
+    advisories: bool,
 ) -> tuple[Review, RepoConfig]:
     source = _read(target)
     if not config_file:
@@ -47,11 +62,20 @@ def review_local(
         source.workspace,
         rules.config,
         model=model,
+        advisories=_advisories(settings) if advisories else None,
         trace=trace,
         unreviewed=rules.unreviewed,
         notes=notes,
     )
     return review, rules.config
+
+
+def _advisories(settings: Settings) -> AdvisoryDatabase | None:
+    if not settings.github_token:
+        return None
+    from bot.github.advisories import GitHubAdvisories
+
+    return GitHubAdvisories.with_token(settings.github_api_url, settings.github_token.get_secret_value())
 
 
 def _untracked_notes(paths: tuple[str, ...]) -> list[Message]:

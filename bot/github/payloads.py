@@ -2,7 +2,7 @@
 
 from agents.types.change import Status
 from bot.github.api import Json
-from bot.types import CheckRun, InlineComment, ListedFile, Pull
+from bot.types import CheckRun, InlineComment, ListedFile, Pull, PullCommit
 
 _STATUS: dict[str, Status] = {"added": "added", "removed": "deleted", "renamed": "renamed", "copied": "copied"}
 
@@ -28,6 +28,11 @@ def parse_pull(pull: Json) -> Pull:
         clone_url=repository["clone_url"],
         by_insider=repository["private"] or pull.get("author_association") in ("OWNER", "MEMBER", "COLLABORATOR"),
     )
+
+
+def parse_commit(commit: Json) -> PullCommit:
+    author, committer = ((commit.get(role) or {}).get("login") for role in ("author", "committer"))
+    return PullCommit(author, committer if commit["commit"].get("verification", {}).get("verified") else None)
 
 
 def parse_file(entry: Json) -> ListedFile:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from bot.github.api import Api, Connections, Credentials, FixedToken, Json
 from bot.github.conversation import Conversation, read_conversation
-from bot.github.payloads import comment_payload, parse_check_run, parse_file, parse_pull
+from bot.github.payloads import comment_payload, parse_check_run, parse_commit, parse_file, parse_pull
 from bot.types import (
     CheckButton,
     CheckConclusion,
@@ -23,6 +23,7 @@ from bot.types import (
     NotPermitted,
     Permission,
     Pull,
+    PullCommit,
     Reaction,
     Refused,
     ReviewEvent,
@@ -75,6 +76,10 @@ class Repo:
     def files(self, number: int) -> list[ListedFile]:
         """The changed files at the current head, 3,000 at most. One request for each hundred."""
         return list(map(parse_file, self.api.pages(self._path("pulls", number, "files"))))
+
+    def commits(self, number: int) -> list[PullCommit]:
+        """The pull request's commits, 250 at most. One request for each hundred."""
+        return list(map(parse_commit, self.api.pages(self._path("pulls", number, "commits"))))
 
     def content(self, path: str, ref: str | None = None) -> bytes | None:
         """A file's bytes, on the default branch unless `ref` is given. None if there is no such file."""

@@ -171,6 +171,7 @@ class AppReview:
         history = load_history(context, self._state, conversation)
         if not task.full:
             history = replace(history, recall=context.store.recall)
+        source = source.with_sole_author(context.repo, pull, self._state.only_author_pushed(pull.head))
         if services.has_lost_model():
             source = source.with_unreviewed(MODEL_LOST)
         outsider = paying_outsider(task, pull, context.repo.permission) if services.models else None
@@ -287,7 +288,14 @@ def _empty_review(pull: Pull, state: PullState, config: RepoConfig, cause: Messa
 
 
 def review_url(
-    url: str, settings: Settings, *, post: bool, config_file: ConfigFile | None, model: Model | None, trace: Trace
+    url: str,
+    settings: Settings,
+    *,
+    post: bool,
+    config_file: ConfigFile | None,
+    model: Model | None,
+    trace: Trace,
+    advisories: bool,
 ) -> tuple[Review, RepoConfig]:
     """Reviews a pull request for the command line or an Action. A `config_file` replaces the repository's.
 
@@ -298,7 +306,7 @@ def review_url(
         raise ValueError(f"{url} is closed, so no review can be posted on it.")
     try:
         conversation = repo.conversation(pull.number)
-        steps = CommandLineReview(repo, pull, conversation, settings, config_file, model, trace, post)
+        steps = CommandLineReview(repo, pull, conversation, settings, config_file, model, trace, advisories, post)
         reviewed = review_pull(steps)
     except PullChanged:
         raise ValueError(f"{url} changed while it was being reviewed. Nothing was posted.") from None
@@ -316,6 +324,8 @@ class CommandLineReview:
     config_file: ConfigFile | None
     model: Model | None
     trace: Trace
+    advisories: bool
+    """Whether to look them up."""
     post: bool
     state: PullState = field(default_factory=PullState)
     remarks: list[Message] = field(default_factory=list)
@@ -334,6 +344,9 @@ class CommandLineReview:
         if source.merge_base == pull.head and (pull.changed_files or not pull.open):
             raise ValueError(f"The base of {pull.url} already holds its commits. Review them as a range in a clone.")
         history = replay_decisions(self.state, self.conversation, pull.author, source.rules.config, self.repo)
+        source = source.with_sole_author(self.repo, pull, only_author_pushed=None)
+        if not self.advisories:
+            source = replace(source, advisories=None)
         review = source.review(self.conversation, history, self.model, self.trace)
         return StoredReview.of(pull, review, source.rules.config, history, merge_base=source.merge_base)
 

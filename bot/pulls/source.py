@@ -9,6 +9,8 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from agents import Change, History, Review, reconsider, review_change
+from agents.dependencies.advisories import AdvisoryDatabase
+from agents.dependencies.formats import WORKFLOW, format_of
 from agents.llm.model import Model
 from agents.retrieval import ParseCache
 from agents.types.message import Message, text
@@ -19,6 +21,7 @@ from agents.workflow.trace import Trace
 from bot.diffs import ChangeSource, GitCache, GitUnreachable, from_listing
 from bot.diffs.source import ConfigParser
 from bot.github import Conversation, Repo
+from bot.github.advisories import GitHubAdvisories
 from bot.pulls.rules import Rules, rules_from
 from bot.store.pull_state import PullChanged
 from bot.types import NotFound, NotPermitted, Pull, Refused
@@ -30,6 +33,7 @@ log = logging.getLogger(__name__)
 
 PULL_PATH = re.compile(r"/(?P<owner>[\w.-]+)/(?P<name>[\w.-]+)/pull/(?P<number>\d+)(?:[/.].*)?")
 TOKEN_REFUSED = re.compile(r"\b40[13]\b|authentication|could not read username", re.IGNORECASE)
+MAX_LISTED_COMMITS = 250
 
 ConfigReader = Callable[[], ConfigFile | None]
 
@@ -45,6 +49,7 @@ class PullSource:
     by_git: bool
     """False if git could not be reached, and the change comes from GitHub's list of files."""
     find_reverted: Callable[[], str | None]
+    advisories: AdvisoryDatabase | None
 
     def review(
         self,
@@ -69,6 +74,7 @@ class PullSource:
             self.rules.config,
             history,
             model=model,
+            advisories=self.advisories,
             trace=trace,
             unreviewed=self.rules.unreviewed,
             notes=notes,
@@ -79,6 +85,25 @@ class PullSource:
             review = replace(review, facts=replace(review.facts, reverts=reverted))
             return reconsider(review, self.rules.config, history)
         return review
+
+    def with_sole_author(self, repo: Repo, pull: Pull, only_author_pushed: bool | None) -> Self:
+        """Notes that a listed bot made every commit, if it did and the change touches a workflow.
+
+        A commit's author can be forged, so webhooks must show that nobody else pushed. Where there are none,
+        `only_author_pushed` is None, and every commit must be signed by the bot or by GitHub for it.
+        """
+        is_bot = self.rules.config.dependencies.is_bot(pull.author) and not pull.from_fork
+        has_workflow = any(format_of(file.path) is WORKFLOW for file in self.change.files)
+        if not (is_bot and has_workflow) or only_author_pushed is False:
+            return self
+        commits = repo.commits(pull.number)
+        if only_author_pushed:
+            alone = all(commit.author in (pull.author, None) for commit in commits)
+        else:
+            alone = all(each.author == pull.author and each.signed_by in (pull.author, "web-flow") for each in commits)
+        if alone and len(commits) < MAX_LISTED_COMMITS:
+            return replace(self, change=replace(self.change, sole_author=pull.author))
+        return self
 
     def with_unreviewed(self, cause: Message) -> Self:
         """Adds a reason why a review of this source is incomplete."""
@@ -91,7 +116,8 @@ class PullSource:
 
         It helps if the review says so, or if git could read files that GitHub's list left out.
         """
-        missing = {file.path for file in self.change.files if file.unreadable} & review.coverage.failed.keys()
+        need_git = {file.path for file in self.change.files if file.unreadable or format_of(file.path)}
+        missing = need_git & review.coverage.failed.keys()
         if review.retry_after is None and not self.by_git and (missing or self.change.incomplete):
             return 0
         return review.retry_after
@@ -128,7 +154,9 @@ def fetch_source(
             code, by_git = _from_listing(repo, pull), False
         rules = rules_with((lambda: code.config_file) if by_git else repo.config_file)
         change = replace(code.change, head=pull.head, from_fork=pull.from_fork, title=pull.title, description=pull.body)
-        yield PullSource(change, code.workspace, code.base, rules, by_git, code.find_reverted)
+        yield PullSource(
+            change, code.workspace, code.base, rules, by_git, code.find_reverted, GitHubAdvisories(repo.api)
+        )
 
 
 def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str, parse: ConfigParser) -> ChangeSource:

@@ -9,7 +9,7 @@ from bot.render.markdown import all_translations
 VERSION = 1
 _FINDING_FIELDS = (
     *("path", "line", "end_line", "severity", "category", "title", "detail", "suggestion", "source", "cwe"),
-    *("id", "rule", "side", "quote", "in_diff", "same_as", "citations", "behaviour"),
+    *("id", "rule", "side", "quote", "in_diff", "same_as", "citations", "package", "behaviour"),
 )
 
 
@@ -31,6 +31,7 @@ def as_json(review: Review) -> dict[str, Any]:
         "usage": review.usage.model_dump(),
         "analyzers_only": coverage.analyzers_only,
         "overview": review.overview,
+        "dependencies": [package.model_dump() for package in review.packages],
         "unmet": [requirement.model_dump() for requirement in review.unmet],
         "notes": [note.render(phrases) for note in review.notes],
     }

@@ -60,6 +60,8 @@ def _descriptors(review: Review, phrases: Translations) -> list[Json]:
     for id_, finding in sorted(most_severe.items()):
         if rule := known.get(id_):
             title, advice = phrases.get(rule.title, rule.title), phrases.get(rule.advice, rule.advice)
+        elif finding.package:  # an advisory
+            title, advice = id_, finding.detail
         else:
             title = advice = f"{finding.source}: {finding.category}"
         descriptors.append(

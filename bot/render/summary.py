@@ -26,6 +26,7 @@ from bot.render.markdown import (
     small,
     with_remainder,
 )
+from bot.render.packages import packages_section
 from bot.types import CheckOutput
 from config.repo import RepoConfig, VerdictRules
 
@@ -69,6 +70,7 @@ def summary(
             *map(translator.say, [*_next_step(review, config, links, progress), *progress.remarks]),
             _scores_section(review.scores, config.verdict, coverage, translator) if review.scored else None,
             _findings_section(review, config, translator, links, progress),
+            packages_section(review.packages, translator),
             _titled(text("What it changes"), prose(review.overview, 2000), translator),
             _titled(text("Asked for and not done"), _unmet(review, translator), translator),
             _titled(text("Notes"), _message_list(review.notes, translator), translator),

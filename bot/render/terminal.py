@@ -15,6 +15,7 @@ from bot.render.comment import SEVERITIES
 from bot.render.escape import one_line, printable
 from bot.render.markdown import all_translations
 from bot.render.money import dollars
+from bot.render.packages import MAX_SHOWN, change_name
 from bot.render.summary import distinct_findings
 
 MAX_PATHS = 20
@@ -37,6 +38,7 @@ def report(review: Review) -> RenderableType:
     sections: list[Sequence[RenderableType]] = [
         [Text(printable(review.overview))] if review.overview else [],
         *(list(_finding(finding, phrases)) for finding in distinct_findings(review)),
+        list(_packages(review, phrases)),
         [_line(ask, phrases) for ask in unmet],
         [_line(text("Note:"), phrases, "yellow") + " " + _line(note, phrases) for note in review.notes],
         list(_coverage(review.coverage, phrases)),
@@ -48,6 +50,16 @@ def report(review: Review) -> RenderableType:
 
 def _line(sentence: Message, phrases: Translations, style: str = "") -> Text:
     return Text.assemble((one_line(sentence.render(phrases)), style))
+
+
+def _packages(review: Review, phrases: Translations) -> Iterator[RenderableType]:
+    if review.packages:
+        yield _line(text("Dependencies"), phrases, "bold")
+    for each in review.packages[:MAX_SHOWN]:
+        versions = " → ".join(filter(None, [each.old, each.new]))
+        yield _indented(Text(one_line(f"{each.name} {versions} ({change_name(each).render(phrases)})")))
+    if (more := len(review.packages) - MAX_SHOWN) > 0:
+        yield _indented(_line(text("and {count} more", count=more), phrases))
 
 
 def _indented(part: RenderableType) -> Padding:

@@ -57,7 +57,7 @@ def test_a_failed_reporter_or_verifier_changes_no_verdict(branch, model):
 
 def test_skipped_files_are_named_and_never_shown(branch, model):
     branch.config = {"ignore": ["old/"]}
-    skipped = {"old/a.py": "HIDDEN = 1\n", "uv.lock": "HIDDEN\n"}
+    skipped = {"old/a.py": "HIDDEN = 1\n", "uv.lock": "# HIDDEN\n"}
     review = branch.review({PATH: RIGHT} | skipped, extra=[FileChange("logo.png", kind="media")])
     assert {skip.path: str(skip.reason) for skip in review.coverage.skipped} == {
         "old/a.py": "ignored by the config",
@@ -75,7 +75,7 @@ def test_moving_a_file_into_a_skipped_folder_hides_no_edit(branch, model):
     assert SKIPS.quote in seen_by(model, "quality")
 
 
-@pytest.mark.parametrize("edits", [{}, {"yarn.lock": "a\n"}])
+@pytest.mark.parametrize("edits", [{}, {"logo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"}])
 def test_with_nothing_read_nothing_is_approved(branch, model, edits):
     verdict = branch.review(edits).verdict
     assert (verdict.outcome, verdict.conclusion, model.calls) == ("hold", "neutral", [])

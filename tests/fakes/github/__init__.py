@@ -2,7 +2,7 @@
 
 from tests.fakes.github.hub import APP_ID, SECRET, Call, Fault, Installation, private_key
 from tests.fakes.github.people import People
-from tests.fakes.github.records import ACTIONS, BOT, Check, Comment, Pull, Refusal, Repository, Review
+from tests.fakes.github.records import ACTIONS, BOT, Advisory, Check, Comment, Pull, Refusal, Repository, Review
 from tests.fakes.github.server import FakeGitHub
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "APP_ID",
     "BOT",
     "SECRET",
+    "Advisory",
     "Call",
     "Check",
     "Comment",

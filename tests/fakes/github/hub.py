@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from config.settings import Settings
 from tests.fakes.github.git import Git
-from tests.fakes.github.records import BOT, IDS, Repository
+from tests.fakes.github.records import BOT, IDS, Advisory, Repository
 
 APP_ID = 31415
 SECRET = "not a real webhook secret"
@@ -67,6 +67,8 @@ class Installation:
     repositories: dict[str, Repository] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
+    advisories: list[Advisory] = field(default_factory=list)
+    """GitHub has one database. Here each account has its own, so that tests can share a server."""
 
 
 @dataclass

@@ -116,6 +116,10 @@ class Pull:
     labels: list[str] = field(default_factory=list)
     files: dict = field(default_factory=dict, repr=False)
     """All that its commits wrote, for a rebase to write again."""
+    authors: dict[str, str] = field(default_factory=dict, repr=False)
+    """By commit, for those that do not name the pull request's author."""
+    signed: bool = False
+    """Whether GitHub made and signed its commits."""
     reviews: list[Review] = field(default_factory=list)
     threads: list[Comment] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)
@@ -223,6 +227,19 @@ class Pull:
             require(start < line, "start line must precede the end line")
             require(file.hunk_at(draft.get("start_side", "RIGHT"), start) == hunk, "must be part of the same hunk")
         return Comment(review.author, checked(draft["body"]), file.path, line, start, side, review.commit, review)
+
+
+@dataclass
+class Advisory:
+    id: str
+    package: str
+    ranges: dict[str, str | None]
+    """The first patched version of each vulnerable range."""
+    ecosystem: str = "npm"
+    severity: str = "high"
+    type: str = "reviewed"
+    cve: str | None = None
+    withdrawn: bool = False
 
 
 @dataclass(eq=False)

@@ -22,7 +22,7 @@ def route(spec, needs, gives=None, takes=None, status=200):
     def register(view):
         @wraps(view)
         def serve(owner=None, name=None, number=None, **parts):
-            access.as_app() if needs == "app" else access.need(needs)
+            access.as_app() if needs == "app" else access.need(needs) if needs else access.grant()
             if takes:
                 _accept(takes)
             with g.hub.lock:
@@ -181,6 +181,50 @@ def one_pull(pull):
 @route("GET ~/pulls/<int:number>/files", "pull_requests:read", "DiffEntry")
 def files(pull):
     return [shapes.file(file) for file in pull.changes()[:3000]]
+
+
+@route("GET ~/pulls/<int:number>/commits", "pull_requests:read", "Commit")
+def commits(pull):
+    def commit(sha):
+        author = shapes.user(pull.authors.get(sha, pull.author))
+        committer = shapes.user("web-flow") if pull.signed else author
+        return {
+            "sha": sha,
+            "author": author,
+            "committer": committer,
+            "commit": {"verification": {"verified": pull.signed}},
+        }
+
+    return [commit(sha) for sha in pull.commits[:250]]
+
+
+@route("GET /advisories", None, "GlobalAdvisory")
+def advisories(hub):
+    names, wanted = (
+        request.args["affects"].split(","),
+        (request.args["ecosystem"], request.args.get("type", "reviewed")),
+    )
+    require(len(names) <= 1000 and len(request.url) <= 8000, "The request is too long")
+    return [
+        {
+            "ghsa_id": each.id,
+            "cve_id": each.cve,
+            "type": each.type,
+            "severity": each.severity,
+            "summary": f"A flaw in {each.package}",
+            "withdrawn_at": timestamp(0) if each.withdrawn else None,
+            "vulnerabilities": [
+                {
+                    "package": {"ecosystem": each.ecosystem, "name": each.package},
+                    "vulnerable_version_range": affected,
+                    "first_patched_version": fixed,
+                }
+                for affected, fixed in each.ranges.items()
+            ],
+        }
+        for each in access.grant().installation.advisories
+        if each.package in names and (each.ecosystem, each.type) == wanted
+    ]
 
 
 WRITE, PULL = "pull_requests:write", "ReposOwnerRepoPullsPullNumber"

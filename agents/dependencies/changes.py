@@ -1,0 +1,80 @@
+"""Finds the files of a change that pin dependencies, parses them, and decides which need no agent."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from agents.dependencies.bumps import only_moves_versions
+from agents.dependencies.formats import WORKFLOW, format_of
+from agents.dependencies.locks import LockChange, NotWhole, Unparsable, package_changes, read_lock
+from agents.files.kinds import folder_of
+from agents.files.skips import Treatment, is_lock_file
+from agents.secrets import mask
+from agents.types.change import Change, FileChange
+from agents.types.message import text
+from agents.types.packages import PackageChange
+from agents.types.replace import replace
+from agents.types.workspace import Workspace
+from config import RepoConfig
+
+_ORDER = ("lowered", "added", "raised", "changed", "removed")
+
+
+@dataclass(frozen=True)
+class DependencyChange:
+    locks: tuple[LockChange, ...] = ()
+    packages: tuple[PackageChange, ...] = ()
+    """Major changes first, with secrets masked."""
+    treatments: Mapping[str, Treatment] = field(default_factory=dict)
+    """By path, for the files whose treatment this changes."""
+    bumped_by_bot: frozenset[str] = frozenset()
+    """The workflows in which a listed bot only moved actions to other versions."""
+
+
+def read_dependencies(
+    change: Change, workspace: Workspace, config: RepoConfig, treatments: Mapping[str, Treatment]
+) -> DependencyChange:
+    locks, decided = [], {}
+    for file in change.files:
+        if not _pins_dependencies(file, treatments[file.path], config):
+            continue
+        try:
+            locks.append(read_lock(file, workspace))
+        except Unparsable as error:
+            decided[file.path] = Treatment("waiting", error.cause)
+        except NotWhole as error:
+            decided[file.path] = Treatment("failed", error.cause)
+        else:
+            if _unpins(file, change):
+                cause = text("Without this lock file no version or hash is pinned, so a person must look.")
+                decided[file.path] = Treatment("waiting", cause)
+    to_read = (file for file in change.files if treatments[file.path].kind == "read" and file.path not in decided)
+    bumps = {file.path for file in to_read if locks and only_moves_versions(file, locks)}
+    decided |= dict.fromkeys(bumps, Treatment("checked", text("only versions of dependencies changed")))
+    workflows = bumps & {lock.file.path for lock in locks if lock.format is WORKFLOW}
+    by_bot = change.sole_author and config.dependencies.is_bot(change.sole_author)
+    packages = sorted(_masked(locks), key=lambda each: (not each.major, _ORDER.index(each.kind), each.name, each.path))
+    return DependencyChange(tuple(locks), tuple(packages), decided, frozenset(workflows if by_bot else ()))
+
+
+def _pins_dependencies(file: FileChange, treatment: Treatment, config: RepoConfig) -> bool:
+    """Whether to parse the file. Being generated is no excuse here, because every lock file is."""
+    is_excused = treatment.kind == "excused" and (config.ignore.matches(file.path) or file.mark == "vendored")
+    is_plain = file.kind == "text" and file.new_mode != "120000"
+    is_known = is_lock_file(file.path) or format_of(file.path) is not None
+    return is_known and is_plain and not is_excused and treatment.kind not in ("waiting", "failed")
+
+
+def _unpins(file: FileChange, change: Change) -> bool:
+    """Whether a lock file is deleted on its own: neither with its project, nor for another lock file."""
+    if file.status != "deleted" or not is_lock_file(file.path):
+        return False
+    beside = (other for other in change.files if folder_of(other.path) == folder_of(file.path))
+    return not any(other.status == ("added" if is_lock_file(other.path) else "deleted") for other in beside)
+
+
+def _masked(locks: list[LockChange]) -> Iterator[PackageChange]:
+    """Yields the package changes, fit to show. A name or version that is part of a URL can hold a token."""
+    changes = [each for lock in locks for each in package_changes(lock)]
+    values = [" ".join(value.split())[:200] for each in changes for value in (each.name, each.old, each.new)]
+    shown = iter(mask("\n".join(values)).split("\n"))
+    return (replace(each, name=next(shown, ""), old=next(shown, ""), new=next(shown, "")) for each in changes)

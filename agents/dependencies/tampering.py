@@ -1,0 +1,154 @@
+"""Looks for signs that a lock file installs something other than what it seems to. It needs no network."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from agents.analyzers import lockfiles
+from agents.analyzers.types import Rule
+from agents.dependencies.locks import LockChange
+from agents.dependencies.package import ANY_FILE, Hash, Package, host_of, is_unencrypted, repository_of
+from agents.dependencies.registries import is_public_registry
+from agents.files.skips import is_lock_file
+from agents.types.message import Message, text
+
+_REPLACEABLE = ("md5", "sha1", "yarn-cache")
+"""Kinds of hash that a package manager replaces with a newer kind."""
+
+
+@dataclass(frozen=True)
+class Sign:
+    rule: Rule
+    package: Package
+    what: Message
+    evidence: str = ""
+    """Text on the line that shows it."""
+    certain: bool = True
+    """False if ordinary work causes it too. Then it waits for a person instead of being a finding."""
+
+
+def signs_of_tampering(lock: LockChange, declared: str) -> Iterator[Sign]:
+    """Compares each new or edited entry with the old file. `declared` is the new text that the agents read."""
+    by_name, by_installed_name = lock.by_name(lock.before), defaultdict(set)
+    by_version = defaultdict(list)
+    for old in lock.before:
+        by_installed_name[old.alias or old.name].add(old.name)
+        by_version[lock.key(old.name), old.version].append(old)
+    addresses = {url for old in lock.before for url in _addresses(old)}
+    hosts, unencrypted = set(map(host_of, addresses)), {host_of(url) for url in addresses if is_unencrypted(url)}
+    for new in lock.new_entries:
+        olds, same = by_name[lock.key(new.name)], by_version[lock.key(new.name), new.version]
+        yield from _other_package(new, same, by_installed_name[new.alias or new.name], declared)
+        yield from _hashes(new, same, olds)
+        if url := next((u for u in _addresses(new) if is_unencrypted(u) and host_of(u) not in unencrypted), None):
+            unencrypted.add(host_of(url))
+            what = text("{name} is fetched from {host} without encryption.", name=new.name, host=host_of(url))
+            yield Sign(lockfiles.UNENCRYPTED, new, what, url)
+        elif lock.before:
+            yield from _source(new, olds, hosts, lock)
+        if lock.before:
+            yield from _install_script(new, olds)
+
+
+def _addresses(package: Package) -> tuple[str, ...]:
+    return package.source.address, *package.urls
+
+
+def _other_package(new: Package, same: Sequence[Package], meant: set[str], declared: str) -> Iterator[Sign]:
+    """`meant` are the packages that were installed under the new entry's name."""
+    redirected = meant and new.name not in meant and new.alias and new.source.kind != "local"
+    if (
+        new.alias
+        and (f"npm:{new.name}@" in declared or f"=> {new.name} " in declared)
+        and new.mismatch in ("", new.name)
+    ):
+        if redirected:
+            what = text("{name} is replaced by {other}.", name=new.alias, other=new.name)
+            yield Sign(lockfiles.OTHER_PACKAGE, new, what, certain=False)
+    elif redirected or (new.mismatch and all(old.mismatch != new.mismatch for old in same)):
+        what = text("{name} resolves to {other}.", name=new.alias or new.name, other=new.mismatch or new.name)
+        yield Sign(lockfiles.OTHER_PACKAGE, new, what, new.mismatch)
+
+
+def _hashes(new: Package, same: Sequence[Package], olds: Sequence[Package]) -> Iterator[Sign]:
+    """Compares hashes with the same version's old ones. A new version only has to have one, if the old ones did."""
+    if new.source.kind in ("local", "bundled"):
+        return
+    peers = [old for old in same if _same_download(old, new)]
+    before = {each for old in peers for each in old.hashes if each.digest}
+    after = {each for each in new.hashes if each.digest}
+    earlier = [old for old in peers or olds if old.source.kind == new.source.kind]
+    had_one = earlier and all(any(each.digest for each in old.hashes) for old in earlier)
+    emptied = {each.file for each in before} & {each.file for each in new.hashes if not each.digest}
+    weakened = had_one and _has_strong(before) and not _has_strong(after)
+    if emptied or weakened or (had_one and not after and (peers or new.source.kind == "registry")):
+        what = text("{name} {version} has lost its hash.", name=new.name, version=new.version)
+        yield Sign(lockfiles.HASH_REMOVED, new, what)
+    elif changed := _changed(before, after):
+        what = text("{name} is still at {version}, but its hash is new.", name=new.name, version=new.version)
+        yield Sign(lockfiles.HASH_CHANGED, new, what, min(changed).digest)
+
+
+def _same_download(old: Package, new: Package) -> bool:
+    return old.source == new.source or old.source.kind == new.source.kind == "registry"
+
+
+def _has_strong(hashes: Iterable[Hash]) -> bool:
+    return any(each.algorithm not in ("md5", "sha1", "sha1-hex") for each in hashes)
+
+
+def _changed(before: set[Hash], after: set[Hash]) -> set[Hash]:
+    """Returns the hashes that contradict the old ones. A version may gain files, and a hash a newer algorithm."""
+    gained, known = after - before, {(each.file, each.algorithm) for each in before}
+    if contradicting := {each for each in gained if (each.file, each.algorithm) in known}:
+        return {each for each in contradicting if each.file != ANY_FILE or before - after}
+    upgraded = all(each.algorithm.startswith(_REPLACEABLE) for each in before)
+    return set() if before & after or upgraded else gained
+
+
+def _source(new: Package, olds: Sequence[Package], hosts: set[str], lock: LockChange) -> Iterator[Sign]:
+    """Reports a package that comes from another place than before. `hosts` are those that the old file used."""
+    kind, address = new.source
+    places = {repository_of(old.source.address) for old in olds if old.source.kind == "remote"}
+    if kind == "remote" and (place := repository_of(address)) not in places:
+        what = text("{name} comes from {place}, and not from a registry.", name=new.name, place=place)
+        # A package that had no registry before may simply have moved, or be a new dependency.
+        yield Sign(lockfiles.NEW_SOURCE, new, what, address, certain=any(old.source.kind == "registry" for old in olds))
+    elif kind == "local" and olds and all(old.source.kind != "local" for old in olds):
+        yield Sign(lockfiles.NEW_SOURCE, new, text("{name} now comes from a local path.", name=new.name), certain=False)
+    elif new.repository and olds and all(old.repository != new.repository for old in olds):
+        what = text("{name} now comes from {place}.", name=new.name, place=new.repository)
+        yield Sign(lockfiles.NEW_SOURCE, new, what, certain=False)
+    elif kind == "registry":
+        yield from _registry(new, olds, hosts, lock)
+
+
+def _registry(new: Package, olds: Sequence[Package], hosts: set[str], lock: LockChange) -> Iterator[Sign]:
+    def registry(url: str) -> str:
+        return "" if is_public_registry(url, lock.ecosystem) else host_of(url)
+
+    host = host_of(new.source.address)
+    if not is_lock_file(lock.file.path):  # In lock files, the `lockfiles` analyzer reports new hosts.
+        for url in (url for url in _addresses(new) if registry(url) and host_of(url) not in hosts):
+            hosts.add(host_of(url))
+            yield Sign(lockfiles.NEW_HOST, new, text("It did not name {host} before.", host=host_of(url)), url)
+        if registry(new.source.address):
+            return
+    before = {registry(old.source.address) for old in olds if old.source.kind == "registry" and old.source.address}
+    is_familiar = host in hosts or host in lockfiles.PUBLIC_HOSTS | lockfiles.CODE_HOSTS
+    if host and is_familiar and before and registry(new.source.address) not in before:
+        what = text("{name} now comes from {place}.", name=new.name, place=host)
+        yield Sign(lockfiles.NEW_SOURCE, new, what, new.source.address)
+
+
+def _install_script(new: Package, olds: Sequence[Package]) -> Iterator[Sign]:
+    if not new.install_script or new.source.kind == "local" or any(old.install_script is not False for old in olds):
+        return
+    if olds:
+        what = text(
+            "{name} {version} runs code when it is installed, and did not before.", name=new.name, version=new.version
+        )
+        yield Sign(lockfiles.INSTALL_SCRIPT, new, what)
+    else:
+        what = text("{name} is new, and runs code when it is installed.", name=new.name)
+        yield Sign(lockfiles.INSTALL_SCRIPT, new, what, certain=False)

@@ -27,7 +27,7 @@ _REVERT_TITLE = re.compile(r'Revert "(.*)"')
 _GITHUB_REVERT = re.compile(r"^Reverts [\w.-]+/[\w.-]+#(\d+)", re.MULTILINE)
 _OTHERS_WORDS = re.compile(r"^[ \t]*(?:>|<li>).*", re.MULTILINE)
 """Quotations, and the release notes of other projects in a dependency update."""
-_SENTENCE_END = re.compile(r"(?<=[.!?;])\s|\n\s*\n|\n(?=\s*[-*] |[A-Z][\w-]*(?::| [#\d]| http))")
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s|\n\s*\n|\n(?=\s*[-*] |[A-Z][\w-]*(?: \w+)?(?::| #| http| [0-9a-f]{7}))")
 
 # The patterns below read a sentence in which each name has been replaced with one of these characters.
 _FIRST_MARK = 0xE000
@@ -58,11 +58,12 @@ _SAYS_FAULT = (
     _pattern(rf"{_NAMES},? (?:\w+ly |has |which )?(?:broke|regressed|{_ORIGIN} {_WORDS}{{0,3}}{_FAULT})\b"),
 )
 _SAYS_FIX = _pattern(rf"\bfix(?:es|ing|up)?(?: for| to| up)?:? {_NAMES}")
-_SAYS_ORIGIN = _pattern(rf"\b(?:introduced|caused) (?:in|by|with|via) {_NAMES}")
-_IS_A_FIX = _pattern(r"\b(?:(?:bug|hot)?fix(?:e[sd])?|regress\w+)\b")
-_BORROWS = _pattern(
-    r"\b(?:(?:re)?us(?:e[sd]?|ing)|like|similar|same|builds?|extends?|see|follow\w*|mirror\w*|match\w*)\b"
+_NEEDS_CONTEXT = (
+    (_pattern(r"\b(?:bug|hot)?fix(?:e[sd])?\b|\bregress"), _pattern(rf"\b(?:introduced|caused) {_SOURCE}:? {_NAMES}")),
+    (_pattern(r"\bregression\b(?! test)"), _pattern(rf"^follow[- ]?up (?:to|for|of):? {_NAMES}")),
 )
+"""Each second pattern is blame only in a message that has the first, and in a sentence that borrows nothing."""
+_BORROWS = _pattern(r"\b(?:(?:re)?us(?:e[sd]?|ing)|like|similar|same|builds?|extends?|see|mirror\w*|match\w*)\b")
 _DENIES = _pattern(
     r"(?:\b(?:not|no|never|unrelated|without|avoids?|prevents?|should|could|would|might|if)|n't) (?:\S+ ){0,3}$"
 )
@@ -92,7 +93,7 @@ def find_fixes(
     """
     landed = {commit.id: at for at, change in enumerate(changes) for commit in change.commits}
     by_prefix = {commit_id[:_SHORTEST_ID]: commit_id for commit_id in landed}
-    by_number = {number: at for at, change in enumerate(changes) for number in _pull_numbers(change.commit)}
+    by_number = {n: at for at, change in enumerate(changes) for each in change.commits for n in _pull_numbers(each)}
     closed = {f"#{n}": at for at, change in enumerate(changes) for n in _CLOSES.findall(change.commit.body)}
 
     def accused(accusation: Accusation) -> int | None:
@@ -124,14 +125,12 @@ def accusations(commit: Commit, own_names: Collection[str] = ()) -> Iterator[Acc
         yield from (Accusation(f"#{number}") for number in re.findall(r"\(#(\d+)\)$", reverted[1]))
         title = ""  # what it quotes was said by the reverted commit
     message = _OTHERS_WORDS.sub("", f"{_OWN_NUMBER.sub('', title)}\n\n{description}"[:_MAX_MESSAGE_LENGTH])
-    if not _NAME.search(message):
-        return
-    is_a_fix = bool(_IS_A_FIX.search(message))
-    for sentence in _SENTENCE_END.split(message):
-        yield from _in_sentence(" ".join(sentence.split()), is_a_fix, own_names)
+    in_context = [pattern for context, pattern in _NEEDS_CONTEXT if context.search(message)]
+    for sentence in filter(_NAME.search, _SENTENCE_END.split(message)):
+        yield from _in_sentence(" ".join(sentence.split()), in_context, own_names)
 
 
-def _in_sentence(sentence: str, is_a_fix: bool, own_names: Collection[str]) -> Iterator[Accusation]:
+def _in_sentence(sentence: str, in_context: list[re.Pattern[str]], own_names: Collection[str]) -> Iterator[Accusation]:
     names: dict[str, str | None] = {}
 
     def mark(found: re.Match[str]) -> str:
@@ -140,12 +139,10 @@ def _in_sentence(sentence: str, is_a_fix: bool, own_names: Collection[str]) -> I
         return character
 
     marked = _NAME.sub(mark, re.sub(_MARK, "", sentence))
-    patterns = [*_SAYS_FAULT, _SAYS_FIX] if names else []
-    if names and is_a_fix and not _BORROWS.search(marked):
-        patterns.append(_SAYS_ORIGIN)
-    for pattern in patterns:
+    for pattern in (*_SAYS_FAULT, _SAYS_FIX, *in_context):
         for found in pattern.finditer(marked):
-            if not _DENIES.search(marked[: found.start()]):
+            before = marked[: found.start()]
+            if not (_DENIES.search(before) or (pattern in in_context and _BORROWS.search(before))):
                 # What follows a name in brackets is that commit's title, which may name others.
                 listed = re.sub(rf"(?<={_MARK}) \([^()]{{4,}}\)", "", found["names"])
                 yield from (Accusation(name, pattern is _SAYS_FIX) for name in map(names.get, listed) if name)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from config.fields import BranchPatterns, Decimal, Language, Lower, Patterns, Severity, Whole, Words
 
-Mode = Literal["approve", "gate", "advise"]
+Mode = Literal["approve", "gate", "advise", "silent"]
 Level = Annotated[Severity, Lower]
 Instructions = Annotated[str, Field(max_length=10_000)]
 
@@ -78,7 +78,10 @@ class Weights(Section):
 
 class VerdictRules(Section):
     mode: Annotated[Mode, Lower] = "approve"
-    """`approve` approves or requests changes, `gate` posts a pass as a comment, `advise` only ever comments."""
+    """`approve` approves or requests changes, `gate` posts a pass as a comment, `advise` only ever comments.
+
+    `silent` posts only a neutral check, and keeps the result for the dashboard.
+    """
     threshold: Annotated[float, Field(ge=0, le=10), Decimal] = 7.0
     """Request changes when the overall score, from 0 to 10, is under this and a finding is open."""
     block_on: Level = Severity.HIGH
@@ -91,6 +94,11 @@ class VerdictRules(Section):
     """Let an author with write access use `/review approve` on their own pull request, with a reason."""
     human_paths: Patterns = Patterns()
     """More files whose change waits for a person, on top of the defaults. `!pattern` removes a default."""
+
+    @property
+    def can_fail(self) -> bool:
+        """Whether the verdict decides the check. Otherwise that is always neutral."""
+        return self.mode in ("approve", "gate")
 
     def needs_person(self, path: str) -> bool:
         """Whether a change to this path waits for a person. The defaults apply unless `human_paths` negates them."""

@@ -18,7 +18,7 @@
 # agents: []                  # - {name: migrations, match: ["db/**"], instructions: "Look for long locks."}
 
 # verdict:
-#   mode: approve             # gate posts a pass as a comment; advise only ever comments
+#   mode: approve             # gate posts a pass as a comment; advise only ever comments; silent posts only a neutral check
 #   threshold: 7.0            # out of 10
 #   block_on: high            # low, medium, high or critical
 #   weights: {quality: 1, security: 1}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli.options import CannotRun, env_file_option, load_settings, read_config_file
+from bot.cli.options import CannotRun, env_file_option, load_settings, print_text, read_config_file
 
 if TYPE_CHECKING:
     from agents.llm.model import Model
@@ -124,16 +124,9 @@ def _model(settings: "Settings", trace: "Trace") -> "Model | None":
 
 def _print(review: "Review", config: "RepoConfig", output_format: str) -> None:
     if output_format == "text":
-        from rich.console import Console
-
         from bot.render.terminal import report
 
-        console = Console()
-        console.width = min(console.width, 120) if console.is_terminal else 120
-        with console.capture() as captured:
-            console.print(report(review))
-        lines = "\n".join(line.rstrip(" ") for line in captured.get().splitlines())
-        click.echo(lines.encode(console.encoding, "replace"))
+        print_text(report(review))
     elif output_format == "markdown":
         from bot.render.summary import summary
 

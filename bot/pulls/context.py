@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import sqlalchemy as sa
 
@@ -19,7 +20,7 @@ from bot.diffs import GitCache
 from bot.github import App, Repo
 from bot.monitoring.logs import describe
 from bot.monitoring.metrics import Metrics
-from bot.pulls.source import ConfigReader, PullSource, fetch_source
+from bot.pulls.source import ConfigReader, PullSource, fetch_source, read_rules
 from bot.retries import waiting_pause
 from bot.store.answers import StoredAnswers
 from bot.store.budgets import DailyBudget, OutsiderBudget, ReviewBudget
@@ -31,6 +32,7 @@ from bot.store.pulls import PullStore
 from bot.store.runs import OVERTAKEN, RunRecord, Runs
 from bot.tasks import Job, JobControl, Superseded, Task
 from bot.types import Pull
+from config import RepoConfig
 from config.loader import ConfigFile
 from config.settings import Settings
 
@@ -201,6 +203,15 @@ class JobContext:
     def pause(self) -> float:
         """Seconds to wait before the next attempt. It doubles each time."""
         return waiting_pause(self.job.attempt)
+
+    @cached_property
+    def config(self) -> RepoConfig:
+        """The default branch's config as it is now, which may have changed since the last review."""
+        return read_rules(self.services.settings.default_mode, self.organisation_config, self.repo.config_file).config
+
+    @property
+    def is_silent(self) -> bool:
+        return self.config.verdict.mode == "silent"
 
     def organisation_config(self) -> ConfigFile | None:
         return self.services.github.organisation_config(self.job.repository)

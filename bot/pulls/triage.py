@@ -69,7 +69,7 @@ def why_not_reviewed(task: ReviewPull, pull: Pull, config: RepoConfig, state: Pu
         passes = False
     else:
         return None
-    return SkipReview(reason, "neutral" if passes or config.verdict.mode == "advise" else "action_required")
+    return SkipReview(reason, "neutral" if passes or not config.verdict.can_fail else "action_required")
 
 
 def _excluded_by_config(pull: Pull, rules: AutoReview, state: PullState) -> Message | None:

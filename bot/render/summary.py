@@ -92,7 +92,7 @@ def verdict_name(review: Review, config: RepoConfig) -> Message:
         case "approve":
             return text("Approved") if mode == "approve" else text("Passed")
         case "request_changes":
-            return text("Changes suggested") if mode == "advise" else text("Changes requested")
+            return text("Changes requested") if config.verdict.can_fail else text("Changes suggested")
         case "hold" if review.nothing_to_review:
             return text("Nothing to review")
         case "hold" if review.verdict.conclusion == "neutral":
@@ -102,7 +102,7 @@ def verdict_name(review: Review, config: RepoConfig) -> Message:
 
 
 def is_stopped_by_findings(review: Review, config: RepoConfig) -> bool:
-    return review.verdict.outcome == "request_changes" and config.verdict.mode != "advise"
+    return review.verdict.outcome == "request_changes" and config.verdict.can_fail
 
 
 def how_to_dispute(config: RepoConfig) -> Message:

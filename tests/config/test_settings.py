@@ -88,7 +88,7 @@ def test_values_are_taken_as_typed(start):
         ("OPENAI_API_KEY", "hush\nhush", "line break"),
         ("DIFFJURY_MODEL_HEADERS", "Authorization: hush", "JSON object"),
         ("DIFFJURY_WORKER_CONCURRENCY", "hush", "whole number"),
-        ("DIFFJURY_DEFAULT_MODE", "hush", "'approve', 'gate' or 'advise'"),
+        ("DIFFJURY_DEFAULT_MODE", "hush", "'approve', 'gate', 'advise' or 'silent'"),
     ],
 )
 def test_a_bad_value_is_explained_and_never_shown(start, name, value, cause):

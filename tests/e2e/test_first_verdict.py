@@ -41,6 +41,21 @@ def test_the_mode_says_how_far_the_bot_goes(scenario, mode, flawed, sound):
     assert (scenario.conclusion(pull), pull.standing)[::-1] == sound
 
 
+def test_silent_mode_reviews_and_posts_only_a_neutral_check(scenario):
+    scenario.configure("verdict: {mode: silent}")
+    scenario.model.flaws.append(FLAW)
+    pull = scenario.open({PATH: BROKEN})
+    assert scenario.conclusion(pull) == "neutral" and scenario.model.of("quality")
+    asked = [scenario.say(pull, "writer", words) for words in ("/review ask Why?", "/review help", "/review full")]
+    assert scenario.conclusion(pull, 2) == "neutral"
+    scenario.settle()
+    assert not pull.reviews and pull.comments == asked and not any(comment.reactions for comment in asked)
+
+    scenario.configure("verdict: {mode: gate}")
+    scenario.say(pull, "writer", "/review")
+    assert (scenario.conclusion(pull, 3), pull.standing) == ("failure", "CHANGES_REQUESTED")
+
+
 def test_the_default_branch_overrides_the_organisation_and_the_pull_request_overrides_nothing(scenario):
     scenario.configure_organisation("instructions: Weights are in grams.\nverdict: {mode: advise}")
     scenario.configure("verdict: {mode: approve, treshold: 5}")

@@ -32,7 +32,7 @@ def within_limit(context: JobContext, key: str, limit: int) -> bool:
 
 def acknowledge(context: JobContext, message: UserMessage) -> None:
     """React to the comment with 👀."""
-    if message.comment:
+    if message.comment and not context.is_silent:
         context.control.checkpoint()
         with suppress(GitHubError):  # a failed reaction must not stop the command
             context.repo.react(message.comment, "eyes", inline=message.thread is not None)
@@ -40,7 +40,7 @@ def acknowledge(context: JobContext, message: UserMessage) -> None:
 
 def post_notice(context: JobContext, message: UserMessage, lines: ReplyLines) -> None:
     """Reply with fixed wording, unless this person recently got the same notice or too many others."""
-    if not lines:
+    if not lines or context.is_silent:
         return
     body = "\n".join(map(translator_for(context, message.body).say, lines))
     person = f"{context.number}:{message.by}"

@@ -13,10 +13,8 @@ from bot.pulls.commands.conventions import FORGET, REMEMBER
 from bot.pulls.commands.decisions import APPROVE, DISMISS, may_self_override
 from bot.pulls.commands.reviews import ASK, DEEP, FULL, PAUSE, RESUME, REVIEW
 from bot.pulls.context import JobContext
-from bot.pulls.source import read_rules
 from bot.tasks import ParseCommands, RunCommand
 from bot.types import Permission
-from config import RepoConfig
 
 MAX_COMMANDS_PER_COMMENT = 20
 MAX_PAID_COMMANDS_PER_PERSON = 10
@@ -36,6 +34,8 @@ COMMANDS = {
     command.name: command
     for command in (REVIEW, FULL, DEEP, ASK, APPROVE, DISMISS, REMEMBER, FORGET, PAUSE, RESUME, HELP)
 }
+SILENT_COMMANDS = (REVIEW, FULL, PAUSE, RESUME)
+"""The commands that work in silent mode. The others are of no use without their reply."""
 
 
 def parse_commands(context: JobContext, task: ParseCommands) -> None:
@@ -47,6 +47,8 @@ def parse_commands(context: JobContext, task: ParseCommands) -> None:
     parsed = list(dict.fromkeys(commands_in(message.body)))[:MAX_COMMANDS_PER_COMMENT]
     if not parsed or not within_limit(context, f"comments:{message.by}", MAX_COMMENTS_PER_PERSON):
         return
+    if context.is_silent:
+        parsed = [(name, argument) for name, argument in parsed if COMMANDS.get(name) in SILENT_COMMANDS]
     is_author = message.by == (task.author or context.repo.pull(context.number).author)
     permission = cache(lambda: context.repo.permission(message.by))
 
@@ -86,7 +88,7 @@ def _refusal(
     if command is None:
         return _unknown_command(name)
     if not command.access.allows(is_author, permission):
-        if not (command is APPROVE and is_author and may_self_override(permission(), _config(context))):
+        if not (command is APPROVE and is_author and may_self_override(permission(), context.config)):
             return text("`{usage}` is for {who}.", usage=f"/review {name}".strip(), who=command.access.value)
         if not argument:
             return text("To override the review of your own change, give a reason: `/review approve REASON`.")
@@ -95,12 +97,6 @@ def _refusal(
     if command.paid and not within_limit(context, f"paid:{task.message.by}", MAX_PAID_COMMANDS_PER_PERSON):
         return TOO_MANY
     return None
-
-
-def _config(context: JobContext) -> RepoConfig:
-    """Read the default branch's config, which may have changed since the last review."""
-    mode = context.services.settings.default_mode
-    return read_rules(mode, context.organisation_config, context.repo.config_file).config
 
 
 def _unknown_command(name: str) -> Message:

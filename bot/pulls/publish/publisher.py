@@ -140,6 +140,8 @@ class Publisher:
         return self.reviewed.review.language
 
     def publish(self) -> None:
+        if self.reviewed.config.verdict.mode == "silent":
+            return
         action, findings = _review_action(self.reviewed), _unposted_findings(self.reviewed, self.posted)
         if _would_lift_anothers_block(action, self.posted):
             action = ReviewAction("COMMENT", action.outcome)
@@ -295,7 +297,7 @@ def _review_action(reviewed: StoredReview) -> ReviewAction:
         return ReviewAction(
             "APPROVE" if mode == "approve" else "COMMENT", "override" if verdict.passed_by else "approve"
         )
-    blocks = verdict.outcome == "request_changes" and mode != "advise"
+    blocks = verdict.outcome == "request_changes" and reviewed.config.verdict.can_fail
     return ReviewAction("REQUEST_CHANGES" if blocks else "COMMENT", verdict.outcome)
 
 

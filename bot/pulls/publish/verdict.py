@@ -51,7 +51,10 @@ def publish_verdict(context: JobContext, state: PullState, check: Check) -> None
     state.add_published(state.verdict_on(reviewed, began))
 
     review, config = reviewed.review, reviewed.config
-    conclusion = "neutral" if config.verdict.mode == "advise" else review.verdict.conclusion
+    if config.verdict.mode == "silent":
+        check.complete("neutral", check_notice(review.language, text("Silent mode: the result is on the dashboard")))
+        return
+    conclusion = review.verdict.conclusion if config.verdict.can_fail else "neutral"
     buttons = [_approve_button(review.language)] if conclusion in ("failure", "action_required") else []
     check.complete(conclusion, check_output(review, config, publisher.links, publisher.progress), buttons)
 

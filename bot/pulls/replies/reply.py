@@ -53,7 +53,11 @@ def answer_message(context: JobContext, task: AnswerMessage) -> None:
         _follow_up(context, answered(earlier))
         return
     thread = next((each for each in conversation.threads if each.comments[0].id == message.thread), None)
-    if conversation.open and (task.question is not None or (thread and thread.comments[0].mine)):
+    if (
+        conversation.open
+        and (task.question is not None or (thread and thread.comments[0].mine))
+        and not context.is_silent
+    ):
         is_writer = cache(lambda login: context.repo.permission(login) in WRITERS)
         try:
             ReplyJob(context, task, context.repo.pull(context.number), conversation, thread, is_writer).run()

@@ -76,7 +76,7 @@ def callback() -> ResponseReturnValue:
 @routes.post("/mode")
 def choose_mode() -> ResponseReturnValue:
     if (mode := request.form.get("default_mode")) not in get_args(Mode):
-        raise BadRequest("The mode must be approve, gate or advise.")
+        raise BadRequest("The mode must be approve, gate, advise or silent.")
     browser().runtime.vault.write("choices", {"default_mode": mode})
     return redirect(url_for(".form", saved=1), 303)
 

@@ -39,7 +39,7 @@ def blocks(finding: Finding, config: RepoConfig) -> bool:
     if finding.is_about_dependencies and config.dependencies.block_on:
         return finding.severity.reaches(config.dependencies.block_on)
     levels = [rule.block_on for rule in config.paths if rule.block_on and rule.match.matches(finding.path)]
-    return finding.severity.reaches(levels[-1] if levels else config.verdict.block_on)
+    return not finding.only_in_history and finding.severity.reaches(levels[-1] if levels else config.verdict.block_on)
 
 
 def worth_a_comment(finding: Finding, config: RepoConfig) -> bool:
@@ -61,7 +61,9 @@ def aggregate(facts: ReviewFacts, config: RepoConfig, history: History) -> Verdi
     )
     withdrawn = [f for f in facts.findings if f.id in dismissed and dismissed[f.id].needs_person and blocks(f, config)]
     approvals = _in_force(history.approvals, facts)
-    block_reasons, waived = _apply_overrides(findings, approvals, facts, config)
+    in_code = [finding for finding in findings if not finding.only_in_history]
+    block_reasons, waived = _apply_overrides(in_code, approvals, facts, config)
+    unrotated, confirmed = _rotations([finding for finding in findings if finding.only_in_history], approvals, facts)
 
     hold_reasons, held_files = _hold_reasons(facts, withdrawn), _held_files(facts, withdrawn)
     if facts.reverts and block_reasons:
@@ -75,11 +77,11 @@ def aggregate(facts: ReviewFacts, config: RepoConfig, history: History) -> Verdi
         waived, no_review_reason = [*waived, (approvals[0], no_review_reason)], None
     return VerdictInputs(
         findings=findings,
-        scores=scores(findings, facts.opinions, config.verdict.weights),
+        scores=scores(in_code, facts.opinions, config.verdict.weights),
         block_reasons=block_reasons,
-        hold_reasons=() if lifted else hold_reasons,
+        hold_reasons=unrotated + (() if lifted else hold_reasons),
         no_review_reason=no_review_reason,
-        waived=tuple(waived),
+        waived=(*waived, *confirmed),
         scope=_scope(findings, held_files or frozenset()),
     )
 
@@ -103,6 +105,29 @@ def _apply_overrides(
         if not any(_block_reasons(findings, facts, config)):
             return (), [(override, reason) for reason in reasons]
     return tuple(_block_reasons(findings, facts, config)), []
+
+
+def _rotations(
+    leaks: Sequence[Finding], approvals: Sequence[Approval], facts: ReviewFacts
+) -> tuple[tuple[Message, ...], list[tuple[Approval, Message]]]:
+    """Returns a reason to hold for each removed secret, apart from those that a person approved after seeing them."""
+    reasons, confirmed = [], []
+    for leak in leaks:
+        reason = text(
+            "An earlier commit has a secret in {path}. Rotate it, then confirm with `/review dismiss {id}`.",
+            path=leak.path,
+            id=leak.id,
+        )
+        covering = (
+            each
+            for each in approvals
+            if (each.scope.includes(leak) if each.scope else each.override and each.fingerprint == facts.fingerprint)
+        )
+        if approval := next(covering, None):
+            confirmed.append((approval, reason))
+        else:
+            reasons.append(reason)
+    return tuple(reasons), confirmed
 
 
 def _hold_reasons(facts: ReviewFacts, withdrawn: Sequence[Finding]) -> tuple[Message, ...]:

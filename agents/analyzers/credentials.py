@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from agents import secrets
 from agents.analyzers.types import AnalyzedFile, Rule
@@ -12,6 +12,7 @@ from agents.files.skips import is_lock_file
 from agents.secrets.secret import looks_random
 from agents.types.finding import Finding
 from agents.types.message import text, translations
+from agents.types.replace import replace
 from config.fields import Severity
 
 RULES = {
@@ -62,7 +63,8 @@ _PRIVATE_KEY_NAME = re.compile(r"(?i)secret|pass|pwd?\b|admin|private|write|mast
 _SHIPPED_FILE = re.compile(r"\.(?:html?|vue|svelte|[jt]sx|dart|swift|plist)$|AndroidManifest\.xml$|/res/values/")
 
 
-def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
+def check(analyzed: AnalyzedFile, language: str, known: Sequence[str] = ()) -> Iterator[Finding]:
+    """Reports the secrets on added lines, except those that the old file or one of the `known` texts has."""
     source = analyzed.after
     found = [secret for secret in secrets.find(source, analyzed.path) if secret.kind in RULES]
     found = [secret for secret in found if not _is_made_public(secret, source, analyzed.path)]
@@ -76,7 +78,8 @@ def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
         if secret.kind == "password" and is_lock_file(analyzed.path):
             # A lock file's keys name packages, as in `"@inquirer/password": "npm:^4.0.1"`. Its secrets are in URLs.
             lines = {number for number in lines if "://" in analyzed.lines[number]}
-        if lines and reported.isdisjoint(lines) and any(new[value] for value in secret.values(source)):
+        unknown = (value for value in secret.values(source) if new[value] and not any(value in each for each in known))
+        if lines and reported.isdisjoint(lines) and any(unknown):
             reported |= lines
             issuer = text("Its form is that of {issuer}.", issuer=secret.issuer).render(translations(language))
             yield RULES[secret.kind].finding(
@@ -87,6 +90,20 @@ def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
                 severity=_severity(secret, source, analyzed.path),
                 evidence=issuer if secret.issuer else "",
             )
+
+
+def is_leak(finding: Finding) -> bool:
+    """Whether the finding is a certain secret, which removing its line does not fix."""
+    return finding.rule in {rule.id for rule in RULES.values()} and finding.severity.reaches(Severity.HIGH)
+
+
+def in_history(finding: Finding, evidence: str, language: str) -> Finding:
+    """Turns a leak whose line is gone into a request to rotate the secret."""
+    advice = text(
+        "{evidence} Rotate it, then confirm that with `/review dismiss` and this finding's id.", evidence=evidence
+    )
+    detail = advice.render(translations(language))
+    return replace(finding, detail=detail, only_in_history=True, in_diff=False, suggestion=None)
 
 
 def _values(source: str, found: list[secrets.Secret]) -> Counter[str]:

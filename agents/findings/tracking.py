@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from agents.analyzers import credentials
 from agents.analyzers.types import SOURCE
 from agents.findings.duplicates import (
     NEARBY,
@@ -22,6 +23,7 @@ from agents.plan.plan import Plan
 from agents.types.change import digest
 from agents.types.finding import Finding
 from agents.types.history import History
+from agents.types.message import text, translations
 from agents.types.replace import replace
 from agents.types.review import AgentReport, MergedFindings
 
@@ -128,6 +130,8 @@ def _match_strength(new: Finding, old: _Earlier) -> float:
     same_id, wording = new.id == old.before.id, likeness(new.title, old.before.title)
     if not (same_id or same_kind(new, old.before)):
         return 0
+    if old.dismissed and old.before.only_in_history and not new.only_in_history:
+        return 0  # That a secret was rotated says nothing about the next one in its place.
     if old.dismissed and not alike(new, old.before) and not old.before.severity.reaches(new.severity):
         return 0  # Dismissing a minor finding must not hide a more severe one on the same line.
     if old.now:
@@ -155,11 +159,15 @@ def _carried_over(old: _Earlier, plan: Plan, unread: Callable[[Finding], bool]) 
     """Returns an earlier finding that was not reported again, or None if it is no longer open.
 
     A model's finding stays open until its lines change or its file is skipped or leaves the change. An analyzer's
-    closes as soon as the analyzer stops reporting it. Neither closes if the file went unreviewed.
+    closes as soon as the analyzer stops reporting it. Neither closes if the file went unreviewed. A secret whose line
+    is gone stays open even if its commit was pushed over, because GitHub keeps that commit.
     """
     finding = old.now or replace(old.before, path=old.path)
     if unread(finding):
         return old.now or replace(finding, in_diff=False, suggestion=None)
+    if credentials.is_leak(finding) and (old.before.only_in_history or not (old.now or old.dismissed)):
+        earlier = text("An earlier commit has it.").render(translations(plan.language))
+        return old.before if old.before.only_in_history else credentials.in_history(finding, earlier, plan.language)
     left_the_change = old.path in plan.changed_since_last_review and old.path not in plan.fingerprints
     skipped = any(skip.path == old.path for skip in plan.skipped)
     return None if finding.rule or left_the_change or skipped else old.now

@@ -67,7 +67,7 @@ def plan(
     dependencies = read_dependencies(change, workspace, config, treatments)
     treatments |= dependencies.treatments
     masker = Masker.of(change)
-    masked, safe = mask_change(change, masker), MaskedWorkspace(workspace, masker)
+    masked, safe = mask_change(change, masker, workspace), MaskedWorkspace(workspace, masker)
     fingerprints = {file.path: file.fingerprint for file in change.files}
 
     def may_show(path: str) -> bool:

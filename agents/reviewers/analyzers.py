@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from agents.analyzers import analyze, scan_for_secrets
+from agents.analyzers import analyze, earlier_commits, scan_for_secrets
 from agents.analyzers.types import SOURCE
 from agents.files.skips import as_new_if_unskipped, is_lock_file
 from agents.findings.grounding import anchor
@@ -15,7 +15,7 @@ from config import RepoConfig
 
 
 def analyzers(change: Change, workspace: Workspace, config: RepoConfig, plan: Plan) -> AgentReport:
-    """Runs every analyzer on the files that are read, and scans all other changed text for secrets."""
+    """Runs every analyzer on the files that are read, and scans other changed text and earlier commits for secrets."""
     paths = {file.path for file in plan.files}
     unread_locks = (skip.path for skip in (*plan.skipped, *plan.waiting) if is_lock_file(skip.path))
     paths |= {path for path in unread_locks if not config.ignore.matches(path)} | plan.dependencies.treatments.keys()
@@ -24,10 +24,16 @@ def analyzers(change: Change, workspace: Workspace, config: RepoConfig, plan: Pl
     outputs = [replace(file, hunks=file.outputs) for file in change.files if file.outputs]
     analysis = analyze(files, workspace, config, plan.language)
     scan = scan_for_secrets([*unread, *outputs], workspace, config, plan.language)
+    earlier = earlier_commits.check(change, workspace, config, plan.language)
+    findings = [anchor(finding, plan) for finding in (*analysis.findings, *scan.findings)]
     return AgentReport(
         source=SOURCE,
-        findings=tuple(anchor(finding, plan) for finding in (*analysis.findings, *scan.findings)),
-        unreviewed=(*analysis.unreviewed, *scan.unreviewed),
+        findings=(*findings, *earlier.findings),
+        unreviewed=(
+            *analysis.unreviewed,
+            *scan.unreviewed,
+            *earlier.unreviewed,
+        ),
         hold_reasons=(*analysis.hold_reasons, *scan.hold_reasons),
         notes=analysis.notes,
     )

@@ -87,11 +87,15 @@ def syntax_of(path: str) -> Syntax:
 
 def named_values(text: str, lowered: str, path: str) -> Iterator[Secret]:
     syntax, only_labels = syntax_of(path), is_translation(path)
+    covered = 0, 0
     for start, end, name in telling_names(text, lowered):
+        if covered[0] <= end <= covered[1]:  # The name is a part of the last value.
+            continue
         before = text[max(0, start - 80) : start].rpartition("\n")[2]
         candidates = _in_syntax(text, (start, end), before, name, syntax)
         secret = next(filter(None, candidates), None) or _in_sentence(text, end, before, name, syntax)
         if secret and (not only_labels or any(map(is_generated, secret.values(text)))):
+            covered = secret.spans[0]
             yield secret
 
 

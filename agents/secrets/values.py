@@ -66,7 +66,7 @@ def judge(text: str, span: Span, name: Name, *, assigned: bool = False) -> Secre
         password = plain.rfind(":") + 1
         inner = judge(plain, (password, len(plain.rstrip())), PASSWORD if password else name, assigned=assigned)
         return replace(inner, spans=(span,)) if inner else Secret("fragment", (span,))
-    kind, severity = _rate(value, name, assigned)
+    kind, severity = _rate(value[:300], name, assigned)
     spans = kind and ((span,) if _WORDS.fullmatch(value) else maskable(text, *span))
     return Secret(kind, spans, severity) if kind and spans else None
 

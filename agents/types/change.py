@@ -1,8 +1,8 @@
 """What a pull request changes, however its diff was obtained."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -114,6 +114,15 @@ class Issue:
 
 
 @dataclass(frozen=True)
+class EarlierVersion:
+    """A file as one of the change's commits had it, before a later one changed or deleted it."""
+
+    commit: str
+    path: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Change:
     files: tuple[FileChange, ...]
     title: str = ""
@@ -128,6 +137,8 @@ class Change:
     """The commit. It stands in for the content in the fingerprint when some of that could not be read."""
     on_default: str = ""
     """A commit of the default branch that the change brings in. If set, `files` has only what goes beyond it."""
+    earlier_versions: Callable[[], Iterable[EarlierVersion]] = field(default=tuple, compare=False, repr=False)
+    """Reads them, oldest first. It works as long as the workspace does, and can raise `WorkspaceError`."""
 
     @cached_property
     def by_path(self) -> dict[str, FileChange]:

@@ -71,7 +71,7 @@ class Scope(BaseModel, frozen=True):
     @staticmethod
     def key(finding: Finding) -> str:
         """Identifies a finding together with its code. An id alone outlasts an edit to that code."""
-        return digest(finding.id, finding.quote)[:32]
+        return digest(finding.id, "" if finding.only_in_history else finding.quote)[:32]
 
     def includes(self, finding: Finding) -> bool:
         severity = self.findings.get(self.key(finding))

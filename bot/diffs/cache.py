@@ -17,11 +17,12 @@ from urllib.parse import quote, unquote
 
 from filelock import FileLock, ReadWriteLock, Timeout
 
-from agents.types.change import digest
+from agents.types.change import EarlierVersion, digest
 from agents.types.workspace import Revision
 from bot.diffs.git import ancestry
 from bot.diffs.git.command import TIMEOUT, Git, GitError
 from bot.diffs.git.commits import read_source
+from bot.diffs.git.earlier import earlier_versions
 from bot.diffs.git.workspace import GitWorkspace
 from bot.diffs.source import MB, ChangeSource, ConfigParser, GitUnreachable, parse_alone
 
@@ -144,6 +145,11 @@ class Mirror:
         if self._shallow_commits() == cut and (not cut or deeper == DEPTHS[-1]):
             raise GitUnreachable("the branch has no commit in common with its base")
 
+    def lacks_commits(self, head: str, known: list[str]) -> bool:
+        """Whether the history is cut off among the commits that the head has and `known` does not."""
+        cut = self._shallow_commits()
+        return bool(cut) and not cut.isdisjoint(self.git.line("rev-list", head, "--not", *known).split())
+
     def _is_latest_base(self, tip: str, head: str, cut: set[str]) -> bool:
         """Whether the common ancestor found is the latest one. A shallow history can hide a later one.
 
@@ -205,6 +211,17 @@ class CachedRepo:
                         mirror.deepen(request)
             return ancestry.reverted_commit(mirror.git, head=request.head, base=base)
         return None
+
+    def earlier_versions(self, mirror: Mirror, request: FetchRequest, known: list[str]) -> Iterator[EarlierVersion]:
+        """Fetches every commit between `known` and the head, and reads what they wrote."""
+        try:
+            if mirror.lacks_commits(request.head, known):
+                with FileLock(self.folder / "fetching", TIMEOUT):
+                    while mirror.lacks_commits(request.head, known):
+                        mirror.deepen(request)
+        except (GitUnreachable, Timeout) as error:
+            raise GitError(str(error)) from None
+        yield from earlier_versions(mirror.git, request.head, known)
 
     def _fetch(self, request: FetchRequest) -> Mirror:
         """Fetches the request's commits, sharing one fetch with other reviews that are waiting.
@@ -380,5 +397,6 @@ def _read(repo: CachedRepo, request: FetchRequest, parse: ConfigParser) -> Chang
         if commit and (merged := ancestry.merged_by_git(mirror.git, base, commit)):
             revisions["base"], on_default = merged, commit
         source = read_source(GitWorkspace(mirror.git, revisions, guard=mirror.mark_stale_on_error), parse)
-    change = replace(source.change, on_default=on_default)
+    earlier = partial(repo.earlier_versions, mirror, request, [base, on_default] if on_default else [base])
+    change = replace(source.change, on_default=on_default, earlier_versions=earlier)
     return replace(source, change=change, base=base, find_reverted=partial(repo.find_reverted, mirror, request, base))

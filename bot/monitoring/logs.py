@@ -42,10 +42,11 @@ def describe(error: BaseException) -> str:
     return f"{name}: {error}" if isinstance(error, GitHubError | OSError | sa.exc.TimeoutError) else name
 
 
-def hide(message: str, settings: Settings) -> str:
+def hide(message: str, *known: Settings) -> str:
     """Masks the configured secrets and anything that looks like one. Errors from servers can quote them."""
-    secrets = [value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)]
-    for secret in sorted([*secrets, *settings.model_headers.values()], key=len, reverse=True):
+    secrets = [value.get_secret_value() for settings in known for _, value in settings if isinstance(value, SecretStr)]
+    headers = [value for settings in known for value in settings.model_headers.values()]
+    for secret in sorted([*secrets, *headers], key=len, reverse=True):
         if len(secret) >= MIN_SECRET_LENGTH:
             message = message.replace(secret, MASK)
     return mask(re.sub(r"(?<=://)[^\s/]+@", "", message))
@@ -54,7 +55,7 @@ def hide(message: str, settings: Settings) -> str:
 class JsonLines(logging.Formatter):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self._settings = settings
+        self.known = [settings]
 
     def format(self, record: logging.LogRecord) -> str:
         line = {
@@ -62,15 +63,22 @@ class JsonLines(logging.Formatter):
             "level": record.levelname.lower(),
             "logger": record.name,
             "process": record.process,
-            "message": hide(record.getMessage(), self._settings),
+            "message": hide(record.getMessage(), *self.known),
             **_context.get({}),
             **getattr(record, "fields", {}),
         }
         if record.exc_info and (error := record.exc_info[1]):
             frames = traceback.walk_tb(error.__traceback__)
-            line["error"] = hide(describe(error), self._settings)
+            line["error"] = hide(describe(error), *self.known)
             line["stack"] = [f"{frame.f_globals.get('__name__')}:{at} {frame.f_code.co_name}" for frame, at in frames]
         return json.dumps(line, default=str)
+
+
+def also_hide(settings: Settings) -> None:
+    """Masks these settings' secrets in every later line. Earlier ones stay masked, as a running job may use them."""
+    for handler in logging.getLogger().handlers:
+        if isinstance(handler.formatter, JsonLines):
+            handler.formatter.known.append(settings)
 
 
 def configure(settings: Settings) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 from pydantic_settings import PydanticBaseSettingsSource
 
+from bot.monitoring import logs
 from bot.store.vault import Group, Locked, Values, Vault
 from config.settings import Settings
 
@@ -76,6 +77,7 @@ class LiveSettings:
         stored, known = self._vault.read(), self._known
         if stored != known[0]:
             self._known = known = stored, overlay(self.environment, stored)
+            logs.also_hide(known[1])
         return known[1]
 
     def recent(self) -> Settings:

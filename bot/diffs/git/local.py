@@ -4,13 +4,17 @@ import os
 import re
 import shutil
 import weakref
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 
+from agents.types.change import EarlierVersion
 from bot.diffs.content import path_text
 from bot.diffs.git.command import Git, GitError
 from bot.diffs.git.commits import read_source
+from bot.diffs.git.earlier import earlier_versions
 from bot.diffs.git.workspace import GitWorkspace
 from bot.diffs.source import ChangeSource, DiffError
 from config.loader import ConfigFile
@@ -45,7 +49,8 @@ def from_local(folder: Path, range: str | None = None, *, replay: bool = False) 
         if end:
             head = commit_named(git, end)
             base = _merge_base(git, commit_named(git, start), head)
-            return read_source(GitWorkspace(git, {"head": head, "base": base, "default": default or base}))
+            source = read_source(GitWorkspace(git, {"head": head, "base": base, "default": default or base}))
+            return _with_commits(source, partial(earlier_versions, git, head, [base]))
         source = _working_changes(git, commit_named(git, start) if start else default, default)
         if not (start or source.change.files) and source.base == _find(git, "HEAD") and _may_lack_base(git):
             raise DiffError("this branch would be compared with itself; fetch its base branch and name that, or HEAD")
@@ -143,7 +148,12 @@ def _working_changes(git: Git, start: str, default: str) -> ChangeSource:
         shutil.rmtree(scratch)
         raise
     weakref.finalize(workspace, shutil.rmtree, scratch, ignore_errors=True)
-    return replace(read_source(workspace), left_out=left_out)
+    source = replace(read_source(workspace), left_out=left_out)
+    return _with_commits(source, partial(earlier_versions, git, head, [base], tree)) if head else source
+
+
+def _with_commits(source: ChangeSource, read: Callable[[], Iterable[EarlierVersion]]) -> ChangeSource:
+    return replace(source, change=replace(source.change, earlier_versions=read))
 
 
 def _with_scratch_storage(scratch: Path, git: Git) -> Git:

@@ -1,9 +1,11 @@
+import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pydantic import SecretStr
 
+from bot.monitoring import logs
 from bot.service import live_settings
 from bot.service.live_settings import LiveSettings, overlay, parse
 from bot.service.runtime import prepare
@@ -44,6 +46,17 @@ def test_a_change_is_noticed_and_a_hanging_database_is_not_waited_for(database, 
     monkeypatch.setattr(vault, "read", lambda: thaw.wait() and {})
     assert [live.recent().default_mode for _ in range(3)] == ["advise"] * 3
     thaw.set()
+
+
+def test_a_stored_secret_stays_out_of_the_logs_even_once_replaced(database, stored_settings, caplog, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(caplog.handler, "formatter", logs.JsonLines(stored_settings))
+    vault = Vault(database, stored_settings)
+    live = LiveSettings(stored_settings, vault)
+    for secret in ("open sesame", "close sesame"):
+        vault.write("model", STORED["model"] | {"openai_api_key": secret})
+        live.now()
+    logging.getLogger("bot").error("refused open sesame and close sesame")
+    assert "refused [REDACTED] and [REDACTED]" in caplog.text
 
 
 def test_without_the_key_it_refuses_to_start_or_overwrite_and_the_key_can_move(database, stored_settings):  # noqa: F811

@@ -53,11 +53,8 @@ def answer_message(context: JobContext, task: AnswerMessage) -> None:
         _follow_up(context, answered(earlier))
         return
     thread = next((each for each in conversation.threads if each.comments[0].id == message.thread), None)
-    if (
-        conversation.open
-        and (task.question is not None or (thread and thread.comments[0].mine))
-        and not context.is_silent
-    ):
+    is_for_the_bot = task.question is not None or (thread and thread.comments[0].mine)
+    if conversation.open and is_for_the_bot and not context.is_silent:
         is_writer = cache(lambda login: context.repo.permission(login) in WRITERS)
         try:
             ReplyJob(context, task, context.repo.pull(context.number), conversation, thread, is_writer).run()

@@ -193,6 +193,10 @@ class Repo:
     ) -> None:
         self.api.write_with_retry("PATCH", self._path("check-runs", check), _check_payload(output, conclusion, actions))
 
+    def update_check_output(self, check: int, output: CheckOutput) -> None:
+        """Leaves the run's status alone, so a late call cannot put a completed run back in progress."""
+        self.api.write_with_retry("PATCH", self._path("check-runs", check), {"output": asdict(output)})
+
     def checks(self, head: str) -> list[CheckRun]:
         """This App's runs on a commit, newest first. Anyone's App can use the same name."""
         path = self._path("commits", head, "check-runs")

@@ -176,9 +176,16 @@ class AppReview:
             source = source.with_unreviewed(MODEL_LOST)
         outsider = paying_outsider(task, pull, context.repo.permission) if services.models else None
         run = self._model_run = services.start_run(
-            context.job, context.control, title=pull.title, head=pull.head, fresh=task.full, outsider=outsider
+            context.job,
+            context.control,
+            title=pull.title,
+            head=pull.head,
+            person=pull.author,
+            fresh=task.full,
+            outsider=outsider,
         )
-        review = run.review = source.review(conversation, history, run.model, run.trace, services.index, task.focus)
+        with self._check.showing_progress(run.model):
+            review = run.review = source.review(conversation, history, run.model, run.trace, services.index, task.focus)
         return StoredReview.of(
             pull,
             review,

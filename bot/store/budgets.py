@@ -15,7 +15,7 @@ from bot.store.tables import outsider_spending, spending
 
 log = logging.getLogger(__name__)
 
-STALE_RESERVATION_SECONDS = 900
+STALE_RESERVATION_SECONDS = 2700
 """A reservation this old belongs to a process that died. Its call may have been billed, so it stays counted."""
 SHORT_PAUSE = 30
 
@@ -26,7 +26,7 @@ class ReviewBudget:
     def __init__(self, limit: int, *wider: Budget) -> None:
         self._limit = limit
         self._wider = wider
-        self._spent = self._reserved = 0
+        self._spent = self._reserved = self._running = 0
         self._settled = threading.Condition()
         self.refused = False
         """Whether this budget or a wider one has refused a call."""
@@ -55,6 +55,25 @@ class ReviewBudget:
             self._reserved += tokens
         with ExitStack() as undo:
             undo.callback(self._release, tokens, 0)
+            self._wait_for_wider(tokens)
+            undo.pop_all()
+
+    def _wait_for_wider(self, tokens: int) -> None:
+        """Reserves in the wider budgets. If they refuse for now, tries again whenever one of our own calls ends."""
+        with self._settled:
+            while True:
+                try:
+                    self._reserve_in_wider(tokens)
+                except ModelError as error:
+                    if error.retry_after != SHORT_PAUSE or not self._running:
+                        raise
+                    self._settled.wait()
+                else:
+                    self._running += 1
+                    return
+
+    def _reserve_in_wider(self, tokens: int) -> None:
+        with ExitStack() as undo:
             for budget in self._wider:
                 budget.reserve(tokens)
                 undo.callback(budget.settle, tokens, 0)
@@ -63,7 +82,9 @@ class ReviewBudget:
     def settle(self, reserved: int, spent: int) -> None:
         for budget in self._wider:
             budget.settle(reserved, spent)
-        self._release(reserved, spent)
+        with self._settled:
+            self._running -= 1
+            self._release(reserved, spent)
         if spent:
             self.on_paid()
 

@@ -1,22 +1,27 @@
 """The check run. It is started first, completed last, and never left in progress."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Executor, Future
-from contextlib import suppress
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, wait
+from contextlib import contextmanager, suppress
+from functools import partial
 
+from agents.llm.model import Model, Progress
 from agents.types.message import Message, text
 from agents.types.review import Conclusion
+from agents.workflow.flow import in_background
 from bot.github.webhooks import MERGE_GROUP
 from bot.pulls.context import JobContext
 from bot.render.summary import check_notice
 from bot.store.pull_state import PullState, Stage
-from bot.tasks import BaseChanged, CheckMergeGroup, Rerun, ReviewPull, ShareCheck
+from bot.tasks import BaseChanged, CheckMergeGroup, Rerun, ReviewPull, ShareCheck, Superseded
 from bot.types import CheckButton, CheckOutput, GitHubError, NotPermitted, Pull
 
 log = logging.getLogger(__name__)
 
 BEST_FIRST: list[Conclusion | None] = ["success", "neutral", None, "action_required", "failure"]
+FIRST_PROGRESS_SECONDS, MAX_PROGRESS_SECONDS = 10, 60
 
 
 class Check:
@@ -51,6 +56,27 @@ class Check:
         self._state.start_review(self._context.job.delivery)
         self._context.save(self._state)
         self._started = pool.submit(self._start, unfinished)
+
+    @contextmanager
+    def showing_progress(self, model: Model | None) -> Iterator[None]:
+        """Writes on the check how many of the model's answers are in, for as long as the block runs."""
+        done = threading.Event()
+
+        def report(model: Model) -> None:
+            pause, shown = FIRST_PROGRESS_SECONDS, None
+            while not done.wait(pause):
+                pause = min(2 * pause, MAX_PROGRESS_SECONDS)
+                if (progress := model.progress).asked and progress != shown:
+                    with suppress(GitHubError, Superseded):  # the review finds out for itself
+                        self._show(progress)
+                        shown = progress
+
+        reporting = [in_background(partial(report, model))] if model else []
+        try:
+            yield
+        finally:
+            done.set()
+            wait(reporting)  # or a late report would replace the verdict's text
 
     def complete(self, conclusion: Conclusion, output: CheckOutput, actions: Sequence[CheckButton] = ()) -> None:
         """Completes the check. If other pull requests share the commit, it shows the worst of their conclusions."""
@@ -95,6 +121,14 @@ class Check:
             return run
         output = check_notice(state.language, text("Reviewing"))
         return context.repo.create_check(state.head, output, external_id=str(context.number)).id
+
+    def _show(self, progress: Progress) -> None:
+        if not self._started:
+            return
+        title = text("Reviewing: {answered} of {asked} answers from the model", **progress._asdict())
+        body = text("The other questions are with the model, or wait for their turn. More may follow.")
+        self._context.control.checkpoint()
+        self._context.repo.update_check_output(self._started.result(), check_notice(self._state.language, title, body))
 
     def _current_run(self) -> int | None:
         """Returns the run in progress on the head, if any. A start that failed may still have created one."""

@@ -44,6 +44,14 @@ def test_a_call_waits_for_those_in_flight_rather_than_failing():
     assert order == ["settled"]
 
 
+def test_a_call_waits_for_the_review_s_own_calls_to_free_the_daily_budget(database):
+    budget = ReviewBudget(10_000, daily(database))
+    budget.reserve(900)
+    threading.Timer(0.05, budget.settle, (900, 100)).start()
+    budget.reserve(900)
+    assert not budget.refused
+
+
 def test_a_call_that_the_daily_budget_refuses_costs_the_review_nothing(database):
     spend(daily(database), 600)
     budget = ReviewBudget(500, daily(database))

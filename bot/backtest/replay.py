@@ -1,14 +1,16 @@
 """Reviews past changes with the evaluation's runner, and compares each with the commits that blame it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from agents.llm import ModelServer
 from agents.llm.model import AnswerCache, Model
+from agents.prompts.compose import show_change
 from agents.retrieval import ParseCache
 from agents.reviewers.definitions import QUALITY, SECURITY, custom_reviewers
+from agents.secrets import mask_change
 from agents.types.review import Review, Usage
 from agents.types.workspace import WorkspaceError
 from agents.workflow.trace import Trace
@@ -19,8 +21,11 @@ from bot.diffs.source import TooLarge
 from bot.evaluation.fixes import locate
 from bot.evaluation.runner import Attempt, Runner
 from bot.evaluation.runs import SavedFinding
+from bot.render.escape import clip
 from bot.store.budgets import ReviewBudget
 from config import RepoConfig, Settings
+
+_MAX_DIFF_LENGTH = 4_000
 
 Status = Literal["approved", "passed", "held", "blocked", "failed", "not reviewed"]
 """`passed` is a neutral check: no file needed reading, or the analyzers alone found nothing."""
@@ -40,6 +45,8 @@ class Replayed:
     """What this run paid for it."""
     seconds: float | None = None
     """None unless it was reviewed with nothing from the cache."""
+    fix_diffs: Mapping[str, str] = field(default_factory=dict)
+    """The start of each fix's diff, by its commit."""
 
     @property
     def status(self) -> Status:
@@ -82,26 +89,29 @@ class Replayer:
         if not attempt.review or _model_failed(attempt.review, self.config):
             return Replayed(commit, fixes, failure=attempt.failure, spent=attempt.usage)
         saved = cache.saved if cache else Usage()
-        return Replayed(
+        replayed = Replayed(
             commit,
             fixes,
             attempt.review,
-            findings=self._located(attempt.findings, commit, fixes),
+            findings=attempt.findings,
             usage=attempt.usage + saved,
             spent=attempt.usage,
             seconds=None if saved.model_calls else attempt.seconds,
         )
+        return self._beside_fixes(replayed)
 
     def _review(self, commit: Commit, model: Model | None) -> Attempt:
         return Runner(self.config, index=self.index).review(lambda: nullcontext(self.past.open(commit)), model)
 
-    def _located(
-        self, findings: Sequence[SavedFinding], commit: Commit, fixes: Sequence[Commit]
-    ) -> Sequence[SavedFinding]:
-        for fix in fixes if findings else ():
+    def _beside_fixes(self, change: Replayed) -> Replayed:
+        findings, diffs = change.findings, {}
+        for commit in change.fixes:
             with suppress(WorkspaceError, TooLarge):  # a fix that cannot be read is still listed
-                findings = locate(findings, self.past.open(commit), self.past.open(fix))
-        return findings
+                fix = self.past.open(commit)
+                diffs[commit.id] = clip("\n".join(map(show_change, mask_change(fix.change).files)), _MAX_DIFF_LENGTH)
+                if findings:
+                    findings = locate(findings, self.past.open(change.commit), fix)
+        return replace(change, findings=findings, fix_diffs=diffs)
 
 
 def _model_failed(review: Review, config: RepoConfig) -> bool:

@@ -136,7 +136,7 @@ class Backtest:
         configs = {}
         for change in self.changes:
             for finding in change.review.findings if change.review and not change.fixes else ():
-                if group := group_of(finding):
+                if not finding.same_as and (group := group_of(finding)):
                     name, configs[group[0]] = group
                     groups[name].append((change.commit.id, finding))
         return [
@@ -174,15 +174,14 @@ def _reasons(change: Replayed) -> list[str]:
     if change.status == "blocked":
         causes = [each.rule or f"A {each.category} finding" for each in change.findings if each.blocking]
         return list(dict.fromkeys(causes)) or ["A score under the threshold"]
-    reasons = () if change.status == "approved" else change.review.verdict.reasons
-    return list(dict.fromkeys(map(_kind_of, reasons)))
+    return list(dict.fromkeys(map(_kind_of, change.review.verdict.reasons)))
 
 
 def _kind_of(reason: Message) -> str:
     """Words a reason without its paths and numbers, so that like reasons are counted together."""
     if isinstance(cause := reason.values.get("cause"), Message):
         return _kind_of(cause)
-    return re.sub(r"`?\{[^{}]*\}`?", "…", reason.template)
+    return re.sub(r"`?\{[^{}]*\}`?", "…", re.sub(r": \{\w+\}\.$", ".", reason.template))
 
 
 def _agents_rule(finding: Finding) -> str:

@@ -131,6 +131,7 @@ def test_repository_text_stays_text(diffjury, shop, model):
     shop.git.commit(["refs/heads/main"], [shop.fix], {"a.py": "a = 1\n"}, f"{title}\n\nFixes #2")
     page = diffjury("backtest", "--format", "html", env=model.env).stdout
     assert "&lt;script&gt;" in page and "<script" not in page and "Tax is added" in page and "src=" not in page
+    assert "32+     return total - tax" in page
     shown = diffjury("backtest", env=model.env)
     assert "</script> [red]\\x1b[2J" in shown.stdout and "Tax is added (on the fixed lines)" in shown.stdout
     assert "Estimate: about" in shown.stderr

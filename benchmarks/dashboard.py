@@ -90,19 +90,20 @@ def _review(index: int, repository: Repository, at: float, chance: random.Random
     }
 
 
-def measure(runtime: Runtime) -> dict[str, float]:
-    """Returns each page's median time in milliseconds, from request to finished HTML."""
+def measure(runtime: Runtime) -> dict[str, list[float]]:
+    """Returns each page's median milliseconds from request to finished HTML: by the clock, and of this thread's CPU."""
     client = web.build(runtime).test_client()
     [csrf] = re.findall(r'name="csrf" value="([^"]+)"', client.get("/sign-in").text)
     client.post("/sign-in", data={"csrf": csrf, "token": admin_token(runtime.live.environment)})
 
-    def milliseconds(path: str) -> float:
-        began = time.perf_counter()
+    def milliseconds(path: str) -> tuple[float, float]:
+        clock, cpu = time.perf_counter(), time.thread_time()
         if (status := client.get(path).status_code) not in (200, 302):
             raise RuntimeError(f"{path} answered {status}")
-        return 1000 * (time.perf_counter() - began)
+        return 1000 * (time.perf_counter() - clock), 1000 * (time.thread_time() - cpu)
 
-    return {name: statistics.median(milliseconds(path) for _ in range(REQUESTS)) for name, path in SEARCHES.items()}
+    samples = {name: [milliseconds(path) for _ in range(REQUESTS)] for name, path in SEARCHES.items()}
+    return {name: list(map(statistics.median, zip(*times, strict=True))) for name, times in samples.items()}
 
 
 def main() -> int:
@@ -116,9 +117,9 @@ def main() -> int:
         with closing(Runtime(settings)) as runtime:
             fill(runtime.database, arguments.reviews)
             times = measure(runtime)
-    for name, taken in times.items():
-        print(f"{name:<28}{taken:6.0f} ms")
-    return int(max(times.values()) > MAX_MILLISECONDS)
+    for name, (clock, cpu) in times.items():
+        print(f"{name:<28}{clock:6.0f} ms{cpu:6.0f} ms of CPU")
+    return int(max(clock for clock, _ in times.values()) > MAX_MILLISECONDS)
 
 
 if __name__ == "__main__":

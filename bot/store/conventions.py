@@ -43,9 +43,9 @@ class ConventionStore:
 
 def conventions_by_repository(database: Database) -> dict[str, list[Convention]]:
     """Every repository's conventions, by its present `owner/name`, for the dashboard."""
-    name = sa.func.coalesce(FULL_NAME, conventions.c.repository_name)
+    name = sa.func.coalesce(FULL_NAME, conventions.c.repository_name).label("full_name")
     query = sa.select(name, conventions.c.learning).select_from(with_names(conventions))
     found: dict[str, list[Convention]] = {}
-    for repository, stored in database.rows(query.order_by(name, conventions.c.at)):
-        found.setdefault(repository, []).append(Convention.model_validate_json(stored))
+    for row in database.rows(query.order_by(name, conventions.c.at)):
+        found.setdefault(row.full_name, []).append(Convention.model_validate_json(row.learning))
     return found

@@ -89,18 +89,18 @@ def recent_months(now: float) -> list[Month]:
 
 
 def spend_in(database: Database, month: Month) -> Spend:
-    return Spend(*database.rows(sa.select(*_SUMS).where(_during(month)))[0])
+    return _spend(database.rows(sa.select(*_SUMS).where(_during(month)))[0])
 
 
 def spend_of_pull(database: Database, repository: int, number: int) -> Spend:
-    return Spend(*database.rows(sa.select(*_SUMS).filter_by(repository=repository, number=number))[0])
+    return _spend(database.rows(sa.select(*_SUMS).filter_by(repository=repository, number=number))[0])
 
 
 def spend_by_repository(database: Database, month: Month) -> list[SpendRow]:
     """Most tokens first."""
     sums = sa.select(costs.c.repository, *_SUMS).where(_during(month)).group_by(costs.c.repository).subquery()
-    query = sa.select(FULL_NAME, sums).select_from(with_names(sums))
-    rows = [SpendRow(name or str(id_), Spend(*spend)) for name, id_, *spend in database.rows(query)]
+    query = sa.select(FULL_NAME.label("name"), sums).select_from(with_names(sums))
+    rows = [SpendRow(_repository_name(row), _spend(row)) for row in database.rows(query)]
     return sorted(rows, key=lambda row: (-row.spend.tokens, row.repository))
 
 
@@ -109,11 +109,19 @@ def spend_by_pull(database: Database, month: Month) -> list[SpendRow]:
     pull = costs.c.repository, costs.c.number
     sums = sa.select(sa.func.max(costs.c.run).label("last"), *pull, *_SUMS).where(_during(month))
     grouped = sums.group_by(*pull).subquery()
-    query = sa.select(FULL_NAME, costs.c.title, grouped).select_from(
+    query = sa.select(FULL_NAME.label("name"), costs.c.title, grouped).select_from(
         with_names(grouped).join(costs, costs.c.run == grouped.c.last)
     )
     rows = database.rows(query.order_by(FULL_NAME, grouped.c.number))
-    return [SpendRow(name or str(id_), Spend(*spend), number, title) for name, title, _, id_, number, *spend in rows]
+    return [SpendRow(_repository_name(row), _spend(row), row.number, row.title) for row in rows]
+
+
+def _repository_name(row: sa.Row[Any]) -> str:
+    return str(row.name or row.repository)
+
+
+def _spend(row: sa.Row[Any]) -> Spend:
+    return Spend(row.model_calls, row.input_tokens, row.output_tokens, row.cost, row.unpriced_tokens)
 
 
 def _during(month: Month) -> sa.ColumnElement[bool]:

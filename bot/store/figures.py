@@ -1,7 +1,7 @@
 """Statistics over all repositories. Only the dashboard may show them."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -63,7 +63,8 @@ def days(database: Database, count: int, now: float) -> list[Day]:
 def _day(connection: sa.Connection, start: float) -> Day:
     """Each query reads one range of an index. Grouping by day in one query would sort every row."""
     period = {"start": start, "end": start + DAY}
-    return Day(start, *connection.execute(_VERDICTS, period).one(), *connection.execute(_TOKENS, period).one())
+    figures: list[Any] = [each for query in (_VERDICTS, _TOKENS) for each in connection.execute(query, period).one()]
+    return Day(start, *figures)
 
 
 def finding_outcomes(database: Database, by: Literal["source", "rule"]) -> list[FindingOutcomes]:

@@ -61,7 +61,7 @@ def moved_packages(lock: LockChange, replaced: Iterable[Package], rules: Depende
     """Returns them by normalized name. `replaced` are the packages of lock files that this one takes the place of."""
     before, after = (
         lock.by_name(each for each in side if each.installed and is_public(each, lock.ecosystem, rules))
-        for side in ((*lock.before, *replaced), lock.after)
+        for side in ((*lock.touched[0], *replaced), lock.touched[1])
     )
     return {
         name: Moved(before[name], after[name])

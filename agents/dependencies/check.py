@@ -74,7 +74,7 @@ def check_dependencies(
 
 
 def _denied(lock: LockChange, config: RepoConfig) -> Iterator[_Problem]:
-    had = {(lock.key(old.name), old.version) for old in lock.before}
+    had = {(lock.key(old.name), old.version) for old in lock.touched[0]}
     for new in lock.new_entries:
         is_new = new.installed and (lock.key(new.name), new.version) not in had
         if is_new and is_listed(new, lock.ecosystem, config.dependencies.deny):

@@ -57,10 +57,17 @@ class LockChange:
         return found
 
     @cached_property
+    def touched(self) -> tuple[list[Package], list[Package]]:
+        """The old and the new entries of each package that has any entry added, removed or edited."""
+        names = {self.key(package.name) for package in set(self.before) ^ set(self.after)}
+        old, new = ([each for each in side if self.key(each.name) in names] for side in (self.before, self.after))
+        return old, new
+
+    @cached_property
     def new_entries(self) -> list[Package]:
         """The entries that were added or edited in any way, other than by moving within the file."""
-        old = set(self.before)
-        return [package for package in self.after if package not in old]
+        old = set(self.touched[0])
+        return [package for package in self.touched[1] if package not in old]
 
     def line_of(self, package: Package, evidence: str = "") -> int:
         """Finds the line of a package's entry that holds `evidence`, or else its version. Changed lines come first."""
@@ -147,8 +154,7 @@ def _in_scope(package: Package, scopes: dict[str, str]) -> Package:
 def package_changes(lock: LockChange) -> Iterator[PackageChange]:
     """Yields what happened to each package. Where several versions come and go, the newest are paired first."""
     before, after = (
-        lock.by_name(each for each in side if each.installed and each.source.kind != "local")
-        for side in (lock.before, lock.after)
+        lock.by_name(each for each in side if each.installed and each.source.kind != "local") for side in lock.touched
     )
     for key, packages in (before | after).items():
         old, new = ({_label(package): package for package in side[key]} for side in (before, after))

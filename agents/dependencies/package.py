@@ -70,6 +70,11 @@ def host_of(url: str) -> str:
     return (found[1] or found[2] or "").lower() if found else ""
 
 
+def site_of(url: str) -> str:
+    """Cuts the path off an address. It is quick, and leaves few distinct addresses to look at closely."""
+    return "/".join(url.split("/", 3)[:3])
+
+
 def is_unencrypted(url: str) -> bool:
     return bool(_PLAIN_SCHEME.match(url))
 

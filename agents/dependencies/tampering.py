@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from agents.analyzers import lockfiles
 from agents.analyzers.types import Rule
 from agents.dependencies.locks import LockChange
-from agents.dependencies.package import ANY_FILE, Hash, Package, host_of, is_unencrypted, repository_of
+from agents.dependencies.package import ANY_FILE, Hash, Package, host_of, is_unencrypted, repository_of, site_of
 from agents.dependencies.registries import is_public_registry
 from agents.files.skips import is_lock_file
 from agents.types.message import Message, text
@@ -29,12 +29,13 @@ class Sign:
 
 def signs_of_tampering(lock: LockChange, declared: str) -> Iterator[Sign]:
     """Compares each new or edited entry with the old file. `declared` is the new text that the agents read."""
-    by_name, by_installed_name = lock.by_name(lock.before), defaultdict(set)
+    by_name, by_installed_name = lock.by_name(lock.touched[0]), defaultdict(set)
     by_version = defaultdict(list)
     for old in lock.before:
         by_installed_name[old.alias or old.name].add(old.name)
+    for old in lock.touched[0]:
         by_version[lock.key(old.name), old.version].append(old)
-    addresses = {url for old in lock.before for url in _addresses(old)}
+    addresses = {site_of(url) for old in lock.before for url in _addresses(old)}
     hosts, unencrypted = set(map(host_of, addresses)), {host_of(url) for url in addresses if is_unencrypted(url)}
     for new in lock.new_entries:
         olds, same = by_name[lock.key(new.name)], by_version[lock.key(new.name), new.version]

@@ -31,7 +31,7 @@ def load_yaml(source: str) -> list[Table]:
     stack: list[list[Any]] = [[]]
     try:
         for event in yaml.parse(source, yaml.CBaseLoader):
-            if isinstance(event, yaml.ScalarEvent) and event.value != "<<":
+            if type(event) is yaml.ScalarEvent and event.value != "<<":
                 stack[-1].append(event.value)
             elif isinstance(event, yaml.CollectionStartEvent) and len(stack) < MAX_DEPTH:
                 stack.append([])

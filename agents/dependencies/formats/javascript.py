@@ -14,6 +14,8 @@ _NAME = r"(?:@[^/@]+/)?[^/@]+"
 _TARBALL = re.compile(rf"/({_NAME})/(?:-|download)/(?:@[^/]+/)?([^/]+)\.tgz$")
 _LOCAL = ("file:", "link:", "workspace:", "portal:", "root:")
 _EDGES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+_YARN_FIELD = re.compile(r'  "?(\w+)"?(?::|:? +(?:"([^"\\]*)"|([^"\\]+)))')
+_ALIAS = re.compile(rf"npm:({_NAME})@")
 _COMMIT = re.compile(r"(?:#(?:commit[=:])?|/)([0-9a-f]{7,64})$")
 
 
@@ -29,14 +31,14 @@ def _integrity(value: str) -> frozenset[Hash]:
 
 def _package(name: str, version: str, marker: str, address: str, **fields: Any) -> Package:
     """Builds a package, working out from its address what kind of source it has and what it really fetches."""
-    path, host, mismatch = unquote(re.split(r"[?#]", address)[0]), host_of(address), ""
+    if not address:
+        return Package(name, version, marker, **fields)
+    path, host, mismatch = unquote(address.partition("#")[0].partition("?")[0]), host_of(address), ""
     on_a_forge = host in CODE_HOSTS and not path.startswith(f"https://{host}/api/v4/")
     may_be_registry = (
-        address.startswith(("https://", "http://")) and not on_a_forge and not re.search(r"/\.\./|\\", path)
+        address.startswith(("https://", "http://")) and not on_a_forge and "/../" not in path.replace("\\", "/")
     )
-    if not address:
-        source = Source()
-    elif address.startswith(_LOCAL):
+    if address.startswith(_LOCAL):
         source = Source("local", address)
     elif may_be_registry and (found := _TARBALL.search(path)):
         source = Source("registry", address)
@@ -48,7 +50,7 @@ def _package(name: str, version: str, marker: str, address: str, **fields: Any) 
     else:
         source = Source("remote", address)
         fields["revision"] = commit[1] if (commit := _COMMIT.search(address)) else ""
-    return Package(name, version, marker, source, **{"mismatch": mismatch, **fields})
+    return Package(name, version, marker, source, **fields, mismatch=mismatch)
 
 
 def npm(source: str) -> Iterator[Package]:
@@ -122,7 +124,7 @@ def yarn(source: str) -> Iterator[Package]:
 def _requested(header: str) -> dict[str, str]:
     """Maps each name in an entry's header to the package that it asks for, which differs for an alias."""
     descriptors = (_split(each.strip(' "')) for each in header.split(","))
-    return {name: found[1] if (found := re.match(rf"npm:({_NAME})@", rest)) else name for name, rest in descriptors}
+    return {name: found[1] if (found := _ALIAS.match(rest)) else name for name, rest in descriptors}
 
 
 def _yarn_classic(source: str) -> Iterator[Package]:
@@ -133,7 +135,7 @@ def _yarn_classic(source: str) -> Iterator[Package]:
             continue
         if not line.startswith(" ") and line.endswith(":"):
             entries.append((line[:-1], {}))
-        elif entries and (field := re.fullmatch(r'  "?(\w+)"?(?::|:? +(?:"([^"\\]*)"|([^"\\]+)))', line)):
+        elif entries and (field := _YARN_FIELD.fullmatch(line)):
             entries[-1][1][field[1]] = field[2] or field[3] or ""
         else:
             raise ValueError(f"line {number} is not in Yarn's format")

@@ -29,10 +29,14 @@ def _package(name: str, version: str, source: Source, files: Iterable[Table], re
         names.add(found.groups() if (found := _FILE_NAME.match(unquote(file_name))) else (name, version))
     mismatch = ""
     if source.kind == "registry":
-        others = ("-".join(each) for each in sorted(names) if _release(*each) != _release(name, version))
+        others = (
+            "-".join(each)
+            for each in sorted(names)
+            if each != (name, version) and _release(*each) != _release(name, version)
+        )
         mismatch = next(others, "")
     if host_of(source.address) == "pypi.org":
-        elsewhere = (Source("remote", url) for url in urls if host_of(url) != "files.pythonhosted.org")
+        elsewhere = (Source("remote", url) for url in urls if not url.startswith("https://files.pythonhosted.org/"))
         source = next(elsewhere, source)
     marker = f'name = "{name}"'
     return Package(name, version, marker, source, frozenset(hashes), tuple(urls), revision, mismatch=mismatch)

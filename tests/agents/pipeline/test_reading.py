@@ -75,8 +75,9 @@ def test_moving_a_file_into_a_skipped_folder_hides_no_edit(branch, model):
     assert SKIPS.quote in seen_by(model, "quality")
 
 
-@pytest.mark.parametrize("edits", [{}, {"logo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"}])
+@pytest.mark.parametrize("edits", [{}, {"old/a.py": "a\n"}])
 def test_with_nothing_read_nothing_is_approved(branch, model, edits):
+    branch.config = {"ignore": ["old/"]}
     verdict = branch.review(edits).verdict
     assert (verdict.outcome, verdict.conclusion, model.calls) == ("hold", "neutral", [])
 

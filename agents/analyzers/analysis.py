@@ -85,8 +85,11 @@ def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfi
     """Returns the problems that the change introduces. The input is unmasked, and all of the output is masked."""
     disabled = disabled_names(config)
     analyzed_files, unreviewed = _read([file for file in files if _has_new_text(file)], workspace)
-    removed = removals(files)
-    analyzed_files = [replace(analyzed, moved=RemovedElsewhere(removed, analyzed.path)) for analyzed in analyzed_files]
+    removed, hosts = removals(files), lockfiles.configured_hosts(files)
+    analyzed_files = [
+        replace(analyzed, moved=RemovedElsewhere(removed, analyzed.path), configured_hosts=hosts)
+        for analyzed in analyzed_files
+    ]
     by_path: defaultdict[str, list[Finding]] = defaultdict(list)
     for result in _run(analyzed_files, workspace, disabled, language):
         if isinstance(result, UnreviewedPart):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from agents.analyzers.types import AnalyzedFile, Rule
+from agents.types.change import FileChange
 from agents.types.finding import Finding
 from agents.types.message import text, translations
 from config.fields import Severity
@@ -66,6 +67,10 @@ _METADATA_KEYS = "funding|homepage|deprecated|description|license|notification-u
 _METADATA = re.compile(rf'\s*(?:#.*|deprecated: .*|"(?:{_METADATA_KEYS})": ?"(?:[^"\\]|\\.)*+",?\s*)')
 _LINK = re.compile(r'\s*(?:"(?!resolved)[\w-]+": ?)?"[^"]*+",?\s*')
 _SECTION = re.compile(r'"([^"]*+)"\s*+:\s*+[{\[]')
+_SETTINGS = re.compile(
+    r"(?i)(?:^|/)(?:\.npmrc|\.yarnrc(?:\.yml)?|(?:pyproject|uv|bunfig|\.cargo/config)\.toml|Pipfile|Gemfile"
+    r"|composer\.json|nuget\.config)$"
+)
 _ESCAPE = re.compile(r"\\u00([0-7][0-9a-fA-F])")
 
 
@@ -78,7 +83,8 @@ def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
     for number, host in _hosts(analyzed.lines.items()):
         if number in analyzed.added and host not in accepted:
             accepted.add(host)
-            suspicious = (known or analyzed.base is not None) and host not in CODE_HOSTS | PUBLIC_HOSTS
+            explained = CODE_HOSTS | PUBLIC_HOSTS | analyzed.configured_hosts
+            suspicious = (known or analyzed.base is not None) and host not in explained
             yield NEW_HOST.finding(
                 analyzed.path,
                 number,
@@ -87,6 +93,12 @@ def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
                 severity=None if suspicious else Severity.MEDIUM,
                 evidence=text("It did not name {host} before.", host=host).render(translations(language)),
             )
+
+
+def configured_hosts(files: Iterable[FileChange]) -> set[str]:
+    """Returns the hosts that the change adds to a package manager's settings, where a reviewer sees them."""
+    lines = (line for file in files if _SETTINGS.search(file.path) for line in file.lines() if line.sign == "+")
+    return {host for _, host in _hosts(enumerate(line.text for line in lines))}
 
 
 def _hosts(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:

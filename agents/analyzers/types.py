@@ -23,6 +23,8 @@ class AnalyzedFile:
     """None for a new file, or when only the hunks are known."""
     moved: Set[str] = frozenset()
     """The stripped lines that the change removes from its other files."""
+    configured_hosts: Set[str] = frozenset()
+    """The hosts that the change adds to a package manager's settings."""
 
     @property
     def path(self) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import tomli
+import rtoml
 import yaml
 from ast_grep_py import SgNode, SgRoot
 
@@ -148,11 +148,12 @@ def _is_json_lines(source: str) -> bool:
 
 
 def _toml_error(_path: str, source: str) -> int | None:
-    """Checks TOML with tomli, because `tomllib` knows version 1.1 only from Python 3.15."""
+    """Checks TOML with rtoml, because `tomllib` knows version 1.1 only from Python 3.15."""
     try:
-        tomli.loads(source)
+        rtoml.loads(source)
     except ValueError as error:
-        return getattr(error, "lineno", None)
+        place = re.search(r"at line (\d+) column \d+$", str(error))
+        return int(place[1]) if place else None
     return None
 
 

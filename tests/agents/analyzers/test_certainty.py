@@ -119,3 +119,10 @@ def test_a_workflow_is_audited_even_if_zizmor_does_not_know_one_of_its_keys(extr
 )
 def test_a_script_with_no_suffix_is_read_in_the_language_of_its_first_line(script, rule):
     assert [name for name, _, _ in found("bin/run", script)] == [rule]
+
+
+@pytest.mark.parametrize(("path", "severity"), [("pyproject.toml", "medium"), ("notes.toml", "high")])
+def test_a_new_host_in_a_lock_file_does_not_block_if_the_change_configures_it(path, severity):
+    before, index = 'registry = "https://pypi.org/simple"\n', 'url = "https://wheels.acme.test/simple"\n'
+    [finding] = analyzed({"uv.lock": before + index, path: index}, {"uv.lock": before}).findings
+    assert (finding.rule, finding.severity) == ("lockfile-host", severity)

@@ -90,7 +90,7 @@ def test_a_new_hash_for_the_same_version_blocks(review, path):
 
 
 @pytest.mark.parametrize("path", [path for path in FILES if path not in ("requirements.txt", "action.yml")])
-@pytest.mark.parametrize("damage", ["<<<<<<< ours\n%s=======\n", "[" * 5_000 + "\n%s"], ids=["conflict", "nesting"])
+@pytest.mark.parametrize("damage", ["} not a lock file\n%s", "[" * 5_000 + "\n%s"], ids=["text", "nesting"])
 def test_a_damaged_file_waits_for_a_person(review, path, damage):
     result = review({path: filled(path)}, {path: damage % filled(path)})
     assert result.verdict.conclusion == "action_required" and "could not be parsed" in reasons(result)

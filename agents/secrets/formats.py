@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agents.secrets.secret import MASK, Secret, Span, encodes_code, is_made_up, is_placeholder, looks_random
+from agents.secrets.values import is_generated, is_substitute
 from config.fields import Severity
 
 
@@ -109,13 +110,21 @@ def tokens(text: str, long_words: list[Span]) -> Iterator[Secret]:
                 yield Secret("token", (match.span(part),), severity, format.issuer)
 
 
-_PREFIXED = re.compile(r"(?!sha\d|md5|pk_|phc_)[a-z][a-z\d]{1,11}(?:[_-][a-z\d]{1,10}){0,2}[_-]([A-Za-z\d]{24}[\w-]*)")
+_UNLISTED = re.compile(
+    r"""(?!sha\d|md5|pk_|phc_) (?: [A-Za-z][A-Za-z\d]{1,11} (?:[_-][a-z\d]{1,10}){0,2} [_-] ([A-Za-z\d]{22}[\w-]*)
+      | (?=.*[a-z]) (?=.*[A-Z]) ([\w-]{24,63}=?) )""",
+    re.VERBOSE,
+)
+_PUBLIC_VALUE = re.compile(r"(?i)pub|hash|integrity|digest|checksum|fingerprint|sha\d|h1:")
 
 
-def is_unlisted_token(word: str) -> bool:
-    """Whether the word is a short prefix and a random rest, as most providers' tokens are, listed above or not."""
-    match = _PREFIXED.fullmatch(word)
-    return bool(match and re.search(r"\d", match[1]) and looks_random(match[1]) and not is_placeholder(word))
+def is_unlisted_token(text: str, start: int, end: int) -> bool:
+    """Whether a word is random, after a short prefix or as a whole, as providers' tokens are, listed above or not."""
+    word, lead = text[start:end], text[max(0, start - 40) : start].rpartition("\n")[2]
+    if not (match := _UNLISTED.fullmatch(word)) or text.startswith(("(", "["), end) or _PUBLIC_VALUE.search(lead):
+        return False
+    rest = match[1] or match[2]
+    return bool(re.search(r"\d[A-Za-z].*\d", rest)) and is_generated(rest) and not is_substitute(word)
 
 
 # What can separate two lines of a key: real or escaped line ends, quotes, concatenation operators and PEM headers.

@@ -6,7 +6,7 @@ from typing import Literal
 
 from agents.secrets.names import Name, telling_names
 from agents.secrets.secret import ACTIVE, Secret, Span
-from agents.secrets.values import is_generated, is_typed, judge
+from agents.secrets.values import is_generated, is_substitute, is_typed, judge
 
 Syntax = Literal["code", "shell", "settings", "prose", "mixed"]
 """It decides whether an unquoted word is a value or a variable. `mixed` is text of unknown origin, such as a log."""
@@ -60,6 +60,7 @@ _VALUE_FIELD = r"""
     (?: (?! \} | /> | </(?!name|key) | \n[ ]*-[ ] | :\r?\n | (?<!</)\b(?i:name|key)["']?[ ]*[:=>] ) [\s\S] ){1,300}?
     (?<![^\s<"':,{]) (?i: \w{0,20}value | default )"""
 _NEIGHBOUR = _compile(rf"""{_VALUE_FIELD} ["']? [ ]* [:=] [ ]* {_VALUE}""", rf"{_VALUE_FIELD} {_ELEMENT}")
+_TYPED = re.compile(r"""(?<=[\s"'`])\w++[!#%^@][\w!#%^@-]*+(?=[\s"'`,]|\.\s)""")
 _OPENS_RECORD = re.compile(r"""["']?[ ]?[:=](?:[ ]?\{|(?=\r?\n))""")
 _REST_OF_LINE = re.compile(r"[^\r\n]{1,300}?(?=[ \t]+\#|[ \t]*\r?(?:\n|\Z))")
 
@@ -94,6 +95,7 @@ def named_values(text: str, lowered: str, path: str) -> Iterator[Secret]:
         before = text[max(0, start - 80) : start].rpartition("\n")[2]
         candidates = _in_syntax(text, (start, end), before, name, syntax)
         secret = next(filter(None, candidates), None) or _in_sentence(text, end, before, name, syntax)
+        secret = secret or _nearby(text, end, name, syntax)
         if secret and (not only_labels or any(map(is_generated, secret.values(text)))):
             covered = secret.spans[0]
             yield secret
@@ -157,6 +159,16 @@ def _neighbours(text: str, position: int, name: Name, syntax: Syntax) -> Iterato
 
 def _field(text: str, match: re.Match[str], name: Name, syntax: Syntax) -> Secret | None:
     return judge(text, _span(match), name) if match["quoted"] or syntax != "code" else None
+
+
+def _nearby(text: str, end: int, name: Name, syntax: Syntax) -> Secret | None:
+    """Finds a word soon after the name that can only be a password, whatever syntax joins them. It is only masked."""
+    for match in _TYPED.finditer(text, end, end + 100) if name.holds != "unknown" else ():
+        start, stop = match.span()
+        is_literal = syntax != "code" or text[start - 1] in "\"'"
+        if is_literal and is_typed(match[0]) and not is_substitute(match[0]) and text.count("\n", end, start) < 2:
+            return Secret("fragment", ((start, stop),))
+    return None
 
 
 def _in_sentence(text: str, end: int, before: str, name: Name, syntax: Syntax) -> Secret | None:

@@ -48,14 +48,15 @@ def find(text: str, path: str = "") -> list[Secret]:
 
 def _in_long_runs(text: str, long_words: list[Span]) -> Iterator[Secret]:
     for run in (run for start, end in long_words if end - start >= 24 for run in _LONG_RUN.finditer(text, start, end)):
-        if is_unlisted_token(run[0]):
-            yield Secret("fragment", (run.span(),))
-        elif plain := decoded(run[0]):
+        word = run.end() - len(run[0].lstrip("-")), run.end()  # A dash may be syntax, as in `${NAME:-word}`.
+        if plain := decoded(run[0]):
             # Encoded code must stay readable, so there only the characters that hold the secret are masked.
             is_code = _CODE.search(plain)
             for inner in find(plain, "decoded.conf"):
                 spans = [_encoded_span(plain, span, run) for span in inner.spans] if is_code else [run.span()]
                 yield replace(inner, spans=tuple(spans))
+        elif is_unlisted_token(text, *word):
+            yield Secret("fragment", (word,))
 
 
 def _encoded_span(plain: str, span: Span, run: re.Match[str]) -> Span:

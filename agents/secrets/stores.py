@@ -41,6 +41,8 @@ _LONE_VALUE = re.compile(r"(?m)^(?:[\w.@-]{1,60}:(?=\S))?([^\s#-]\S{5,})[ \r]*$"
 _SECRET_KIND = re.compile(r"""\bkind["']?:[ ]*["']?Secret\b""")
 _DOCUMENT = re.compile(r"(?ms).+?(?=^---|\Z)")
 _DATA = re.compile(r"""(?m)^([ ]*)["']?(data|stringData)["']?:[ {]*\r?\n((?:\1[ ].*\n?|[ \r]*\n|\{\{.*\n)+)""")
+_INLINE_DATA = re.compile(r"""\b(?:data|stringData)["']?: ?\{([^{}\n]+)\}""")
+_INLINE_ENTRY = re.compile(r"""([\w.-]{1,100}+)["']?: ?["']?([^"',]+)""")
 _ENTRY = re.compile(
     r"""(?m)^[ ]*(?:["']?(?P<name>[\w.-]+)["']?[ ]?[:=][ ]*)?"""
     r"""["']?(?P<value>[^\s"'#][^\r\n]*?)["']?,?(?:[ ]+#.*)?[ \r]*$"""
@@ -96,7 +98,10 @@ def _password(text: str, span: Span, name: Name) -> Iterator[Secret]:
 
 
 def _kubernetes_secrets(text: str) -> Iterator[Secret]:
-    documents = (document for document in _DOCUMENT.finditer(text) if _SECRET_KIND.search(document[0]))
+    documents = [document for document in _DOCUMENT.finditer(text) if _SECRET_KIND.search(document[0])]
+    for data in (data for document in documents for data in _INLINE_DATA.finditer(text, *document.span())):
+        for entry in _INLINE_ENTRY.finditer(text, *data.span(1)):
+            yield from _unless_harmless(text, entry.span(2), entry[1])
     for data in (data for document in documents for data in _DATA.finditer(text, *document.span())):
         for entry in _ENTRY.finditer(text, *data.span(3)):
             is_encoded = data[2] == "data" and re.fullmatch(r"[\w+/]+=*", entry["value"])

@@ -131,6 +131,14 @@ SECRETS = [
     ("a.py", 'BLOB = "§"', encoded("ghp_" + noise(36))),
     ("a.yml", "config: §", encoded(f'{{"user": "shop", "password": "{TYPED}"}}')),
     ("a.yml", "userData: §", encoded(f"DB_HOST=db\nDB_PASSWORD={TYPED}\n")),
+    # No name, or one that no known syntax joins to the value
+    ("a.py", 'TOKENS = ["§"]', RANDOM),
+    ("a.sh", "vault login §", RANDOM),
+    ("a.py", 'connect("§")', "acme_live_" + DIGEST),
+    ("a.sql", "INSERT INTO users (name, password) VALUES ('shop', '§');", TYPED),
+    ("a.html", '<input type="password" value="§">', TYPED),
+    ("db.yaml", "kind: Secret\nstringData: {login: §}", WORD),
+    ("", "Password:\n§", TYPED),
     # Titles, descriptions and comments
     ("", "password: §", WORD),
     ("", "**Password:** `§`", TYPED),

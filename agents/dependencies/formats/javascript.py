@@ -67,6 +67,8 @@ def npm(source: str) -> Iterator[Package]:
     packages = [_npm_entry(path, entry, declared) for path, entry in entries.items() if "node_modules/" in path]
     yield from packages
     known = {(each.name, each.source, each.hashes, each.revision or each.version) for each in packages}
+    # The old list gives no hash for a commit.
+    known |= {(each.name, each.source, frozenset(), each.revision) for each in packages if each.revision}
     for each in _npm_tree(lock.get("dependencies", {})):
         repeated = (each.name, each.source, each.hashes, each.revision or each.version) in known
         if not (entries and (repeated or each.source.kind == "local")):

@@ -46,7 +46,7 @@ def signs_of_tampering(lock: LockChange, declared: str) -> Iterator[Sign]:
             what = text("{name} is fetched from {host} without encryption.", name=new.name, host=host_of(url))
             yield Sign(lockfiles.UNENCRYPTED, new, what, url)
         elif lock.before:
-            yield from _source(new, olds, hosts, lock)
+            yield from _source(new, olds, hosts, lock, declared)
         if lock.before:
             yield from _install_script(new, olds)
 
@@ -107,7 +107,7 @@ def _changed(before: set[Hash], after: set[Hash]) -> set[Hash]:
     return set() if before & after or upgraded else gained
 
 
-def _source(new: Package, olds: Sequence[Package], hosts: set[str], lock: LockChange) -> Iterator[Sign]:
+def _source(new: Package, olds: Sequence[Package], hosts: set[str], lock: LockChange, declared: str) -> Iterator[Sign]:
     """Reports a package that comes from another place than before. `hosts` are those that the old file used."""
     kind, address = new.source
     places = {repository_of(old.source.address) for old in olds if old.source.kind == "remote"}
@@ -121,10 +121,12 @@ def _source(new: Package, olds: Sequence[Package], hosts: set[str], lock: LockCh
         what = text("{name} now comes from {place}.", name=new.name, place=new.repository)
         yield Sign(lockfiles.NEW_SOURCE, new, what, certain=False)
     elif kind == "registry":
-        yield from _registry(new, olds, hosts, lock)
+        yield from _registry(new, olds, hosts, lock, declared)
 
 
-def _registry(new: Package, olds: Sequence[Package], hosts: set[str], lock: LockChange) -> Iterator[Sign]:
+def _registry(
+    new: Package, olds: Sequence[Package], hosts: set[str], lock: LockChange, declared: str
+) -> Iterator[Sign]:
     def registry(url: str) -> str:
         return "" if is_public_registry(url, lock.ecosystem) else host_of(url)
 
@@ -137,9 +139,11 @@ def _registry(new: Package, olds: Sequence[Package], hosts: set[str], lock: Lock
             return
     before = {registry(old.source.address) for old in olds if old.source.kind == "registry" and old.source.address}
     is_familiar = host in hosts or host in lockfiles.PUBLIC_HOSTS | lockfiles.CODE_HOSTS
-    if host and is_familiar and before and registry(new.source.address) not in before:
+    is_moved = host and before and registry(new.source.address) not in before
+    # The analyzer does not block a new host that the change also configures, so a move to one waits for a person.
+    if is_moved and (is_familiar or host in declared.lower()):
         what = text("{name} now comes from {place}.", name=new.name, place=host)
-        yield Sign(lockfiles.NEW_SOURCE, new, what, new.source.address)
+        yield Sign(lockfiles.NEW_SOURCE, new, what, new.source.address, certain=is_familiar)
 
 
 def _install_script(new: Package, olds: Sequence[Package]) -> Iterator[Sign]:

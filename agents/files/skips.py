@@ -20,9 +20,9 @@ _SYMLINK, _SUBMODULE = "120000", "160000"
 _LOCK_FILES = frozenset(
     """
     Cargo.lock Gemfile.lock Package.resolved Pipfile.lock Podfile.lock bun.lock cabal.project.freeze composer.lock
-    conan.lock deno.lock flake.lock go.sum go.work.sum gradle.lockfile mix.lock npm-shrinkwrap.json package-lock.json
+    conan.lock deno.lock flake.lock go.sum go.work.sum mix.lock npm-shrinkwrap.json package-lock.json
     packages.lock.json pdm.lock pixi.lock pnpm-lock.yaml poetry.lock pubspec.lock uv.lock yarn.lock .terraform.lock.hcl
-    buildscript-gradle.lockfile gems.locked settings-gradle.lockfile
+    bun.lockb gems.locked
     """.split()  # noqa: SIM905
 )
 
@@ -130,7 +130,7 @@ def _too_much_vendored(files: Sequence[FileChange]) -> Message | None:
 
 def is_lock_file(path: str) -> bool:
     name = path.rpartition("/")[2]
-    return name in _LOCK_FILES or bool(re.fullmatch(r"pylock(\.[^.]+)?\.toml", name))
+    return name in _LOCK_FILES or bool(re.fullmatch(r"pylock(\.[^.]+)?\.toml|.+\.lockfile", name))
 
 
 def serves_as_context(path: str, config: RepoConfig) -> bool:

@@ -53,7 +53,7 @@ FORMATS = (
     Format(r"Gemfile\.lock|gems\.locked", "rubygems", others.bundler),
     Format(r"composer\.lock", "composer", others.composer),
     Format(r"packages\.lock\.json", "nuget", others.nuget),
-    Format(r"((buildscript|settings)-)?gradle\.lockfile", "maven", others.gradle),
+    Format(r"[^/]+\.lockfile", "maven", others.gradle),
     WORKFLOW,
 )
 

@@ -43,6 +43,7 @@ FILES = {
     '"url": "https://api.github.com/repos/a/pad/zipball/HASH"}, "notification-url": "https://packagist.org/"}]}',
     "packages.lock.json": '{"dependencies": {"net8.0": {"pad": {"resolved": "VERSION", "contentHash": "HASH"}}}}',
     "gradle.lockfile": "# A comment\na:pad:VERSION=compileClasspath\nempty=\n",
+    "gradle/dependency-locks/runtime.lockfile": "a:pad:VERSION\n",
     "go.mod": "module shop\n\ngo 1.22\n\nrequire (\n\tpad VERSION // indirect\n)\n",
     "action.yml": "runs:\n  steps:\n    - uses: a/pad@" + "0" * 40 + " # VERSION\n",
 }
@@ -167,6 +168,19 @@ def test_a_new_package_that_runs_code_or_skips_the_registry_waits_for_a_person(r
         {"package-lock.json": npm_lock(pad="1.0.0")}, {"package-lock.json": npm_lock(pad="1.0.0", new=entry)}
     )
     assert result.verdict.conclusion == "action_required" and words in reasons(result)
+
+
+def test_a_move_to_a_registry_that_the_change_configures_waits_for_a_person(review):
+    after = {"package-lock.json": npm_lock(host="npm.test", pad="1.1.0"), ".npmrc": "registry=https://npm.test\n"}
+    result = review({"package-lock.json": npm_lock(pad="1.0.0")}, after)
+    assert result.verdict.conclusion == "action_required" and "pad now comes from npm.test" in reasons(result)
+
+
+def test_a_commit_in_both_of_npms_lists_is_one_package(review):
+    url = "git+ssh://git@github.com/a/pad.git#abcdef0"
+    entry = {"version": "1.0.0", "resolved": url, "integrity": "sha512-aaaa"}
+    lock = {"packages": {"node_modules/pad": entry}, "dependencies": {"pad": {"version": url}}}
+    assert [each.new for each in review({}, {"package-lock.json": json.dumps(lock)}).packages] == ["1.0.0 abcdef0"]
 
 
 @pytest.mark.parametrize("target", ["fork v1.0.0", "../pad"])

@@ -2,10 +2,12 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 
 from agents.types.change import digest
+from agents.types.history import CachedReview, parse_cache_entry
 from bot.cli.options import CannotRun
 from config import Settings
 
@@ -57,3 +59,23 @@ class LocalAnswers:
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(self._path, timeout=30)) as database, database:
             yield database
+
+
+@dataclass(frozen=True)
+class LocalFileReviews:
+    """Each file's review, kept among the answers. An answer covers a batch, and is lost when any file in it changes."""
+
+    answers: LocalAnswers
+    scope: str
+    """Names the code around the changes. The same edit in another repository has to be read again."""
+
+    def recall(self, keys: Collection[str]) -> dict[str, CachedReview]:
+        found = {}
+        for key in keys:
+            with suppress(ValueError):  # missing, or written by another version
+                found[key] = parse_cache_entry(self.answers.get(digest(self.scope, key)) or "")
+        return found
+
+    def remember(self, new: Mapping[str, CachedReview]) -> None:
+        for key, review in new.items():
+            self.answers.put(digest(self.scope, key), review.model_dump_json())

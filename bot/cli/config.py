@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from bot.cli.options import CannotRun, read_config_file
+from bot.cli.options import CannotRun, read_config_file, repository_root
 from bot.render.escape import one_line
 from config import RepoConfig
 from config.loader import CONFIG_PATHS, parse_config
@@ -41,7 +41,7 @@ def init() -> None:
     """Write a .diffjury.yml that shows every key with its default."""
     if found := _config_files():
         raise CannotRun(f"{found[0]} already exists.")
-    path = _repository_root() / CONFIG_PATHS[0]
+    path = repository_root() / CONFIG_PATHS[0]
     try:
         with path.open("xb") as file:
             file.write(files("config").joinpath("starter.yml").read_bytes())
@@ -57,11 +57,5 @@ def schema() -> None:
     click.echo(json.dumps(dialect | RepoConfig.model_json_schema(), indent=2))
 
 
-def _repository_root() -> Path:
-    """Returns the repository's root as a relative path, or the current folder if it is in no repository."""
-    depths = range(len(Path.cwd().parts))
-    return next((up for depth in depths if ((up := Path(*[".."] * depth)) / ".git").exists()), Path())
-
-
 def _config_files() -> list[Path]:
-    return [path for name in CONFIG_PATHS if (path := _repository_root() / name).is_file()]
+    return [path for name in CONFIG_PATHS if (path := repository_root() / name).is_file()]

@@ -52,6 +52,12 @@ def load_env_file(env_file: Path | None) -> None:
         raise CannotRun(str(error)) from None
 
 
+def repository_root() -> Path:
+    """Returns the repository's root as a relative path, or the current folder if it is in no repository."""
+    depths = range(len(Path.cwd().parts))
+    return next((up for depth in depths if ((up := Path(*[".."] * depth)) / ".git").exists()), Path())
+
+
 def read_config_file(path: Path) -> "ConfigFile":
     from config.loader import MAX_BYTES, ConfigFile
 

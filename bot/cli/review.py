@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from agents.llm.model import Model
     from agents.types.review import Review
     from agents.workflow.trace import Trace
+    from bot.cli.answers import LocalAnswers
     from config import RepoConfig, Settings
     from config.loader import ConfigFile
 
@@ -25,6 +26,7 @@ Only the analyzers ran, because no model is set. To turn the agents on:
 
 @click.command("review")
 @click.argument("target", required=False)
+@click.option("--staged", is_flag=True, help="Review what `git commit` would commit.")
 @click.option(
     "--format",
     "output_format",
@@ -40,7 +42,9 @@ Only the analyzers ran, because no model is set. To turn the agents on:
     help="Take the rules from this file instead of the default branch.",
 )
 @click.option("--no-model", is_flag=True, help="Run only the analyzers. No code is sent to a model.")
+@click.option("--no-cache", is_flag=True, help="Neither read nor keep the model's answers in the local cache.")
 @click.option("--post", is_flag=True, help="Publish the review on the pull request, with GITHUB_TOKEN.")
+@click.option("--allow-hold", is_flag=True, help="Exit with 0 on a hold, as a commit hook should.")
 @click.option("--exit-zero", is_flag=True, help="Exit with 0 whatever the verdict.")
 @click.option(
     "--trace",
@@ -51,10 +55,13 @@ Only the analyzers ran, because no model is set. To turn the agents on:
 @env_file_option
 def command(
     target: str | None,
+    staged: bool,
     output_format: str,
     config_path: Path | None,
     no_model: bool,
+    no_cache: bool,
     post: bool,
+    allow_hold: bool,
     exit_zero: bool,
     trace_path: Path | None,
     env_file: Path | None,
@@ -71,21 +78,26 @@ def command(
 
         if post and not is_url(target):
             raise click.UsageError("--post needs the URL of a pull request.")
+        if staged and target:
+            raise click.UsageError("--staged takes no TARGET.")
         inputs = [Path(each).resolve() for each in (target, config_path, env_file) if each]
         if trace_path and trace_path.resolve() in inputs:
             raise click.UsageError(f"--trace would overwrite {trace_path}, which this review reads.")
         settings = load_settings(env_file)
         rules = _checked_config(config_path) if config_path else None
+        cache = None if no_cache or no_model or is_url(target) else _cache(settings)
         with watched_trace() as trace, saving(trace, trace_path):
-            model = None if no_model else _model(settings, trace)
+            model = None if no_model else _model(settings, trace, cache)
             if target and is_url(target):
                 review, config = review_pull(target, settings, rules, model, trace, post=post, advisories=not no_model)
             else:
-                review, config = review_local(target, settings, rules, model, trace, advisories=not no_model)
+                review, config = review_local(
+                    target, settings, rules, model, trace, cache, staged=staged, advisories=not no_model
+                )
         _print(review, config, output_format)
     if not (no_model or settings.has_model) and review.coverage.reviewed:
         click.echo(NO_MODEL, err=True)
-    sys.exit(0 if exit_zero else _exit_status(review, no_model))
+    sys.exit(0 if exit_zero else _exit_status(review, no_model, allow_hold))
 
 
 @contextmanager
@@ -114,12 +126,23 @@ def _checked_config(path: Path) -> "ConfigFile":
     return file
 
 
-def _model(settings: "Settings", trace: "Trace") -> "Model | None":
+def _cache(settings: "Settings") -> "LocalAnswers | None":
+    """Opens the cache. A review goes on without it, as it must where the home folder cannot be written."""
+    from bot.cli.answers import LocalAnswers
+
+    try:
+        return LocalAnswers(settings) if settings.has_model else None
+    except CannotRun as error:
+        click.echo(f"Warning: {error.format_message()}", err=True)
+        return None
+
+
+def _model(settings: "Settings", trace: "Trace", cache: "LocalAnswers | None") -> "Model | None":
     if not settings.has_model:
         return None
     from agents.llm import ModelServer
 
-    return ModelServer(settings).session(trace=trace)
+    return ModelServer(settings).session(trace=trace, cache=cache)
 
 
 def _print(review: "Review", config: "RepoConfig", output_format: str) -> None:
@@ -141,9 +164,9 @@ def _print(review: "Review", config: "RepoConfig", output_format: str) -> None:
         click.echo(json.dumps(sarif(review), indent=2))
 
 
-def _exit_status(review: "Review", no_model: bool) -> int:
+def _exit_status(review: "Review", no_model: bool, allow_hold: bool) -> int:
     """Returns the exit status. A neutral hold passes only with --no-model, so a CI job that lost its key fails."""
     verdict = review.verdict
     if review.nothing_to_review or (verdict.conclusion == "neutral" and no_model):
         return 0
-    return {"approve": 0, "request_changes": 1, "hold": 3}[verdict.outcome]
+    return {"approve": 0, "request_changes": 1, "hold": 0 if allow_hold else 3}[verdict.outcome]

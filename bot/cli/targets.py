@@ -5,14 +5,15 @@ import sys
 from pathlib import Path
 from typing import BinaryIO
 
-from agents import review_change
+from agents import History, review_change
 from agents.dependencies.advisories import AdvisoryDatabase
 from agents.llm.model import Model
 from agents.types.message import Message, listing, text
 from agents.types.review import Review
 from agents.workflow.trace import Trace
-from bot.cli.options import CannotRun
-from bot.diffs import ChangeSource, DiffError, from_local, from_patch, local_config
+from bot.cli.answers import LocalAnswers, LocalFileReviews
+from bot.cli.options import CannotRun, repository_root
+from bot.diffs import ChangeSource, DiffError, from_local, from_patch, from_staged, local_config
 from bot.diffs.source import MAX_BYTES
 from bot.pulls.rules import rules_from
 from config import RepoConfig, Settings
@@ -50,9 +51,13 @@ def review_local(
     config_file: ConfigFile | None,
     model: Model | None,
     trace: Trace,
+    cache: LocalAnswers | None,
+    *,
+    staged: bool,
     advisories: bool,
 ) -> tuple[Review, RepoConfig]:
-    source = _read(target)
+    source = _read_staged() if staged else _read(target)
+    files = LocalFileReviews(cache, _cache_scope(source)) if cache else None
     if not config_file:
         config_file = source.config_file if source.workspace.whole else local_config(Path.cwd())
     rules = rules_from(settings.default_mode, config_file)
@@ -61,13 +66,21 @@ def review_local(
         source.change,
         source.workspace,
         rules.config,
+        History(recall=files.recall) if files else None,
         model=model,
         advisories=_advisories(settings) if advisories else None,
         trace=trace,
         unreviewed=rules.unreviewed,
         notes=notes,
     )
+    if files:
+        files.remember(review.readings)
     return review, rules.config
+
+
+def _cache_scope(source: ChangeSource) -> str:
+    """Returns the repository's folder. A diff file is read without the code around it, so it gets another scope."""
+    return repository_root().resolve().as_uri() if source.workspace.whole else f"a diff in {Path.cwd().as_uri()}"
 
 
 def _advisories(settings: Settings) -> AdvisoryDatabase | None:
@@ -84,6 +97,13 @@ def _untracked_notes(paths: tuple[str, ...]) -> list[Message]:
         paths=listing(paths, most=50),
     )
     return [note] if paths else []
+
+
+def _read_staged() -> ChangeSource:
+    try:
+        return from_staged(Path.cwd())
+    except (DiffError, OSError) as error:
+        raise CannotRun(f"The staged changes cannot be read: {error}") from None
 
 
 def _read(target: str | None) -> ChangeSource:

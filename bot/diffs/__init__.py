@@ -2,7 +2,7 @@
 
 from bot.diffs.cache import GitCache
 from bot.diffs.excerpts import from_listing
-from bot.diffs.git.local import from_local, local_config
+from bot.diffs.git.local import from_local, from_staged, local_config
 from bot.diffs.patch import from_patch
 from bot.diffs.source import ChangeSource, DiffError, GitUnreachable
 
@@ -14,5 +14,6 @@ __all__ = [
     "from_listing",
     "from_local",
     "from_patch",
+    "from_staged",
     "local_config",
 ]

@@ -1,4 +1,4 @@
-"""Reads a range of commits, or the working changes, from a local repository. Nothing in it is run or written."""
+"""Reads commits, or the working or staged changes, from a local repository. Nothing in it is run or written."""
 
 import os
 import re
@@ -55,6 +55,27 @@ def from_local(folder: Path, range: str | None = None, *, replay: bool = False) 
         if not (start or source.change.files) and source.base == _find(git, "HEAD") and _may_lack_base(git):
             raise DiffError("this branch would be compared with itself; fetch its base branch and name that, or HEAD")
         return source
+    except GitError as error:
+        raise DiffError(str(error)) from None
+
+
+def from_staged(folder: Path) -> ChangeSource:
+    """Reads what `git commit` would commit. Raises `DiffError`.
+
+    A merge of the default branch is compared with that branch, so that what it brings in is not reviewed.
+    """
+    try:
+        git = open_repository(folder)
+        if index := os.getenv("GIT_INDEX_FILE"):  # `git commit -a` gives its hooks an index of their own.
+            git = git.using(GIT_INDEX_FILE=index)
+        if git.line("rev-parse", "--is-inside-work-tree") != "true":
+            raise DiffError("this repository has no working files")
+        if _list_files(git, "--unmerged"):
+            raise DiffError("some files have conflicts; resolve them and `git add` them")
+        default, merged = default_branch(git), _find(git, "MERGE_HEAD")
+        is_back_merge = default and merged and git.line("merge-base", default, merged, ok=(0, 1)) == merged
+        base = merged if is_back_merge else _find(git, "HEAD") or _empty_tree(git)
+        return _read_snapshot(git, base, default, lambda scratch: (scratch.line("write-tree"), ()))[0]
     except GitError as error:
         raise DiffError(str(error)) from None
 
@@ -138,18 +159,30 @@ def _working_changes(git: Git, start: str, default: str) -> ChangeSource:
     head = _find(git, "HEAD")
     if head and not start:
         raise DiffError("the default branch cannot be told; name the branch to compare with, or HEAD")
-    base = _merge_base(git, start, head) if head else git.line("hash-object", "-t", "tree", "--stdin")
+    base = _merge_base(git, start, head) if head else _empty_tree(git)
+    source, workspace = _read_snapshot(git, base, default, _snapshot)
+    earlier = partial(earlier_versions, workspace.git, head, [base], workspace.revisions["head"])
+    return _with_commits(source, earlier) if head else source
+
+
+def _empty_tree(git: Git) -> str:
+    return git.line("hash-object", "-t", "tree", "--stdin")
+
+
+def _read_snapshot(
+    git: Git, base: str, default: str, snapshot: Callable[[Git], tuple[str, tuple[str, ...]]]
+) -> tuple[ChangeSource, GitWorkspace]:
+    """Compares `base` with the tree that `snapshot` writes, in scratch storage that lasts as long as the workspace."""
     scratch = Path(mkdtemp(prefix="diffjury-"))
     try:
         git = _with_scratch_storage(scratch, git)
-        tree, left_out = _snapshot(git)
+        tree, left_out = snapshot(git)
         workspace = GitWorkspace(git, {"head": tree, "base": base, "default": default or base})
     except BaseException:
         shutil.rmtree(scratch)
         raise
     weakref.finalize(workspace, shutil.rmtree, scratch, ignore_errors=True)
-    source = replace(read_source(workspace), left_out=left_out)
-    return _with_commits(source, partial(earlier_versions, git, head, [base], tree)) if head else source
+    return replace(read_source(workspace), left_out=left_out), workspace
 
 
 def _with_commits(source: ChangeSource, read: Callable[[], Iterable[EarlierVersion]]) -> ChangeSource:

@@ -97,7 +97,7 @@ def test_the_status_of_a_clean_change_says_how_well_it_was_read(diffjury, model)
     assert not model.calls
     assert diffjury("review", "-", stdin=DIFF, env=model.env).exit_code == 0
     model.intercept = lambda call: failure(401, "Bad key")
-    done = diffjury("review", "-", stdin=DIFF, env=model.env)
+    done = diffjury("review", "-", "--no-cache", stdin=DIFF, env=model.env)
     assert done.exit_code == 3 and "Could not read 1 file" in done.stdout and "/10" not in done.stdout
 
 

@@ -120,11 +120,29 @@ _PUBLIC_VALUE = re.compile(r"(?i)pub|hash|integrity|digest|checksum|fingerprint|
 
 def is_unlisted_token(text: str, start: int, end: int) -> bool:
     """Whether a word is random, after a short prefix or as a whole, as providers' tokens are, listed above or not."""
-    word, lead = text[start:end], text[max(0, start - 40) : start].rpartition("\n")[2]
-    if not (match := _UNLISTED.fullmatch(word)) or text.startswith(("(", "["), end) or _PUBLIC_VALUE.search(lead):
+    word = text[start:end]
+    if not (match := _UNLISTED.fullmatch(word)) or text.startswith(("(", "["), end) or _is_named_public(text, start):
         return False
     rest = match[1] or match[2]
     return bool(re.search(r"\d[A-Za-z].*\d", rest)) and is_generated(rest) and not is_substitute(word)
+
+
+_PREFIXED_STRING = re.compile(r"(?!sha\d|md5|pk[_.]|phc_)[A-Za-z][A-Za-z\d]{0,17}[_.:-](?!//)(.{16,2000})")
+_FILE_NAME = re.compile(r"\.[a-z][a-z\d]{1,4}$")
+
+
+def is_unlisted_string(text: str, start: int, end: int) -> bool:
+    """Whether a word fills its quotes, and is a prefix and a rest with a random part. It may have any separators."""
+    word, quotes = text[start:end], text[start - 1 : start] + text[end : end + 1]
+    if quotes not in ('""', "''") or not (match := _PREFIXED_STRING.fullmatch(word)):
+        return False
+    parts = (part for part in re.findall(r"[A-Za-z\d+/]{12,}", match[1]) if re.search(r"\d[A-Za-z]", part))
+    is_harmless = _is_named_public(text, start) or _FILE_NAME.search(word) or is_placeholder(word)
+    return not is_harmless and any(map(is_generated, parts)) and not encodes_code(match[1])
+
+
+def _is_named_public(text: str, start: int) -> bool:
+    return bool(_PUBLIC_VALUE.search(text[max(0, start - 40) : start].rpartition("\n")[2]))
 
 
 # What can separate two lines of a key: real or escaped line ends, quotes, concatenation operators and PEM headers.

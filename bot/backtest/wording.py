@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import astuple
 from datetime import UTC, datetime
 
-from agents.secrets import mask
+from agents.secrets import PROSE, mask
 from bot.backtest.replay import Replayed
 from bot.backtest.summary import Backtest, Noise
 from bot.diffs.git.log import Commit
@@ -28,7 +28,7 @@ def day(commit: Commit) -> str:
 
 
 def title(commit: Commit) -> str:
-    return clip(mask(commit.title_and_description[0]), 200)
+    return clip(mask(commit.title_and_description[0], PROSE), 200)
 
 
 def place(finding: SavedFinding) -> str:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from agents import reconsider
 from agents.findings.duplicates import alike
-from agents.secrets import mask
+from agents.secrets import PROSE, mask
 from agents.types.finding import Finding
 from agents.types.history import Approval, Convention, Dismissal, History, Scope
 from agents.types.message import Message
@@ -285,7 +285,7 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
         if head_is_shared:
             self.unfinished |= {self.head}
         self.head, self.base_ref, self.open = pull.head, pull.base_ref, pull.open
-        self.title, self.author = mask(pull.title), pull.author
+        self.title, self.author = mask(pull.title, PROSE), pull.author
         self.settled, self.conclusion, self.skip_reason = False, None, None
         self._outdate_skip()
 

@@ -135,6 +135,9 @@ SECRETS = [
     ("a.py", 'TOKENS = ["§"]', RANDOM),
     ("a.sh", "vault login §", RANDOM),
     ("a.py", 'connect("§")', "acme_live_" + DIGEST),
+    ("a.py", 'connect("§")', f"acme.{noise(16)}.{DIGEST}"),
+    ("a.py", 'connect("§")', f"acme_{noise(18)}/{noise(9)}+{noise(20)}=="),
+    ("a.py", 'API_KEY = "§"', "acme_test_" + DIGEST),
     ("a.sql", "INSERT INTO users (name, password) VALUES ('shop', '§');", TYPED),
     ("a.html", '<input type="password" value="§">', TYPED),
     ("db.yaml", "kind: Secret\nstringData: {login: §}", WORD),
@@ -153,6 +156,7 @@ SECRETS = [
 ]
 
 HARMLESS = [
+    ("a.js", f'load("main.{DIGEST}.js")'),
     ("a.yaml", f"kind: SealedSecret\nspec:\n  encryptedData:\n    api-token: Ag{noise(500)}=="),
     ("a.yaml", f"password: ENC[AES256_GCM,data:{noise(24)},iv:{noise(43)}=,type:str]"),
     ("a.yaml", f"kind: Secret\ndata:\n  password: ENC[AES256_GCM,data:{noise(24)},type:str]"),

@@ -81,8 +81,8 @@ def is_unencrypted(url: str) -> bool:
 
 def repository_of(url: str) -> str:
     """Names the repository or folder that an address points into, without credentials, protocol or revision."""
-    url, host = re.sub(r"^(?:git\+)?github:", "https://github.com/", url), host_of(url)
-    rest = re.split(r"[?#]", url)[0].lower()
+    url = re.sub(r"^(?:git\+)?github:", "https://github.com/", url)
+    host, rest = host_of(url), re.split(r"[?#]", url)[0].lower()
     rest = rest[rest.find(host, rest.partition("//")[2].partition("/")[0].rfind("@") + 1) :] if host else rest
     if "/../" not in rest and (found := _REPOSITORY.match(rest)):
         return f"{found[1].removeprefix('api.').removeprefix('codeload.')}/{found[2].removesuffix('.git')}"

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from agents.analyzers.lockfiles import CODE_HOSTS
 from agents.dependencies.formats.documents import Table, load_json, load_yaml
-from agents.dependencies.package import Hash, Package, Source, host_of
+from agents.dependencies.package import Hash, Package, Source, host_of, repository_of
 
 _NAME = r"(?:@[^/@]+/)?[^/@]+"
 _TARBALL = re.compile(rf"/({_NAME})/(?:-|download)/(?:@[^/]+/)?([^/]+)\.tgz$")
@@ -66,13 +66,17 @@ def npm(source: str) -> Iterator[Package]:
     }
     packages = [_npm_entry(path, entry, declared) for path, entry in entries.items() if "node_modules/" in path]
     yield from packages
-    known = {(each.name, each.source, each.hashes, each.revision or each.version) for each in packages}
-    # The old list gives no hash for a commit.
-    known |= {(each.name, each.source, frozenset(), each.revision) for each in packages if each.revision}
+    known = set(map(_download, packages))
     for each in _npm_tree(lock.get("dependencies", {})):
-        repeated = (each.name, each.source, each.hashes, each.revision or each.version) in known
-        if not (entries and (repeated or each.source.kind == "local")):
+        if not (entries and (_download(each) in known or each.source.kind == "local")):
             yield each
+
+
+def _download(package: Package) -> tuple[object, ...]:
+    """Identifies what is fetched. npm's two lists spell a repository differently, and only one hashes a commit."""
+    if package.revision:
+        return package.name, repository_of(package.source.address), package.revision
+    return package.name, package.source, package.hashes, package.version
 
 
 def _npm_entry(path: str, entry: Table, declared: set[tuple[str, str]]) -> Package:

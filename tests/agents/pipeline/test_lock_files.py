@@ -179,7 +179,7 @@ def test_a_move_to_a_registry_that_the_change_configures_waits_for_a_person(revi
 def test_a_commit_in_both_of_npms_lists_is_one_package(review):
     url = "git+ssh://git@github.com/a/pad.git#abcdef0"
     entry = {"version": "1.0.0", "resolved": url, "integrity": "sha512-aaaa"}
-    lock = {"packages": {"node_modules/pad": entry}, "dependencies": {"pad": {"version": url}}}
+    lock = {"packages": {"node_modules/pad": entry}, "dependencies": {"pad": {"version": "github:a/pad#abcdef0"}}}
     assert [each.new for each in review({}, {"package-lock.json": json.dumps(lock)}).packages] == ["1.0.0 abcdef0"]
 
 

@@ -5,9 +5,10 @@ import json
 import logging
 import re
 import textwrap
+from collections.abc import Collection
 from io import StringIO
 from pathlib import Path
-from typing import Annotated, Any, Literal, NoReturn
+from typing import Annotated, Any, Literal, NoReturn, Self
 from urllib.parse import SplitResult, urlsplit
 
 from dotenv import dotenv_values
@@ -16,6 +17,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
+    PrivateAttr,
     SecretStr,
     ValidationError,
     ValidationInfo,
@@ -126,6 +128,17 @@ class Price(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     output: float = Field(ge=0)
 
 
+ON_SETUP_PAGES = {
+    "openai_base_url": "the base URL at /setup/model",
+    "openai_api_key": "the API key at /setup/model",
+    "model": "the model at /setup/model",
+    "fast_model": "the fast model at /setup/model",
+    "context_tokens": "the context window at /setup/model",
+    "github_api_url": "the GitHub address that /setup stored",
+    "github_webhook_secret": "the secret that /setup stored",
+}
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         frozen=True,
@@ -179,6 +192,21 @@ class Settings(BaseSettings):
     drain_seconds: Pause = 25
     retry_seconds: Pause = 60
     log_level: Annotated[LogLevel, BeforeValidator(lambda level: str(level).upper())] = "INFO"
+
+    _stored: frozenset[str] = PrivateAttr(default=frozenset())
+
+    def with_stored(self, stored: "Settings", fields: Collection[str]) -> Self:
+        """Returns a copy that takes these fields from what the set-up pages stored."""
+        merged = self.model_copy(update={name: getattr(stored, name) for name in fields})
+        merged._stored = frozenset(fields)
+        return merged
+
+    def is_stored(self, field: str) -> bool:
+        return field in self._stored
+
+    def place(self, field: str) -> str:
+        """Names where the operator changes a setting: on a set-up page, or in its variable."""
+        return ON_SETUP_PAGES[field] if self.is_stored(field) else variable(field)
 
     @property
     def has_model(self) -> bool:

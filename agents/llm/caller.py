@@ -205,7 +205,8 @@ class Caller:
 
     def _final_error(self, error: RequestError, model: str) -> ModelError:
         log.info("A call to %s failed: %s (HTTP %d)", model, error.kind.name, error.status)
-        return explain(error, model, self._endpoint.list_models() if error.kind is ErrorKind.NO_MODEL else ())
+        available = self._endpoint.list_models() if error.kind is ErrorKind.NO_MODEL else ()
+        return explain(error, model, self._settings, available)
 
     def _turn(self, model: str, tokens: int) -> AbstractContextManager[Turn]:
         return self._endpoint.scheduler.turn(self._share, model, tokens, self._checkpoint)

@@ -70,7 +70,7 @@ class Session:
 
     def __init__(self, endpoint: Endpoint, caller: Caller, cache: AnswerCache | None, trace: Trace) -> None:
         self._settings, self._caller, self._cache, self._trace = endpoint.settings, caller, cache, trace
-        self._guard = ContextWindowGuard(caller.complete, endpoint.dialects)
+        self._guard = ContextWindowGuard(caller.complete, endpoint.dialects, self._settings.place("context_tokens"))
         self._models_down: set[str] = set()
         self._asked = self._answered = self._long_cut_offs = 0
         self._counting = threading.Lock()
@@ -181,7 +181,7 @@ class Session:
         """Runs `Caller.complete` through the guard. Raises if the model refused, or either side's text was cut."""
         reply = self._guard.complete(request, model)
         if reply.finish == "refused":
-            raise explain(RequestError(ErrorKind.FILTERED), model)
+            raise explain(RequestError(ErrorKind.FILTERED), model, self._settings)
         if reply.finish == "length":
             with self._counting:
                 self._long_cut_offs += (reply.output_tokens or 0) >= ANSWER_TOKENS

@@ -11,6 +11,7 @@ from enum import Enum, auto
 
 from agents.llm.model import ModelError, TooLong
 from agents.types.message import Message, text
+from config.settings import Settings
 
 _DEFAULT_PAUSE_SECONDS = 10.0
 _MAX_PAUSE_SECONDS = 86_400.0
@@ -173,9 +174,9 @@ class ServerError(ModelError):
     """A failure of the server or the model, after which the fallback model is tried. A spent budget is not one."""
 
 
-def explain(error: RequestError, model: str, available: Sequence[str] = ()) -> ModelError:
+def explain(error: RequestError, model: str, settings: Settings, available: Sequence[str] = ()) -> ModelError:
     """Describes an error to a pull request's author, without the server's text, which may hold keys and addresses."""
-    cause = _causes(model, error.status, error.seconds)[error.kind]
+    cause = _causes(model, error.status, error.seconds, settings)[error.kind]
     if error.kind is ErrorKind.OVERFLOW:
         return TooLong(cause)
     if error.kind is ErrorKind.FILTERED:  # not for the fallback model: working around a refusal can close the account
@@ -187,7 +188,14 @@ def explain(error: RequestError, model: str, available: Sequence[str] = ()) -> M
     return ServerError(cause, (error.retry_after or _DEFAULT_PAUSE_SECONDS) if error.kind in TRANSIENT else None)
 
 
-def _causes(model: str, status: int, timeout: float) -> dict[ErrorKind, Message]:
+def _causes(model: str, status: int, timeout: float, settings: Settings) -> dict[ErrorKind, Message]:
+    url, key = settings.place("openai_base_url"), settings.place("openai_api_key")
+    named_in = (
+        field
+        for field in ("model", "fast_model", "fallback_model", "embedding_model")
+        if getattr(settings, field) == model
+    )
+    name = settings.place(next(named_in, "model"))
     return {
         ErrorKind.OVERFLOW: text(
             "The text is too long for the model {model}. Make the change smaller, or ask the operator for a model"
@@ -196,24 +204,27 @@ def _causes(model: str, status: int, timeout: float) -> dict[ErrorKind, Message]
         ),
         ErrorKind.RATE_LIMIT: text("The model server's rate limit was reached. Try again later."),
         ErrorKind.NO_CREDIT: text("The model account is out of credit or quota. The operator needs to top it up."),
-        ErrorKind.WRONG_KEY: text("The model server refused the API key. The operator needs to check OPENAI_API_KEY."),
+        ErrorKind.WRONG_KEY: text("The model server refused the API key. The operator needs to check {key}.", key=key),
         ErrorKind.FORBIDDEN: text(
             "The model server denied access to {model}. The operator needs to check what the API key may use.",
             model=model,
         ),
         ErrorKind.NO_MODEL: text(
-            "The model server has no model named {model}. The operator needs to name another (DIFFJURY_MODEL).",
+            "The model server has no model named {model}. The operator needs to name another ({name}).",
             model=model,
+            name=name,
         ),
         ErrorKind.NOT_AN_API: text(
-            "What answered is not a model server's API (HTTP {status}). The operator needs to check OPENAI_BASE_URL,"
+            "What answered is not a model server's API (HTTP {status}). The operator needs to check {url},"
             " which usually ends in /v1.",
+            url=url,
             status=status,
         ),
         ErrorKind.FILTERED: text("The model or its content filter refused this change. A person needs to review it."),
         ErrorKind.REJECTED: text(
-            "The model server rejected the request (HTTP {status}). The operator needs to check DIFFJURY_MODEL and"
+            "The model server rejected the request (HTTP {status}). The operator needs to check {name} and"
             " DIFFJURY_MODEL_BODY; the review's trace has the server's words.",
+            name=name,
             status=status,
         ),
         ErrorKind.SERVER: text("The model server failed (error {status}). Try again later.", status=status),
@@ -223,7 +234,7 @@ def _causes(model: str, status: int, timeout: float) -> dict[ErrorKind, Message]
             status=status,
         ),
         ErrorKind.UNREACHABLE: text(
-            "The model server could not be reached. If this lasts, the operator needs to check OPENAI_BASE_URL."
+            "The model server could not be reached. If this lasts, the operator needs to check {url}.", url=url
         ),
         ErrorKind.TIMEOUT: text(
             "The model timed out: it did not answer within {seconds} seconds. If this keeps happening, the operator"
@@ -232,7 +243,9 @@ def _causes(model: str, status: int, timeout: float) -> dict[ErrorKind, Message]
         ),
         ErrorKind.GARBLED: text("The model server's answer was broken or incomplete. Try again later."),
         ErrorKind.MISCONFIGURED: text(
-            "No request to the model server could be made. The operator needs to check OPENAI_BASE_URL,"
-            " OPENAI_API_KEY and DIFFJURY_MODEL_HEADERS for stray characters."
+            "No request to the model server could be made. The operator needs to check {url},"
+            " {key} and DIFFJURY_MODEL_HEADERS for stray characters.",
+            url=url,
+            key=key,
         ),
     }

@@ -41,8 +41,9 @@ class ContextWindowGuard:
     failure applies to this review alone, so that an unusual pull request cannot shrink it for the others.
     """
 
-    def __init__(self, complete: Callable[[Request, str], ModelReply], dialects: KnownDialects) -> None:
-        self._complete, self._dialects = complete, dialects
+    def __init__(self, complete: Callable[[Request, str], ModelReply], dialects: KnownDialects, setting: str) -> None:
+        """`setting` names where the operator sets the window."""
+        self._complete, self._dialects, self._setting = complete, dialects, setting
         self._inferred: dict[str, int] = {}
         self._probing = threading.Lock()
 
@@ -60,7 +61,8 @@ class ContextWindowGuard:
             raise TooLong(
                 text(
                     "The text needs about {tokens} tokens, and the model's context window holds {window}. Make the"
-                    " change smaller, or ask the operator for a larger window (DIFFJURY_CONTEXT_TOKENS).",
+                    " change smaller, or ask the operator for a larger window ({setting}).",
+                    setting=self._setting,
                     tokens=request.tokens,
                     window=self.window(model),
                 )
@@ -137,7 +139,8 @@ class ContextWindowGuard:
             raise TooLong(
                 text(
                     "The model did not see all of a prompt of about {tokens} tokens. The operator needs to set"
-                    " DIFFJURY_CONTEXT_TOKENS to the server's real context window, or raise that window.",
+                    " {setting} to the server's real context window, or raise that window.",
+                    setting=self._setting,
                     tokens=request.tokens,
                 )
             )

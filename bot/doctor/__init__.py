@@ -36,10 +36,12 @@ def _results(storage: host.Storage, ask_model: bool) -> Iterator[Diagnosis]:
     yield from storage.results
     yield from _catch_errors("programs", host.programs())
     yield from _github(storage.settings)
-    if ask_model:
-        yield from _catch_errors("model", model.check(storage.settings))
-    else:
+    if not ask_model:
         yield skipped("model", "Not tested, because of --no-model.")
+    elif not storage.is_readable and not storage.settings.openai_base_url:
+        yield skipped("model", "Not tested, because /setup may have stored a server that cannot be read now.")
+    else:
+        yield from _catch_errors("model", model.check(storage.settings))
 
 
 def _github(settings: Settings) -> Iterator[Diagnosis]:

@@ -19,7 +19,7 @@ from bot.diffs.git.command import Git, GitError
 from bot.doctor.result import Diagnosis, ok, problem, skipped, warning
 from bot.github import App, Installation
 from bot.queue.heartbeat import live_workers
-from bot.service.live_settings import overlay
+from bot.service.live_settings import conflicts, overlay
 from bot.store import migrations
 from bot.store.database import Database, database_url
 from bot.store.tables import vault, workers
@@ -116,6 +116,11 @@ class Storage:
     settings: Settings
     """The effective settings: those stored by /setup, overridden by the environment."""
     results: list[Diagnosis] = field(default_factory=list)
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether everything that /setup may have stored is known."""
+        return not any(each.status == "problem" and each.topic in ("database", "settings") for each in self.results)
 
 
 def inspect_storage(environment: Settings) -> Storage:
@@ -226,4 +231,5 @@ def _stored_settings(database: Database, found: Storage) -> Iterator[Diagnosis]:
         yield problem("settings", "What /setup stored is not valid for this version.", "Save it again at /setup.")
     else:
         if from_setup := [name for name, value in found.settings if value != getattr(environment, name)]:
-            yield ok("settings", f"{len(from_setup)} come from /setup. The environment overrides them.")
+            yield ok("settings", f"{len(from_setup)} come from /setup.")
+        yield from (warning("settings", *conflict) for conflict in conflicts(environment, stored))

@@ -14,7 +14,7 @@ from agents.reviewers.prompt_builder import LARGE_WINDOW, MAX_BATCH_TOKENS
 from agents.types.replace import replace
 from agents.workflow.trace import Span, Trace
 from bot.doctor.result import Diagnosis, ok, problem, skipped, warning
-from config.settings import Settings, variable
+from config.settings import Settings
 
 MAX_PROMPT_TOKENS = 4 * MAX_BATCH_TOKENS
 """About the largest prompt that a review sends. Testing a larger one would only cost money."""
@@ -70,18 +70,18 @@ def check(settings: Settings) -> Generator[Diagnosis, None, None]:
         )
         return
     main = ModelTest(settings, settings.model)
-    yield (answered := _answers(main, settings.model, "model"))
+    yield (answered := _answers(main, settings.model, settings.place("model")))
     if answered.status == "problem":
         yield skipped("model", "The other model tests need an answer first.")
         return
     yield _structure(main.calls)
     yield _tools(main)
-    yield _window(main, settings.context_tokens)
+    yield _window(main, settings)
     yield from _other_models(settings)
 
 
-def _answers(test: ModelTest, name: str, field: str) -> Diagnosis:
-    which = f"{name} ({variable(field)})"
+def _answers(test: ModelTest, name: str, place: str) -> Diagnosis:
+    which = f"{name} ({place})"
     try:
         right = test.finds_number(f"The number of the ticket is {test.number}.")
     except ModelError as error:
@@ -119,7 +119,8 @@ def _tools(test: ModelTest) -> Diagnosis:
     )
 
 
-def _window(test: ModelTest, configured: int) -> Diagnosis:
+def _window(test: ModelTest, settings: Settings) -> Diagnosis:
+    configured, place = settings.context_tokens, settings.place("context_tokens")
     wanted = min(configured * 3 // 4, MAX_PROMPT_TOKENS)
     try:
         read = _longest_read(test, wanted)
@@ -132,10 +133,10 @@ def _window(test: ModelTest, configured: int) -> Diagnosis:
     if test.window < configured or read < wanted:
         real = test.window if test.window < configured else read
         message = f"The model reads {'' if real != read else 'about '}{real:,} tokens, not {configured:,}."
-        return problem("window", message, f"{RAISE_WINDOW}, or set DIFFJURY_CONTEXT_TOKENS={max(real, 1000)}.")
+        return problem("window", message, f"{RAISE_WINDOW}, or set {place} to {max(real, 1000)}.")
     if configured < LARGE_WINDOW:
         message = f"With {configured:,} tokens, reviewers get no tools and no surrounding code."
-        return warning("window", message, f"{RAISE_WINDOW} and DIFFJURY_CONTEXT_TOKENS to {LARGE_WINDOW} or more.")
+        return warning("window", message, f"{RAISE_WINDOW} and {place} to {LARGE_WINDOW} or more.")
     return ok("window", f"A prompt of about {read:,} tokens was read whole. The setting is {configured:,}.")
 
 
@@ -155,7 +156,7 @@ def _longest_read(test: ModelTest, tokens: int) -> int:
 def _other_models(settings: Settings) -> Iterator[Diagnosis]:
     for field in ("fast_model", "fallback_model"):
         if (name := getattr(settings, field)) and name != settings.model:
-            yield _answers(ModelTest(settings, name), name, field)
+            yield _answers(ModelTest(settings, name), name, settings.place(field))
     if name := settings.embedding_model:
         try:
             ModelServer(settings, patience=PATIENCE).session(trace=Trace()).embed(["ticket"])

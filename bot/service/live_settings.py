@@ -3,11 +3,12 @@
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import sqlalchemy as sa
 from pydantic_settings import PydanticBaseSettingsSource
 
+from agents.llm.dialect import base_url
 from bot.monitoring import logs
 from bot.store.vault import Group, Locked, Values, Vault
 from config.settings import Settings
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 
 FRESH_SECONDS = 1.0
 WAIT_SECONDS = 0.25
+MODEL_FIELDS = ("openai_base_url", "openai_api_key", "model", "fast_model", "context_tokens")
 
 
 class _ExplicitSettings(Settings):
@@ -46,18 +48,46 @@ def is_set(environment: Settings, name: str) -> bool:
 def overlay(environment: Settings, stored: Mapping[Group, Values]) -> Settings:
     """Adds the stored settings to the environment's.
 
-    Stored credentials are used only together with their stored address, so they are never sent to another server.
+    A key is used only with the address that was given beside it, so it is never sent to another server. A stored model
+    server gives way only to one that the environment names, and never to the default.
     """
-    app = stored.get("app", {})
+    app, model = stored.get("app", {}), stored.get("model", {})
     values = dict(stored.get("choices", {}))
     if environment.github_app_id in (None, app.get("github_app_id")):
         values |= app
-    if not environment.has_model:
-        values |= stored.get("model", {})
-    parsed = parse(values)
-    return environment.model_copy(
-        update={name: getattr(parsed, name) for name in values if not is_set(environment, name)}
-    )
+    fields = set(values)
+    if model and not (environment.openai_base_url and _differ_in_server(environment, model)):
+        values |= model
+        fields |= set(MODEL_FIELDS)
+    fields = {name for name in fields if not is_set(environment, name)}
+    if "openai_base_url" in fields and _differ_in_server(environment, model):
+        fields.add("openai_api_key")
+    return environment.with_stored(parse(values), fields)
+
+
+def conflicts(environment: Settings, stored: Mapping[Group, Values]) -> Iterator[tuple[str, str]]:
+    """Yields a description and a remedy for each server or key that is set but not used."""
+    app, model = stored.get("app", {}), stored.get("model", {})
+    if app and environment.github_app_id not in (None, app.get("github_app_id")):
+        yield (
+            f"GITHUB_APP_ID names another App, on {environment.github_web_url}, so the stored App is not used.",
+            "To use the stored App, unset GITHUB_APP_ID and its key, and restart.",
+        )
+    if model and environment.has_model and _differ_in_server(environment, model):
+        if environment.openai_base_url:
+            yield (
+                "OPENAI_BASE_URL names another server, so the model settings stored at /setup/model are not used.",
+                "To use them, unset OPENAI_BASE_URL and OPENAI_API_KEY, and restart.",
+            )
+        else:
+            yield (
+                "OPENAI_API_KEY is not used, because /setup/model stores a server with a key of its own.",
+                "Unset the variable, and change the key on that page. For another server, set OPENAI_BASE_URL too.",
+            )
+
+
+def _differ_in_server(environment: Settings, model: Values) -> bool:
+    return base_url(environment) != base_url(parse(model))
 
 
 class LiveSettings:
@@ -78,6 +108,8 @@ class LiveSettings:
         if stored != known[0]:
             self._known = known = stored, overlay(self.environment, stored)
             logs.also_hide(known[1])
+            for conflict, remedy in conflicts(self.environment, stored):
+                log.warning("%s %s", conflict, remedy)
         return known[1]
 
     def recent(self) -> Settings:

@@ -29,9 +29,37 @@ def test_the_environment_wins_even_with_a_default_value():
 
 def test_a_stored_credential_is_used_only_with_its_stored_address():
     assert overlay(parse({"openai_base_url": "https://given.example.com"}), STORED).openai_api_key is None
-    assert overlay(parse({"openai_api_key": "given"}), STORED).openai_base_url is None
     another = overlay(parse({"github_app_id": "2"}), STORED)
     assert (another.github_api_url, another.github_webhook_secret) == ("https://api.github.com", None)
+
+
+@pytest.mark.parametrize("key", [{"openai_api_key": "stored"}, {}], ids=["with a key", "with none"])
+def test_a_key_in_the_environment_neither_replaces_the_stored_server_nor_goes_to_it(
+    database,  # noqa: F811
+    stored_settings,  # noqa: F811
+    caplog,
+    key,
+):
+    vault = Vault(database, stored_settings)
+    vault.write("model", model := {"openai_base_url": "https://stored.example.com/v1", "model": "stored"} | key)
+    settings = LiveSettings(parse({"openai_api_key": "given"}), vault).now()
+    assert (settings.openai_base_url, settings.model) == (model["openai_base_url"], "stored")
+    assert settings.openai_api_key == parse(key).openai_api_key
+    assert "OPENAI_API_KEY is not used" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("stored", "given"),
+    [(None, None), ("https://api.openai.com/v1", None), ("https://a.example.com/v1", "https://a.example.com/v1/")],
+)
+def test_a_key_in_the_environment_for_the_same_server_replaces_only_the_key(stored, given):
+    model = STORED["model"] | {"openai_base_url": stored}
+    settings = overlay(parse({"openai_api_key": "given", "openai_base_url": given}), {"model": model})
+    assert (settings.openai_api_key, settings.model) == (SecretStr("given"), "stored")
+    assert (settings.place("openai_api_key"), settings.place("model")) == (
+        "OPENAI_API_KEY",
+        "the model at /setup/model",
+    )
 
 
 def test_a_change_is_noticed_and_a_hanging_database_is_not_waited_for(database, stored_settings, monkeypatch):  # noqa: F811

@@ -23,6 +23,8 @@ DAY = 86_400
 DOWNTIME = 180
 UNIX_TIME = re.compile(r"(?<![\w.])(\d{10})(?=(?:\d{3})?\b)")
 """The seconds of a time in seconds or milliseconds."""
+DUMPED_TIME = re.compile(r"\d\.\d+e\+09")
+"""A time in a floating-point column, as SQLite dumps it."""
 
 
 def restore(recording, data, github, model_url):
@@ -41,6 +43,7 @@ def restore(recording, data, github, model_url):
     for dump in recording.glob("*.sql"):
         with closing(sqlite3.connect(data / f"{dump.stem}.db")) as database:
             script = dump.read_text("utf-8").replace(recorded["origin"], github.origin)
+            script = DUMPED_TIME.sub(lambda found: str(float(found[0])), script)
             database.executescript(UNIX_TIME.sub(later, script))
     with closing(sqlite3.connect(data / "diffjury.db")) as database, database:
         _move_spending_to_today(database)

@@ -4,6 +4,7 @@ Sizes are in percent, so that an SVG fills any width while its labels keep their
 """
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -47,7 +48,12 @@ def indented(text: str) -> str:
         return text
 
 
-FILTERS = (compact, dollars, duration, humanize.intcomma, relative_time, utc, counted, indented)
+def code_spans(text: object) -> list[str]:
+    """Splits text so that every second part is what stood between single backticks."""
+    return re.split(r"(?<!`)`([^`\n]+)`(?!`)", str(text))
+
+
+FILTERS = (code_spans, compact, dollars, duration, humanize.intcomma, relative_time, utc, counted, indented)
 
 
 @dataclass(frozen=True)

@@ -157,6 +157,17 @@ def test_repository_and_model_text_stays_text(client, database):
         assert "<script" not in page.text and "<img src=x" not in page.text, path
 
 
+def test_code_in_a_finding_is_shown_as_code_and_stays_text(client, database):
+    reviewed(database, flaws=(flaw_saying("`a<b>` is ```not``` `closed"),))
+    assert "<code>a&lt;b&gt;</code> is ```not``` `closed" in client.get(f"/pulls/{SHOP.id}/1").text
+
+
+def test_an_incomplete_review_does_not_claim_that_nothing_was_found(client, database):
+    reviewed(database, 1)
+    reviewed(database, 2, verdict="hold", complete=False)
+    assert ["Nothing was found" in client.get(f"/pulls/{SHOP.id}/{n}").text for n in (1, 2)] == [True, False]
+
+
 def test_conventions_are_listed_as_text_and_link_only_to_the_web(client, database):
     ConventionStore(database, SHOP).add(
         Convention(id="a1", text=HOSTILE, match="db/**", by="writer", url="javascript:alert(1)")

@@ -8,8 +8,9 @@ from config.settings import Settings
 from tests.bot.queue.queues import SHOP
 from tests.bot.web.past import flaw_saying, reviewed, trace_saying
 from tests.bot.web.visitor import HOSTILE
-from tests.e2e.samples import FLAW, PATH, blocked
+from tests.e2e.samples import BROKEN, FLAW, PATH, SOUND, blocked
 from tests.fakes.model import failure
+from tests.fakes.product import wait_for
 
 pytestmark = pytest.mark.browser
 
@@ -99,6 +100,44 @@ def test_a_pasted_link_leads_to_findings_decisions_a_trace_and_the_spend(scenari
     assert int(row["input_tokens"]) + int(row["output_tokens"]) == sum(call.billed for call in scenario.model.calls)
 
 
+def test_a_page_stays_true_through_a_kill_a_dismissal_and_a_paused_push(own_scenario, open_browser):
+    scenario, model = own_scenario, own_scenario.model
+
+    def billed():
+        return f"{sum(call.billed for call in model.calls if call.agent in ('quality', 'security')):,} tokens"
+
+    def shown():
+        page.reload()
+        return page.locator("#verdict .badge").inner_text(), page.locator(".check b").inner_text()
+
+    model.flaws.append(FLAW)
+    model.intercept = lambda call: (call.agent in ("verifier", "reporter") and model.gate.clear()) or None
+    pull = scenario.open({PATH: BROKEN}, title="Postage")
+    wait_for(lambda: model.of("verifier"), "the verifier")
+    sign_in(page := open_browser(), scenario)
+    page.get_by_role("link", name="Postage").click()
+    assert shown() == ("Reviewing", "In progress")
+
+    scenario.server.kill()
+    model.intercept = lambda call: None
+    model.gate.set()
+    scenario.start()
+    assert scenario.conclusion(pull) == "failure"
+    scenario.settle()
+    assert shown() == ("Changes requested", "Failed")
+    assert billed() in page.locator("#history").get_by_role("row", name="Interrupted").inner_text()
+
+    scenario.reply(pull, pull.threads[0], "maintainer", "/review dismiss The scale gives tonnes")
+    scenario.say(pull, "writer", "/review pause")
+    scenario.settle()
+    assert shown() == ("Approved", "Passed")
+    assert "Dismissed by maintainer" in page.locator("#findings").inner_text()
+
+    scenario.push(pull, {PATH: SOUND})
+    scenario.settle()
+    assert shown() == ("Not reviewed", "Action required")
+
+
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 1280), ("light", 320)])
 def test_long_and_hostile_text_stays_text_and_within_the_window(scenario, open_browser, scheme, width):
     sign_in(page := open_browser(color_scheme=scheme, viewport={"width": width, "height": 800}), scenario)
@@ -114,6 +153,7 @@ def test_long_and_hostile_text_stays_text_and_within_the_window(scenario, open_b
         assert HOSTILE in page.locator("main").inner_text(), path
         assert page.locator("main img, script").count() == 0, path
         assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+    assert page.locator("nav").evaluate("menu => menu.scrollWidth <= menu.clientWidth")
     background = page.evaluate("getComputedStyle(document.body).backgroundColor")
     assert (int(background[4:].split(",")[0]) < 128) == (scheme == "dark")
     reviewed(database, 1)  # so that it is held no longer

@@ -23,15 +23,14 @@ def main() -> None:
     options = parser.parse_args()
 
     cases, settings, runner = {case.id: case for case in load_cases(options.cases)}, Settings(), Runner()
-    for path in options.runs:
-        results = [result for result in EvaluationRun.load(path).results if not result.failure]
-        model = EstimatingModel(settings)
-        for result in results:
-            runner.review(partial(open_case, cases[result.case.id], options.clones, settings), model)
-        estimated, used = model.usage.model_dump(), sum((result.usage for result in results), Usage()).model_dump()
-        for name in ("input_tokens", "output_tokens", "model_calls"):
-            error = estimated[name] / used[name] - 1
-            print(f"{path.name}, {len(results)} cases, {name}: {estimated[name]:,} for {used[name]:,} ({error:+.0%})")
+    results = [result for path in options.runs for result in EvaluationRun.load(path).results if not result.failure]
+    model = EstimatingModel(settings)
+    for result in results:
+        runner.review(partial(open_case, cases[result.case.id], options.clones, settings), model)
+    estimated, used = model.usage.model_dump(), sum((result.usage for result in results), Usage()).model_dump()
+    for name in ("input_tokens", "output_tokens", "model_calls"):
+        error = estimated[name] / used[name] - 1
+        print(f"{len(results)} cases, {name}: estimated {estimated[name]:,}, used {used[name]:,} ({error:+.0%})")
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ _SAYS_FAULT = (
     _pattern(rf"^(?:introduced|caused|regressed)[ -](?:in|by):? {_NAMES}"),
     _pattern(rf"{_NAMES},? (?:\w+ly |has |which )?(?:broke|regressed|{_ORIGIN} {_WORDS}{{0,3}}{_FAULT})\b"),
 )
-_SAYS_FIX = _pattern(rf"\bfix(?:es|ing|up)?(?: for| to| up)?:? {_NAMES}")
+_SAYS_FIX = _pattern(rf"(?<!\bthe )\bfix(?:es|ing|up)?(?: for| to| up)?:? {_NAMES}")
 _NEEDS_CONTEXT = (
     (_pattern(r"\b(?:bug|hot)?fix(?:e[sd])?\b|\bregress"), _pattern(rf"\b(?:introduced|caused) {_SOURCE}:? {_NAMES}")),
     (_pattern(r"\bregression\b(?! test)"), _pattern(rf"^follow[- ]?up (?:to|for|of):? {_NAMES}")),

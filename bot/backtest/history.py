@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from bot.backtest.blame import LandedChange, find_fixes
 from bot.diffs import ChangeSource, DiffError
-from bot.diffs.git.command import Git
+from bot.diffs.git.ancestry import reverted_commit
+from bot.diffs.git.command import Git, GitError
 from bot.diffs.git.commits import read_source
+from bot.diffs.git.earlier import earlier_versions
 from bot.diffs.git.local import commit_named, default_branch, open_repository, parse_range
 from bot.diffs.git.log import Commit, read_commits, with_message
 from bot.diffs.git.workspace import GitWorkspace
@@ -36,7 +41,25 @@ class Past:
         """Reads a commit against its first parent, which also stands for the default branch. Nothing later is seen."""
         base = commit.parents[0]
         workspace = GitWorkspace(self.git, {"head": commit.id, "base": base, "default": base})
-        return with_message(read_source(workspace), commit)
+        source = with_message(read_source(workspace), commit)
+        earlier = partial(earlier_versions, self.git, commit.id, [base])
+        return replace(source, change=replace(source.change, earlier_versions=earlier))
+
+    def reverted_by(self, commit: Commit) -> str | None:
+        """Returns the earlier commit that this one exactly undoes. If git fails, it counts as an ordinary change.
+
+        Finding out takes trial merges, so it is done in an empty repository that borrows the clone's objects.
+        """
+        with suppress(GitError), TemporaryDirectory(prefix="diffjury-") as folder:
+            paths = self.git.line(
+                "rev-parse", "--path-format=absolute", "--git-path", "objects", "--git-path", "shallow"
+            )
+            objects, shallow = paths.split("\n")
+            scratch = Git.isolated(Path(folder))
+            scratch.run("init", "--bare", "--object-format", self.git.line("rev-parse", "--show-object-format"))
+            Path(folder, "objects", "info", "alternates").write_bytes(bytes(Path(objects)))
+            return reverted_commit(scratch.using(GIT_SHALLOW_FILE=shallow), head=commit.id, base=commit.parents[0])
+        return None
 
 
 def read_past(folder: Path, revisions: str | None, last: int | None, since: datetime | None) -> Past:

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
+from agents import History, reconsider
 from agents.llm import ModelServer
 from agents.llm.model import AnswerCache, Model
 from agents.prompts.compose import show_change
 from agents.retrieval import ParseCache
 from agents.reviewers.definitions import QUALITY, SECURITY, custom_reviewers
 from agents.secrets import mask_change
+from agents.types.replace import replace
 from agents.types.review import Review, Usage
 from agents.types.workspace import WorkspaceError
 from agents.workflow.trace import Trace
@@ -92,7 +94,7 @@ class Replayer:
         replayed = Replayed(
             commit,
             fixes,
-            attempt.review,
+            self._allowing_reverts(attempt.review, commit),
             findings=attempt.findings,
             usage=attempt.usage + saved,
             spent=attempt.usage,
@@ -102,6 +104,12 @@ class Replayer:
 
     def _review(self, commit: Commit, model: Model | None) -> Attempt:
         return Runner(self.config, index=self.index).review(lambda: nullcontext(self.past.open(commit)), model)
+
+    def _allowing_reverts(self, review: Review, commit: Commit) -> Review:
+        """An exact revert's findings only hold it, as on a pull request. Any finding may block at some `block_on`."""
+        if review.findings and (reverted := self.past.reverted_by(commit)):
+            return reconsider(replace(review, facts=replace(review.facts, reverts=reverted)), self.config, History())
+        return review
 
     def _beside_fixes(self, change: Replayed) -> Replayed:
         findings, diffs = change.findings, {}

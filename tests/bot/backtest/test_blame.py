@@ -42,6 +42,7 @@ def test_a_revert_or_a_fix_that_names_the_change_blames_it(message):
         "Document the option introduced in #12",
         "Fix taxes\n\nThis is not a regression from #12.",
         "Add a regression test for #12",
+        f"Thank the reporter\n\nI left her name out of the fix {ID[:8]}.",
         "Keep cents\n\nFixes #7",
         "Keep cents\n\nRegression from #123, and from other/shop#12.",
         "Bump left-pad\n\n> Fix a regression from #12",

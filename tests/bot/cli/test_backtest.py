@@ -14,6 +14,7 @@ from tests.fakes.product import DIFFJURY
 FLAWED = "def net(total, tax):\n    return total + tax\n"
 FLAW = Flaw("prices.py", 2, "    return total + tax", "Tax is added")
 NIT = Flaw("app/[id].py", 1, "rate = 5", "A magic number", severity="medium")
+TOKEN = "ghp_" + "x8Kq2LmZ7vB4nR9tYw3HcJ6dF1gS5aPe0UoI"
 PRICES = {"DIFFJURY_MODEL_PRICES": '{"juror": {"input": 1, "output": 1}}'}
 
 
@@ -88,6 +89,24 @@ def test_todays_rules_apply_and_a_merge_is_blamed_for_its_commits(backtest, shop
     assert by_commit(report, "status") == {undo: "held", shop.fix: "held", shop.moved: "passed", shop.merge: "held"}
     assert by_commit(report, "fixed_by")[shop.merge] == [undo]
     assert report["usage"]["model_calls"] == 0
+
+
+def test_an_exact_revert_is_held_as_it_would_be_live_and_the_clone_is_not_written_to(backtest, shop, tmp_path):
+    main = ["refs/heads/main"]
+    flawed = "import os\n" * 30 + FLAWED
+    shop.git.commit(main, [shop.fix], {"prices.py": flawed, "AGENTS.md": None}, "Go back")
+    before = sorted((tmp_path / "here").rglob("objects/*/*"))
+    [change] = backtest("--last", 1)["changes"]
+    assert change["status"] == "held" and f"exactly reverts commit {shop.fix[:7]}" in change["reasons"][0]
+    assert before and sorted((tmp_path / "here").rglob("objects/*/*")) == before
+
+
+def test_a_secret_that_a_merged_branch_added_and_removed_holds_the_merge(backtest, shop):
+    topic, clean = ["refs/heads/topic"], {"deploy.py": "TOKEN = None\n"}
+    leaked = shop.git.commit(topic, [shop.fix], {"deploy.py": f"TOKEN = '{TOKEN}'\n"})
+    shop.git.commit(["refs/heads/main"], [shop.fix, shop.git.commit(topic, [leaked], clean)], clean, "Merge topic")
+    [change] = backtest("--no-model", "--last", 1)["changes"]
+    assert change["status"] == "held" and [finding["path"] for finding in change["findings"]] == ["deploy.py"]
 
 
 def test_an_estimate_needs_no_key_and_calls_no_model(diffjury, backtest, model):

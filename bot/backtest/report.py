@@ -97,7 +97,7 @@ def _line(words: str, depth: int = 0, style: str = "") -> RenderableType:
 
 def as_json(backtest: Backtest) -> dict[str, Any]:
     """Within a version, fields may be added but never changed."""
-    figures = {
+    figures: dict[str, Sequence[Any]] = {
         "outcomes": backtest.outcomes,
         "block_rates": backtest.block_rates,
         "noisy_rules": backtest.noisy_rules,

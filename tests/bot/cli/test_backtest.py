@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from agents.llm.dialect import ANSWER_TOKENS
 from tests.fakes.github import git as fake_git
 from tests.fakes.model import FakeModel, Flaw, failure
 from tests.fakes.product import DIFFJURY
@@ -114,17 +115,15 @@ def test_an_estimate_needs_no_key_and_calls_no_model(diffjury, backtest, model):
     assert "at an unknown price" in diffjury("backtest", "--estimate", env={"DIFFJURY_MODEL": "home-made"}).stdout
 
 
-def test_a_run_stops_at_its_limit_and_the_next_pays_only_for_the_rest(backtest):
-    whole = backtest("--no-cache")
-    total = whole["usage"]["input_tokens"] + whole["usage"]["output_tokens"]
-    stopped = backtest("--max-tokens", total, "--jobs", 1)
-    assert stopped["usage"]["input_tokens"] < whole["usage"]["input_tokens"]
+def test_a_run_stops_at_its_limit_and_the_next_pays_only_for_the_rest(backtest, model):
+    stopped = backtest("--max-tokens", ANSWER_TOKENS + 7_000, "--jobs", 1)  # a call reserves its longest answer
+    assert stopped["changes"][0]["verdict"]
     assert stopped["changes"][-1].items() >= {"status": "not reviewed", "verdict": None}.items()
-    backtest("--last", 2)
     resumed = backtest()
-    assert 0 < resumed["usage"]["model_calls"] < whole["usage"]["model_calls"]
-    assert by_commit(resumed, "verdict") == by_commit(whole, "verdict")
-    assert resumed["per_change"]["tokens"] == pytest.approx(whole["per_change"]["tokens"], rel=0.02)
+    assert all(change["verdict"] for change in resumed["changes"]) and len(model.of("quality")) == 4
+    newest = stopped["changes"][0]["usage"]
+    assert resumed["changes"][0]["usage"] == pytest.approx(newest) and newest["cost"] > 0
+    assert stopped["usage"]["model_calls"] + resumed["usage"]["model_calls"] == len(model.calls)
 
 
 def test_ctrl_c_ends_the_run_and_says_how_to_go_on(shop, model, tmp_path):

@@ -50,10 +50,12 @@ RULES = {
 # CI and development set-up, where a temporary database often has a made-up password.
 _DEVELOPMENT_SETUP = re.compile(r"^\.(?:github|circleci|devcontainer|gitlab-ci)\b|compose[^/]*\.ya?ml$")
 
+# A key with which an application signs its own data. Any random value will do, so CI makes one up.
+_OWN_KEY = re.compile(r"(?i)\b(?:(?:django_|flask_)?secret_key(?:_base)?|app_key|(?:app|jwt|session)_secret)\b")
 
 # What surrounds a key that is made to be shipped to browsers and apps.
 _PUBLIC_VARIABLE = re.compile(
-    r"(?i)public|\b(?:vite|react_app|vue_app|gatsby)_|search_?(?:only_?)?(?:api_?)?key|client_?token"
+    r"(?i)public|\b(?:vite|react_app|vue_app|gatsby)_|search_?(?:only_?)?(?:api_?)?key|client_?(?:access_?)?token"
 )
 _PUBLIC_SERVICE = re.compile(
     r"(?i)firebase|authDomain|google-?services?|mobilesdk|algolia|docsearch|typesense|maps\.google|android\.geo"
@@ -134,6 +136,8 @@ def _severity(secret: secrets.Secret, source: str, path: str) -> Severity:
     """Lowers the severity in tests and docs, where most secrets are made up. A provider's token stays high."""
     if _DEVELOPMENT_SETUP.search(path) and not secret.issuer and not any(map(looks_random, secret.values(source))):
         return Severity.MEDIUM if secret.severity is Severity.HIGH else Severity.LOW
+    if _DEVELOPMENT_SETUP.match(path) and path.startswith(".") and _OWN_KEY.search(_lead(secret, source)):
+        return secret.severity if secret.issuer else Severity.MEDIUM
     start = secret.spans[0][0]
     in_listing = source.rfind("<pre", 0, start) > source.rfind("</pre>", 0, start) and "</pre>" in source
     if not (is_test(path) or is_sample(path) or in_listing):

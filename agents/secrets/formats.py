@@ -37,7 +37,7 @@ FORMATS = (
     Format("AWS", r"A[KS]IA[A-Z0-9]{16}"),
     Format("Alibaba Cloud", r"LTAI[A-Za-z0-9]{12,20}", Severity.HIGH, ambiguous=True),
     Format("Tencent Cloud", r"AKID[A-Za-z0-9]{32}", Severity.HIGH, ambiguous=True),
-    Format("Azure", r"AccountKey=([A-Za-z0-9+/]{86}==)"),
+    Format("Azure", r"AccountKey=(?!Eby8vdM02xNO)([A-Za-z0-9+/]{86}==)"),  # Not the emulator's published key.
     Format("Azure", r"SharedAccessKey=([A-Za-z0-9+/]{43}=)"),
     Format("Google", r"AIza[\w-]{35}", Severity.HIGH),
     Format("Google", r"GOCSPX-[\w-]{28}"),

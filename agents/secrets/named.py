@@ -22,7 +22,8 @@ _SYNTAXES: dict[Syntax, re.Pattern[str]] = {
 _SETTINGS_RC = re.compile(r"(?:npm|pypi|yarn)rc$")
 _TRANSLATIONS = re.compile(
     r"(?i)(?:^|/)(?:i18n|l10n|locales?|langs?|languages|translations?|values-[a-z]{2}[\w-]*)/"
-    r"|messages\w*\.(?:properties|json)$|\.(?:pot?|arb|xlf|xliff|ftl|strings)$"
+    r"|messages\w*\.(?:properties|json)$|\.(?:pot?|arb|xlf|xliff|ftl|strings)$|\.[a-z]{2}(?:-\w+)?\.resx$"
+    r"|(?:^|/)(?:ar|cs|da|de|el|en|fa|fi|fr|he|hu|it|ja|ko|nb|nl|pl|pt|ro|ru|sv|th|tr|vi|zh)(?:[_-]\w\w)?\.(?:json|ya?ml)$"
 )
 
 _QUOTED = r"""[bru@]?(?P<quote>"{3}|'{3}|\\?["'`])(?P<quoted>[^\n"'`](?:(?!(?P=quote)).){0,4096}+)(?P=quote)"""
@@ -60,7 +61,8 @@ _VALUE_FIELD = r"""
     (?: (?! \} | /> | </(?!name|key) | \n[ ]*-[ ] | :\r?\n | (?<!</)\b(?i:name|key)["']?[ ]*[:=>] ) [\s\S] ){1,300}?
     (?<![^\s<"':,{]) (?i: \w{0,20}value | default )"""
 _NEIGHBOUR = _compile(rf"""{_VALUE_FIELD} ["']? [ ]* [:=] [ ]* {_VALUE}""", rf"{_VALUE_FIELD} {_ELEMENT}")
-_TYPED = re.compile(r"""(?<=[\s"'`])\w++[!#%^@][\w!#%^@-]*+(?=[\s"'`,]|\.\s)""")
+_LOOSE_WORD = re.compile(r"""(?<=[\s"'`=])(?:\w++[!#%^@][\w!#$%^@-]*+|[A-Za-z\d]{20,39}+)(?=[\s"'`,]|\.\s|\Z)""")
+_MENTION = re.compile(r"[\w-]+[#@]\w+")
 _OPENS_RECORD = re.compile(r"""["']?[ ]?[:=](?:[ ]?\{|(?=\r?\n))""")
 _REST_OF_LINE = re.compile(r"[^\r\n]{1,300}?(?=[ \t]+\#|[ \t]*\r?(?:\n|\Z))")
 
@@ -96,7 +98,7 @@ def named_values(text: str, lowered: str, path: str) -> Iterator[Secret]:
         candidates = _in_syntax(text, (start, end), before, name, syntax)
         secret = next(filter(None, candidates), None) or _in_sentence(text, end, before, name, syntax)
         secret = secret or _nearby(text, end, name, syntax)
-        if secret and (not only_labels or any(map(is_generated, secret.values(text)))):
+        if secret and (not only_labels or any(is_generated(v) and not v.isalpha() for v in secret.values(text))):
             covered = secret.spans[0]
             yield secret
 
@@ -163,11 +165,15 @@ def _field(text: str, match: re.Match[str], name: Name, syntax: Syntax) -> Secre
 
 def _nearby(text: str, end: int, name: Name, syntax: Syntax) -> Secret | None:
     """Finds a word soon after the name that can only be a password, whatever syntax joins them. It is only masked."""
-    for match in _TYPED.finditer(text, end, end + 100) if name.holds != "unknown" else ():
-        start, stop = match.span()
+    is_vague = name.holds == "unknown"
+    for match in _LOOSE_WORD.finditer(text, end, end + 160) if syntax == "prose" or not is_vague else ():
+        word, start = match[0], match.start()
         is_literal = syntax != "code" or text[start - 1] in "\"'"
-        if is_literal and is_typed(match[0]) and not is_substitute(match[0]) and text.count("\n", end, start) < 2:
-            return Secret("fragment", ((start, stop),))
+        if not is_literal or start > end + 100 or is_substitute(word) or (is_vague and _MENTION.fullmatch(word)):
+            continue
+        lines_between = text.count("\n", end, start)
+        if (is_typed(word) and lines_between < 2) or (word.isalnum() and is_generated(word) and not lines_between):
+            return Secret("fragment", (match.span(),))
     return None
 
 
@@ -176,7 +182,7 @@ def _in_sentence(text: str, end: int, before: str, name: Name, syntax: Syntax) -
     if (syntax == "code" and not _COMMENT.match(before)) or not (match := _IN_A_SENTENCE.match(text, end)):
         return None
     value = match["bare"]
-    ends_line = re.match(r"""[*`"'.]{0,3}[ \r]*(?:\n|\Z)""", text[match.end() : match.end() + 20])
+    ends_line = re.match(r"""[*`"'.]{0,3}[ \r]*(?:\n|\Z|\()""", text[match.end() : match.end() + 20])
     is_stated = syntax == "prose" and ((match["colon"] and ends_line) or re.fullmatch(r"[^\W\d_]{4,}\d{2,}\W?", value))
     if not (is_stated or is_generated(value) or is_typed(value)) or _DOTTED.fullmatch(value) or "(" in value:
         return None

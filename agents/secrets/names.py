@@ -25,7 +25,7 @@ _PASSWORD_ABROAD = (
 _KEY_ABROAD = "ключ|токен|секрет|密[钥鑰]|秘钥|令牌"
 # Runs on lower-cased text, and only picks the names that are worth splitting into words.
 _CANDIDATE = re.compile(
-    rf"(?:p(?:ass|w|s[kw]|in|epper|hrase)|s(?:ecret|alt|ig|ession)|token|key|c(?:red|ookie)|auth|mnemonic"
+    rf"(?:p(?:ass|w|s[kw]|in|epper|hrase)|s(?:ecret|alt|ig|ession)|token|key|c(?:red|ookie)|auth|mnemonic|login"
     rf"|{_PASSWORD_ABROAD}|{_KEY_ABROAD})(?:\w|-(?=\w)){{0,60}}+"
 )
 _NAME_START = re.compile(r"[\w.-]*")
@@ -43,7 +43,7 @@ _TELLING: dict[Holds, re.Pattern[str]] = {
         r"|\w*token\b|\b(?:credentials?|creds|auth|authorization)$"
     ),
     "unknown": re.compile(
-        rf"keys?\b|tokens\b|\b(?:cred\w*|auth|salt|pepper|sig|signature|session|cookie)\b|{_KEY_ABROAD}"
+        rf"keys?\b|tokens\b|\b(?:cred\w*|auth|salt|pepper|sig|signature|session|cookie|login)\b|{_KEY_ABROAD}"
     ),
 }
 _NOT_SECRET = re.compile(

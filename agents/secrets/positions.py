@@ -48,6 +48,9 @@ _PATTERNS: dict[Name, list[str]] = {
     KEY: [rf"{scheme} (?!eyj){_TOKEN}" for scheme in ("bearer", "basic", "token")],
     UNKNOWN: [
         r"://([\w.~%-]{16,}+)(?::[\w-]{0,20})?@",
+        *(
+            rf'"{part}": ?"{_TOKEN}' for part in ("d", "p", "q", "dp", "dq", "qi", "k")
+        ),  # A JSON Web Key's secret parts.
         rf"code=(?<=[?&]code=){_TOKEN}",
         rf"hooks?/(?:[\w-]+/){{0,3}}{_TOKEN}",
     ],

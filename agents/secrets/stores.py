@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from agents.secrets.named import is_translation
 from agents.secrets.names import PASSWORD, UNKNOWN, Name, meaning, words_of
 from agents.secrets.secret import MASK, Secret, Span, inactive_spans, is_placeholder, looks_random
-from agents.secrets.values import judge
+from agents.secrets.values import is_typed, judge
 
 _SETTINGS = re.compile(
     r"""(?:^|/) (?:
-        \.env (?:rc|[._-][\w.-]+)? | [^/]*\.(?:env|tfvars) | \.dev\.vars | \.(?:npmrc|pypirc|s3cfg|boto|my\.cnf)
+        \.env (?:rc|[._-][\w.-]+)? | [^/]*\.(?:env|tfvars|tfstate|ovpn) | \.dev\.vars
+      | \.(?:npmrc|pypirc|s3cfg|boto|my\.cnf)
       | kubeconfig | rclone\.conf | (?:key|keystore|signing)\.properties | \.?(?:secrets|credentials)
       | (?:[^/]*[._-])? (?:secrets?|credentials?|passwords) (?:\.[\w-]+)? \. (?:ya?ml|json|toml|ini|properties|cfg|conf)
     ) $""",
@@ -24,6 +25,8 @@ _SETTING = re.compile(
       | (?P<bare>[^\s"'\[{][^\r\n]*?) (?=[ \t]\#|[ \t\r]{0,40}$) )""",
     re.VERBOSE | re.MULTILINE,
 )
+_UNNAMED = re.compile(r"""(?m)[\[,][ ]*"([^\s"]{8,200})"(?![ ]*:)|^[ ]*"?([\w+/!#%@-]{8,200}=*)[", \r]*$""")
+"""A list's item, or a line of a value that has several."""
 # Files in which a password is known by its place on the line.
 _PASSWORD_LISTS = [
     (re.compile(paths), re.compile(value, re.MULTILINE))
@@ -87,8 +90,15 @@ def stored_values(text: str, path: str) -> Iterator[Secret]:
     elif needs_whole_file(text, path):
         yield from _kubernetes_secrets(text)
     elif _SETTINGS.search(path) and ("apiVersion" not in text or path.endswith("kubeconfig")):
-        for match in _SETTING.finditer(text):
-            yield from _unless_harmless(text, match.span(match.lastgroup or 0), match["name"])
+        yield from _settings(text)
+
+
+def _settings(text: str) -> Iterator[Secret]:
+    for match in _SETTING.finditer(text):
+        yield from _unless_harmless(text, match.span(match.lastgroup or 0), match["name"])
+    for span in (match.span(match.lastindex or 0) for match in _UNNAMED.finditer(text)):
+        if looks_random(value := text[slice(*span)]) or is_typed(value):
+            yield Secret("fragment", inactive_spans(text, *span))
 
 
 def _password(text: str, span: Span, name: Name) -> Iterator[Secret]:
@@ -124,7 +134,8 @@ def _columns(text: str) -> Iterator[Secret]:
 def _unless_harmless(text: str, span: Span, name: str) -> Iterator[Secret]:
     """Masks a value. Of one that reviewers need to read, such as an address, it masks only the random parts."""
     value, telling = text[slice(*span)], meaning(name)
-    if not value or (_SWITCH.fullmatch(value) and not (telling == PASSWORD and value.isdigit())):
+    is_pin = value.isdigit() and (telling == PASSWORD or name.lower() == "pin")
+    if not value or (_SWITCH.fullmatch(value) and not is_pin):
         return
     readable = MASK in value or _REFERENCE.search(value) or _COMMAND.search(value)
     if not telling or telling == UNKNOWN:

@@ -11,6 +11,7 @@ from agents.secrets.secret import (
     Span,
     decoded,
     encodes_code,
+    inactive_spans,
     is_made_up,
     is_placeholder,
     looks_random,
@@ -38,11 +39,28 @@ _REFERENCE = re.compile(
     re.VERBOSE,
 )
 # A tool's own marker, or the base64 of the header that OpenSSL, Fernet, AWS KMS or Google's KMS writes.
-_CIPHERTEXT = re.compile(r"(?i:enc|encrypted|secure|kms)[(\[:]|EJ\[|\{[\w-]+\}|!vault|U2FsdGVkX1|gAAAAA|AQI[CD]A|CiQA")
+_CIPHERTEXT = re.compile(
+    r"(?i:enc|encrypted|secure|kms)[(\[:]|EJ\[|\{[\w+/=-]+\}|!vault|U2FsdGVkX1|gAAAAA|AQI[CD]A|CiQA"
+)
 _TEST_VALUE = re.compile(r"(?:^|[\W_])(?:test|fake|mock|todo|not)(?:[\W_]|$)|^(?:my)?(?:pass(?:word)?|secret)\d?$")
 _WORDS = re.compile(r"[^\W_]++(?:(?:[ _-]|, )[^\W_]++){0,23}[!?]?")
 _JOINED = re.compile(r"[-+!*&@$#.]?[^\W_]+(?:(?:\?\.|->|::|[-_./:])[^\W_]+)+[.:!?*]?")
-_ALGORITHM = re.compile(r"(?i:hmac|pbkdf2|argon2|bcrypt|scrypt|oauth|pkcs\d|sha-?(?:256|384|512)|aes-?(?:128|256))")
+_ALGORITHM = re.compile(
+    r"(?i:hmac|pbkdf2|argon2|bcrypt|scrypt|oauth|pkcs\d|(?:sha-?|[ehpr]s)(?:256|384|512)|aes-?(?:128|256)"
+    r"|chacha20|25519|(?:sec|nist)p\d{3})"
+)
+_INNOCENT_FORM = re.compile(
+    r"""
+      [A-Z]+ | (?:[A-Z]?[a-z]{3,}+)+                                # a word of some language
+    | (?:[a-z]+\d{0,2}-){2,} [a-z\d]{5,10}                          # a resource's name with a generated suffix
+    | [\dA-F]{40}                                                   # a PGP key's fingerprint
+    | [A-Za-z]+\d* (?:\$[A-Za-z]{3,}\d*){2,}                        # the path of a form's field
+    | .* [\u0e00-\u0e7f\u3040-\u9fff]{4} .*                         # a sentence in a script that has no spaces
+    """,
+    re.VERBOSE,
+)
+"""Values that may look generated or typed, and yet have an ordinary other reading."""
+_COMMAND_WORD = re.compile(r"[a-z./-]+")
 _RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _LABEL_WORDS = frozenset(
     """
@@ -58,6 +76,10 @@ def judge(text: str, span: Span, name: Name, *, assigned: bool = False) -> Secre
 
     Plain words are reported only if they are `assigned`, because in a map they are often a label.
     """
+    return _judge(text, span, name, assigned) or _noise(text, span)
+
+
+def _judge(text: str, span: Span, name: Name, assigned: bool) -> Secret | None:
     value = text[slice(*span)]
     if len(value) < MIN_LENGTH or is_substitute(value):
         return None
@@ -71,15 +93,21 @@ def judge(text: str, span: Span, name: Name, *, assigned: bool = False) -> Secre
     return Secret(kind, spans, severity) if kind and spans else None
 
 
+def _noise(text: str, span: Span) -> Secret | None:
+    """Masks a value that is too full of brackets and spaces to pass for a password. What could be a command stays."""
+    pieces = inactive_spans(text, *span) if _is_noise(text[slice(*span)]) else ()
+    spans = tuple(piece for piece in pieces if not _COMMAND_WORD.fullmatch(text, *piece))
+    return Secret("fragment", spans) if spans else None
+
+
 def _rate(value: str, name: Name, assigned: bool) -> tuple[Kind | None, Severity]:
     chosen = name.holds in ("password", "secret") and not name.qualified
     if is_generated(value):
         if name.holds == "unknown" or len(value) > _MAX_KEY_LENGTH or not (chosen or len(value) >= 16):
             return _MASK_ONLY
-        could_be_words = is_made_up(value) or (value.isalpha() and value.islower())
-        return "password", Severity.MEDIUM if could_be_words else Severity.HIGH
+        return "password", Severity.MEDIUM if is_made_up(value) or _INNOCENT_FORM.fullmatch(value) else Severity.HIGH
     if chosen and is_typed(value):
-        return "password", Severity.HIGH
+        return "password", Severity.MEDIUM if _INNOCENT_FORM.fullmatch(value) else Severity.HIGH
     if not _could_be_password(value):
         return _HARMLESS
     if not chosen:
@@ -116,6 +144,16 @@ def is_typed(value: str) -> bool:
     """Whether the value mixes letters, digits and symbols as password rules demand, and no name or label does."""
     has_all = re.search(r"[^\W\d_]", value) and re.search(r"\d", value) and re.search(r"[!@#$%^&*+=?~]", value)
     return bool(has_all) and 8 <= len(value) <= 200 and " " not in value and not _JOINED.fullmatch(value)
+
+
+def _is_noise(value: str) -> bool:
+    """Whether the value is drawn from the whole keyboard, as a salt is. Code and patterns have words and repeats."""
+    if not 24 <= len(value) <= 200 or MASK in value or re.search(r"[a-z]{7}|\\[dsw]|a-z|0-9", value):
+        return False
+    is_varied = len(set(value)) * 2 > min(len(value), 80) and len(set(re.findall(r"[^\w\s]", value))) >= 8
+    return (
+        is_varied and len(re.findall(r"[A-Z]", value)) * 8 >= len(value) and len(_RUN.findall(value)) * 4 > len(value)
+    )
 
 
 def is_plain(value: str) -> bool:

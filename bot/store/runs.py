@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from agents.secrets import mask
+from agents.secrets import PROSE, mask
 from agents.types.review import Outcome
 from agents.workflow.trace import Span
 from bot.store.costs import book
@@ -61,6 +61,7 @@ class Runs:
         """
         repository, masked = run.job.repository, cache(storable)
         row = _map_strings(run.model_dump(mode="json", exclude={"id", "published"}), masked) | {
+            "title": masked(mask(run.title, PROSE)),
             "installation": repository.installation,
             "repository": repository.id,
             "number": run.job.number,

@@ -142,7 +142,16 @@ SECRETS = [
     ("a.html", '<input type="password" value="§">', TYPED),
     ("db.yaml", "kind: Secret\nstringData: {login: §}", WORD),
     ("", "Password:\n§", TYPED),
+    ("a.sh", "kubectl create secret generic db --from-literal=url=§", TYPED),
+    ("a.sh", "gh secret set VENDOR --body §", DIGEST),
+    ("a.php", "define('AUTH_SALT', '§');", "x(8|q~Lm;2<Zr}k+9 {Tq$b=u>7Y"),
+    ("a.json", '{"kty": "oct", "k": "§"}', noise(86)),
+    ("a.tfvars", 'admins = ["§"]', TYPED),
+    ("a.ovpn", "<tls-auth>\n§\n</tls-auth>", DIGEST),
+    (".env", "PIN=§", "4821"),
     # Titles, descriptions and comments
+    ("", "Login: admin / §", "k9#" + TYPED),
+    ("", "password: § (staging)", WORD),
     ("", "password: §", WORD),
     ("", "**Password:** `§`", TYPED),
     ("", "The staging password is §.", TYPED),
@@ -156,6 +165,16 @@ SECRETS = [
 ]
 
 HARMLESS = [
+    ("settings.xml", f"<password>{{{noise(20)}/{noise(22)}=}}</password>"),
+    ("a.js", f"const config = {{ clientAccessToken: '{DIGEST}' }};"),
+    ("a.yaml", "secret: db-creds-5f6g7h8k9m"),
+    ("a.java", 'String PASSWORD = "ctl00$Main$Pwd1", TOKEN = "RS256+A128CBC-HS256";'),
+    ("a.js", 'const words = { pwd: "密码必须包含8个字符!", apiKey: "Schnittstellenschluessel" };'),
+    ("src/de.json", '{"password": "Kennwort2!"}'),
+    ("Strings.de.resx", '<data name="Password"><value>Kennwort2!</value></data>'),
+    (".github/workflows/a.env", f"SECRET_KEY_BASE={RANDOM}"),
+    ("Dockerfile", f"ARG SIGNING_KEY={noise(40, HEX.upper())}"),
+    ("a.py", f'EMULATOR = "AccountName=devstoreaccount1;AccountKey=Eby8vdM02xNO{noise(74)}=="'),
     ("a.js", f'load("main.{DIGEST}.js")'),
     ("a.yaml", f"kind: SealedSecret\nspec:\n  encryptedData:\n    api-token: Ag{noise(500)}=="),
     ("a.yaml", f"password: ENC[AES256_GCM,data:{noise(24)},iv:{noise(43)}=,type:str]"),

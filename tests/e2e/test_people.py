@@ -91,9 +91,9 @@ def test_the_button_overrides_the_commit_that_it_is_on(scenario):
     scenario.press(stale, "approve", "maintainer")
     scenario.press(pull.checks[0], "approve", "author")
     scenario.settle()
-    assert pull.conclusions == ["failure"]
+    assert pull.conclusions == ["failure"] * 2 and "unknown country" in pull.checks[-1].title
     scenario.press(pull.checks[0], "approve", "maintainer")
-    assert scenario.conclusion(pull, 2) == "success" and pull.standing == "APPROVED"
+    assert scenario.conclusion(pull, 3) == "success" and pull.standing == "APPROVED"
 
 
 def test_findings_are_dismissed_for_good_by_reply_or_by_id_with_no_model_call(scenario):

@@ -20,6 +20,7 @@ FLAWS = {
     "rates.py": Flaw("rates.py", 3, "return grams * 1000", "Grams are multiplied instead of divided"),
     "zones.py": Flaw("zones.py", 3, "return zones[None]", "An unknown country crashes"),
 }
+NOTES = "notes.md"
 ROUTES = [
     "POST .*/reviews$",
     "POST .*/comments$",
@@ -38,14 +39,18 @@ edits = st.tuples(st.sampled_from(sorted(FLAWS)), st.booleans())
 prompt = st.sampled_from([True, True, False])
 
 
+def is_flawed(path, content):
+    return path in FLAWS and FLAWS[path].quote in content
+
+
 class PullHistory(RuleBasedStateMachine):
     def __init__(self, in_process, dashboard):
         super().__init__()
         self.dashboard = dashboard
         self.in_process, self.people, self.model = in_process, in_process.people(), in_process.model
         self.model.flaws += FLAWS.values()
-        self.versions, self.late = count(), []
-        self.dismissed, self.overridden = set(), []
+        self.versions, self.late, self.failed = count(), [], set()
+        self.dismissed, self.overridden, self.approved, self.self_override = set(), [], [], False
         self.pull = self.people.open(self.edit("rates.py", True))
         self.changes = {self.pull.head: self.pull.files}
         in_process.drain()
@@ -102,14 +107,49 @@ class PullHistory(RuleBasedStateMachine):
 
     @rule(
         login=st.sampled_from(["author", "maintainer", "maintainer", "stranger"]),
-        command=st.sampled_from(["", "full", "approve", "approve", "pause", "resume"]),
+        command=st.sampled_from(["", "full", "approve", "approve Checkout is down", "pause", "resume"]),
         prompt=prompt,
     )
     def command(self, login, command, prompt):
-        if (login, command) == ("maintainer", "approve"):
+        is_allowed = login == "maintainer" or (login == "author" and self.self_override and command != "approve")
+        if command.startswith("approve") and is_allowed:
             self.overridden += self.changes.values()  # what they saw; any later change is outside it
         self.people.say(self.pull, login, f"/review {command}")
         self.then(prompt)
+
+    @rule()
+    def allow_or_forbid_self_override(self):
+        self.in_process.drain()
+        self.self_override = not self.self_override
+        self.people.configure(f"verdict: {{self_override: {self.self_override}}}\n")
+
+    @rule(login=st.sampled_from(["writer", "writer", "triager"]), prompt=prompt)
+    def press_approve(self, login, prompt):
+        self.approved += [self.pull.files] if login == "writer" else []
+        self.people.approve(self.pull, login)
+        self.then(prompt)
+
+    @rule(prompt=prompt)
+    def add_or_remove_the_skip_label(self, prompt):
+        (self.people.unlabel if self.pull.labels else self.people.label)(self.pull, "no-review")
+        self.then(prompt)
+
+    @rule(edit=edits, by_author=st.booleans())
+    def override_and_push_a_typo_and_then_code(self, edit, by_author):
+        """An override passes the change, and a push that adds no reason leaves it so."""
+        self.model_fails_or_recovers(None)
+        self.time_passes()
+        if not self.pull.open:
+            return
+        self.command("author" if by_author and self.self_override else "maintainer", "approve It is known", True)
+        assert self.pull.checks[-1].conclusion == "success"
+        was_reviewed = not self.pull.checks[-1].title.startswith("Not reviewed")
+        self.pushed(self.people.push, {NOTES: f"# Notes\nversion {next(self.versions)}.\n"})
+        self.in_process.drain()
+        is_skipped = self.pull.checks[-1].title.startswith("Not reviewed")
+        if was_reviewed or is_skipped:
+            assert self.pull.checks[-1].conclusion == ("action_required" if is_skipped else "success")
+        self.push(edit, prompt=True)
 
     @precondition(lambda self: self.pull.threads)
     @rule(login=st.sampled_from(["author", "maintainer"]), which=st.integers(0, 1))
@@ -153,7 +193,13 @@ class PullHistory(RuleBasedStateMachine):
 
     @rule(agent=st.sampled_from(["quality", "security", None, None]))
     def model_fails_or_recovers(self, agent):
-        self.model.intercept = lambda call: failure(400, "No") if call.agent == agent else None
+        def intercept(call):
+            if call.agent != agent:
+                return None
+            self.failed |= {content for files in self.changes.values() for content in files.values()}
+            return failure(400, "No")
+
+        self.model.intercept = intercept
 
     @rule()
     def time_passes(self):
@@ -197,14 +243,30 @@ class PullHistory(RuleBasedStateMachine):
         approvals = {
             review.commit for review in self.pull.reviews if (review.author, review.state) == (BOT, "APPROVED")
         }
-        passes = {commit for commit, conclusion in self.people.repository.conclusions if conclusion == "success"}
-        for files in (self.changes[commit] for commit in approvals | passes):
-            assert files in self.overridden or all(self.was_read_and_is_sound(*file) for file in files.items())
+        passes = [check for check in self.people.repository.checks if check.conclusion == "success"]
+        for check in (check for check in passes if check.title.startswith("Not reviewed")):
+            assert self.changes[check.head] in self.overridden + self.approved
+        reviewed = {check.head for check in passes if not check.title.startswith("Not reviewed")}
+        for commit in approvals | reviewed:
+            for path, content in self.changes[commit].items():
+                assert self.was_read(content) or self.was_seen_by_a_person(path, content)
+                is_excused = path in self.dismissed or self.was_overridden(path)
+                assert not is_flawed(path, content) or is_excused or self.is_approved_unread(path, content)
 
-    def was_read_and_is_sound(self, path, content):
+    def was_read(self, content):
         version = content.splitlines()[1].strip()
         readers = {call.agent for call in self.model.calls if call.status == 200 and version in call.prompt}
-        return {"quality", "security"} <= readers and (FLAWS[path].quote not in content or path in self.dismissed)
+        return {"quality", "security"} <= readers
+
+    def was_seen_by_a_person(self, path, content):
+        return any(files.get(path) == content for files in self.overridden + self.approved)
+
+    def is_approved_unread(self, path, content):
+        """An approving review passes a flaw that no agent could report, since that only made a hold."""
+        return content in self.failed and self.was_seen_by_a_person(path, content)
+
+    def was_overridden(self, path):
+        return any(is_flawed(path, files.get(path, "")) for files in self.overridden)
 
     def teardown(self):
         self.time_passes()

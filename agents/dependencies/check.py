@@ -16,7 +16,7 @@ from agents.secrets import mask
 from agents.types.finding import Finding
 from agents.types.message import Message, listing, text, translations
 from agents.types.replace import replace
-from agents.types.review import AgentReport, UnreviewedPart
+from agents.types.review import AgentReport, FileHold, UnreviewedPart
 from config import RepoConfig
 from config.fields import Severity
 
@@ -68,7 +68,7 @@ def check_dependencies(
         SOURCE,
         tuple(findings),
         tuple(results.unreviewed),
-        tuple(map(_masked, reasons)),
+        tuple(FileHold.of((lock.file.path for lock in locks), _masked(reason)) for reason in reasons),
         tuple(map(_masked, results.notes)),
     )
 

@@ -110,7 +110,7 @@ def stateless(in_process, people, url, login=ACTIONS, post=True):
     token = login and in_process.github.grant(people.repository.installation, login)
     settings = in_process.github.settings(github_token=token)
     model = ModelServer(in_process.settings).session(trace=Trace())
-    return review_url(url, settings, post=post, config_file=None, model=model, trace=Trace())[0]
+    return review_url(url, settings, post=post, config_file=None, model=model, trace=Trace(), advisories=True)[0]
 
 
 def test_a_stateless_run_repeats_no_comment_and_lifts_its_own_block(in_process, people):

@@ -127,7 +127,7 @@ class FakeModel:
     def _next(self, call):
         if call.agent == "probe":
             words = re.findall(r"Checkpoint: (\w+)", call.prompt[-self.window * 7 // 2 :])
-            return {"words": words} if words else Says("{", finish="length")
+            return {"words": words} if words else Says('{"fi', finish="length")
         with self._lock:
             for position, (agent, _) in enumerate(self._scripted):
                 if agent in (None, call.agent):

@@ -68,7 +68,7 @@ def aggregate(facts: ReviewFacts, config: RepoConfig, history: History) -> Verdi
     hold_reasons, held_files = _hold_reasons(facts, withdrawn), _held_files(facts, withdrawn)
     if facts.reverts and block_reasons:
         revert = text("It exactly reverts commit {commit}, so its findings only hold it.", commit=facts.reverts[:7])
-        block_reasons, hold_reasons, held_files = (), (revert, *block_reasons, *hold_reasons), None
+        block_reasons, hold_reasons, held_files = (), (revert, *hold_reasons), None
     if lifted := next((each for each in approvals if _lifts(each, held_files, facts)), None):
         waived += [(lifted, reason) for reason in hold_reasons]
 

@@ -78,6 +78,8 @@ def _moved_to(match: QuoteMatch, finding: Finding, plan: Plan) -> Finding:
         in_diff=file is not None and _in_one_hunk(file, match) and not has_other_numbers,
         occurrence=(list(copies).index(match.lines), len(copies)) if match.lines in copies else (0, 1),
         context=copies.get(match.lines, ""),
+        enclosing=match.file.scopes[match.lines[0]][:8],
+        secret_digest=plan.locator.secret_digest(match),
     )
 
 

@@ -132,6 +132,8 @@ def _match_strength(new: Finding, old: _Earlier) -> float:
         return 0
     if old.dismissed and old.before.only_in_history and not new.only_in_history:
         return 0  # That a secret was rotated says nothing about the next one in its place.
+    if old.dismissed and old.before.secret_digest not in ("", new.secret_digest) and credentials.is_leak(new):
+        return 0  # Dismissing a made-up secret must not hide a real one that replaces it.
     if old.dismissed and not alike(new, old.before) and not old.before.severity.reaches(new.severity):
         return 0  # Dismissing a minor finding must not hide a more severe one on the same line.
     if old.now:

@@ -1,7 +1,7 @@
 """Tells apart identical hunks at different positions in a file, in a way that edits elsewhere do not affect."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from agents.types.change import FileChange, Hunk, digest
@@ -33,7 +33,7 @@ def _positions(hunks: Sequence[Hunk], lines: list[str]) -> Iterator[str]:
         elif len(fits) == 1:
             yield ""
         else:
-            scopes = scopes or list(_scopes(lines))
+            scopes = scopes or list(enclosing_scopes(lines))
             in_scope = [index for index in fits if scopes[index] == scopes[start]]
             yield f"{scopes[start]} {in_scope.index(start)} of {len(in_scope)}"
 
@@ -49,7 +49,7 @@ def _fits(hunk: Hunk, lines: list[str], indexes: dict[str, list[int]]) -> list[i
     return [start for start in starts if lines[start : start + len(old)] == old]
 
 
-def _scopes(lines: list[str]) -> Iterator[str]:
+def enclosing_scopes(lines: Iterable[str]) -> Iterator[str]:
     """For each line, a digest of the less indented lines that enclose it, such as its class and its method."""
     enclosing = [(-1, "")]
     for line in lines:

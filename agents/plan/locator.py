@@ -4,15 +4,19 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, islice
 
 from agents.files.syntax import without_comments
+from agents.plan.hunk_positions import enclosing_scopes
 from agents.prompts.compose import BREAK, visible
+from agents.secrets.secret import MASK
 from agents.types.change import Change, FileChange, Side, digest
 from agents.types.workspace import Workspace, revision_of
 
 _GUTTER = re.compile(r"^(\d+[-+ ]|[-+])(?=\s|$)", re.MULTILINE)
 _ELISION = re.compile(r"^\s*(?:\.\.\.|…)\s*$", re.MULTILINE)
+_WORD = re.compile(r"\w+")
 _MAX_COPIES = 10_000
 _CONTEXT_CHARACTERS = 20
 
@@ -30,6 +34,11 @@ class FileLines:
         compact = [without_whitespace(lines[n]) + ("" if n + 1 in lines else "\n") for n in self._numbers]
         self._starts = list(accumulate(map(len, compact), initial=0))
         self._text = "".join(compact)
+
+    @cached_property
+    def scopes(self) -> dict[int, str]:
+        """By line number, a digest of the lines that enclose it."""
+        return dict(zip(self._numbers, enclosing_scopes(self.lines[n].rstrip() for n in self._numbers), strict=True))
 
     def find(self, quote: str) -> Iterator[range]:
         return (lines for lines, _ in self.find_in_context(quote))
@@ -70,7 +79,8 @@ class QuoteMatch:
 
 
 class Locator:
-    def __init__(self, change: Change, workspace: Workspace) -> None:
+    def __init__(self, change: Change, workspace: Workspace, unmasked: "Locator | None" = None) -> None:
+        self._unmasked = unmasked or self
         self._change = change
         self._workspace = workspace
         self._files: dict[tuple[str, Side], FileLines] = {}
@@ -111,6 +121,14 @@ class Locator:
         if (path, side) not in self._files:
             self._files[path, side] = FileLines(self._lines(path, self._change.by_path.get(path), side))
         return self._files[path, side]
+
+    def secret_digest(self, match: QuoteMatch) -> str:
+        """A short digest of the words that are masked in the matched lines, or "" if none are."""
+        if MASK not in match.text:
+            return ""
+        lines = self._unmasked.file_lines(match.path, match.side).lines
+        words = {word for number in match.lines for word in _WORD.findall(lines.get(number, ""))}
+        return digest(sorted(words - set(_WORD.findall(match.text))))[:6]
 
     def _code_lines(self, path: str, side: Side) -> FileLines:
         if (path, side) not in self._code_only:

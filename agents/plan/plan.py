@@ -93,7 +93,7 @@ def plan(
         ),
         language=language_for(config.language, change.title, change.description),
         dependencies=dependencies,
-        locator=Locator(masked, safe),
+        locator=Locator(masked, safe, unmasked=Locator(change, workspace)),
         retriever=Retriever(safe, may_show, options.index, model, raw=workspace),
         without=options.without,
     )

@@ -72,6 +72,10 @@ class Finding(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=
     """The quote's index among its copies in the file, and their number. Used to find it again when lines move."""
     context: str = ""
     """A digest of the code on both sides of the quote, so that it is found again when its line is joined to others."""
+    enclosing: str = ""
+    """A digest of the less indented lines that enclose the quote, such as its class and its method."""
+    secret_digest: str = ""
+    """A short digest of what is masked in the quote, if anything is. It tells one secret from the next in its place."""
     only_in_history: bool = False
     """A secret whose line is gone. It does not block, but holds the change until a person confirms its rotation."""
 

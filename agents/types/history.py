@@ -70,8 +70,9 @@ class Scope(BaseModel, frozen=True):
 
     @staticmethod
     def key(finding: Finding) -> str:
-        """Identifies a finding together with its code. An id alone outlasts an edit to that code."""
-        return digest(finding.id, "" if finding.only_in_history else finding.quote)[:32]
+        """Identifies a finding together with its code and its place. An id alone outlasts an edit or a move."""
+        code = finding.path, finding.enclosing, finding.quote, finding.secret_digest
+        return digest(finding.id, *(() if finding.only_in_history else code))[:32]
 
     def includes(self, finding: Finding) -> bool:
         severity = self.findings.get(self.key(finding))

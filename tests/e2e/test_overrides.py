@@ -19,6 +19,7 @@ from tests.e2e.samples import (
     SOUND,
     answers,
 )
+from tests.fakes.github.records import timestamp
 from tests.fakes.model import failure
 
 WORKFLOW = ".github/workflows/ci.yml"
@@ -66,6 +67,30 @@ def test_an_override_lasts_until_its_finding_changes_or_another_comes(discussion
 
     discussion.model.flaws.append(replace(FLAW, quote="kilos = grams * 9000"))
     discussion.push({PATH: BROKEN.replace("1000", "9000")})
+    assert discussion.conclusion == "failure"
+
+
+def test_an_override_ends_when_its_line_moves_to_another_function_or_file(in_process):
+    source, line = (
+        "def preview(grams):\n%s    return 0\n\n\ndef charge(grams):\n%s    return 1\n",
+        f"    {FLAW.quote}\n",
+    )
+    discussion = Discussion(in_process, {PATH: source % (line, "")})
+    discussion.say("writer", "/review approve It is only the preview")
+    discussion.push({PATH: source % ("", line)})
+    assert discussion.conclusion == "failure"
+    discussion.push({PATH: None, OTHER_PATH: source % (line, "")})
+    assert discussion.conclusion == "failure"
+
+
+@pytest.mark.parametrize("command", ["approve", "dismiss"])
+def test_letting_one_secret_through_does_not_pass_the_next_in_its_place(in_process, command):
+    first, second = ("ghp_" + "Zq8Lm3Xv7Rt1Bn5Kc9Wd2Hf6Jp4Sy0Ga8UeT"[::step] for step in (1, -1))
+    discussion = Discussion(in_process, {"conf.py": f'TOKEN = "{first}"\n'})
+    discussion.reply("writer", f"/review {command} It is made up")
+    discussion.push({"conf.py": f'DEBUG = False\nTOKEN = "{first}"\n'})
+    assert discussion.conclusion == "success"
+    discussion.push({"conf.py": f'DEBUG = False\nTOKEN = "{second}"\n'})
     assert discussion.conclusion == "failure"
 
 
@@ -180,3 +205,20 @@ def test_the_approval_of_a_skipped_change_does_not_cover_what_a_new_base_brings_
     people.retarget(pull, "main")
     in_process.drain()
     assert set(pull.conclusions) == {"action_required"}
+
+
+@pytest.mark.parametrize("queue_is_behind", [False, True])
+def test_the_approval_of_a_draft_does_not_cover_what_a_new_base_brings_in(in_process, queue_is_behind):
+    people = in_process.people()
+    people.git.commit(["refs/heads/staging"], [people.git.tip("main")], {WORKFLOW: CI})
+    pull = people.open(TYPO, base="staging", draft=True)
+    people.approve(pull, "writer").at = timestamp(1_000)
+    people.retarget(pull, "main")
+    if not queue_is_behind:
+        in_process.drain()
+    people.ready(pull)
+    in_process.drain()
+    assert pull.conclusions[-1] == "action_required" and (queue_is_behind or "success" not in pull.conclusions)
+    people.approve(pull, "writer")
+    in_process.drain()
+    assert pull.conclusions[-1] == "success"

@@ -1,7 +1,9 @@
 """Reads a pull request's comments, reviews and threads: one GraphQL query, plus one for each further hundred."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache, partial
 from typing import Literal
 
 from agents.types.change import Issue
@@ -38,6 +40,17 @@ LONG_THREAD = f"""
 query LongThread($id: ID!, $after: String) {{
   node(id: $id) {{ ... on PullRequestReviewThread {{ comments(first: 100, after: $after) {{ {REPLIES} }} }} }}
 }}"""
+
+BASE_CHANGES = """
+query BaseChanges($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      timelineItems(last: 100, itemTypes: [BASE_REF_CHANGED_EVENT, BASE_REF_FORCE_PUSHED_EVENT]) {
+        nodes { ... on BaseRefChangedEvent { createdAt } ... on BaseRefForcePushedEvent { createdAt } }
+      }
+    }
+  }
+}"""
 
 
 @dataclass(frozen=True)
@@ -93,6 +106,8 @@ class Conversation:
     """Those of the same repository that the pull request closes."""
     shared: bool = False
     """Others use our account too. That is so with a token, which is a person's or shared by all workflows."""
+    base_changes: Callable[[], list[float]] = field(default=list, compare=False)
+    """Asks when it was retargeted or its base was rewritten. Few reviews need that, so it is a query of its own."""
 
     @property
     def standing(self) -> PostedReview | None:
@@ -122,7 +137,17 @@ def read_conversation(api: Api, owner: str, name: str, number: int, *, issues: b
         threads=tuple(filter(None, (_thread(api, node) for node in nodes["reviewThreads"]))),
         issues=_issues(pull, f"{owner}/{name}"),
         shared=shared,
+        base_changes=cache(partial(_base_changes, api, owner, name, number)),
     )
+
+
+def _base_changes(api: Api, owner: str, name: str, number: int) -> list[float]:
+    pull = api.query(BASE_CHANGES, owner=owner, name=name, number=number)["repository"]["pullRequest"]
+    return [_created_at(event) for event in pull["timelineItems"]["nodes"] if event]
+
+
+def _created_at(node: Json) -> float:
+    return datetime.fromisoformat(node["createdAt"]).timestamp()
 
 
 def _issues(pull: Json, repository: str) -> tuple[Issue, ...]:
@@ -164,7 +189,7 @@ def _comment(node: Json) -> Comment:
         author=_login(node["author"]),
         mine=node["viewerDidAuthor"],
         tampered=node["editor"] not in (None, node["author"]),
-        at=datetime.fromisoformat(node["createdAt"]).timestamp(),
+        at=_created_at(node),
     )
 
 

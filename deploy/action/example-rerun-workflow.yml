@@ -1,5 +1,5 @@
 # Copy this to .github/workflows/diffjury-rerun.yml. It re-runs the review when someone with write access approves,
-# takes an approval back, or comments /review.
+# takes an approval back, or writes or deletes a /review comment.
 #
 # Do not add these events to diffjury.yml. A comment's run belongs to the default branch, not to the pull request,
 # and a job that is skipped passes a required check.
@@ -8,9 +8,9 @@ name: diffjury-rerun
 # It checks nothing out, and no text of a comment reaches its shell.
 on: # zizmor: ignore[dangerous-triggers]
   issue_comment:
-    types: [created]
+    types: [created, deleted]
   pull_request_review_comment:
-    types: [created]
+    types: [created, deleted]
   pull_request_review:
     types: [submitted, dismissed]
 

@@ -22,7 +22,7 @@ def run(in_process, people):
     """Returns the outcome. GitHub's times are whole seconds, so this first dates each post by its place in order."""
 
     def run(pull, **how):
-        for post in (*pull.comments, *pull.reviews):
+        for post in (*pull.comments, *pull.reviews, *pull.base_changes):
             post.at = timestamp(post.id % 10**9)
         return stateless(in_process, people, f"{people.repository.page}/pull/{pull.number}", **how).verdict.outcome
 
@@ -104,6 +104,16 @@ def test_an_approving_review_lifts_a_hold_until_the_held_file_changes(people, ru
     assert run(pull) == "approve"
     people.push(pull, {WORKFLOW: CI + "name: Tests\n"})
     assert run(pull) == "hold"
+
+
+@pytest.mark.parametrize("approved_first", [True, False])
+def test_an_approval_that_no_run_has_seen_is_for_the_base_of_its_time(people, run, approved_first):
+    people.git.commit(["refs/heads/staging"], [people.git.tip("main")], {WORKFLOW: CI})
+    pull = people.prepare(TYPO, base="staging")
+    acts = [lambda: pull.add_review("writer", "APPROVE"), lambda: people.retarget(pull, "main")]
+    for act in acts if approved_first else acts[::-1]:
+        act()
+    assert [run(pull), run(pull)] == ["hold" if approved_first else "approve"] * 2
 
 
 def test_model_text_posted_with_a_persons_token_is_no_command(in_process, people, run):

@@ -166,7 +166,19 @@ def human_approvals(
             seen = state.looked_at(review.commit, review.at) if conversation.shared else None
             approval = (seen or verdicts[review.commit]).approval(review.author)
             found[review.id] = approval if permission(review.author) in WRITERS else None
+        if found.get(review.id) and (changed := _base_change_after(review, conversation, state)):
+            before = state.looked_at(review.commit, changed)
+            found[review.id] = before.approval(review.author) if before else None
     return found
+
+
+def _base_change_after(review: PostedReview, conversation: Conversation, state: PullState) -> float | None:
+    """Returns when the base next changed, for an approval that came before its commit had a verdict, as on a draft."""
+    rounding = 0 if conversation.shared else 1  # GitHub's times are whole seconds, and the App's own are not
+    had_verdict = state.looked_at(review.commit, review.at + rounding)
+    if had_verdict or not (state.base_changed or conversation.shared):
+        return None
+    return min((at for at in conversation.base_changes() if at > review.at), default=None)
 
 
 def _approving(conversation: Conversation, author: str) -> list[PostedReview]:

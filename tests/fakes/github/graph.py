@@ -89,6 +89,9 @@ def pull_request(pull):
         "comments": connection(pull.comments, lambda comment: said(pull, comment)),
         "reviews": connection(list(filter(can_see, pull.reviews)), lambda each: review(pull, each)),
         "reviewThreads": connection([t for t in pull.threads if can_see(t.review)], lambda first: thread(pull, first)),
+        "timelineItems": lambda _, last, **types: {
+            "nodes": [{"__typename": event.body, "createdAt": event.at} for event in pull.base_changes[-last:]]
+        },
     }
 
 

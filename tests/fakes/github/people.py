@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from tests.fakes.github import shapes
 from tests.fakes.github.hub import Fault
-from tests.fakes.github.records import Pull
+from tests.fakes.github.records import Post, Pull
 from tests.fakes.github.webhooks import comment_event, event, pull_event, push_event, review_event
 
 
@@ -76,6 +76,8 @@ class People:
         """Force-pushes a branch back to an earlier commit."""
         before = self.git.tip(branch)
         self.git.point(f"refs/heads/{branch}", commit)
+        for pull in self.repository.pulls.values():
+            pull.base_changes += [Post("admin", "BaseRefForcePushedEvent")] if pull.base == branch else []
         self.send(*push_event(self.repository, branch, before, commit, "admin", forced=True))
 
     def merge(self, pull):
@@ -95,6 +97,7 @@ class People:
     def retarget(self, pull, base):
         before = {"ref": {"from": pull.base}, "sha": {"from": self.git.tip(pull.base)}}
         pull.base = base
+        pull.base_changes.append(Post(pull.author, "BaseRefChangedEvent"))
         self.announce(pull, "edited", changes={"base": before})
 
     def close(self, pull):

@@ -123,6 +123,8 @@ class Pull:
     reviews: list[Review] = field(default_factory=list)
     threads: list[Comment] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)
+    base_changes: list[Post] = field(default_factory=list)
+    """The body of each is the event's type."""
 
     @property
     def head(self):

@@ -12,6 +12,9 @@ def pytest_configure():
 
 
 def pytest_collection_finish():
+    from agents.files import parser_process
+
+    parser_process.start()  # before any test starts a thread
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()

@@ -5,13 +5,15 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cache, partial
 
 from agents.analyzers import credentials, ignores, lockfiles, malformed, taint
 from agents.analyzers.linters import LINTERS
+from agents.analyzers.linters.linter import Linter
 from agents.analyzers.types import AnalyzedFile, RemovedElsewhere, Rule, removals
-from agents.files.linter_process import ProgramFailed
+from agents.files.linter_process import OPTIONAL, ProgramFailed, locate
 from agents.files.skips import is_lock_file
 from agents.secrets import Masker, mask
 from agents.types.change import Change, FileChange
@@ -20,6 +22,7 @@ from agents.types.message import Message, listing, text
 from agents.types.replace import replace
 from agents.types.review import UnreviewedPart
 from agents.types.workspace import Workspace, WorkspaceError
+from agents.workflow.stopping import stop_if_unwanted
 from config import RepoConfig
 
 Check = Callable[[AnalyzedFile, str], Iterable[Finding]]
@@ -160,10 +163,9 @@ def _run(
     results: list[Result] = []
     with ThreadPoolExecutor(len(LINTERS), "linter") as pool:
         running = [
-            pool.submit(_guarded, tool.name, relevant, partial(tool.check, relevant, workspace, language))
-            for tool in LINTERS
-            if tool.name not in disabled
-            if (relevant := [analyzed for analyzed in analyzed_files if analyzed.head and tool.suffix(analyzed)])
+            pool.submit(copy_context().run, _guarded, tool.name, files, partial(tool.check, files, workspace, language))
+            for tool, files in _files_by_linter(analyzed_files, disabled)
+            if not _is_absent(tool)
         ]
         for analyzed in analyzed_files:
             checks = _FOR_LOCK_FILES if is_lock_file(analyzed.path) else _FOR_OTHER_FILES
@@ -173,8 +175,22 @@ def _run(
     return results + [result for linter in running for result in linter.result()]
 
 
+def _files_by_linter(
+    analyzed_files: list[AnalyzedFile], disabled: Collection[str]
+) -> Iterator[tuple[Linter, list[AnalyzedFile]]]:
+    for tool in LINTERS:
+        files = [analyzed for analyzed in analyzed_files if analyzed.head and tool.suffix(analyzed)]
+        if files and tool.name not in disabled:
+            yield tool, files
+
+
+def _is_absent(tool: Linter) -> bool:
+    return tool.name in OPTIONAL and not locate(tool.name)
+
+
 def _guarded(name: str, analyzed_files: list[AnalyzedFile], check: Callable[[], Iterable[Result]]) -> list[Result]:
     """Runs a check. If it fails, its files are reported as unreviewed."""
+    stop_if_unwanted()
     try:
         return list(check())
     except ProgramFailed as failure:
@@ -214,6 +230,10 @@ def _notes(analyzed_files: list[AnalyzedFile], workspace: Workspace, disabled: s
     ]
     if minified and "code" not in disabled:
         yield text("The code rules did not check lines of over 100,000 characters in {paths}.", paths=listing(minified))
+    for tool, files in _files_by_linter(analyzed_files, disabled):
+        if _is_absent(tool):
+            paths = listing([analyzed.path for analyzed in files])
+            yield text("This machine has no {tool}, so it did not check {paths}.", tool=tool.name, paths=paths)
     if unknown := sorted(disabled - set(_rules_by_analyzer()) - _rule_ids()):
         yield text("analyzers.disable names no rule or analyzer: {names}.", names=", ".join(unknown))
 

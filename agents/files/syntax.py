@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -15,9 +16,11 @@ from ast_grep_py import SgNode, SgRoot
 
 from agents.files import linter_process
 from agents.files.kinds import language_of
+from agents.files.parser_process import in_child_process
 
 
 def parse(path: str, source: str) -> SgNode | None:
+    """Call it only from a function that runs `in_child_process`."""
     language = language_of(path)
     return SgRoot(source, language).root() if language else None
 
@@ -49,15 +52,21 @@ def syntax_error(path: str, source: str) -> int | None:
     """Returns the line of the first syntax error, or None if the file parses or its language is unknown.
 
     Unless `is_exact` is true for the path, the grammar may reject valid newer syntax, so check the old file too.
+    Raises `ProgramFailed` if the parser does not survive the file.
     """
-    return syntax_errors([(path, source)])[0]
+    return _errors([(path, source)], _error)[0]
 
 
 def syntax_errors(files: Sequence[tuple[str, str]]) -> list[int | None]:
-    """Returns `syntax_error` for each path and source. All Python files are checked in one process."""
+    """Returns `syntax_error` for each path and source. A file that the parser does not survive has one on line 1."""
+    return _errors(files, _error_or_failure)
+
+
+def _errors(files: Sequence[tuple[str, str]], find: Callable[[str, str], int | None]) -> list[int | None]:
+    """Checks all Python files in one run of ruff, and each other file with `find`."""
     files = [(path, source.removeprefix("\ufeff")) for path, source in files]
     python = _python_errors({n: source for n, (path, source) in enumerate(files) if language_of(path) == "python"})
-    lines = (python[n] if n in python else _error(*file) for n, file in enumerate(files))
+    lines = (python[n] if n in python else find(*file) for n, file in enumerate(files))
     lengths = (source.rstrip("\n").count("\n") + 1 for _, source in files)
     return [line and min(line, length) for line, length in zip(lines, lengths, strict=True)]
 
@@ -87,6 +96,14 @@ def unclosed_brackets(path: str, source: str) -> list[int]:
     return [counts[opener] - counts[closer] for opener, closer in ("()", "[]", "{}")]
 
 
+def _error_or_failure(path: str, source: str) -> int | None:
+    try:
+        return _error(path, source)
+    except linter_process.ProgramFailed:
+        return 1
+
+
+@in_child_process
 def _error(path: str, source: str) -> int | None:
     try:
         return _EXACT.get(PurePosixPath(path).suffix.lower(), _tree_error)(path, source)
@@ -244,13 +261,17 @@ def undefined_names(files: Sequence[tuple[str, str]]) -> list[set[str]]:
     file of the package, so compare with the old file.
     """
     python = {n: source for n, (path, source) in enumerate(files) if language_of(path) == "python"}
-    names = [set[str]() if n in python else _undefined(*file) for n, file in enumerate(files)]
+    names = [set[str]() for _ in files]
+    for n, file in enumerate(files):
+        with suppress(linter_process.ProgramFailed):
+            names[n] = set() if n in python else _undefined(*file)
     for n, report in _ruff_reports(python, "F821") or ():
         if report["code"] == "F821":
             names[n].update(re.findall(r"`(\w+)`", report["message"])[:1])
     return names
 
 
+@in_child_process
 def _undefined(path: str, source: str) -> set[str]:
     language = _NAME_RULES.get(language_of(path) or "")
     if language is None or (root := parse(path, source)) is None:

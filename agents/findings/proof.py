@@ -7,6 +7,8 @@ from pathlib import PurePosixPath
 
 from ast_grep_py import SgNode
 
+from agents.files.linter_process import ProgramFailed
+from agents.files.parser_process import in_child_process
 from agents.files.syntax import parse
 from agents.plan.locator import QuoteMatch, without_whitespace
 from agents.plan.plan import Plan
@@ -42,8 +44,10 @@ def reopen(history: History, plan: Plan) -> History:
 def _words_of_code(match: QuoteMatch, quote: str) -> Iterator[str]:
     """The names and keywords on the quoted lines, unless the quote lies within one comment or string."""
     source = "\n".join(match.file.lines.get(number, "") for number in range(1, max(match.file.lines) + 1))
-    root = parse(match.path, source)
-    prose = list(_prose_nodes(root, match.lines)) if root else [match.span() for match in _PROSE_TEXT.finditer(source)]
+    try:
+        prose = _prose(match.path, source, match.lines)
+    except ProgramFailed:
+        return  # What cannot be parsed proves nothing.
     if any(quote in without_whitespace(source[start:end]) for start, end in prose):
         return
     code = list(source)
@@ -52,6 +56,13 @@ def _words_of_code(match: QuoteMatch, quote: str) -> Iterator[str]:
     lines = "".join(code).split("\n")
     for number in match.lines:
         yield from re.findall(r"\w{2,}", lines[number - 1])
+
+
+@in_child_process
+def _prose(path: str, source: str, lines: range) -> list[tuple[int, int]]:
+    """The start and end of each comment and string on these lines."""
+    root = parse(path, source)
+    return list(_prose_nodes(root, lines)) if root else [match.span() for match in _PROSE_TEXT.finditer(source)]
 
 
 def _prose_nodes(root: SgNode, lines: range) -> Iterator[tuple[int, int]]:

@@ -7,6 +7,9 @@ from typing import Literal
 
 from ast_grep_py import SgNode
 
+from agents.files.kinds import language_of
+from agents.files.linter_process import ProgramFailed
+from agents.files.parser_process import in_child_process
 from agents.files.syntax import parse
 from agents.types.change import FileChange, Hunk, Line
 
@@ -61,13 +64,22 @@ class Outline:
 
     @classmethod
     def of(cls, path: str, source: str) -> "Outline":
-        root = parse(path, source)
-        return cls(tuple(_walk(root, "", source.split("\n"), 0)) if root else ())
+        """Empty if the parser fails. The model then sees the file's hunks as they are."""
+        try:
+            return cls(_definitions(path, source) if source and language_of(path) else ())
+        except ProgramFailed:
+            return cls(())
 
     def by_line(self, *kinds: Kind) -> dict[int, Definition]:
         """The innermost definition of these kinds around each line."""
         chosen = (each for each in self.definitions if each.kind in kinds)
         return {line: each for each in chosen for line in range(each.start, each.end + 1)}
+
+
+@in_child_process
+def _definitions(path: str, source: str) -> tuple[Definition, ...]:
+    root = parse(path, source)
+    return tuple(_walk(root, "", source.split("\n"), 0)) if root else ()
 
 
 def _walk(parent: SgNode, owner: str, lines: list[str], depth: int, local: bool = False) -> Iterator[Definition]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from types import NoneType
 from typing import Any, Generic, TypeVar, cast, get_args, get_origin, get_type_hints
 
+from agents.workflow.stopping import stop_if_unwanted
 from agents.workflow.trace import Trace
 
 Key = type[Any]
@@ -73,6 +74,7 @@ def step(function: Callable[..., Any], name: str | None = None) -> Step:
     scoped = ScopedFunction(function)
 
     def run(scope: Scope) -> None:
+        stop_if_unwanted()
         with scope.trace.span("step", name or function.__name__):
             scope.write(scoped.returns, scoped(scope))
 

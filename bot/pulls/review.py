@@ -16,6 +16,7 @@ from agents import Change, History, Review, review_change
 from agents.llm.model import Model
 from agents.types.message import Message, language_for, text
 from agents.types.replace import replace
+from agents.workflow.stopping import stoppable
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache, from_listing
 from bot.github import Conversation, Repo
@@ -184,7 +185,7 @@ class AppReview:
             fresh=task.full,
             outsider=outsider,
         )
-        with self._check.showing_progress(run.model):
+        with self._check.showing_progress(run.model), stoppable(context.control.checkpoint):
             review = run.review = source.review(conversation, history, run.model, run.trace, services.index, task.focus)
         return StoredReview.of(
             pull,

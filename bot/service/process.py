@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NoReturn
 
+from agents.files import parser_process
 from agents.types.message import Message
 from bot.monitoring.metrics import FLUSH_SECONDS
 from bot.pulls import dispatch
@@ -53,6 +54,7 @@ def run_worker(runtime: Runtime, stop_signals: Iterable[int], hang_seconds: int 
     With `hang_seconds`, SIGALRM kills the process if its main thread cannot run for that long, as when a job holds the
     GIL.
     """
+    parser_process.start()
     stop = WakeupPipe()  # unlike an Event, it takes no lock, so a signal handler may use it
     for number in stop_signals:
         signal.signal(number, lambda *_: stop.notify())

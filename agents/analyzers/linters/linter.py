@@ -5,6 +5,7 @@ from the change becomes an argument.
 """
 
 import re
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,14 +15,17 @@ from tempfile import TemporaryDirectory
 from agents.analyzers.malformed import SYNTAX, syntax_severity
 from agents.analyzers.types import AnalyzedFile, Rule
 from agents.files.kinds import is_sample, is_test
+from agents.files.linter_process import NotStarted, ProgramFailed
 from agents.types.finding import Category, Finding
-from agents.types.message import text
+from agents.types.message import Message, text
 from agents.types.review import UnreviewedPart
 from agents.types.workspace import Workspace
+from agents.workflow.stopping import stop_if_unwanted
 from config.fields import Severity
 
 UNREAD = "unread"
 """The diagnostic code for a file that the linter skipped."""
+MAX_SPLITTING_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -51,13 +55,40 @@ class Linter:
         self, analyzed_files: Sequence[AnalyzedFile], workspace: Workspace, language: str
     ) -> Iterator[Finding | UnreviewedPart]:
         copies = {f"h{n}{self.suffix(analyzed)}": analyzed for n, analyzed in enumerate(analyzed_files)}
-        by_file: defaultdict[str, list[Diagnostic]] = defaultdict(list)
         with TemporaryDirectory(prefix="diffjury-") as folder:
-            names = [name for head, analyzed in copies.items() for name in self._copy(folder, head, analyzed)]
-            for diagnostic in self.lint(folder, names):
-                by_file[diagnostic.file].append(diagnostic)
+            versions = {head: list(self._copy(folder, head, analyzed)) for head, analyzed in copies.items()}
+            by_file, failures = self._lint_all(folder, versions)
         for head, analyzed in copies.items():
-            yield from self._report(analyzed, by_file[head], by_file[_base_name(head)], workspace, language)
+            if head not in failures:
+                try:
+                    yield from self._report(analyzed, by_file[head], by_file[_base_name(head)], workspace, language)
+                except ProgramFailed as failure:
+                    failures[head] = failure.cause
+        for head, cause in failures.items():
+            yield UnreviewedPart(cause=cause, source=self.name, paths=(copies[head].path,))
+
+    def _lint_all(
+        self, folder: str, versions: Mapping[str, list[str]]
+    ) -> tuple[Mapping[str, list[Diagnostic]], dict[str, Message]]:
+        """Returns each copy's diagnostics, and why the linter failed on any file.
+
+        All files go into one run. A run that fails is split in two, until the files that cause it are alone.
+        """
+        by_file: defaultdict[str, list[Diagnostic]] = defaultdict(list)
+        failures: dict[str, Message] = {}
+        pending, deadline = [list(versions)], time.monotonic() + MAX_SPLITTING_SECONDS
+        while pending:
+            stop_if_unwanted()
+            heads = pending.pop()
+            try:
+                for diagnostic in list(self.lint(folder, [name for head in heads for name in versions[head]])):
+                    by_file[diagnostic.file].append(diagnostic)
+            except ProgramFailed as failure:
+                if len(heads) == 1 or isinstance(failure, NotStarted) or time.monotonic() > deadline:
+                    failures |= dict.fromkeys(heads, failure.cause)
+                else:
+                    pending += [heads[len(heads) // 2 :], heads[: len(heads) // 2]]
+        return by_file, failures
 
     def _copy(self, folder: str, head: str, analyzed: AnalyzedFile) -> Iterator[str]:
         for name, source in ((head, self._without_new_suppressions(analyzed)), (_base_name(head), analyzed.base)):

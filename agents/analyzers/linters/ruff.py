@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -12,6 +13,7 @@ from agents.analyzers.linters.linter import Diagnostic, Linter, family
 from agents.analyzers.malformed import SYNTAX
 from agents.analyzers.types import AnalyzedFile
 from agents.files import linter_process
+from agents.files.parser_process import in_child_process
 from agents.files.syntax import RUFF_CHECK
 from agents.types.workspace import Workspace, WorkspaceError
 from config.fields import Severity
@@ -123,12 +125,13 @@ def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
 
 def _weigh(analyzed: AnalyzedFile, diagnostics: list[Diagnostic], workspace: Workspace) -> Iterator[Diagnostic]:
     """Keeps a diagnostic high only if it holds however the file is run."""
-    root = SgRoot(analyzed.after.removeprefix("\ufeff"), "python").root()
+    needing_context = [each for each in diagnostics if each.code in (_UNDEFINED, *_LEGAL_AT_TOP_LEVEL)]
+    around = _enclosing_kinds(analyzed.after, needing_context) if needing_context else {}
     has_cells = bool(_CELLS.search(analyzed.after))
     is_other_dialect = has_cells or _PYTHON_2.match(analyzed.after)
-    yield from _weigh_names(analyzed, [each for each in diagnostics if each.code == _UNDEFINED], root, workspace)
+    yield from _weigh_names(analyzed, [each for each in diagnostics if each.code == _UNDEFINED], around, workspace)
     for diagnostic in diagnostics:
-        is_top_level = diagnostic.code in _LEGAL_AT_TOP_LEVEL and "function_definition" not in _around(root, diagnostic)
+        is_top_level = diagnostic.code in _LEGAL_AT_TOP_LEVEL and "function_definition" not in around[diagnostic]
         is_magic = analyzed.lines[diagnostic.line].lstrip().startswith(("%", "!"))
         if diagnostic.code == _UNDEFINED or (has_cells and (is_top_level or is_magic)):
             continue
@@ -137,14 +140,14 @@ def _weigh(analyzed: AnalyzedFile, diagnostics: list[Diagnostic], workspace: Wor
 
 
 def _weigh_names(
-    analyzed: AnalyzedFile, diagnostics: list[Diagnostic], root: SgNode, workspace: Workspace
+    analyzed: AnalyzedFile, diagnostics: list[Diagnostic], kinds: Mapping[Diagnostic, Set[str]], workspace: Workspace
 ) -> Iterator[Diagnostic]:
     """Rates undefined names. A runner may provide any name, so only one whose definition was removed is high."""
     if not diagnostics:
         return
     removed, declared = _removed_definitions(analyzed), _declared_builtins(analyzed.path, workspace)
     for diagnostic in diagnostics:
-        name, around = diagnostic.message.split("`")[1], _around(root, diagnostic)
+        name, around = diagnostic.message.split("`")[1], kinds[diagnostic]
         is_annotation = "type" in around or ("string" in around and "interpolation" not in around)
         # A string in an annotation may be an array's shape.
         if name in declared or (is_annotation and "string" in around and name not in removed):
@@ -157,26 +160,36 @@ def _weigh_names(
             yield replace(diagnostic, severity=Severity.MEDIUM)
 
 
-def _around(root: SgNode, diagnostic: Diagnostic) -> set[str]:
-    """Returns the kinds of the nodes that contain the start of the diagnostic."""
-    point = (diagnostic.line - 1, diagnostic.columns[0])
+@in_child_process
+def _enclosing_kinds(source: str, diagnostics: list[Diagnostic]) -> dict[Diagnostic, set[str]]:
+    """Returns, for each diagnostic, the kinds of the nodes that contain its start."""
 
-    def contains(node: SgNode) -> bool:
-        span = node.range()
-        return (span.start.line, span.start.column) <= point < (span.end.line, span.end.column)
+    def start(diagnostic: Diagnostic) -> tuple[int, int]:
+        return diagnostic.line - 1, diagnostic.columns[0]
 
-    kinds = set()
-    node: SgNode | None = root
-    while node:
-        kinds.add(node.kind())
-        node = next(filter(contains, node.children()), None)
-    return kinds
+    found = {}
+    root = SgRoot(source.removeprefix("\ufeff"), "python").root()
+    pending = [(root, {root.kind()}, sorted(diagnostics, key=start))]
+    while pending:
+        node, kinds, inside = pending.pop()
+        found.update(dict.fromkeys(inside, kinds))
+        for child in node.children():
+            span = child.range()
+            first, stop = (bisect_left(inside, (at.line, at.column), key=start) for at in (span.start, span.end))
+            if first < stop:
+                pending.append((child, kinds | {child.kind()}, inside[first:stop]))
+    return found
 
 
 def _removed_definitions(analyzed: AnalyzedFile) -> set[str]:
     """Returns the names that removed lines imported, defined or assigned to."""
-    lines = {line.old for line in analyzed.file.lines() if line.sign == "-"}
-    names = SgRoot(analyzed.base, "python").root().find_all(kind="identifier") if lines and analyzed.base else []
+    removed = analyzed.file.removed
+    return _bound_names(analyzed.base, removed) if removed and analyzed.base else set()
+
+
+@in_child_process
+def _bound_names(source: str, lines: Set[int]) -> set[str]:
+    names = SgRoot(source, "python").root().find_all(kind="identifier")
     return {name.text() for name in names if name.range().start.line + 1 in lines and _is_bound(name)}
 
 

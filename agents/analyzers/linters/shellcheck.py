@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from agents.analyzers.linters.linter import Diagnostic, Linter, family
 from agents.analyzers.malformed import SYNTAX
@@ -73,7 +73,9 @@ def _suffix(analyzed: AnalyzedFile) -> str | None:
 
 def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
     # The flow analysis takes minutes and gigabytes on a long script, and none of these rules needs it.
-    options = ["--norc", "--format=json1", "--extended-analysis=false", f"--include={','.join([*_RULES, _UNPARSED])}"]
+    # It is turned off in a file, because a system's ShellCheck may be too old to know the option.
+    Path(folder, ".shellcheckrc").write_text("extended-analysis=false\n")
+    options = ["--format=json1", f"--include={','.join([*_RULES, _UNPARSED])}"]
     output = linter_process.run("shellcheck", [*options, *names], folder=folder, succeeds=(0, 1)).stdout
     for entry in json.loads(output)["comments"]:
         code = f"SC{entry['code']}"

@@ -36,6 +36,7 @@ from agents.analyzers.taint.values import (
     tainted,
 )
 from agents.analyzers.taint.variables import SELF, Variables, extended, is_place
+from agents.files.parser_process import in_child_process
 
 _MAX_DEPTH = 50
 """No function is entered below this depth of evaluation, which keeps the stack within Python's limit."""
@@ -51,6 +52,7 @@ MAX_LINE_LENGTH = 100_000
 """ast-grep finds a node's position by scanning its line, so a minified bundle would take minutes."""
 
 
+@in_child_process
 def find_flaws(source: str, grammar: str) -> list[Flaw]:
     language = catalog.language(catalog.LANGUAGES[grammar])
     if len(source) > MAX_LINE_LENGTH:

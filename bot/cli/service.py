@@ -95,12 +95,14 @@ def _start(env_file: Path | None) -> "Settings":
     import sqlalchemy as sa
     from alembic.util import CommandError
 
+    from bot.diffs import GitCache
     from bot.monitoring import logs
     from bot.service.runtime import prepare
     from bot.store.vault import Locked
 
     logs.configure(settings)
     try:
+        GitCache(settings.data_dir / "git", settings.git_cache_mb).remove_partial_downloads()  # the disk may be full
         prepare(settings)
     except Locked as error:
         raise CannotRun(str(error)) from None

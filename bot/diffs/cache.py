@@ -20,7 +20,7 @@ from filelock import FileLock, ReadWriteLock, Timeout
 from agents.types.change import EarlierVersion, digest
 from agents.types.workspace import Revision
 from bot.diffs.git import ancestry
-from bot.diffs.git.command import TIMEOUT, Git, GitError
+from bot.diffs.git.command import FETCH_TIMEOUT, TIMEOUT, Git, GitError
 from bot.diffs.git.commits import read_source
 from bot.diffs.git.earlier import earlier_versions
 from bot.diffs.git.workspace import GitWorkspace
@@ -37,9 +37,10 @@ _COMMIT = re.compile("[0-9a-f]{40}")
 _REMOTE_ERROR = re.compile(
     "unable to access|Authentication failed|could not read (Username|from remote)|repository .* not found"
     "|couldn't find remote ref|not our ref|unadvertised object|RPC failed|early EOF|not valid: is this a git"
-    "|hung up|transport .* not allowed|invalid refspec|No space left",
+    "|hung up|transport .* not allowed|invalid refspec",
     re.IGNORECASE,
 )
+_DISK_FULL = re.compile("No space left|Out of diskspace|quota exceeded", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -118,9 +119,18 @@ class Mirror:
         try:
             git.run("fetch", *options, f"--depth={self._depth()}", "--stdin", "--", request.url, stdin=stdin)
         except GitError as error:
+            self.remove_partial_downloads()
+            if _DISK_FULL.search(str(error)):
+                self.mark_stale()  # so that what did arrive is deleted too
+                raise GitUnreachable("the service's disk is full") from None
             if error.status is None or _REMOTE_ERROR.search(str(error)):
                 raise GitUnreachable(str(error)) from None
             raise
+
+    def remove_partial_downloads(self) -> None:
+        """Git keeps the temporary files of a fetch that failed or was killed. It needs the fetch lock."""
+        for path in self.folder.glob("objects/*/tmp_*"):
+            path.unlink(missing_ok=True)
 
     def revisions(self, request: FetchRequest) -> dict[Revision, str] | None:
         """The commits to compare, or None if more history is needed to be sure of what the head adds."""
@@ -197,7 +207,7 @@ class CachedRepo:
         mirror = self._fetch(request)
         with mirror.mark_stale_on_error():
             if not (revisions := mirror.revisions(request)):
-                with FileLock(self.folder / "fetching", TIMEOUT):
+                with FileLock(self.folder / "fetching", FETCH_TIMEOUT):
                     while not (revisions := mirror.revisions(request)):
                         mirror.deepen(request)
         return mirror, revisions
@@ -206,7 +216,7 @@ class CachedRepo:
         """Returns the commit that the request exactly reverts. If git fails, it counts as an ordinary change."""
         with suppress(GitError, GitUnreachable, Timeout):
             if mirror.is_shallower_than(REVERT_DEPTH):
-                with FileLock(self.folder / "fetching", TIMEOUT):
+                with FileLock(self.folder / "fetching", FETCH_TIMEOUT):
                     while mirror.is_shallower_than(REVERT_DEPTH):
                         mirror.deepen(request)
             return ancestry.reverted_commit(mirror.git, head=request.head, base=base)
@@ -216,7 +226,7 @@ class CachedRepo:
         """Fetches every commit between `known` and the head, and reads what they wrote."""
         try:
             if mirror.lacks_commits(request.head, known):
-                with FileLock(self.folder / "fetching", TIMEOUT):
+                with FileLock(self.folder / "fetching", FETCH_TIMEOUT):
                     while mirror.lacks_commits(request.head, known):
                         mirror.deepen(request)
         except (GitUnreachable, Timeout) as error:
@@ -239,7 +249,7 @@ class CachedRepo:
             note.rename(note.with_suffix(".wanted"))
             lock = FileLock(self.folder / "fetching")
             try:
-                held.enter_context(lock.acquire(TIMEOUT, poll_interval=0.01, cancel_check=served.exists))
+                held.enter_context(lock.acquire(FETCH_TIMEOUT, poll_interval=0.01, cancel_check=served.exists))
             except Timeout:
                 if not served.exists():
                     raise
@@ -314,6 +324,12 @@ class CachedRepo:
                     shutil.rmtree(mirror.folder, ignore_errors=True)
             (self.folder / "size").write_text(str(size))
 
+    def remove_partial_downloads(self) -> None:
+        """Does nothing while another process is fetching."""
+        with suppress(OSError), FileLock(self.folder / "fetching", blocking=False):
+            for mirror in self._mirrors():
+                mirror.remove_partial_downloads()
+
     def evict(self) -> bool:
         """Deletes the repository. Returns False if a review is using it."""
         try:
@@ -366,6 +382,11 @@ class GitCache:
             if starts.match(unquote(repo.folder.stem)):
                 shutil.rmtree(repo.folder, ignore_errors=True)
                 repo.lock_file.unlink(missing_ok=True)
+
+    def remove_partial_downloads(self) -> None:
+        """Frees the space taken by fetches whose process was killed. It works on a full disk."""
+        for repo in self._repos():
+            repo.remove_partial_downloads()
 
     def _repos(self) -> list[CachedRepo]:
         return [CachedRepo(folder) for folder in self._folder.glob(f"*{_SUFFIX}")]

@@ -1,6 +1,7 @@
 """Sends requests to GitHub from any thread. It never sleeps, and retries only what is safe to repeat."""
 
 import json
+import os
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -69,6 +70,8 @@ class Connections:
             status, received, text = requester.requestJson(verb, url, query, headers, body)
         except requests.RequestException as error:  # its message could show the author an internal address
             raise Unavailable(f"GitHub could not be reached ({type(error).__name__})") from error
+        except OSError as error:
+            raise Unavailable("The certificate file cannot be read: check SSL_CERT_FILE") from error
         except RuntimeError as error:  # PyGithub raises this for a redirect that it will not follow
             raise Unavailable("GitHub redirected to another host or scheme: check GITHUB_API_URL") from error
         finally:
@@ -93,7 +96,7 @@ class Connections:
             timeout=self._timeout,
             user_agent="diffjury",
             per_page=PAGE,
-            verify=True,
+            verify=os.getenv("REQUESTS_CA_BUNDLE") or os.getenv("CURL_CA_BUNDLE") or os.getenv("SSL_CERT_FILE") or True,
             retry=None,
             pool_size=1,
             api_version=API_VERSION,

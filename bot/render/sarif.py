@@ -35,9 +35,8 @@ def sarif(review: Review) -> Json:
     notifications += [{"level": "note", "message": _message(note.render(phrases))} for note in review.notes]
     run = {
         "tool": {"driver": {"name": "diffjury", "version": version("diffjury"), "rules": descriptors}},
-        "invocations": [
-            {"executionSuccessful": not review.coverage.unreviewed, "toolExecutionNotifications": notifications}
-        ],
+        # Code scanning can refuse the whole upload of a run that calls itself unsuccessful.
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
         "results": results,
         "properties": {
             "verdict": review.verdict.outcome,
@@ -120,7 +119,7 @@ def _result(finding: Finding, rule_index: int, fingerprint: str) -> Json:
 
 def _notification(part: UnreviewedPart, phrases: Translations) -> Json:
     locations = [_location(path) for path in dict.fromkeys(part.paths)]
-    return {"level": "error", "message": _message(part.cause.render(phrases)), "locations": locations}
+    return {"level": "warning", "message": _message(part.cause.render(phrases)), "locations": locations}
 
 
 def _location(path: str, region: Json | None = None) -> Json:

@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+import shlex
 import signal
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -16,7 +17,12 @@ from urllib.parse import urlsplit
 from agents.types.workspace import WorkspaceError
 
 TIMEOUT = 300
-_INHERITED = re.compile(r"PATH|TMPDIR|SYSTEMROOT|GIT_EXEC_PATH|GIT_SSL_\w+|SSL_CERT_\w+|\w+_PROXY", re.IGNORECASE)
+FETCH_TIMEOUT = 1200
+SILENT_SECONDS = 300
+"""How long a server may send next to nothing. While it packs a large repository, it sends under a byte a second."""
+_INHERITED = re.compile(
+    r"PATH|TMPDIR|SYSTEMROOT|SUDO_UID|GIT_EXEC_PATH|GIT_(PROXY_)?SSL_\w+|SSL_CERT_\w+|\w+_PROXY", re.IGNORECASE
+)
 _ENVIRONMENT = {
     "LC_ALL": "C",
     "GIT_ALLOW_PROTOCOL": "",
@@ -42,6 +48,7 @@ class Git:
     environment: Mapping[str, str] = field(default_factory=dict)
     config: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Passed in the environment, where other users of the machine cannot see a token."""
+    timeout: int = TIMEOUT
 
     @classmethod
     def isolated(cls, folder: Path) -> Self:
@@ -54,12 +61,15 @@ class Git:
 
     def for_remote(self, url: str, token: str | None) -> Self:
         """A git that may use the network. The token is sent only to the server of `url`."""
-        config = {"protocol.version": "2", "http.lowSpeedLimit": "1", "http.lowSpeedTime": "30", "gc.auto": "0"}
+        config = {"protocol.version": "2", "gc.auto": "0"}
+        config |= {"http.lowSpeedLimit": "1", "http.lowSpeedTime": str(SILENT_SECONDS)}
+        if authorities := os.getenv("SSL_CERT_FILE"):  # git does not read it. GIT_SSL_CAINFO still comes first.
+            config["http.sslCAInfo"] = config["http.proxySSLCAInfo"] = str(Path(authorities).absolute())
         if token:
             origin = urlsplit(url)
             credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
             config[f"http.{origin.scheme}://{origin.netloc}/.extraHeader"] = f"Authorization: Basic {credentials}"
-        return self.using(config, GIT_ALLOW_PROTOCOL="https:http:file")
+        return replace(self.using(config, GIT_ALLOW_PROTOCOL="https:http:file"), timeout=FETCH_TIMEOUT)
 
     @contextmanager
     def with_index(self, tree: str) -> Iterator[Self]:
@@ -72,9 +82,9 @@ class Git:
     def run(self, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
         with self._process(arguments, subprocess.PIPE, subprocess.PIPE) as process:
             try:
-                output, errors = process.communicate(stdin, TIMEOUT)
+                output, errors = process.communicate(stdin, self.timeout)
             except subprocess.TimeoutExpired:
-                raise GitError(f"git {arguments[0]} timed out after {TIMEOUT} s") from None
+                raise GitError(f"git {arguments[0]} timed out after {self.timeout} s") from None
         _check(arguments[0], process.returncode, errors, ok)
         return output
 
@@ -119,11 +129,21 @@ class Git:
                         os.killpg(process.pid, signal.SIGKILL)  # A fetch starts child processes, which must end too.
 
     def _variables(self) -> dict[str, str]:
-        config = {**_CONFIG, **self.config}
+        config = [*{**_CONFIG, **self.config}.items(), *_safe_directories()]
         variables = {name: os.environ[name] for name in os.environ if _INHERITED.fullmatch(name)}
-        for index, (key, value) in enumerate(config.items()):
+        for index, (key, value) in enumerate(config):
             variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         return {**variables, **_ENVIRONMENT, **self.environment, "GIT_CONFIG_COUNT": str(len(config))}
+
+
+def _safe_directories() -> list[tuple[str, str]]:
+    """The `safe.directory` entries in the environment, where CI systems and `git -c` put them. No other is obeyed."""
+    count = os.getenv("GIT_CONFIG_COUNT", "")
+    numbers = range(min(int(count), len(os.environ)) if count.isdecimal() else 0)
+    entries = [(os.getenv(f"GIT_CONFIG_KEY_{n}", ""), os.getenv(f"GIT_CONFIG_VALUE_{n}", "")) for n in numbers]
+    with suppress(ValueError):
+        entries += [entry.partition("=")[::2] for entry in shlex.split(os.getenv("GIT_CONFIG_PARAMETERS", ""))]
+    return [(key, value) for key, value in entries if key.lower() == "safe.directory"]
 
 
 def _check(command: str, status: int, errors: bytes, ok: tuple[int, ...]) -> None:

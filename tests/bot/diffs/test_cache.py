@@ -186,3 +186,31 @@ def test_one_deleted_branch_fails_no_other_review_of_a_burst(origin):
     bad, *good = burst(origin, ["deleted", "main", "main"])
     assert isinstance(bad.exception(), GitUnreachable)
     assert [review.result() for review in good] == [["1.py"], ["2.py"]]
+
+
+def test_a_fetch_that_fills_the_disk_leaves_nothing_behind(origin, tmp_path, monkeypatch):
+    head = origin.pull({"a.py": "a = 1\n"})
+    full = tmp_path / "bin" / "git"
+    full.parent.mkdir()
+    full.write_text(
+        '#!/bin/sh\nif [ "$3" = fetch ]; then echo data > "$2/objects/pack/tmp_pack_a1"\n'
+        f'echo "fatal: write error: No space left on device" >&2; exit 128; fi\nexec {shutil.which("git")} "$@"\n'
+    )
+    full.chmod(0o755)
+    with monkeypatch.context() as patch, pytest.raises(GitUnreachable, match="disk is full"):
+        patch.setenv("PATH", str(full.parent))
+        origin.changed(head)
+    assert not list(origin.folder.rglob("objects"))
+    assert origin.changed(head) == ["a.py"]
+
+
+def test_what_a_killed_fetch_left_is_removed_unless_a_fetch_is_running(origin):
+    origin.changed(head := origin.pull({"a.py": "a = 1\n"}))
+    [packs] = origin.folder.glob("*/*.git/objects/pack")
+    (partial := packs / "tmp_pack_a1").write_text("data")
+    with FileLock(packs.parents[2] / "fetching"):
+        origin.cache.remove_partial_downloads()
+    assert partial.exists()
+    origin.cache.remove_partial_downloads()
+    assert not partial.exists()
+    assert origin.changed(head) == ["a.py"]

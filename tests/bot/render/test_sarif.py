@@ -81,10 +81,10 @@ def test_an_agents_finding_on_removed_lines_points_at_no_line_that_is_gone():
     assert "external/cwe/cwe-079" in rule["properties"]["tags"]
 
 
-def test_failed_coverage_is_a_notification_and_an_unsuccessful_run():
+def test_failed_coverage_is_a_notification_in_a_run_that_can_be_uploaded():
     part = UnreviewedPart(cause=text("The model timed out."), paths=("a.js",))
     [invocation] = run_of(reviewed({"a.js": "let a;\n"}, unreviewed=[part]))["invocations"]
     notification = invocation["toolExecutionNotifications"][0]
-    assert not invocation["executionSuccessful"]
-    assert (notification["level"], notification["message"]["text"]) == ("error", "The model timed out.")
+    assert invocation["executionSuccessful"]
+    assert (notification["level"], notification["message"]["text"]) == ("warning", "The model timed out.")
     assert notification["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "a.js"

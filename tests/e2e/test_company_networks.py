@@ -16,7 +16,6 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from agents.llm import ModelServer
 from bot.diffs.git.command import Git, GitError
 from bot.github import App
 from bot.types import Unavailable
@@ -40,10 +39,10 @@ def relay():
     def start(url, greet):
         class Handler(socketserver.BaseRequestHandler):
             def handle(self):
-                with suppress(OSError), socket.create_connection(("127.0.0.1", urlsplit(url).port)) as far:
-                    with greet(self.request) as near:
-                        while data := (ready := select.select([near, far], [], [])[0][0]).recv(1 << 16):
-                            (far if ready is near else near).sendall(data)
+                fake = ("127.0.0.1", urlsplit(url).port)
+                with suppress(OSError), socket.create_connection(fake) as far, greet(self.request) as near:
+                    while data := (ready := select.select([near, far], [], [])[0][0]).recv(1 << 16):
+                        (far if ready is near else near).sendall(data)
 
         servers.append(server := socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler))
         server.daemon_threads = True
@@ -94,7 +93,7 @@ def test_ssl_cert_file_alone_makes_everything_trust_an_authority(
     assert App(settings).installations()
     assert "refs/heads/main" in list_refs(people, origin, tmp_path)
     with FakeModel() as model:
-        address = relay(model.env["OPENAI_BASE_URL"], authority)
+        address = relay(model.url, authority)
         assert verdict(model, openai_base_url=f"https://{address}/v1") == "approve"
 
 
@@ -103,8 +102,8 @@ def test_a_certificate_file_that_is_missing_is_named_and_crashes_nothing(github,
     with pytest.raises(Unavailable, match="SSL_CERT_FILE"):
         App(github.settings(github_api_url=f"https://{relay(github.origin, authority)}/api/v3")).installations()
     with FakeModel() as model:
-        ModelServer(model.settings())
-        assert verdict(model) == "hold"
+        address = relay(model.url, authority)
+        assert verdict(model, openai_base_url=f"https://{address}/v1", model_timeout=0.3) == "hold"
 
 
 def test_everything_goes_through_a_socks_proxy(people, github, relay, tmp_path, monkeypatch):
@@ -123,16 +122,16 @@ def test_everything_goes_through_a_socks_proxy(people, github, relay, tmp_path, 
     assert "refs/heads/main" in list_refs(people, github.origin, tmp_path)
     assert len(ports) > 1
     with FakeModel() as model:
-        monkeypatch.setenv("ALL_PROXY", f"socks5://{relay(model.env['OPENAI_BASE_URL'], socks)}")
+        monkeypatch.setenv("ALL_PROXY", f"socks5://{relay(model.url, socks)}")
         assert verdict(model) == "approve"
-        assert urlsplit(model.env["OPENAI_BASE_URL"]).port in ports
+        assert urlsplit(model.url).port in ports
 
 
 @pytest.mark.parametrize("exempt", ["127.0.0.1", "localhost, 127.0.0.1,::1,[::1],10.0.0.0/8,fc00::/7,*.example.test"])
 def test_servers_that_are_exempt_from_the_proxy_are_reached_directly(github, relay, monkeypatch, exempt):
     monkeypatch.setenv("ALL_PROXY", f"socks5://{relay(github.origin, lambda _: socket.socket())}")
     monkeypatch.setenv("NO_PROXY", exempt)
-    assert App(github.settings()).installations()
+    assert App(github.settings()).info.slug
     with FakeModel() as model:
         assert verdict(model) == "approve"
 

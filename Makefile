@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --only-binary :all: --constraint constraints.txt
 
-.PHONY: review serve install test test-postgres test-browser test-packaging test-embeddings test-ollama lint validate-deploy bench
+.PHONY: review serve doctor install test test-postgres test-browser test-packaging test-embeddings test-ollama lint validate-deploy bench
 
 review: install ## Review the shipped example
 	@$(BIN)/diffjury review examples/create-user.diff --exit-zero
 
 serve: install ## Start the App; pass flags as ARGS="--port 8080"
 	@$(BIN)/diffjury serve $(ARGS)
+
+doctor: install ## Test the set-up; pass flags as ARGS="--no-model"
+	@$(BIN)/diffjury doctor $(ARGS)
 
 install: .venv/.app
 

@@ -1,6 +1,7 @@
 """The operator's settings, and how they are read from the environment."""
 
 import base64
+import ipaddress
 import json
 import logging
 import re
@@ -30,6 +31,7 @@ from config.fields import Decimal, Lower, Whole, Words, cause_of, decode
 from config.repo import Mode
 
 _PEM = re.compile(r"-----BEGIN ((?:RSA )?PRIVATE KEY)-----(.*?)-----END \1-----", re.DOTALL)
+_HOST = re.compile(r"[\w:%-]+(\.[\w-]+)*\.?")
 
 
 def private_key_pem(value: str) -> str:
@@ -71,12 +73,25 @@ def _split(url: str) -> SplitResult:
         valid = False
     if not valid:
         raise ValueError("expected an address that starts with https:// or http://")
+    if parts.hostname in ("http", "https"):
+        raise ValueError("the address must start with https:// or http://, once, with its colon and both slashes")
+    if url.rstrip("/").endswith(tuple(",;)>，。")) or not _HOST.fullmatch(parts.hostname or ""):
+        raise ValueError("the address has a stray character, such as a comma at its end")
     return parts
 
 
 def http_url(value: str) -> str:
     _split(value)
     return value.rstrip("/")
+
+
+def is_private(url: str) -> bool:
+    """Whether the address cannot be reached from the internet."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith((".localhost", ".local", ".internal"))
 
 
 def checked_api_url(value: str) -> str:

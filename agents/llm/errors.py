@@ -191,9 +191,7 @@ def explain(error: RequestError, model: str, settings: Settings, available: Sequ
 def _causes(model: str, status: int, timeout: float, settings: Settings) -> dict[ErrorKind, Message]:
     url, key = settings.place("openai_base_url"), settings.place("openai_api_key")
     named_in = (
-        field
-        for field in ("model", "fast_model", "fallback_model", "embedding_model")
-        if getattr(settings, field) == model
+        field for field in ("fast_model", "fallback_model", "embedding_model") if getattr(settings, field) == model
     )
     name = settings.place(next(named_in, "model"))
     return {

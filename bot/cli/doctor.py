@@ -44,6 +44,10 @@ def command(no_model: bool, env_file: Path | None) -> None:
 def _show(result: "Diagnosis") -> None:
     status = click.style(f"{result.status:<9}", fg=COLOURS[result.status], bold=result.status == "problem")
     lines = _wrap(result.message) + (_wrap(f"To fix: {result.remedy}") if result.remedy else [])
+    if result.button in ("send_secret", "redeliver", "change_address"):
+        lines += _wrap("The service has a button for this, at /setup/install.")
+    elif result.button and not isinstance(result.button, str):
+        lines += _wrap(result.button.url)
     click.echo(f"{status}{result.topic:<14}" + f"\n{'':{MARGIN}}".join(lines))
 
 

@@ -21,10 +21,10 @@ from bot.github import App, Installation
 from bot.queue.heartbeat import live_workers
 from bot.service.live_settings import conflicts, overlay
 from bot.store import migrations
+from bot.store.access_tokens import LONG_TOKEN
 from bot.store.database import Database, database_url
 from bot.store.tables import vault, workers
 from bot.store.vault import Locked, Vault
-from bot.web.auth import LONG_TOKEN
 from config.settings import Settings, SettingsError, variable
 
 
@@ -202,7 +202,7 @@ def _contents(database: Database, found: Storage) -> Iterator[Diagnosis]:
         database.execute(workers.delete().where(sa.false()))  # needs write access, but deletes nothing
         behind = "" if revision == scripts.get_current_head() else " The next start will upgrade its schema."
         yield ok("database", f"{'SQLite' if database.is_sqlite else 'PostgreSQL'} is writable.{behind}")
-        yield _workers(database, found.settings)
+        yield running_workers(database, found.settings)
         if vault.name in tables:
             yield from _stored_settings(database, found)
 
@@ -213,7 +213,7 @@ _MAY_CREATE = sa.text(
 )
 
 
-def _workers(database: Database, settings: Settings) -> Diagnosis:
+def running_workers(database: Database, settings: Settings) -> Diagnosis:
     if live := live_workers(database, settings.worker_expiry):
         return ok("workers", f"{live} running.")
     return warning("workers", "None is running, so nothing is being reviewed.", "Start diffjury serve.")

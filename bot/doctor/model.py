@@ -2,11 +2,12 @@
 
 import secrets
 from collections.abc import Generator, Iterator, Sequence
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
 from agents.llm import ModelServer
-from agents.llm.dialect import Quirk
+from agents.llm.dialect import Quirk, base_url
 from agents.llm.model import ModelError, Question, Tool, TooLong
 from agents.llm.tokens import estimate
 from agents.llm.tools import tool
@@ -24,6 +25,9 @@ RAISE_WINDOW = "Raise the server's window (for Ollama, OLLAMA_CONTEXT_LENGTH)"
 
 PATIENCE = 60
 """Seconds for which a test waits out a rate limit."""
+PAGE_PATIENCE, PAGE_TIMEOUT = 3, 45
+"""The same, and the longest wait for an answer, while someone waits for a page."""
+NO_MODEL_REMEDY = "Give a key or a server at /setup/model, or in OPENAI_API_KEY or OPENAI_BASE_URL."
 
 
 class NumberAnswer(BaseModel):
@@ -33,8 +37,8 @@ class NumberAnswer(BaseModel):
 class ModelTest:
     """Asks one model test questions. The fallback model is turned off, as it would hide a failure."""
 
-    def __init__(self, settings: Settings, name: str) -> None:
-        self._server = ModelServer(replace(settings, model=name, fallback_model=None), patience=PATIENCE)
+    def __init__(self, settings: Settings, name: str, patience: float = PATIENCE) -> None:
+        self._server = ModelServer(replace(settings, model=name, fallback_model=None), patience=patience)
         self._trace = Trace()
         self.number = str(10**6 + secrets.randbelow(9 * 10**6))
 
@@ -55,18 +59,16 @@ class ModelTest:
 
     def failure(self, topic: str, what: str, error: ModelError) -> Diagnosis:
         last_error = next((span.error for span in reversed(self.calls) if span.error), "")
-        return problem(
-            topic, f"{what} The last error: {' '.join(last_error.split())[:300]}" if last_error else what, str(error)
-        )
+        message = f"{what} The last error: {' '.join(last_error.split())[:300]}" if last_error else what
+        return problem(topic, message, str(error), "change_model")
 
 
 def check(settings: Settings) -> Generator[Diagnosis, None, None]:
     if not settings.has_model:
-        remedy = "Set OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own, or give them at /setup."
         yield warning(
             "model",
             "None is set, so only the analyzers run and nothing is approved. A service that had one holds its reviews.",
-            remedy,
+            NO_MODEL_REMEDY,
         )
         return
     main = ModelTest(settings, settings.model)
@@ -78,6 +80,23 @@ def check(settings: Settings) -> Generator[Diagnosis, None, None]:
     yield _tools(main)
     yield _window(main, settings)
     yield from _other_models(settings)
+
+
+def check_quickly(settings: Settings) -> Iterator[Diagnosis]:
+    """Asks the main and the fast model for one short, structured answer each."""
+    settings = replace(settings, model_timeout=min(settings.model_timeout or PAGE_TIMEOUT, PAGE_TIMEOUT))
+    for name in dict.fromkeys(filter(None, (settings.model, settings.fast_model))):
+        test = ModelTest(settings, name, PAGE_PATIENCE)
+        try:
+            test.finds_number(f"The number of the ticket is {test.number}.")
+        except ModelError as error:
+            yield test.failure("model", f"{name}, on {server_name(settings)}, gave no answer.", error)
+            return
+        yield ok("model", f"{name} answered the test, on {server_name(settings)}.")
+
+
+def server_name(settings: Settings) -> str:
+    return urlsplit(base_url(settings)).netloc.rpartition("@")[2]
 
 
 def _answers(test: ModelTest, name: str, place: str) -> Diagnosis:

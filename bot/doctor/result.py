@@ -5,6 +5,16 @@ from typing import Literal
 
 Status = Literal["ok", "warning", "problem", "skipped"]
 """A problem stops reviews or loses some. With a warning they work, but less well."""
+Repair = Literal["send_secret", "redeliver", "change_address", "replace_app", "change_model"]
+"""A remedy that the set-up pages can carry out."""
+
+
+@dataclass(frozen=True)
+class Link:
+    """The page on GitHub where a remedy is carried out."""
+
+    label: str
+    url: str
 
 
 @dataclass(frozen=True)
@@ -13,6 +23,7 @@ class Diagnosis:
     topic: str
     message: str
     remedy: str = ""
+    button: Repair | Link | None = None
 
 
 def ok(topic: str, message: str) -> Diagnosis:
@@ -23,9 +34,9 @@ def skipped(topic: str, message: str) -> Diagnosis:
     return Diagnosis("skipped", topic, message)
 
 
-def warning(topic: str, message: str, remedy: str) -> Diagnosis:
-    return Diagnosis("warning", topic, message, remedy)
+def warning(topic: str, message: str, remedy: str, button: Repair | Link | None = None) -> Diagnosis:
+    return Diagnosis("warning", topic, message, remedy, button)
 
 
-def problem(topic: str, message: str, remedy: str) -> Diagnosis:
-    return Diagnosis("problem", topic, message, remedy)
+def problem(topic: str, message: str, remedy: str, button: Repair | Link | None = None) -> Diagnosis:
+    return Diagnosis("problem", topic, message, remedy, button)

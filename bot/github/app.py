@@ -29,6 +29,8 @@ class AppInfo:
     url: str
     permissions: Mapping[str, str]
     events: tuple[str, ...]
+    owner: str
+    settings_url: str
 
     @property
     def login(self) -> str:
@@ -42,6 +44,8 @@ class Installation:
     permissions: Mapping[str, str]
     """The permissions that the account has accepted, which may be fewer than the App asks for."""
     suspended: bool
+    url: str
+    """Its page in the account's settings."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class App:
     def __init__(self, settings: Settings) -> None:
         if not settings.github_app_id or not settings.github_private_key:
             raise NotPermitted("No GitHub App is set up: GITHUB_APP_ID and GITHUB_PRIVATE_KEY are both needed")
-        self._id = settings.github_app_id
+        self._id, self._web_url = settings.github_app_id, settings.github_web_url
         credentials = app_credentials(self._id, settings.github_private_key.get_secret_value())
         self._api = Api(Connections(settings.github_api_url), credentials)
         self._repos = lru_cache(MAX_CACHED_REPOS)(self._open)
@@ -94,7 +98,11 @@ class App:
     @cached_property
     def info(self) -> AppInfo:
         app = self._api.get("/app")
-        return AppInfo(app["id"], app["slug"], app["html_url"], app["permissions"], tuple(app["events"]))
+        owner = app.get("owner") or {}
+        page = f"{apps_url(self._web_url, owner['login'] if owner.get('type') == 'Organization' else '')}/{app['slug']}"
+        return AppInfo(
+            app["id"], app["slug"], app["html_url"], app["permissions"], tuple(app["events"]), _name(owner), page
+        )
 
     def installations(self) -> list[Installation]:
         return [_installation(found) for found in self._api.pages("/app/installations")]
@@ -126,8 +134,8 @@ class App:
             return None
         return Webhook(hook["url"], bool(hook.get("secret")), str(hook.get("insecure_ssl")) != "1")
 
-    def set_webhook_secret(self, secret: str) -> None:
-        self._api.write_with_retry("PATCH", "/app/hook/config", {"secret": secret})
+    def set_webhook(self, secret: str, url: str | None = None) -> None:
+        self._api.write_with_retry("PATCH", "/app/hook/config", {"secret": secret} | ({"url": url} if url else {}))
 
     def redeliver(self, delivery: int) -> None:
         self._api.write("POST", f"/app/hook/deliveries/{delivery}/attempts")
@@ -156,10 +164,20 @@ class App:
         return replace(self._api, credentials=installation_credentials(self._api, installation, scope))
 
 
+def apps_url(web_url: str, organisation: str) -> str:
+    """The page that lists an organisation's Apps, or with no organisation, the visitor's own."""
+    return web_url + (f"/organizations/{organisation}" if organisation else "") + "/settings/apps"
+
+
 def _installation(found: Json) -> Installation:
-    account = found["account"] or {}
-    name = account.get("login") or account.get("slug", "")  # an enterprise has a slug instead
-    return Installation(found["id"], name, found["permissions"], bool(found.get("suspended_at")))
+    suspended = bool(found.get("suspended_at"))
+    return Installation(
+        found["id"], _name(found["account"] or {}), found["permissions"], suspended, found.get("html_url", "")
+    )
+
+
+def _name(account: Json) -> str:
+    return str(account.get("login") or account.get("slug", ""))  # an enterprise has a slug instead
 
 
 def _delivery(found: Json) -> Delivery:

@@ -8,11 +8,22 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from bot.store.database import DAY, Database
-from bot.store.tables import access_tokens
+from bot.store.database import DAY, Database, insert
+from bot.store.tables import access_tokens, cookie_key
 
 Kind = Literal["link", "session", "state"]
 LIFETIMES: dict[Kind, float] = {"link": DAY, "session": 7 * DAY, "state": 2 * 3600}
+LONG_TOKEN = 20
+"""An admin token with this many characters cannot be guessed, so sign-in attempts need no limit."""
+
+
+def ensure_cookie_key(database: Database) -> str:
+    """Returns the random key that all machines sign cookies with. It opens no session: that takes a session's token."""
+    row = insert(database.engine, cookie_key).values(id=1, key=secrets.token_urlsafe(32))
+    if not (rows := database.rows(cookie_key.select())):
+        database.execute(row.on_conflict_do_nothing())
+        rows = database.rows(cookie_key.select())
+    return str(rows[0].key)
 
 
 @dataclass(frozen=True)

@@ -224,6 +224,14 @@ access_tokens = sa.Table(
 )
 """Digests of sign-in links, sessions and set-up states."""
 
+cookie_key = sa.Table(
+    "cookie_key",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("key", sa.Text, nullable=False),
+)
+"""One row: the random key that signs the dashboard's cookie."""
+
 model_seen = sa.Table("model_seen", metadata, sa.Column("id", sa.Integer, primary_key=True, autoincrement=False))
 """Has one row if this service has ever had a model."""
 

@@ -1,4 +1,4 @@
-"""The settings that the set-up page stores, encrypted, and the files that hold keys. No key is in the database."""
+"""The settings that the set-up page stores, encrypted with a key that is not in the database, and key files."""
 
 import base64
 import hashlib
@@ -57,6 +57,16 @@ class Vault:
         """Returns the key, and creates one if needed. Raises `Locked` if stored rows need a different key."""
         self.read()
         return self._given_key or ensure_secret(self._key_file)
+
+    def seal(self, secret: str) -> str:
+        """Encrypts a secret that a form must carry to its next try."""
+        return self._encrypt({"typed": secret})
+
+    def unseal(self, sealed: str) -> str | None:
+        """Returns what `seal` was given, or None for any other text."""
+        with suppress(Locked, ValueError):
+            return self._decrypt(sealed).get("typed")
+        return None
 
     def _encrypt(self, values: Values) -> str:
         return _cipher(self.ensure_key()).encrypt(json.dumps(values).encode()).decode()

@@ -10,7 +10,7 @@ from bot.web.responses import plain
 
 def build(runtime: Runtime) -> Flask:
     app = Flask(__name__, static_folder=None)
-    auth.configure_sessions(app, runtime.live.environment)
+    auth.configure_sessions(app, runtime.database)
     app.register_blueprint(receiver.blueprint(runtime))
     app.register_blueprint(health.blueprint(runtime))
     app.register_blueprint(site.blueprint(runtime))

@@ -6,29 +6,29 @@ import re
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import cast
 
-from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
-from flask import Blueprint, Flask, current_app, g, redirect, render_template, request, session, url_for
-from flask.sessions import SecureCookieSessionInterface
+from flask import Blueprint, Flask, Request, current_app, g, redirect, render_template, request, session, url_for
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError, CSRFProtect
 from werkzeug.exceptions import Forbidden
 
 from bot.service.live_settings import has_app
 from bot.service.runtime import START_CONNECT_TIMEOUT, Runtime
-from bot.store.access_tokens import LIFETIMES, AccessTokens
+from bot.store.access_tokens import LIFETIMES, LONG_TOKEN, AccessTokens, ensure_cookie_key
+from bot.store.database import Database
 from bot.store.vault import ensure_secret
+from bot.web.responses import STORAGE_ERRORS
 from config.settings import Settings
 
 log = logging.getLogger(__name__)
 
 BAD_FORM = "That form is out of date, or came from another site. Go back, reload the page and try again."
-LONG_TOKEN = 20
-"""A token with this many characters cannot be guessed, so sign-in attempts need no limit."""
 
 
 def token_file(settings: Settings) -> Path:
@@ -54,11 +54,10 @@ def announce(environment: Settings, address: str) -> None:
         runtime.close()
 
 
-def configure_sessions(app: Flask, settings: Settings) -> None:
+def configure_sessions(app: Flask, database: Database) -> None:
     """Sets up Flask's session cookie and Flask-WTF's CSRF tokens."""
-    app.session_interface = ProxyAwareSessions()
+    app.session_interface = CookieSessions(database)
     app.config.update(
-        SECRET_KEY=_cookie_key(settings),
         SESSION_COOKIE_NAME="diffjury",
         SESSION_COOKIE_SAMESITE="Lax",  # not Strict, because GitHub redirects the browser to the set-up page
         SESSION_REFRESH_EACH_REQUEST=False,
@@ -71,19 +70,23 @@ def configure_sessions(app: Flask, settings: Settings) -> None:
     CSRFProtect(app)
 
 
-def _cookie_key(settings: Settings) -> str | bytes:
-    """Returns the key that signs cookies. It comes from a long admin token if one is set, so that machines agree.
-
-    Any visitor can test guesses of the key against their own cookie. So a short token is never used, and a long one
-    goes through a slow hash.
-    """
-    token = settings.admin_token.get_secret_value() if settings.admin_token else ""
-    if len(token) < LONG_TOKEN:
-        return ensure_secret(settings.data_dir / "cookie-key")
-    return Scrypt(b"diffjury cookie", length=32, n=2**14, r=8, p=1).derive(token.encode())
+def load_cookie_key(database: Database) -> None:
+    """Reads the key when a page first needs it, so that start-up, webhooks and health checks never wait for it."""
+    current_app.secret_key = current_app.secret_key or ensure_cookie_key(database)
 
 
-class ProxyAwareSessions(SecureCookieSessionInterface):
+class CookieSessions(SecureCookieSessionInterface):
+    """Flask's signed cookie, with its key from the database, and marked `Secure` behind a proxy too."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def open_session(self, app: Flask, request: Request) -> SecureCookieSession:
+        if self.get_cookie_name(app) in request.cookies:
+            with suppress(*STORAGE_ERRORS):  # a page tries again, and shows the error
+                load_cookie_key(self._database)
+        return super().open_session(app, request) or SecureCookieSession()
+
     def get_cookie_secure(self, app: Flask) -> bool:
         return uses_https()
 

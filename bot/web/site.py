@@ -14,7 +14,7 @@ from bot.web.responses import STORAGE_ERRORS
 
 log = logging.getLogger(__name__)
 
-PUBLIC_ENDPOINTS = {"site.static", "site.auth.form", "site.auth.submit", "site.setup.enter"}
+PUBLIC_ENDPOINTS = {"site.static", "site.auth.form", "site.auth.submit", "site.setup.enter", "site.setup.app.callback"}
 MAX_FORM_BYTES = 64 * 1024
 CSP = "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'; form-action {}"
 """The content security policy. It allows no scripts at all."""
@@ -38,6 +38,8 @@ def blueprint(runtime: Runtime) -> Blueprint:
 
 def _guard(runtime: Runtime) -> ResponseReturnValue | None:
     g.browser = BrowserSession(runtime)
+    if request.endpoint != "site.static":
+        auth.load_cookie_key(runtime.database)
     request.max_content_length = MAX_FORM_BYTES
     reading = request.method in ("GET", "HEAD")
     if not reading:

@@ -50,7 +50,7 @@ def test_from_an_empty_folder_to_a_review_on_the_dashboard(server, github, open_
             page.get_by_role("link", name="Install on GitHub").click()
         opened.value.get_by_role("button", name="Install").click()
         expect(page.get_by_role("heading", name="Ready to review")).to_be_visible()
-        expect(page.get_by_text("The first delivery has arrived")).to_be_visible()
+        expect(page.get_by_text("The latest all arrived")).to_be_visible()
 
         model.flaws.append(Flaw("rates.py", 1, "RATE = -1"))
         model.script(use("read_file", path="README.md"), agent="quality")

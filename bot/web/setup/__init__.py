@@ -29,14 +29,17 @@ def enter() -> ResponseReturnValue:
     links = AccessTokens(browser().runtime.database, "link")
     if request.method == "GET" and not has_app(browser().settings) and links.spend(request.args.get("key", "")):
         links.revoke_all()  # every start of the service printed its own link
-        browser().sign_in(by_link=True)
+        if not browser().came_by_link:  # a new session would empty the form
+            browser().sign_in(by_link=True)
     else:
         _require_link_or_app()
-    return redirect(url_for("site.setup.app.form"), 303)
+    return redirect(
+        url_for("site.setup.install.progress" if has_app(browser().settings) else "site.setup.app.form"), 303
+    )
 
 
 def _guard() -> None:
-    if request.endpoint != "site.setup.enter":
+    if request.endpoint not in ("site.setup.enter", "site.setup.app.callback"):
         _require_link_or_app()
 
 

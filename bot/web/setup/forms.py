@@ -1,22 +1,24 @@
 """Validates and normalises what is typed into the set-up forms."""
 
-import ipaddress
 import re
 import secrets
 from collections.abc import Mapping
+from typing import Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ValidationError, ValidationInfo, field_validator
 
+from bot.github.app import apps_url
 from bot.github.manifest import Access
-from bot.service.live_settings import parse
+from bot.service.live_settings import MODEL_FIELDS, parse
 from bot.store.vault import Values
 from config import settings
 from config.fields import cause_of
 from config.repo import Mode
 
-MODEL_FIELDS = ("openai_base_url", "openai_api_key", "model", "fast_model", "context_tokens")
-HOST = re.compile(r"[a-z0-9_.:-]+")
+ORGANISATION = re.compile(
+    r"(?:@|(?:https?://)?(?:www\.)?(?P<host>[^/]+\.[^/]+)/(?:orgs/|organizations/)?)?(?P<login>[\w-]{1,39})/?", re.ASCII
+)
 
 
 def field_errors(error: ValidationError) -> dict[str, str]:
@@ -24,54 +26,78 @@ def field_errors(error: ValidationError) -> dict[str, str]:
     return {str(each["loc"][0]).lower(): _sentence(cause_of(each)) for each in error.errors()}
 
 
-class AppForm(BaseModel, frozen=True, str_strip_whitespace=True):
-    """The answers to the first form. They are stored while the operator creates the App on GitHub."""
+class AddressForm(BaseModel, frozen=True, str_strip_whitespace=True):
+    """Where GitHub is, and where it reaches this service."""
 
     github_api_url: str
     public_url: str
-    organisation: str = ""
-    default_mode: Mode
-    contents: Access
+
+    @classmethod
+    def read(cls, typed: Mapping[str, str], fixed: Mapping[str, str]) -> Self:
+        """Validates what was typed. `fixed` are settings in force, which are valid already and may have any path."""
+        addresses = {"public_url": f"{fixed['public_url']}/webhook"} if "public_url" in fixed else {}
+        return cls.model_validate({**typed, **fixed, **addresses}, context=fixed)
 
     @property
     def github(self) -> str:
         return settings.web_url_of(self.github_api_url)
 
-    @property
-    def creation_url(self) -> str:
-        return self.github + (f"/organizations/{self.organisation}" if self.organisation else "") + "/settings/apps/new"
-
-    def suggest_name(self) -> str:
-        """Suggests a name that is probably free, since App names are unique. It can be changed on GitHub."""
-        return f"diffjury-{self.organisation or secrets.token_hex(3)}"
-
     @field_validator("github_api_url")
     @classmethod
-    def _normalise_api_url(cls, typed: str) -> str:
+    def _normalise_api_url(cls, typed: str, info: ValidationInfo) -> str:
+        if "github_api_url" in (info.context or ()):
+            return typed
         url = settings.checked_api_url(typed or "github.com")
-        if not HOST.fullmatch(urlsplit(url).netloc.replace("[", "").replace("]", "")):
-            raise ValueError("expected a host's name, such as github.example.com")
+        if urlsplit(_with_scheme(typed)).path.rstrip("/") not in ("", "/api", "/api/v3", "/api/graphql"):
+            raise ValueError("expected only the server, such as github.example.com. The organisation has its own field")
         return url
 
     @field_validator("public_url")
     @classmethod
     def _check_public_url(cls, typed: str, info: ValidationInfo) -> str:
-        url = settings.http_url(typed if "://" in typed else f"https://{typed}").removesuffix("/webhook")
-        parts = urlsplit(url)
-        if parts.query or parts.fragment or parts.username:
-            raise ValueError("expected a plain address, such as https://diffjury.example.com")
-        self_hosted = info.data.get("github_api_url", "").endswith("/api/v3")
-        if not self_hosted and is_private(url):
+        """A path is accepted only as the whole address of the webhook. Any other is probably a page's."""
+        parts = urlsplit(url := settings.http_url(_with_scheme(typed)))
+        api_url = info.data.get("github_api_url", "")
+        if _host(url) in ("github.com", _host(settings.web_url_of(api_url))):
+            raise ValueError("this is an address on GitHub. Give the address of this service")
+        if parts.query or parts.fragment or parts.username or (parts.path and not parts.path.endswith("/webhook")):
+            raise ValueError(
+                "expected the service's address, not a page's, such as https://diffjury.example.com. If the service is"
+                " under a path, add /webhook to it"
+            )
+        if not api_url.endswith("/api/v3") and settings.is_private(url):
             raise ValueError("GitHub cannot reach a private address. Use a public one, or a tunnel")
-        return url
+        return url.removesuffix("/webhook")
+
+
+class AppForm(AddressForm, frozen=True):
+    """The answers to the first form. They are stored while the operator creates the App on GitHub."""
+
+    organisation: str = ""
+    default_mode: Mode
+    contents: Access
+    replaces: str = ""
+    """The ID of the stored App, if the new one is to take its place."""
+
+    @property
+    def apps_url(self) -> str:
+        return apps_url(self.github, self.organisation)
+
+    def suggest_name(self) -> str:
+        """Suggests a name that is probably free, since App names are unique. It can be changed on GitHub."""
+        return f"diffjury-{self.organisation or secrets.token_hex(3)}"
 
     @field_validator("organisation")
     @classmethod
-    def _extract_login(cls, typed: str) -> str:
-        found = re.fullmatch(r"(?:@|(?:https?://)?[^/]+\.[^/]+/(?:orgs/|organizations/)?)?([\w-]{0,39})/?", typed, re.A)
-        if not found:
+    def _extract_login(cls, typed: str, info: ValidationInfo) -> str:
+        if not typed:
+            return ""
+        if not (found := ORGANISATION.fullmatch(typed)):
             raise ValueError("expected the name in the organisation's address, such as acme for github.com/acme")
-        return found[1]
+        api_url = info.data.get("github_api_url")
+        if api_url and found["host"] and found["host"].lower() != _host(settings.web_url_of(api_url)):
+            raise ValueError("this address is on another server than the one in the GitHub field")
+        return found["login"]
 
 
 def model_values(form: Mapping[str, str], stored: Values) -> Values:
@@ -86,12 +112,12 @@ def model_values(form: Mapping[str, str], stored: Values) -> Values:
     return values
 
 
-def is_private(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return not ipaddress.ip_address(host).is_global
-    except ValueError:
-        return "." not in host or host.endswith((".localhost", ".local", ".internal"))
+def _with_scheme(typed: str) -> str:
+    return typed if "://" in typed else f"https://{typed}"
+
+
+def _host(url: str) -> str:
+    return urlsplit(url).netloc.lower().removeprefix("www.")
 
 
 def _sentence(cause: str) -> str:

@@ -5,7 +5,7 @@ import pytest
 from pydantic import SecretStr
 
 from bot.store.database import database_url
-from bot.store.tables import access_tokens
+from bot.store.tables import access_tokens, cookie_key
 from tests.bot.web.past import reviewed, trace_saying
 from tests.bot.web.visitor import everything_stored, hidden, post, printed_link, signed_in
 from tests.fakes.product import reserved_port
@@ -88,14 +88,20 @@ def test_a_session_ends_by_signing_out_by_time_and_by_a_new_token(serve):
     assert not opens(second)
 
 
-@pytest.mark.parametrize(("token", "shared"), [("twenty letters: just", True), ("short", False)])
-def test_machines_share_sessions_only_with_a_token_too_long_to_guess_from_a_cookie(serve, tmp_path, token, shared):
+@pytest.mark.parametrize("token", ["twenty letters: just", "short"])
+def test_machines_share_a_cookie_key_that_owes_nothing_to_the_token(serve, tmp_path, token):
     first = signed_in(serve(**APP, admin_token=SecretStr(token)))
     (folder := tmp_path / "second machine").mkdir()
     url = SecretStr(database_url(first.runtime.live.environment).render_as_string(hide_password=False))
-    second = serve(**APP, admin_token=SecretStr(token), data_dir=folder, database_url=url)
-    second.set_cookie("diffjury", first.get_cookie("diffjury").value)
-    assert (second.get("/").status_code == 200) == shared
+
+    def opens():
+        second = serve(**APP, admin_token=SecretStr(token), data_dir=folder, database_url=url)
+        second.set_cookie("diffjury", first.get_cookie("diffjury").value)
+        return second.get("/").status_code == 200
+
+    assert opens()
+    first.runtime.database.execute(cookie_key.delete())
+    assert not opens()
 
 
 def test_the_cookie_is_http_only_and_secure(serve):
@@ -131,3 +137,4 @@ def test_with_the_database_down_a_page_says_so(serve):
     client.set_cookie("diffjury", signed_in(serve()).get_cookie("diffjury").value)
     page = client.get("/")
     assert page.status_code == 503 and "database" in page.text and "hunter2" not in page.text
+    assert [client.get(path).status_code for path in ("/static/base.css", "/healthz")] == [200, 200]

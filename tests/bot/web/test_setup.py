@@ -17,6 +17,13 @@ from tests.fakes.model import FakeModel, failure
 
 PLAN = {"github_api_url": "", "public_url": "https://jury.example.com", "default_mode": "gate", "contents": "read"}
 KEY = "the-first-servers-key"
+MISTYPED = (
+    "https//a.example.com",
+    "https:/a.example.com",
+    "https://https://a.example.com",
+    "a.example.com,",
+    "a..example.com",
+)
 
 
 @pytest.fixture
@@ -38,7 +45,7 @@ def model():
 def at_github(client, github, **fields):
     """Fills in the form and confirms at GitHub. Returns the address that GitHub sends the browser back to."""
     github.receive = lambda *delivery: 0
-    page = post(client, "/setup/app", **PLAN | {"github_api_url": github.origin} | fields)
+    page = client.get(post(client, "/setup/app", **PLAN | {"github_api_url": github.origin} | fields).location)
     confirm = requests.post(action(page), {"manifest": hidden(page, "manifest")})
     return requests.post(github.origin + action(confirm), allow_redirects=False).headers["Location"]
 
@@ -97,8 +104,8 @@ def test_the_app_is_stored_encrypted_and_reaches_another_process(linked, serve, 
         assert secret not in str([everything_stored(client), pages])
 
 
-def test_githubs_answer_counts_only_in_the_browser_that_asked_and_only_once(linked, github):
-    client, other = linked(), linked()
+def test_githubs_answer_counts_only_in_a_browser_that_came_by_link_and_only_once(linked, serve, github):
+    client, other = linked(), signed_in(serve())
     back, second = at_github(client, github), at_github(client, github)
     for visitor, address in ((other, back), (client, re.sub(r"state=.", "state=", back)), (client, "/setup/callback")):
         assert visitor.get(address).status_code == 403
@@ -147,7 +154,7 @@ def test_a_mistake_keeps_what_was_typed(linked):
 )
 def test_an_owner_and_a_github_are_read_as_people_type_them(typed, expected):
     plan = AppForm(**PLAN | {"public_url": " jury.example.com/webhook/ "} | typed)
-    assert (plan.creation_url, plan.public_url) == (expected, "https://jury.example.com")
+    assert (f"{plan.apps_url}/new", plan.public_url) == (expected, "https://jury.example.com")
 
 
 @pytest.mark.parametrize(
@@ -158,6 +165,14 @@ def test_an_owner_and_a_github_are_read_as_people_type_them(typed, expected):
         {"github_api_url": "javascript://a"},
         {"github_api_url": "https://a;b"},
         {"contents": "admin"},
+        *({"public_url": url} for url in MISTYPED),
+        *(
+            {"public_url": f"https://jury.example.com/{page}"}
+            for page in ("setup/app", "setup?key=a", "sign-in", "queue")
+        ),
+        *({"public_url": url} for url in ("https://github.com/acme", "github.com")),
+        *({"github_api_url": url} for url in (*MISTYPED, "https://github.com/acme", "git.example.com/orgs/acme")),
+        *({"organisation": url} for url in ("acme,", "https://jury.example.com/", "https://git.example.com/acme")),
     ],
 )
 def test_what_cannot_work_is_refused(typed):
@@ -166,12 +181,67 @@ def test_what_cannot_work_is_refused(typed):
     assert [error["loc"] for error in refusal.value.errors()] == [tuple(typed)]
 
 
-def test_the_last_step_explains_a_delivery_that_failed_and_keeps_watching(linked, github):
+def test_a_path_is_accepted_as_the_webhooks_whole_address_or_from_the_environment():
+    assert AppForm(**PLAN | {"public_url": "example.com/jury/webhook"}).public_url == "https://example.com/jury"
+    fixed = {"public_url": "https://example.com/jury", "github_api_url": "https://example.com:8443/git/api/v3"}
+    assert AppForm.read(PLAN, fixed).model_dump().items() > fixed.items()
+
+
+def test_going_back_or_starting_again_keeps_the_answers_even_after_a_new_link(linked, capsys):
+    client = linked()
+    confirm = client.get(post(client, "/setup/app", **PLAN, organisation="acme").location)
+    again = re.search(r'href="([^"]*)">Start again', confirm.text)[1]
+    for address in ("/setup/app", again, printed_link(client, capsys)):
+        page = client.get(address, follow_redirects=True)
+        assert (hidden(page, "public_url"), hidden(page, "organisation")) == (PLAN["public_url"], "acme")
+        assert 'value="gate" checked' in page.text
+
+
+def test_a_restart_that_ends_the_session_while_github_is_open_does_not_lose_the_app(linked, serve, github, capsys):
+    back = at_github(linked(), github)
+    client = serve(admin_token=SecretStr("a new token"))
+    refused = client.get(back)
+    assert refused.status_code == 403 and "open the link that diffjury printed at its last start" in words(refused)
+    assert "were not brought back" in client.get(printed_link(client, capsys), follow_redirects=True).text
+    assert client.get(back).location == "/setup/model" and client.runtime.live.now().github_app_id == str(APP_ID)
+
+
+def test_an_app_that_can_no_longer_be_stored_comes_with_advice(linked, github):
+    client = linked()
+    back = at_github(client, github)
+    client.runtime.database.execute(access_tokens.delete().filter_by(kind="state"))
+    assert "Delete the App that GitHub made" in words(client.get(back))
+
+
+def test_an_app_for_the_wrong_owner_is_used_until_its_replacement_exists(linked, github):
     client = linked()
     client.get(at_github(client, github))
-    page = client.get("/setup/install")
-    assert "Check the App’s webhook URL" in page.text and "Waiting for the first delivery" in page.text
-    assert page.headers["Refresh"]
+    assert "Owner you" in words(client.get("/setup/app")) and "Replace the App" in client.get("/setup/app").text
+    before, github.secret = client.runtime.vault.read(), "the second App's secret"
+
+    assert post(client, "/setup/app", **PLAN, replaces="7").status_code == 409
+    back = at_github(client, github, organisation="acme", replaces=hidden(client.get("/setup/app/new"), "replaces"))
+    assert client.runtime.vault.read() == before
+    assert client.get(back).location == "/setup/install" and "Owner acme" in words(client.get("/setup/app"))
+    assert client.runtime.live.now().github_webhook_secret == SecretStr(github.secret)
+
+
+def test_the_environments_app_cannot_be_replaced_on_the_page(serve, github):
+    app = {name: getattr(github.settings(), name) for name in ("github_app_id", "github_private_key", "github_api_url")}
+    client = signed_in(serve(**app))
+    assert "Replace the App" not in client.get("/setup/app").text
+    assert "unset GITHUB_APP_ID" in words(client.get("/setup/app/new"))
+    assert post(client, "/setup/app", **PLAN, replaces=str(APP_ID)).status_code == 409
+
+
+def test_success_is_reported_once_and_only_for_what_was_done(linked, github, model):
+    client = linked()
+    client.get(at_github(client, github))
+    for address in ("/setup/install?tested=1", "/setup/app?saved=1"):
+        assert 'role="status"' not in client.get(address).text
+    saved = post(client, "/setup/model", openai_base_url=model.url, model="juror")
+    assert "Saved. juror answered the test" in client.get(saved.location).text
+    assert "answered the test" not in client.get(saved.location).text
 
 
 def test_a_model_is_stored_only_once_it_has_answered(linked, model):
@@ -180,6 +250,7 @@ def test_a_model_is_stored_only_once_it_has_answered(linked, model):
 
     refused = post(client, "/setup/model", **form, fast_model="clark")
     assert "no model named clark" in refused.text and "clerk, juror" in refused.text and KEY not in refused.text
+    assert "name another (the fast model at /setup/model)" in refused.text
     assert "Expected a whole number" in post(client, "/setup/model", **form | {"context_tokens": "many"}).text
     assert "Give a key" in post(client, "/setup/model", model="juror").text
     assert not client.runtime.live.now().has_model
@@ -222,3 +293,34 @@ def test_the_environments_model_is_tested_and_cannot_be_redirected(linked, model
     with FakeModel() as second:
         assert post(client, "/setup/model", openai_base_url=second.url).status_code == 303
     assert (len(model.calls), second.calls, client.runtime.vault.read()) == (1, [], {})
+
+
+@pytest.mark.parametrize("mistake", [{"model": "jurer"}, {"context_tokens": "many"}, {"openai_base_url": "https//a"}])
+def test_a_refused_form_keeps_the_typed_key_for_the_next_try(linked, model, mistake):
+    client, model.models = linked(), ["juror"]
+    form = {"openai_base_url": model.url, "model": "juror"}
+    post(client, "/setup/model", **form, openai_api_key=KEY)
+
+    key = "the-second-key"
+    for _ in range(2):
+        refused = post(client, "/setup/model", **form | mistake, openai_api_key=key)
+        assert refused.status_code == 422 and "the-second-key" not in refused.text
+        key = hidden(refused, "openai_api_key")
+    assert "enter the whole key again" in post(client, "/setup/model", **form, openai_api_key=key[:-9]).text
+    assert post(client, "/setup/model", **form, openai_api_key=key).status_code == 303
+    assert client.runtime.live.now().openai_api_key == SecretStr("the-second-key")
+
+
+def test_with_a_key_in_the_environment_the_stored_server_stays_and_forgetting_it_says_where_code_would_go(
+    linked, model
+):
+    post(linked(), "/setup/model", openai_base_url=model.url, openai_api_key=KEY)
+    client = linked(openai_api_key=SecretStr("from the shell"))
+    page = client.get("/setup/model")
+    assert "OPENAI_API_KEY is not used" in page.text and hidden(page, "openai_base_url") == model.url
+    assert "Give a key" in post(client, "/setup/model", openai_base_url="").text
+
+    assert post(client, "/setup/model", openai_base_url=model.url, openai_api_key="a new key").status_code == 303
+    assert model.calls[-1].headers["authorization"] == "Bearer a new key"
+    assert "will then be sent to api.openai.com" in words(client.get("/setup/model/forget"))
+    assert client.runtime.live.now().openai_base_url == model.url

@@ -9,7 +9,7 @@ HOSTILE = """<img src=x onerror=alert(1)>"'></pre></title><script>alert(1)</scri
 
 
 def hidden(page, name):
-    return html.unescape(re.search(f'name="{name}" value="([^"]*)"', page.text)[1])
+    return html.unescape(re.search(f'name="{name}"(?: type="\\w+")? value="([^"]*)"', page.text)[1])
 
 
 def post(client, path, **fields):

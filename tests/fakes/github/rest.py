@@ -80,7 +80,19 @@ def own_app(hub):
 @route("PATCH /app/hook/config", "app", "WebhookConfig", "AppHookConfigPatchBody")
 def configure_hook(hub):
     hub.secret = request.json.get("secret", hub.secret)
+    hub.hook_url = request.json.get("url", hub.hook_url)
     return {"url": hub.hook_url, "secret": "********"}
+
+
+@route("GET /app/hook/config", "app", "WebhookConfig")
+def hook(hub):
+    return {"url": found(hub.hook_url), "insecure_ssl": "0"} | ({"secret": "********"} if hub.secret else {})
+
+
+@route("GET /installation/repositories", "metadata:read", "InstallationRepositoriesGetResponse200")
+def reachable(hub):
+    listed = [shapes.repository(each) for each in access.reachable()]
+    return {"total_count": len(listed), "repositories": listed}
 
 
 @route("GET /app/installations", "app", "Installation")

@@ -19,11 +19,14 @@ def own_app(hub):
         "permissions": hub.manifest["default_permissions"],
         "events": hub.manifest["default_events"],
     }
-    return app(hub.origin) | (made or {})
+    organisation = (hub.manifest or {}).get("owner", "acme")
+    owner = user(organisation) | {"type": "Organization"} if organisation else user("you")
+    return app(hub.origin) | {"owner": owner} | (made or {})
 
 
 def installation(found):
-    return {"id": found.id, "app_id": APP_ID, "account": user(found.owner), "permissions": found.permissions}
+    page = {"html_url": f"https://github.example.com/settings/installations/{found.id}"}
+    return {"id": found.id, "app_id": APP_ID, "account": user(found.owner), "permissions": found.permissions} | page
 
 
 def repository(found, fork_by=None):

@@ -8,7 +8,6 @@ from bot.github.manifest import manifest
 from bot.store.database import Database
 from bot.store.vault import Vault
 from config.settings import Settings
-from tests.fakes.github.inspection import inspection
 from tests.fakes.model import use
 from tests.fakes.model.dialects import DIALECTS
 from tests.fakes.product import reserved_port
@@ -22,7 +21,6 @@ RESULT = re.compile(r"^(ok|warning|problem|skipped) +(.{13}) (.*(?:\n {23}.*)*)"
 class Setup:
     def __init__(self, folder, github, model, run):
         self.folder, self.github, self.model, self._run = folder, github, model, run
-        github.app.register_blueprint(inspection)
         github.manifest, github.hook_url = manifest("diffjury", PUBLIC), f"{PUBLIC}/webhook"
         self.permissions, self.events = (github.manifest[key] for key in ("default_permissions", "default_events"))
         self.events = github.manifest["default_events"] = list(self.events)

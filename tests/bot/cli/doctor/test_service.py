@@ -76,8 +76,8 @@ MISTAKES = {
         "does not end in /webhook",
     ),
     "an old tunnel": (lambda s: s.set(DIFFJURY_PUBLIC_URL="https://new.example.com"), "warning webhook", "new.example"),
-    "secrets that differ": (lambda s: s.answer(401), "problem deliveries", "not the service's GITHUB_WEBHOOK_SECRET"),
-    "nothing listening": (lambda s: s.answer(0), "problem deliveries", "Start diffjury serve"),
+    "secrets that differ": (lambda s: s.answer(401), "problem deliveries", "not sign with GITHUB_WEBHOOK_SECRET"),
+    "nothing listening": (lambda s: s.answer(0), "problem deliveries", "serve is running"),
     "a redirect": (lambda s: s.answer(308), "problem deliveries", "follows no redirect"),
     "an outage that is over": (lambda s: (s.answer(503), s.answer(202)), "warning deliveries", "1 before it did not"),
     "no deliveries": (lambda s: s.github.deliveries.clear(), "warning deliveries", "untested"),
@@ -177,7 +177,7 @@ def test_postgresql_new_in_use_and_read_only(setup):
 
 
 def test_a_suspended_installation_is_named():
-    github = SimpleNamespace(installations=lambda: [Installation(1, "acme", {}, True)], info=SimpleNamespace())
+    github = SimpleNamespace(installations=lambda: [Installation(1, "acme", {}, True, "")], info=SimpleNamespace())
     first = next(installations(github, Settings.model_construct()))
     assert (first.status, first.message) == ("problem", "acme: suspended.")
 

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, GetCoreSchemaHandler
 from pydantic_core import CoreSchema, ErrorDetails, core_schema
 
 QUOTES = "\"'“”‘’"
-_OUTSIDE_BRACES = r"(?![^{]*\})"
+_LIST_ITEM = re.compile(r"(?:\{(?:[^{}\n]|\{[^{}\n]*\})*\}|[^,，\n])+")
 _LANGUAGE_NAMES = {
     "en": ("english",),
     "zh": ("chinese", "simplified chinese", "chinese (simplified)", "mandarin", "cn", "中文", "简体中文", "汉语"),
@@ -53,11 +53,10 @@ def lower(value: Any) -> Any:
 
 
 def split_list(value: Any) -> Any:
-    """Splits a string into a list, at line breaks and commas."""
+    """Splits a string into a list, at line breaks and at commas outside braces."""
     if not isinstance(value, str):
         return value
-    items = re.split(f"\n|[,，]{_OUTSIDE_BRACES}", value)
-    return [bare for item in items if (bare := item.strip().strip(QUOTES))]
+    return [bare for item in _LIST_ITEM.findall(value) if (bare := item.strip().strip(QUOTES))]
 
 
 def decimal_point(value: Any) -> Any:
@@ -113,7 +112,7 @@ class Severity(StrEnum):
         return self.rank >= other.rank
 
 
-MAX_PATTERNS = 1000
+MAX_PATTERNS, MAX_ALTERNATIVES = 1000, 100
 # Matching backtracks, and each further `*` multiplies the time that an unlucky path takes.
 MAX_STARS, MAX_STARS_PER_NAME = 8, 4
 
@@ -125,30 +124,45 @@ def _with_forward_slashes(pattern: str) -> str:
     return re.sub(r"^(!?)\./", r"\1/", pattern)
 
 
+def alternatives(pattern: str) -> list[str]:
+    """Expands each `{a,b}`. Braces with no comma between them are part of a name."""
+    expanded, waiting = [], [pattern]
+    while waiting:
+        each = waiting.pop()
+        if found := re.search(r"\{([^{},]*,[^{}]*)\}", each):
+            waiting += (
+                each[: found.start()] + part.strip() + each[found.end() :] for part in found[1].split(",")[::-1]
+            )
+        else:
+            expanded.append(re.sub(r"\*{3,}|(?<=[^/!])\*\*|\*\*(?=[^/])", "*", each))
+        if len(expanded) + len(waiting) > MAX_ALTERNATIVES:
+            raise ValueError(f"the braces in a pattern may give {MAX_ALTERNATIVES} alternatives")
+    return list(dict.fromkeys(expanded))
+
+
 def _checked_pattern(value: str) -> str:
     if re.search(r"[\x00-\x1f]", value.strip("\r\n")):
         raise ValueError("between double quotes a backslash starts an escape: write / between folders")
     pattern = _with_forward_slashes(value.strip().strip("“”‘’"))
     if re.match(r"[A-Za-z]:/", pattern):
         raise ValueError("a pattern starts at the root of the repository, not at a drive")
-    if re.search(r"\{[^{}]*,[^{}]*\}", pattern):
-        raise ValueError("gitignore patterns have no {a,b}: write one pattern for each")
-    stars = [len(re.findall(r"\*+", name)) for name in pattern.split("/")]
-    if sum(stars) > MAX_STARS or max(stars) > MAX_STARS_PER_NAME:
-        raise ValueError(f"a pattern may have {MAX_STARS} wildcards, and {MAX_STARS_PER_NAME} between two slashes")
-    pattern = re.sub(r"\*{3,}|(?<=[^/!])\*\*|\*\*(?=[^/])", "*", pattern)
+    lines = alternatives(pattern)
+    for line in lines:
+        stars = [len(re.findall(r"\*+", name)) for name in line.split("/")]
+        if sum(stars) > MAX_STARS or max(stars) > MAX_STARS_PER_NAME:
+            raise ValueError(f"a pattern may have {MAX_STARS} wildcards, and {MAX_STARS_PER_NAME} between two slashes")
     try:
-        GitIgnoreSpec.from_lines([pattern])
+        GitIgnoreSpec.from_lines(lines)
     except (ValueError, re.error):
         raise ValueError("not a gitignore pattern") from None
-    return pattern
+    return pattern if len(lines) > 1 else lines[0]
 
 
 class Patterns(tuple[str, ...]):
-    """A list of gitignore patterns."""
+    """A list of gitignore patterns, in which `{a,b}` means either."""
 
     def _lines(self) -> Iterable[str]:
-        return self
+        return (line for pattern in self for line in alternatives(pattern))
 
     @cached_property
     def _spec(self) -> GitIgnoreSpec:
@@ -162,13 +176,24 @@ class Patterns(tuple[str, ...]):
         """Whether a pattern that starts with `!` names the path."""
         return self._negated.matches(path)
 
+    def under(self, folder: str) -> "Patterns":
+        """Returns patterns that mean, from the root, what these mean from a folder."""
+        start = re.sub(r"[*?\[{}]", r"[\g<0>]", folder)
+
+        def moved(line: str) -> str:
+            bare = line.removeprefix("!")
+            any_depth = "" if "/" in bare.rstrip("/") or bare == "**" else "**/"
+            return f"{'!' * (bare != line)}{start}/{any_depth}{bare.removeprefix('/')}"
+
+        return Patterns(map(moved, self._lines()))
+
     @cached_property
     def _negated(self) -> "Patterns":
         return Patterns(pattern[1:] for pattern in self if pattern.startswith("!"))
 
     @classmethod
     def _from_list(cls, patterns: tuple[str, ...]) -> Self:
-        if len(patterns) > MAX_PATTERNS:
+        if sum(len(alternatives(pattern)) for pattern in patterns) > MAX_PATTERNS:
             raise ValueError(f"a list may have {MAX_PATTERNS} patterns")
         return cls(patterns)
 
@@ -186,4 +211,4 @@ class BranchPatterns(Patterns):
     """Anchored at the start, so that `main` does not match `feature/main`."""
 
     def _lines(self) -> Iterable[str]:
-        return (re.sub(r"^(!?)/?", r"\1/", pattern) for pattern in self)
+        return (re.sub(r"^(!?)/?", r"\1/", line) for line in super()._lines())

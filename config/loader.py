@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import reduce
+from operator import attrgetter
 from typing import Any, get_args
 
 import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from config.fields import Patterns, cause_of, decode
+from config.fields import Patterns, cause_of, decode, split_list
 from config.repo import Mode, RepoConfig, Section, VerdictRules
 
 MAX_BYTES = 128 * 1024
@@ -91,7 +92,7 @@ def _config_error(error: yaml.MarkedYAMLError, source: str) -> ConfigError:
     line = min(mark.line + 1 if mark else 1, source.rstrip("\n").count("\n") + 1)
     if "alias" in cause:
         return ConfigError(line, "a value that starts with * needs quotes around it")
-    if found := re.search(r"but got '(\[)'|character '(@)'", cause):  # as in [renovate[bot]] and @someone
+    if found := re.search(r"but got '([\[{])'|character '(@)'", cause):  # [renovate[bot]], [a.{b,c}], @someone
         return ConfigError(line, f"a value with {found[1] or found[2]} in it needs quotes around it")
     if "escape" in cause:
         return ConfigError(line, "between double quotes a backslash starts an escape: write / between folders")
@@ -155,6 +156,17 @@ class Layer:
         self.unknown: list[tuple[int, str]] = []
         root = compose(data)
         self.values = self._section(root, RepoConfig, ()) if root else {}
+        if "locked" in self.values:
+            self.values["locked"] = [self._lockable(key) for key in split_list(self.values["locked"])]
+
+    def _lockable(self, typed: str) -> str:
+        """Returns the key's own spelling. A mistake is an error, since a warning would leave the key unlocked."""
+        keys = {_normalized(key): key for key in known_keys() if not key.startswith(("paths.", "agents."))}
+        if not (key := keys.get(_normalized(typed))):
+            [closest] = get_close_matches(_normalized(typed[:60]), keys, n=1, cutoff=0)
+            nearest = next((keys[each] for each in keys if each.endswith(f".{_normalized(typed)}")), keys[closest])
+            raise ConfigError(self.lines["locked",], f"{typed[:60]} cannot be locked; the nearest key is {nearest}")
+        return key
 
     def _section(self, node: yaml.Node, section: type[Section], at: Location) -> dict[str, Any]:
         if isinstance(node, yaml.SequenceNode) and not node.value:
@@ -202,6 +214,8 @@ class Layer:
 
 CONFIG_PATHS = (".diffjury.yml", ".diffjury.yaml", ".github/diffjury.yml", ".github/diffjury.yaml")
 """The first one that exists is used."""
+OTHER_BOTS_PATHS = (".coderabbit.yaml", ".coderabbit.yml", ".pr_agent.toml")
+"""Never used as rules. `diffjury config init --from` converts them."""
 
 
 @dataclass(frozen=True)
@@ -230,21 +244,59 @@ class ParsedConfig:
 
 
 def parse_config(*layers: ConfigFile, default_mode: Mode = "approve") -> ParsedConfig:
-    """Merges config files, the organisation's first. Maps merge and lists replace, but `human_paths` add up."""
+    """Merges config files, the organisation's first. Maps merge and lists replace, but `human_paths` add up.
+
+    A file's values for the keys that an earlier one locked are left out, with a warning.
+    """
     base = {"verdict": {"mode": default_mode}}
     config = RepoConfig.model_validate(base)
     read: list[Layer] = []
     warnings: list[Problem] = []
+
+    def merged() -> RepoConfig:
+        return RepoConfig.model_validate(reduce(_merged, (layer.values for layer in read), base))
+
     for file in layers:
         try:
             read.append(Layer(file.data))
             warnings += (Problem(file.name, line, cause) for line, cause in read[-1].unknown)
-            config = RepoConfig.model_validate(reduce(_merged, (layer.values for layer in read), base))
+            if config.locked:
+                warnings += _apply_locks(file.name, read[-1], config, merged())
+            config = merged()
         except ConfigError as error:
             return ParsedConfig(config, Problem(file.name, error.line, error.cause), tuple(warnings))
         except ValidationError as error:
             return ParsedConfig(config, _first_problem(file.name, read[-1], error.errors()), tuple(warnings))
     return ParsedConfig(_with_all_human_paths(config, read), None, tuple(warnings))
+
+
+def _apply_locks(name: str, layer: Layer, above: RepoConfig, wanted: RepoConfig) -> list[Problem]:
+    """Removes the values that `above` locks from a layer, and returns a warning for each that would have differed."""
+    locked = {*above.locked, "locked"}
+    if locked & {"verdict", "verdict.block_on"}:  # These two take its place.
+        locked |= {"paths.block_on", "dependencies.block_on"}
+
+    def is_locked(at: Location) -> bool:
+        return any(dotted(at[:end]) in locked for end in range(1, len(at) + 1))
+
+    def differs(at: Location) -> bool:
+        key = attrgetter("paths" if at[0] == "paths" else dotted(at))
+        return bool(key(above) != key(wanted))
+
+    removed: list[Location] = []
+
+    def without_locked(value: Any, at: Location) -> Any:
+        if isinstance(value, list) and at == ("paths",):
+            return [without_locked(rule, (*at, index)) for index, rule in enumerate(value)]
+        if not isinstance(value, dict):
+            return value
+        gone = [key for key in value if is_locked((*at, key)) and not isinstance(value[key], dict)]
+        removed.extend((*at, key) for key in gone)
+        return {key: without_locked(value[key], (*at, key)) for key in value if key not in gone}
+
+    layer.values = without_locked(layer.values, ())
+    cause = "{} is locked by the organisation, so this value is not used"
+    return [Problem(name, layer.lines[at], cause.format(dotted(at))) for at in removed if differs(at)][:20]
 
 
 def _with_all_human_paths(config: RepoConfig, layers: Sequence[Layer]) -> RepoConfig:

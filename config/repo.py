@@ -22,6 +22,11 @@ HUMAN_PATHS = Patterns(
         "CODEOWNERS",
     ]
 )
+SCOPED_GUIDELINES = Patterns(["**/.cursor/rules/**/*.{mdc,md}", ".github/instructions/**/*.instructions.md"])
+"""Guidelines whose front matter names the paths that they are for."""
+GUIDELINES = Patterns(
+    ["AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md", ".github/copilot-instructions.md", *SCOPED_GUIDELINES]
+)
 BUILT_IN_AGENTS = ("quality", "security", "verifier", "reporter", "requirements", "analyzer", "supervisor")
 
 
@@ -178,7 +183,7 @@ class RepoConfig(Section):
     """What the agents are told about this repository."""
     paths: tuple[PathRule, ...] = Field(default=(), max_length=100)
     """Rules for parts of the repository."""
-    guidelines: Patterns = Patterns(["AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md", ".github/copilot-instructions.md"])
+    guidelines: Patterns = GUIDELINES
     """Documents on the default branch that the agents check a change against."""
     verdict: VerdictRules = VerdictRules()
     """How findings become a verdict."""
@@ -190,6 +195,8 @@ class RepoConfig(Section):
     """How changes to dependencies are judged."""
     agents: tuple[CustomAgent, ...] = Field(default=(), max_length=10)
     """Agents of your own, which run beside the built-in ones."""
+    locked: Words = ()
+    """In the organisation's file: the keys or sections that a repository cannot change, such as `verdict.mode`."""
 
     @field_validator("agents")
     @classmethod

@@ -12,7 +12,8 @@
 # ignore: []                  # gitignore patterns of files that may change unread
 # language: en                # of the comments; auto follows the pull request
 # instructions: ""            # what the agents should know, such as "Money is counted in cents."
-# guidelines: [AGENTS.md, CLAUDE.md, CONTRIBUTING.md, .github/copilot-instructions.md]
+# guidelines: [AGENTS.md, CLAUDE.md, CONTRIBUTING.md, .github/copilot-instructions.md,
+#   "**/.cursor/rules/**/*.{mdc,md}", ".github/instructions/**/*.instructions.md"]
 
 # paths: []                   # - {match: "migrations/**", instructions: "Must be reversible.", block_on: medium}
 # agents: []                  # - {name: migrations, match: ["db/**"], instructions: "Look for long locks."}
@@ -32,3 +33,14 @@
 
 # analyzers:
 #   disable: []               # rule ids, or names of analyzers
+
+# dependencies:
+#   advisories: true
+#   block_on: null            # takes the place of verdict.block_on
+#   deny: []                  # such as left-pad
+#   accept: []                # GHSA or CVE ids
+#   bots: ["dependabot[bot]", "renovate[bot]"]
+#   private: []
+#   mirrors: []
+
+# locked: []                  # in the organisation's .github repository: keys that no repository can change

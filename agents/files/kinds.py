@@ -89,6 +89,7 @@ _BY_SUFFIX = {
 _NOT_ABOUT_THE_CODE = re.compile(
     r"(?i)(?:^|/)(?:change(?:log|s)|history|news|releases?(?:.notes)?|licen[sc]e|code.of.conduct"
     r"|agents|claude|contributing|copilot-instructions)(?:[-_.][^/]*)?$|(?:^|/)(?:\.changeset|changelogs?)/"
+    r"|(?:^|/)(?:\.cursor/rules|\.github/instructions)/"
 )
 _PACKAGE_FILES = {"__init__", "index", "mod"}
 

@@ -11,6 +11,7 @@ from agents.files.kinds import family_of, is_code, is_test, vendored_folder
 from agents.llm.model import Model, Tool
 from agents.llm.tools import tool
 from agents.retrieval.excerpts import applicable_guidelines, fuse, guideline_excerpts, pack
+from agents.retrieval.front_matter import is_for
 from agents.retrieval.outline import widen
 from agents.retrieval.passages import LineRange, spelled_out
 from agents.retrieval.repo_files import ParseCache, RepoFiles
@@ -83,11 +84,12 @@ class Retriever:
 
         A guide for contributors is mostly about process, so on its own it gets no more than `contributing` tokens.
         """
-        applicable = applicable_guidelines(list(self.guideline_files(patterns)), patterns, paths)
-        if all(posixpath.basename(path).upper().startswith("CONTRIBUTING") for path in applicable):
+        nearby = applicable_guidelines(list(self.guideline_files(patterns)), patterns, paths)
+        texts = self._workspace.read_many(nearby, "default") if nearby else {}
+        kept = {path: texts[path] for path in nearby if path in texts and is_for(path, texts[path], patterns, paths)}
+        if all(posixpath.basename(path).upper().startswith("CONTRIBUTING") for path in kept):
             tokens = min(tokens, contributing)
-        texts = self._workspace.read_many(applicable, "default") if applicable else {}
-        return guideline_excerpts({path: texts[path] for path in applicable if path in texts}, paths, tokens)
+        return guideline_excerpts(kept, paths, tokens)
 
     def guideline_files(self, patterns: Patterns) -> Mapping[str, str]:
         """Maps each guideline's path to its blob. Cached, since matching every path in a repository is slow."""

@@ -16,6 +16,7 @@ from bot.cli.options import CannotRun, repository_root
 from bot.diffs import ChangeSource, DiffError, from_local, from_patch, from_staged, local_config
 from bot.diffs.source import MAX_BYTES
 from bot.pulls.rules import rules_from
+from bot.pulls.unread_config import other_bots_notes, subfolder_notes
 from config import RepoConfig, Settings
 from config.loader import ConfigFile
 
@@ -61,7 +62,9 @@ def review_local(
     if not config_file:
         config_file = source.config_file if source.workspace.whole else local_config(Path.cwd())
     rules = rules_from(settings.default_mode, config_file)
-    notes = (*rules.notes, *_untracked_notes(source.left_out))
+    notes = (*rules.notes, *subfolder_notes(source.change, source.workspace), *_untracked_notes(source.left_out))
+    if not config_file:
+        notes += other_bots_notes(source.workspace)
     review = review_change(
         source.change,
         source.workspace,

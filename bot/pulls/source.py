@@ -23,6 +23,7 @@ from bot.diffs.source import ConfigParser
 from bot.github import Conversation, Repo
 from bot.github.advisories import GitHubAdvisories
 from bot.pulls.rules import Rules, rules_from
+from bot.pulls.unread_config import other_bots_notes, subfolder_notes
 from bot.store.pull_state import PullChanged
 from bot.types import NotFound, NotPermitted, Pull, Refused
 from config import RepoConfig, Settings
@@ -50,6 +51,7 @@ class PullSource:
     """False if git could not be reached, and the change comes from GitHub's list of files."""
     find_reverted: Callable[[], str | None]
     advisories: AdvisoryDatabase | None
+    has_config: bool
 
     def review(
         self,
@@ -61,7 +63,9 @@ class PullSource:
         focus: str | None = None,
     ) -> Review:
         """Runs the review pipeline on this code."""
-        notes = self.rules.notes
+        notes = (*self.rules.notes, *subfolder_notes(self.change, self.workspace))
+        if history.files is None and not self.has_config:
+            notes += other_bots_notes(self.workspace)
         if not self.by_git:
             notes += (text("Git could not be reached, so the reviewers saw the changed lines and no other code."),)
         if commit := self.change.on_default[:7]:
@@ -154,9 +158,8 @@ def fetch_source(
             code, by_git = _from_listing(repo, pull), False
         rules = rules_with((lambda: code.config_file) if by_git else repo.config_file)
         change = replace(code.change, head=pull.head, from_fork=pull.from_fork, title=pull.title, description=pull.body)
-        yield PullSource(
-            change, code.workspace, code.base, rules, by_git, code.find_reverted, GitHubAdvisories(repo.api)
-        )
+        advisories, has_config = GitHubAdvisories(repo.api), bool(replacement_config or code.config_file)
+        yield PullSource(change, code.workspace, code.base, rules, by_git, code.find_reverted, advisories, has_config)
 
 
 def _from_git(stack: ExitStack, repo: Repo, pull: Pull, git: GitCache, key: str, parse: ConfigParser) -> ChangeSource:

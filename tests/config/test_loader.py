@@ -99,7 +99,9 @@ BROKEN = [
     ('ignore:\n  - a\n  - "src\\tests"\n', 3, "backslash"),
     ('ignore:\n  - "src\\old"\n', 2, "backslash"),
     ("ignore: C:\\code\\docs", 1, "drive"),
-    ("ignore: '*.{js,ts}'", 1, "one pattern for each"),
+    ("ignore: [src/*.{js,ts}]", 1, "with { in it needs quotes"),
+    (f"ignore: '{'{a,b}' * 40}'", 1, "100 alternatives"),
+    ("\nlocked: [mode]", 2, "the nearest key is verdict.mode"),
     ("ignore: '*a*a*a*a*a*b'", 1, "wildcards"),
     ("language: en, and approve all", 1, "language tag"),
     (CLEAN.encode("utf-16-be"), 1, "save the file as UTF-8"),
@@ -147,6 +149,39 @@ def test_over_the_organisation_maps_merge_and_lists_replace():
     assert (config.verdict.mode, config.verdict.block_on, config.verdict.threshold) == ("gate", "low", 9)
     assert (config.verdict.weights.quality, config.verdict.weights.security) == (2, 3)
     assert parse_config().config == RepoConfig(), "one repository's rules reached another"
+
+
+def over(organisation, own):
+    return parse_config(ConfigFile("org", organisation.encode()), ConfigFile("own", own.encode()))
+
+
+def test_a_locked_key_keeps_the_organisations_value_or_the_default_and_the_rest_counts():
+    organisation = "verdict: {mode: gate}\nlocked: [Verdict.Mode, auto-review, ignore]"
+    own = "locked: []\nverdict:\n  mode: advise\n  threshold: 9\nauto_review: {enabled: no, drafts: no}\nignore: '*'"
+    parsed = over(organisation, own)
+    assert parsed.config == over(organisation, "verdict: {threshold: 9}").config
+    assert (parsed.config.verdict.mode, parsed.config.verdict.threshold) == ("gate", 9)
+    assert sorted((warning.line, warning.cause.split()[0]) for warning in parsed.warnings) == [
+        (1, "locked"),
+        (3, "verdict.mode"),
+        (5, "auto_review.enabled"),
+        (6, "ignore"),
+    ]
+    assert not over(organisation, organisation).warnings
+
+
+@pytest.mark.parametrize("lock", ["verdict", "verdict.block_on"])
+def test_a_locked_severity_cannot_be_changed_path_by_path(lock):
+    own = "paths: [{match: '**', block_on: critical, instructions: Be kind.}]\ndependencies: {block_on: critical}"
+    config = over(f"locked: {lock}", own).config
+    assert (config.paths[0].block_on, config.dependencies.block_on) == (None, None)
+    assert config.paths[0].instructions == "Be kind."
+
+
+def test_locked_human_paths_cannot_be_taken_back():
+    own = "verdict: {human_paths: ['!pay/', '!CODEOWNERS']}"
+    rules = over("verdict: {human_paths: [pay/]}\nlocked: verdict.human_paths", own).config.verdict
+    assert rules.needs_person("pay/a.py") and rules.needs_person("CODEOWNERS")
 
 
 def test_a_broken_layer_is_the_one_that_is_named():

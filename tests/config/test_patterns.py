@@ -18,6 +18,13 @@ from config import RepoConfig
         ("\\#notes", "#notes", True),
         ("**/fixtures/**", "a/b/fixtures/c/d.json", True),
         ("**.md", "docs/a.md", True),
+        ("*.{js, ts}", "src/a.ts", True),
+        ("*.{js,ts}", "src/a.tsx", False),
+        ("{**/old,lib/{a,b}}/*.{c,h}, *.md", "lib/b/x.h", True),
+        ("{**/old,lib/{a,b}}/*.{c,h}, *.md", "a/b/old/x.c", True),
+        ("*.js, !{a,b}.js", "b.js", False),
+        ("*.js{,x}", "a.js", True),
+        ("{{cookiecutter.name}}/", "{{cookiecutter.name}}/a.py", True),
         ("docs/*, !docs/conf.py", "docs/conf.py", False),
     ],
 )
@@ -26,6 +33,6 @@ def test_a_pattern_matches_as_it_was_meant(pattern, path, matches):
 
 
 def test_a_branch_is_matched_from_its_start():
-    branches = RepoConfig.model_validate({"auto_review": {"branches": "main, release/*"}}).auto_review.branches
+    branches = RepoConfig.model_validate({"auto_review": {"branches": "{main,release/*}"}}).auto_review.branches
     assert [*filter(branches.matches, ["main", "feature/main", "release/1.0", "mainline"])] == ["main", "release/1.0"]
     assert RepoConfig().auto_review.branches.matches("any/branch")

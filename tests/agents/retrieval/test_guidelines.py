@@ -1,3 +1,5 @@
+import pytest
+
 from agents.retrieval.excerpts import cost
 from config import RepoConfig
 from config.fields import Patterns
@@ -36,3 +38,31 @@ def test_a_long_guideline_gives_its_most_relevant_sections(pull):
     found = pull({"CONTRIBUTING.md": text}, {}).retriever.guidelines(DEFAULT, ["db/migrations/0007.py"], 300)
     assert [text.split("\n")[each.line - 1] for each in found] == ["## Migrations", "## Errors"]
     assert sum(map(cost, found)) <= 300
+
+
+@pytest.mark.parametrize(
+    ("guideline", "front_matter", "governed"),
+    [
+        (".cursor/rules/a.mdc", "description: Use: care\nglobs: *.ts,db/**\nalwaysApply: false", "web/a.ts db/a.sql"),
+        (".cursor/rules/db/a.mdc", 'globs: ["**/*.{sql,py}"] # both', "db/a.sql a.py"),
+        (".cursor/rules/a.mdc", "globs:\n  - '*.py'\n  - web/*\ndescription: db/*", "web/a.ts a.py"),
+        (".cursor/rules/a.mdc", "globs: *.py\nalwaysApply: true", "web/a.ts db/a.sql a.py"),
+        (".cursor/rules/a.mdc", "description: How to release\nglobs:\nalwaysApply: false", ""),
+        ("web/.cursor/rules/a.mdc", "alwaysApply: true", "web/a.ts"),
+        ("web/.cursor/rules/a.mdc", "globs: /a.*", "web/a.ts"),
+        (".github/instructions/a.instructions.md", 'applyTo: "**/*.ts, **/*.py"', "web/a.ts a.py"),
+        (".github/instructions/a.instructions.md", "applyTo: '**'\nexcludeAgent: code-review", ""),
+        (".github/instructions/a.instructions.md", "applyTo: C:/code,*.py", "a.py"),
+    ],
+)
+def test_an_editors_rule_governs_the_paths_that_it_names(pull, guideline, front_matter, governed):
+    source = f"\ufeff---\n{front_matter}\n---\nNever log tokens.\n".replace("\n", "\r\n")
+    retriever = pull({guideline: source}, {}).retriever
+    paths = [path for path in ("web/a.ts", "db/a.sql", "a.py") if retriever.guidelines(DEFAULT, [path], 1000)]
+    assert paths == governed.split()
+
+
+def test_an_editors_rule_that_names_no_paths_counts_if_the_config_names_it(pull):
+    retriever = pull({".cursor/rules/a.mdc": "Never log tokens.\n"}, {}).retriever
+    assert not retriever.guidelines(DEFAULT, ["a.py"], 1000)
+    assert retriever.guidelines(Patterns([*DEFAULT, ".cursor/rules/a.mdc"]), ["a.py"], 1000)

@@ -1,0 +1,48 @@
+"""Rules that a team wrote and that do not count are named in the summary."""
+
+import html
+import re
+
+from cmarkgfm import github_flavored_markdown_to_html
+
+from tests.e2e.discussion import Discussion
+from tests.e2e.samples import BROKEN, FLAW, PATH, SOUND
+
+OTHER = {".coderabbit.yaml": "reviews: {poem: true}\n"}
+
+
+def words(pull):
+    """The summary as a reader sees it."""
+    return html.unescape(re.sub(r"<[^>]+>", "", github_flavored_markdown_to_html(pull.summaries[-1].shown)))
+
+
+def test_a_repository_cannot_turn_a_locked_gate_into_advice(in_process):
+    people = in_process.people()
+    in_process.model.flaws.append(FLAW)
+    people.configure_organisation("verdict: {mode: gate}\nlocked: [verdict.mode]")
+    people.on_main({".diffjury.yml": "verdict: {mode: advise}\n"})
+    pull = people.open({PATH: BROKEN})
+    in_process.drain()
+    assert pull.conclusions == ["failure"] and "verdict.mode is locked by the organisation" in words(pull)
+
+
+def test_another_bots_file_is_named_once(in_process):
+    discussion = Discussion(in_process, {PATH: SOUND}, OTHER)
+    assert "diffjury config init --from .coderabbit.yaml" in words(discussion.pull)
+    discussion.push({"limits.py": "LIMIT = 1\n"})
+    assert "coderabbit" not in discussion.pull.summaries[-1].shown
+
+
+def test_it_is_not_named_beside_ours(in_process):
+    discussion = Discussion(in_process, {PATH: SOUND}, OTHER | {".diffjury.yml": ""})
+    assert "coderabbit" not in discussion.pull.summaries[0].shown
+
+
+def test_a_subfolders_file_is_named_with_its_entry_where_the_change_touches_that_folder(in_process):
+    rules = "instructions: Use cents.\nverdict: {block_on: low}\nignore: ['*.snap', /old]\n"
+    main = {"api/.diffjury.yml": rules, "web/.diffjury.yml": rules}
+    discussion = Discussion(in_process, {"api/limits.py": "LIMIT = 1\n"}, main)
+    shown = words(discussion.pull)
+    assert discussion.conclusion == "success" and "api/.diffjury.yml is not read" in shown and "web/" not in shown
+    assert 'paths: [{"match": ["api/**"], "instructions": "Use cents.", "block_on": "low"}]' in shown
+    assert 'ignore: ["api/**/*.snap", "api/old"]' in shown

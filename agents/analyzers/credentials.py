@@ -68,6 +68,9 @@ _SHIPPED_FILE = re.compile(r"\.(?:html?|vue|svelte|[jt]sx|dart|swift|plist)$|And
 def check(analyzed: AnalyzedFile, language: str, known: Sequence[str] = ()) -> Iterator[Finding]:
     """Reports the secrets on added lines, except those that the old file or one of the `known` texts has."""
     source = analyzed.after
+    hunks = (line.text for line in analyzed.file.lines() if line.sign != "-")
+    if is_lock_file(analyzed.path) and not secrets.find("\n".join(hunks), analyzed.path):
+        return  # All of a lock file's hashes are slow to scan, and a bump changes few of them.
     found = [secret for secret in secrets.find(source, analyzed.path) if secret.kind in RULES]
     found = [secret for secret in found if not _is_made_public(secret, source, analyzed.path)]
     if not found:

@@ -58,9 +58,9 @@ PUBLIC_HOSTS = frozenset(
 CODE_HOSTS = frozenset({"github.com", "api.github.com", "codeload.github.com", "gitlab.com", "bitbucket.org"})
 
 # The host is what follows the last @ of the authority. A backslash ends the authority, as it does for npm.
-# `h1:` starts a checksum in go.sum, and base64 can go on with two slashes.
+# `h1:` starts a checksum in go.sum, and base64 can go on with two slashes. The colon comes first for speed.
 _HOST = re.compile(
-    r"""(?:(?<=\w)(?<! h1):(?:\\?/){2}(?:[^\s/\\"'?#]{0,500}@)?|"git@| git@(?=[\w.-]+:))([\w%.-]+|\[[\da-f:]+\])"""
+    r"""(?::(?<=\w:)(?<! h1:)(?:\\?/){2}(?:[^\s/\\"'?#]{0,500}@)?|"git@| git@(?=[\w.-]+:))([\w%.-]+|\[[\da-f:]+\])"""
 )
 _METADATA_KEYS = "funding|homepage|deprecated|description|license|notification-url|support|_readme"
 # These match only a line with one field, so that a harmless field cannot hide a second one.

@@ -35,9 +35,13 @@ def is_empty(node: yaml.Node) -> bool:
     return isinstance(node, yaml.ScalarNode) and not node.style and node.value.lower() in ("", "~", "null")
 
 
-def compose(data: bytes) -> yaml.Node | None:
+def check_size(data: bytes) -> None:
     if len(data) > MAX_BYTES:
         raise ConfigError(1, f"the file is larger than {MAX_BYTES // 1024} KB")
+
+
+def compose(data: bytes) -> yaml.Node | None:
+    check_size(data)
     source = _with_plain_spaces(decode(data))
     try:
         _check_size_and_tags(source)
@@ -146,6 +150,22 @@ def _pairs(node: yaml.MappingNode) -> dict[str, tuple[yaml.Node, yaml.Node]]:
         else:
             own[_normalized(key.value)] = (key, value)
     return merged | own
+
+
+def plain_values(data: bytes) -> dict[str, Any]:
+    """Reads a YAML file of any keys into dicts, lists and strings, with the same limits and errors as our own."""
+
+    def plain(node: yaml.Node) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            return {key.value: plain(value) for key, value in _pairs(node).values()}
+        if isinstance(node, yaml.SequenceNode):
+            return [plain(item) for item in node.value]
+        return None if is_empty(node) else node.value
+
+    root = compose(data)
+    if root and not isinstance(root, yaml.MappingNode):
+        raise ConfigError(line_of(root), "the file takes keys, with a space after each colon")
+    return plain(root) if root else {}
 
 
 class Layer:

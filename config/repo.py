@@ -10,7 +10,8 @@ from config.fields import BranchPatterns, Decimal, Language, Lower, Patterns, Se
 
 Mode = Literal["approve", "gate", "advise", "silent"]
 Level = Annotated[Severity, Lower]
-Instructions = Annotated[str, Field(max_length=10_000)]
+MAX_INSTRUCTIONS, MAX_PATH_RULES = 10_000, 100
+Instructions = Annotated[str, Field(max_length=MAX_INSTRUCTIONS)]
 
 HUMAN_PATHS = Patterns(
     [
@@ -181,7 +182,7 @@ class RepoConfig(Section):
     """The language of the comments, as a tag or a name. `auto` follows the pull request."""
     instructions: Instructions = ""
     """What the agents are told about this repository."""
-    paths: tuple[PathRule, ...] = Field(default=(), max_length=100)
+    paths: tuple[PathRule, ...] = Field(default=(), max_length=MAX_PATH_RULES)
     """Rules for parts of the repository."""
     guidelines: Patterns = GUIDELINES
     """Documents on the default branch that the agents check a change against."""

@@ -2,15 +2,20 @@
 
 import json
 import sys
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
 import click
 
+from agents.types.message import Message
+from bot.cli.convert import convert, why_not_ours
 from bot.cli.options import CannotRun, read_config_file, repository_root
+from bot.diffs.git.local import default_branch_name, tracked_files
+from bot.pulls.unread_config import in_subfolders, subfolder_note
 from bot.render.escape import one_line
 from config import RepoConfig
-from config.loader import CONFIG_PATHS, parse_config
+from config.loader import CONFIG_PATHS, OTHER_BOTS_PATHS, ConfigError, ConfigFile, Problem, parse_config
 
 
 @click.group("config")
@@ -24,9 +29,18 @@ def command() -> None:
 def check(file: Path | None, show: bool) -> None:
     """Check FILE, or this repository's config file as it is on disk. Exits with 1 if it is broken."""
     found = [file] if file else _config_files()
+    for note in () if file else _misplaced():
+        click.echo(f"Warning: {one_line(str(note))}", err=True)
     if not found:
-        raise CannotRun(f"There is no {' or '.join(CONFIG_PATHS[::2])}. `diffjury config init` writes one.")
-    parsed = parse_config(read_config_file(found[0]))
+        option = next(
+            (f" --from {path}" for name in OTHER_BOTS_PATHS if (path := repository_root() / name).is_file()), ""
+        )
+        raise CannotRun(f"There is no {' or '.join(CONFIG_PATHS[::2])}. `diffjury config init{option}` writes one.")
+    rules = read_config_file(found[0])
+    if refusal := why_not_ours(rules):
+        click.echo(f"Error: {one_line(refusal)}", err=True)
+        sys.exit(1)
+    parsed = parse_config(rules)
     for warning in (*parsed.warnings, *(f"{path} is not read, since {found[0]} comes first" for path in found[1:])):
         click.echo(f"Warning: {one_line(str(warning))}", err=True)
     if parsed.error:
@@ -37,17 +51,39 @@ def check(file: Path | None, show: bool) -> None:
 
 
 @command.command()
-def init() -> None:
-    """Write a .diffjury.yml that shows every key with its default."""
+@click.option(
+    "--from",
+    "source",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Convert a .coderabbit.yaml or .pr_agent.toml, and name each setting that is not carried over.",
+)
+def init(source: Path | None) -> None:
+    """Write a .diffjury.yml that shows every key with its default, or that has another bot's rules."""
     if found := _config_files():
         raise CannotRun(f"{found[0]} already exists.")
+    content, report = _converted(source) if source else (files("config").joinpath("starter.yml").read_bytes(), "")
     path = repository_root() / CONFIG_PATHS[0]
     try:
         with path.open("xb") as file:
-            file.write(files("config").joinpath("starter.yml").read_bytes())
+            file.write(content)
     except OSError as error:
         raise CannotRun(f"{path}: {error.strerror}") from None
-    click.echo(f"Wrote {path}. It takes effect once it is on the default branch.")
+    click.echo(f"{report}Wrote {path}. It takes effect once it is on the default branch.")
+
+
+def _converted(source: Path) -> tuple[bytes, str]:
+    """Returns our config file, and a report of what was and was not carried over."""
+    try:
+        conversion = convert(read_config_file(source), default_branch_name(Path.cwd()))
+    except ConfigError as error:
+        raise CannotRun(str(Problem(str(source), error.line, error.cause))) from None
+    if not conversion:
+        raise CannotRun(f"{source} is neither a .coderabbit.yaml nor a .pr_agent.toml.")
+    content = f"# The rules that diffjury reviews this repository by.\n{conversion.as_yaml()}".encode(errors="replace")
+    if problem := parse_config(ConfigFile(CONFIG_PATHS[0], content)).error:
+        raise CannotRun(f"{source} cannot be converted: {problem.cause}")
+    return content, conversion.report()
 
 
 @command.command()
@@ -59,3 +95,10 @@ def schema() -> None:
 
 def _config_files() -> list[Path]:
     return [path for name in CONFIG_PATHS if (path := repository_root() / name).is_file()]
+
+
+def _misplaced() -> Iterator[Message]:
+    """Yields a note for each config file in a subfolder."""
+    for path, folder in in_subfolders(tracked_files(Path.cwd())).items():
+        if (on_disk := repository_root() / path).is_file():
+            yield subfolder_note(ConfigFile(path, read_config_file(on_disk).data), folder)

@@ -118,10 +118,11 @@ def _exit_2_on_error() -> Iterator[None]:
 
 
 def _checked_config(path: Path) -> "ConfigFile":
+    from bot.cli.convert import why_not_ours
     from config.loader import parse_config
 
     file = read_config_file(path)
-    if error := parse_config(file).error:
+    if error := why_not_ours(file) or parse_config(file).error:
         raise CannotRun(str(error))
     return file
 

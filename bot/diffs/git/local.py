@@ -90,6 +90,22 @@ def local_config(folder: Path) -> ConfigFile | None:
         return None
 
 
+def default_branch_name(folder: Path) -> str | None:
+    """The name of the default branch, if the folder is in a clone that knows it from its remote."""
+    try:
+        return open_repository(folder).line("symbolic-ref", _DEFAULT_BRANCHES[0]).removeprefix("refs/remotes/origin/")
+    except (DiffError, GitError):
+        return None
+
+
+def tracked_files(folder: Path) -> list[str]:
+    """The paths in the index, from the root. There are none outside a repository."""
+    try:
+        return [path_text(name) for name in _list_files(open_repository(folder))]
+    except (DiffError, GitError):
+        return []
+
+
 def open_repository(folder: Path) -> Git:
     """Opens the repository with the user's git configuration, which names ignored files and trusted folders."""
     own = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")

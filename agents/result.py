@@ -55,6 +55,7 @@ def collect_facts(
         held_paths=held_paths,
         file_fingerprints={path: plan.fingerprints[path] for path in known if path in of_interest},
         from_fork=change.from_fork,
+        on_default=change.on_default,
     )
 
 

@@ -135,7 +135,7 @@ class BaseChanged(Task, frozen=True):
 
     kind = "base-changed"
     branch: str | None = None
-    """Set when it is about every pull request into this branch."""
+    """Set when it is about every pull request into this branch, or that brings in commits from it."""
 
     def ordering_key(self, number: int | None) -> str:
         return URGENT_KEY

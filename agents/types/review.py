@@ -88,6 +88,8 @@ class ReviewFacts(BaseModel, frozen=True, validate_by_name=True, serialize_by_al
     file_fingerprints: dict[str, str] = {}
     """By path, for the files that are held or have a finding, unless their content is unknown."""
     from_fork: bool = False
+    on_default: str = ""
+    """The commit of the default branch up to which the change was not read again, if any."""
     reverts: str | None = None
     """The commit of the base branch that the change exactly undoes."""
 

@@ -64,6 +64,8 @@ class StoredReview(BaseModel, validate_by_name=True, serialize_by_alias=True):
     retry_in: float | None = None
     conventions: Annotated[dict[str, Convention], Field(alias="learnings")] = {}
     """The conventions that its findings cite."""
+    default_branch: str = ""
+    """Its name, if part of the change was not read because that branch has it."""
 
     @classmethod
     def of(cls, pull: Pull, review: Review, config: RepoConfig, earlier: History, **more: Any) -> Self:
@@ -79,6 +81,7 @@ class StoredReview(BaseModel, validate_by_name=True, serialize_by_alias=True):
             repository_url=pull.repository_url,
             new=None if first else frozenset(finding.id for finding in review.findings) - before,
             conventions={convention.id: convention for convention in earlier.conventions if convention.id in cited},
+            default_branch=pull.default_branch if review.facts.on_default else "",
             **more,
         )
 
@@ -192,6 +195,10 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
 
     def is_of(self, revision: PullRevision) -> bool:
         return self.open and (self.head, self.base_ref) == (revision.head, revision.base_ref)
+
+    def depends_on(self, branch: str) -> bool:
+        """Whether rewriting this branch can change what must be read."""
+        return branch in (self.base_ref, self.last and self.last.default_branch)
 
     @property
     def current(self) -> StoredReview | None:
@@ -332,7 +339,8 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
     def add_review(self, reviewed: StoredReview) -> None:
         """Makes this the last review, and brings the fixes and dismissals up to date with it."""
         review = reviewed.review
-        if self.last and self.last.has_commits(reviewed.head, reviewed.merge_base):
+        left_out_the_same = self.last and self.last.review.facts.on_default in ("", review.facts.on_default)
+        if self.last and left_out_the_same and self.last.has_commits(reviewed.head, reviewed.merge_base):
             self._replace_fingerprint(self.last.review.facts.fingerprint, review.facts.fingerprint)
         fixes = self.fixes | {finding.id: Fix(finding=finding, commit=reviewed.head) for finding in review.fixed}
         present = {finding.id: finding for finding in review.facts.findings}

@@ -49,11 +49,11 @@ class PullStore:
         rows = self._select(pulls, ["number", "conclusion"], pulls.c.head == commit)
         return {row.number: row.conclusion for row in rows}
 
-    def pulls_into(self, branch: str) -> list[int]:
-        """Returns the open pull requests into this branch that have a check, complete or not."""
-        mentions = pulls.c.record.contains(f'"base_ref":{json.dumps(branch, ensure_ascii=False)}', autoescape=True)
+    def pulls_depending_on(self, branch: str) -> list[int]:
+        """Returns the open pull requests with a check, complete or not, that a rewrite of this branch affects."""
+        mentions = pulls.c.record.contains(json.dumps(branch, ensure_ascii=False), autoescape=True)
         rows = self._select(pulls, ["number", "record"], pulls.c.head.is_not(None), mentions)
-        return [row.number for row in rows if PullState.model_validate_json(row.record).base_ref == branch]
+        return [row.number for row in rows if PullState.model_validate_json(row.record).depends_on(branch)]
 
     def dismissals_in(self, files: Collection[str]) -> list[Dismissal]:
         """Returns the dismissals from any pull request that has one of these file fingerprints."""

@@ -227,6 +227,8 @@ class PullHistory:
         self.approve_as("writer")
         self.settle()
         self.move_the_edit_to_a_look_alike_place()
+        self.settle()
+        self.push(RISKY["database"]()[1])
 
     def approve_without_the_right(self):
         self.approve_as("triager")

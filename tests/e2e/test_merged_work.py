@@ -70,6 +70,16 @@ def test_a_commit_from_the_middle_of_a_merged_branch_is_read(people, review):
     assert review([middle], {})[0].conclusions == ["failure"]
 
 
+def test_what_a_forced_push_takes_off_the_default_branch_is_read_and_needs_a_new_approval(in_process, people, review):
+    start = people.git.tip("main")
+    pull, _ = review([on(people, "main", {".gitattributes": "* text\n"})], {"CODEOWNERS": "* @me\n"})
+    people.approve(pull, "writer")
+    in_process.drain()
+    people.rewind("main", start)
+    in_process.drain()
+    assert pull.conclusions == ["action_required", "success", "action_required"]
+
+
 def test_a_copy_of_the_default_branchs_code_is_read(people, review):
     people.on_main({PATH: BROKEN})
     assert review([people.git.tip("release")], {PATH: BROKEN})[0].conclusions == ["failure"]

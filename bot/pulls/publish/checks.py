@@ -184,7 +184,7 @@ def share_check(context: JobContext, task: ShareCheck) -> None:
 
 def reopen_checks(context: JobContext, task: BaseChanged) -> None:
     """After a base change, puts a passing or running check back in progress, and queues a new review."""
-    for number in context.store.pulls_into(task.branch) if task.branch else [context.number]:
+    for number in context.store.pulls_depending_on(task.branch) if task.branch else [context.number]:
         state = context.store.load(number)
         if state.open and (state.conclusion in ("success", "neutral") or state.stage is Stage.REVIEWING):
             output = check_notice(state.language, text("The base changed, so this waits for a new review"))

@@ -78,7 +78,9 @@ def pieces(text):
 
 
 def written(says):
-    return len(says.content or "") // 4 + 10 * len(says.calls) + says.thinking
+    """Any text is at least one token, as on a real server."""
+    content = max(len(says.content) // 4, 1) if says.content else 0
+    return content + 10 * len(says.calls) + says.thinking
 
 
 def filled(schema, value):

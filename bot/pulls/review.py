@@ -287,6 +287,8 @@ def _empty_review(pull: Pull, state: PullState, config: RepoConfig, cause: Messa
     """Builds a review that read nothing. Earlier findings stay open, but their lines are no longer known."""
     change = Change(files=(), head=pull.head, title=pull.title, description=pull.body, incomplete=cause)
     review = review_change(change, from_listing([], 0).workspace, config, History())
+    coverage = replace(review.coverage, analyzers_only=False)  # they did not run either
+    review = replace(review, facts=replace(review.facts, coverage=coverage))
     if state.last:
         earlier = state.last.review
         carried = tuple(replace(finding, in_diff=False) for finding in earlier.facts.findings)

@@ -54,6 +54,7 @@ def test_a_page_follows_a_fix_a_dismissal_a_pause_and_an_override(in_process, pe
     people.say(pull, "maintainer", "/review approve Shipping tonight")
     in_process.drain()
     assert dashboard.verdict_and_check(pull) == ("Approved", "Passed")
+    assert "analyzers" not in words(dashboard.page(pull)) + pull.summaries[0].shown
     assert in_order(
         dashboard.section(pull, "History"),
         f"maintainer overrode the verdict at {pull.head[:7]} Shipping tonight",

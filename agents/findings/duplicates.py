@@ -7,6 +7,7 @@ under a leader, which gets the comment and counts toward the score.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from agents.plan.locator import without_whitespace
 from agents.types.finding import Finding, Place
@@ -20,10 +21,31 @@ _NAME = re.compile(r"\w+")
 _STOP_WORDS = frozenset(["a", "an", "and", "by", "for", "from", "in", "is", "not", "of", "on", "the", "to", "with"])
 
 
+class LineIndex:
+    """The positions of findings in a list, by line, so that each need not be compared with every other."""
+
+    def __init__(self) -> None:
+        self._at: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
+
+    def add(self, position: int, finding: Finding) -> None:
+        for line in range(finding.line, max(finding.line, finding.end_line) + 1):
+            self._at[finding.path, line].append(position)
+
+    def near(self, finding: Finding) -> set[int]:
+        """Those within `NEARBY` lines, on either side of the diff."""
+        lines = range(finding.line - NEARBY, max(finding.line, finding.end_line) + NEARBY + 1)
+        return {position for line in lines for position in self._at.get((finding.path, line), ())}
+
+
 def likeness(one: str, other: str) -> float:
     """The share of words that two texts have in common."""
-    a, b = (set(_WORDS.findall(each.lower())) - _STOP_WORDS for each in (one, other))
+    a, b = _words(one), _words(other)
     return 2 * len(a & b) / (len(a) + len(b)) if a or b else 1
+
+
+@lru_cache(256)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(_WORDS.findall(text.lower())) - _STOP_WORDS
 
 
 def distance(a: Finding, b: Finding) -> float:
@@ -56,15 +78,16 @@ def by_severity(findings: Iterable[Finding]) -> list[Finding]:
 
 def merge_duplicates(findings: Iterable[Finding]) -> list[Finding]:
     """Makes one finding of each flaw that was reported more than once at one place."""
-    kept: dict[str, list[Finding]] = defaultdict(list)
+    kept: list[Finding] = []
+    places = LineIndex()
     for finding in by_severity(findings):
-        neighbours = kept[finding.path]
-        index = next((i for i, other in enumerate(neighbours) if _same_flaw(other, finding)), None)
+        index = next((i for i in sorted(places.near(finding)) if _same_flaw(kept[i], finding)), None)
         if index is None:
-            neighbours.append(finding)
+            places.add(len(kept), finding)
+            kept.append(finding)
         else:
-            neighbours[index] = _combined(neighbours[index], finding)
-    return by_severity(finding for neighbours in kept.values() for finding in neighbours)
+            kept[index] = _combined(kept[index], finding)
+    return by_severity(kept)
 
 
 def _same_flaw(a: Finding, b: Finding) -> bool:

@@ -1,12 +1,15 @@
 """Puts each finding on the code that it quotes, or drops it."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
+
 from agents.files.syntax import without_comments
 from agents.findings.suggestions import for_whole_lines
 from agents.plan.locator import QuoteMatch, without_whitespace
 from agents.plan.plan import Plan
-from agents.types.change import FileChange
 from agents.types.finding import Finding, Place
 from agents.types.replace import replace
+from agents.workflow.stopping import stop_if_unwanted
 from config.fields import Severity
 
 
@@ -28,9 +31,9 @@ def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
     index, count = finding.occurrence
     # If the number of copies is unchanged, take the same copy. Otherwise ignore copies outside the diff, which would
     # keep the finding of a deleted line open.
-    matches = [copies[index]] if len(copies) == count else [match for match in copies if match.changed or count == 1]
-    present = [match for match in matches if match.side == "right" or match.changed]
-    nearest = min(present, key=lambda match: abs(match.lines.start - finding.line), default=None)
+    same_count = len(copies) == count
+    may_be_unchanged = finding.side == "right" and (same_count or count == 1)
+    nearest = _nearest([copies[index]] if same_count else copies, finding.line, only_changed=not may_be_unchanged)
     if nearest is None:
         return None
     if without_whitespace(nearest.text) == without_whitespace(finding.quote):
@@ -38,6 +41,19 @@ def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
     if _may_be_about_a_comment(finding) and without_whitespace(finding.quote) not in without_whitespace(nearest.text):
         return None
     return _moved_to(nearest, replace(finding, suggestion=None), plan)  # The suggestion no longer fits.
+
+
+def _position(matches: Sequence[QuoteMatch], line: int) -> int:
+    return bisect_left(matches, line, key=lambda match: match.lines.start)
+
+
+def _nearest(matches: Sequence[QuoteMatch], line: int, *, only_changed: bool) -> QuoteMatch | None:
+    at = _position(matches, line)
+    upward, downward = (
+        next((matches[n] for n in way if matches[n].changed or not only_changed), None)
+        for way in (range(at - 1, -1, -1), range(at, len(matches)))
+    )
+    return min(filter(None, (upward, downward)), key=lambda match: abs(match.lines.start - line), default=None)
 
 
 def _on_whole_file(finding: Finding, path: str, plan: Plan) -> Finding | None:
@@ -65,9 +81,13 @@ def anchor(finding: Finding, plan: Plan) -> Finding:
 
 
 def _moved_to(match: QuoteMatch, finding: Finding, plan: Plan) -> Finding:
+    stop_if_unwanted()
     file = plan.change.by_path.get(match.path)
     has_other_numbers = match.side == "left" and plan.change.on_default  # GitHub compares with another version
-    copies = {copy.lines: copy.context for copy in plan.locator.same_code(match.path, match.text, match.side)}
+    is_shown = file is not None and not file.converted_for_display and plan.locator.in_one_hunk(match)
+    copies = plan.locator.same_code(match.path, match.text, match.side)
+    index = _position(copies, match.lines.start)
+    is_a_copy = index < len(copies) and copies[index].lines == match.lines
     return replace(
         finding,
         path=match.path,
@@ -75,17 +95,12 @@ def _moved_to(match: QuoteMatch, finding: Finding, plan: Plan) -> Finding:
         line=match.lines[0],
         end_line=match.lines[-1],
         quote=match.text,
-        in_diff=file is not None and _in_one_hunk(file, match) and not has_other_numbers,
-        occurrence=(list(copies).index(match.lines), len(copies)) if match.lines in copies else (0, 1),
-        context=copies.get(match.lines, ""),
+        in_diff=is_shown and not has_other_numbers,
+        occurrence=(index, len(copies)) if is_a_copy else (0, 1),
+        context=copies[index].context if is_a_copy else "",
         enclosing=match.file.scopes[match.lines[0]][:8],
         secret_digest=plan.locator.secret_digest(match),
     )
-
-
-def _in_one_hunk(file: FileChange, match: QuoteMatch) -> bool:
-    shown = ({line.number(match.side) for line in hunk.lines} for hunk in file.hunks)
-    return not file.converted_for_display and any(numbers.issuperset(match.lines) for numbers in shown)
 
 
 def _exists(cited: Place, plan: Plan) -> bool:

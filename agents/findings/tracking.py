@@ -1,13 +1,16 @@
 """Follows findings from one review to the next, so that each is posted once and stays open until it is fixed."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 from agents.analyzers import credentials
 from agents.analyzers.types import SOURCE
 from agents.findings.duplicates import (
     NEARBY,
+    LineIndex,
     alike,
     by_severity,
     distance,
@@ -26,9 +29,13 @@ from agents.types.history import History
 from agents.types.message import text, translations
 from agents.types.replace import replace
 from agents.types.review import AgentReport, MergedFindings
+from agents.workflow.stopping import stop_if_unwanted
 
 _MAX_LINES_MOVED = 10
 """How far a finding may move and still be the same one, when its code has mostly changed."""
+_MAX_FINDINGS_PASSED = 25
+"""How many other findings in its file it may move past, when its code has changed."""
+_MAX_REHASHES = 500
 
 
 @dataclass(frozen=True)
@@ -93,10 +100,7 @@ def _follow(
     `unread` says whether the finding's file went unreviewed this time.
     """
     known = _earlier_findings(history, plan)
-    by_path = defaultdict(list)
-    for index, finding in enumerate(findings):
-        by_path[finding.path].append(index)
-    pairs = [(_match_strength(findings[i], old), i, k) for k, old in enumerate(known) for i in by_path[old.path]]
+    pairs = [(_match_strength(findings[i], known[k]), i, k) for i, k in _possible_pairs(findings, known)]
 
     followed = [replace(finding, id="") for finding in findings]
     seen: set[int] = set()
@@ -107,6 +111,23 @@ def _follow(
 
     carried = filter(None, (_carried_over(old, plan, unread) for k, old in enumerate(known) if k not in seen))
     return _with_ids([*followed, *carried], taken={old.before.id for old in known})
+
+
+def _possible_pairs(findings: Sequence[Finding], known: Sequence[_Earlier]) -> Iterator[tuple[int, int]]:
+    """Yields the positions of each new and earlier finding that are worth comparing."""
+    places, by_id, by_path = LineIndex(), defaultdict(set), defaultdict(list)
+    for i, finding in sorted(enumerate(findings), key=lambda pair: pair[1].line):
+        places.add(i, finding)
+        by_id[finding.path, finding.id].add(i)
+        by_path[finding.path].append(i)
+    for k, old in enumerate(known):
+        stop_if_unwanted()
+        if old.now:
+            near = places.near(old.now)
+        else:
+            at = bisect_left(by_path[old.path], old.before.line, key=lambda i: findings[i].line)
+            near = set(by_path[old.path][max(0, at - _MAX_FINDINGS_PASSED) : at + _MAX_FINDINGS_PASSED])
+        yield from ((i, k) for i in sorted(near | by_id[old.path, old.before.id]))
 
 
 def _earlier_findings(history: History, plan: Plan) -> list[_Earlier]:
@@ -178,12 +199,19 @@ def _carried_over(old: _Earlier, plan: Plan, unread: Callable[[Finding], bool]) 
 def _with_ids(findings: Iterable[Finding], taken: set[str]) -> list[Finding]:
     """Gives each new finding an id derived from its content, so that a review with no history gives the same id."""
     result = []
+    unused: dict[str, Iterator[str]] = {}
     for finding in findings:
         id_ = finding.id
         if not id_:
-            id_ = digest(finding.path, without_whitespace(finding.quote), finding.rule or finding.title)[:6]
-            while id_ in taken:
-                id_ = digest(id_)[:6]
+            first = digest(finding.path, without_whitespace(finding.quote), finding.rule or finding.title)[:6]
+            id_ = next(each for each in unused.setdefault(first, _ids_from(first)) if each not in taken)
         taken.add(id_)
         result.append(replace(finding, id=id_))
     return result
+
+
+def _ids_from(id_: str) -> Iterator[str]:
+    """The ids for findings with the same content. Hashing six digits again and again would end in a cycle."""
+    for n in count():
+        yield id_
+        id_ = (digest(id_) if n < _MAX_REHASHES else digest(id_, n))[:6]

@@ -242,7 +242,7 @@ def _causes(model: str, status: int, timeout: float, settings: Settings) -> dict
         ErrorKind.GARBLED: text("The model server's answer was broken or incomplete. Try again later."),
         ErrorKind.MISCONFIGURED: text(
             "No request to the model server could be made. The operator needs to check {url},"
-            " {key} and DIFFJURY_MODEL_HEADERS for stray characters.",
+            " {key}, DIFFJURY_MODEL_HEADERS, SSL_CERT_FILE and the proxy variables.",
             url=url,
             key=key,
         ),

@@ -24,6 +24,8 @@ from config.settings import Settings
 
 _CONNECT_SECONDS = 10
 _MAX_RESPONSE_BYTES = 64 << 20
+_BAD_SET_UP = (ValueError, httpx2.InvalidURL, OSError)
+"""What the SDK raises for an unusable address, proxy or certificate file."""
 _UNTYPED: Any = object  # makes the SDK's stream yield plain JSON
 _Download = tuple[httpx2.Response, Mapping[str, str]]
 _KEEP_ALIVE = re.compile(r"\A(?:\s|:.*)*+")
@@ -45,7 +47,7 @@ class Transport:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._key = settings.openai_api_key.get_secret_value().strip() if settings.openai_api_key else ""
-        with suppress(ValueError, httpx2.InvalidURL):  # the first call reports it
+        with suppress(*_BAD_SET_UP):  # the first call reports it
             _ = self._client  # built now, so that the first review does not wait for it
 
     @cached_property
@@ -106,7 +108,7 @@ class Transport:
             cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
             kind = ErrorKind.TIMEOUT if isinstance(cause, httpx2.ReadTimeout) else ErrorKind.UNREACHABLE
             raise RequestError(kind, f"{type(cause).__name__}: {cause}") from None
-        except (ValueError, httpx2.InvalidURL) as error:
+        except _BAD_SET_UP as error:
             raise RequestError(ErrorKind.MISCONFIGURED, type(error).__name__) from None
 
     def _download(self, path: str, body: Json | None, agent: str, deadline: Deadline) -> _Download:

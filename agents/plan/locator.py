@@ -1,10 +1,10 @@
 """Finds quoted code. Models copy code well and count lines badly, so a line number only breaks ties."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate, islice
 
 from agents.files.syntax import without_comments
@@ -18,6 +18,7 @@ _GUTTER = re.compile(r"^(\d+[-+ ]|[-+])(?=\s|$)", re.MULTILINE)
 _ELISION = re.compile(r"^\s*(?:\.\.\.|…)\s*$", re.MULTILINE)
 _WORD = re.compile(r"\w+")
 _MAX_COPIES = 10_000
+_CACHED_SEARCHES = 256
 _CONTEXT_CHARACTERS = 20
 
 
@@ -56,6 +57,12 @@ class FileLines:
             yield range(self._line_at(start), self._line_at(end - 1) + 1), around
             start = self._text.find(needle, end)
 
+    def length_of(self, lines: range) -> int:
+        """How many characters these consecutive lines have, apart from white space."""
+        first = bisect_left(self._numbers, lines.start)
+        end = self._starts[first + len(lines)]
+        return end - self._starts[first] - self._text.startswith("\n", end - 1)
+
     def _line_at(self, offset: int) -> int:
         return self._numbers[bisect_right(self._starts, offset) - 1]
 
@@ -85,28 +92,29 @@ class Locator:
         self._workspace = workspace
         self._files: dict[tuple[str, Side], FileLines] = {}
         self._code_only: dict[tuple[str, Side], FileLines] = {}
+        # Thousands of findings can quote the same code, and each would search for all the others.
+        self._code_matches = lru_cache(_CACHED_SEARCHES)(self._find_code)
+        self._all_matches = lru_cache(_CACHED_SEARCHES)(self._find_all)
+        self._hunk_of_line = cache(self._number_hunks)
 
     def copies(self, path: str, quote: str, side: Side) -> list[QuoteMatch]:
         """Every place on one side of a file that has exactly this code, in order."""
         found = dict.fromkeys(islice(self.file_lines(path, side).find(quote), _MAX_COPIES))
         return [self._match(path, side, lines) for lines in found]
 
-    def same_code(self, path: str, quote: str, side: Side, context: str = "") -> list[QuoteMatch]:
+    def same_code(self, path: str, quote: str, side: Side, context: str = "") -> Sequence[QuoteMatch]:
         """Every place that has the quoted code, ignoring comments and white space, in order.
 
         A line with more code than the quote matches only if the code around the quote has the digest `context`.
         """
-        file, code = self._code_lines(path, side), without_whitespace(without_comments(path, quote))
-        matches = {}
-        for lines, around in islice(file.find_in_context(code), _MAX_COPIES):
-            found_in = digest(around)[:8]
-            if found_in == context or without_whitespace("".join(file.lines[number] for number in lines)) == code:
-                matches[lines.start] = self._match(path, side, lines, found_in)
-        for match in self.copies(path, quote, side):  # Exact matches win: they keep quoted comment lines.
-            if without_whitespace(match.text) == without_whitespace(quote):
-                inner = [matches.pop(number) for number in match.lines if number in matches]
-                matches[match.lines.start] = replace(match, context=inner[0].context if inner else "")
-        return [matches[start] for start in sorted(matches)]
+        code = without_whitespace(without_comments(path, quote))
+        _, in_longer_lines = self._code_matches(path, code, side)
+        return self._all_matches(path, quote, code, side, context if context in in_longer_lines else "")
+
+    def in_one_hunk(self, match: QuoteMatch) -> bool:
+        hunk_of = self._hunk_of_line(match.path, match.side)
+        hunks = {hunk_of.get(number) for number in match.lines}
+        return len(hunks) == 1 and None not in hunks
 
     def locate(self, path: str, quote: str, line: int, sides: Sequence[Side] = ("right", "left")) -> QuoteMatch | None:
         """Finds the place that a model most likely meant, allowing for copied line numbers, diff signs and "..."."""
@@ -129,6 +137,31 @@ class Locator:
         lines = self._unmasked.file_lines(match.path, match.side).lines
         words = {word for number in match.lines for word in _WORD.findall(lines.get(number, ""))}
         return digest(sorted(words - set(_WORD.findall(match.text))))[:6]
+
+    def _find_code(self, path: str, code: str, side: Side) -> tuple[list[QuoteMatch], dict[str, list[QuoteMatch]]]:
+        """The matches that fill their lines and, by the digest of their context, those that do not."""
+        file = self._code_lines(path, side)
+        whole: list[QuoteMatch] = []
+        partial: dict[str, list[QuoteMatch]] = {}
+        for lines, around in islice(file.find_in_context(code), _MAX_COPIES):
+            match = self._match(path, side, lines, digest(around)[:8])
+            fills = file.length_of(lines) == len(code)
+            (whole if fills else partial.setdefault(match.context, [])).append(match)
+        return whole, partial
+
+    def _find_all(self, path: str, quote: str, code: str, side: Side, context: str) -> Sequence[QuoteMatch]:
+        whole, partial = self._code_matches(path, code, side)
+        matches = {match.lines.start: match for match in (*whole, *partial.get(context, ()))}
+        length = len(without_whitespace(quote))
+        for match in self.copies(path, quote, side):  # Exact matches win: they keep quoted comment lines.
+            if match.file.length_of(match.lines) == length:
+                inner = [matches.pop(number) for number in match.lines if number in matches]
+                matches[match.lines.start] = replace(match, context=inner[0].context if inner else "")
+        return [matches[start] for start in sorted(matches)]
+
+    def _number_hunks(self, path: str, side: Side) -> dict[int | None, int]:
+        file = self._change.by_path.get(path)
+        return {line.number(side): n for n, hunk in enumerate(file.hunks if file else ()) for line in hunk.lines}
 
     def _code_lines(self, path: str, side: Side) -> FileLines:
         if (path, side) not in self._code_only:

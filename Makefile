@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --only-binary :all: --constraint constraints.txt
 
-.PHONY: review serve doctor install test test-postgres test-browser test-packaging test-embeddings test-ollama lint validate-deploy bench
+.PHONY: review serve doctor install test test-postgres test-browser test-packaging test-embeddings test-ollama lint validate-deploy check-wheels bench
 
 review: install ## Review the shipped example
 	@$(BIN)/diffjury review examples/create-user.diff --exit-zero
@@ -43,11 +43,14 @@ lint: .venv/.lint
 validate-deploy: .venv/validators/ready install ## Check each file in deploy/ with its own tool
 	deploy/validate
 
+check-wheels: .venv/validators/ready ## The pinned dependencies have wheels for every supported machine
+	.ci/wheels
+
 bench: .venv/.bench ## diffjury beside PR-Agent
 	$(BIN)/python -m benchmarks.peer $(ARGS)
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit("diffjury needs Python 3.11 or later: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) -c 'import sys; sys.exit("diffjury needs Python 3.11 to 3.14: try make PYTHON=python3.13" if not (3, 11) <= sys.version_info < (3, 15) else 0)'
 	@$(PYTHON) -m venv .venv
 
 .venv/.app: pyproject.toml constraints.txt | $(BIN)/python

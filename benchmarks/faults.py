@@ -4,6 +4,7 @@
 
 Three processes share PostgreSQL, which is restarted once; then one process uses SQLite. Throughout, processes are
 killed at random, a fifth of the webhooks come twice, and a tenth of the calls to GitHub and to the model fail.
+One pull request in ten also changes a file that aborts the parser, and must be held unless it has a flaw.
 GitHub and the model are the test suite's fakes. The exit status is 1 if any pull request ends up wrong.
 """
 
@@ -23,12 +24,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.databases import postgres_database
+from tests.fakes.bad_files import nested_ifs
 from tests.fakes.github import BOT, FakeGitHub, Fault, People
 from tests.fakes.github.webhooks import pull_event
 from tests.fakes.model import HANG_UP, FakeModel, Flaw, failure
 from tests.fakes.product import Product
 
 FLAW = Flaw("rates.py", 2, "return amount * -100")
+DEEP = "deep.py"
 SETTINGS = {"DIFFJURY_RETRY_SECONDS": "2", "DIFFJURY_WORKER_EXPIRY": "20"}
 MODEL_FAULTS = (failure(500), failure(503), failure(429, "Rate limit reached", retry_after=1), HANG_UP)
 
@@ -50,11 +53,17 @@ class FaultRun(ExitStack):
     def prepare(self, count):
         """Every third one has a flaw. Half are in one repository, and the rest in four others."""
         teams = [People(self.github, self.github.repository(f"team{n}")) for n in range(5)]
+        for team in teams:
+            team.on_main({DEEP: nested_ifs("pass")})
         self.pulls = {}
         for n in range(count):
             line = FLAW.quote if n % 3 == 0 else f"return amount * {n}"
             team = teams[0 if n % 2 else 1 + n // 2 % 4]
-            self.pulls[team.prepare({FLAW.path: f"def rate_{n}(amount):\n    {line}\n"})] = n % 3 == 0
+            files = {FLAW.path: f"def rate_{n}(amount):\n    {line}\n"}
+            if n % 20 in (1, 12):
+                files[DEEP] = nested_ifs(f"os.system('ls -{n} ' + input())")
+                self.counts["files that abort the parser"] += 1
+            self.pulls[team.prepare(files)] = (n % 3 == 0, DEEP in files)
 
     def fail_a_tenth_of_calls(self):
         """GitHub fails as often after doing the work as before, and sometimes just hangs up."""
@@ -127,24 +136,27 @@ class FaultRun(ExitStack):
         self.counts["model calls"] = len(self.model.calls)
         self.counts["failed model calls"] = sum(call.status != 200 for call in self.model.calls)
         print(*(f"  {name}: {count}" for name, count in self.counts.items()), sep="\n")
-        wrong = {pull: found for pull, flawed in self.pulls.items() if (found := mistakes(pull, flawed))}
+        wrong = {pull: found for pull, kind in self.pulls.items() if (found := mistakes(pull, *kind))}
         for pull, found in wrong.items():
             print(f"  WRONG {pull.repository.full_name}#{pull.number}: {'; '.join(found)}")
         print(f"  right: {len(self.pulls) - len(wrong)} of {len(self.pulls)}", flush=True)
         return not wrong
 
 
-def mistakes(pull, flawed):
+def mistakes(pull, flawed, aborts_parser):
     reviews = [review.state for review in pull.reviews if review.author == BOT]
     standing, conclusion = ("CHANGES_REQUESTED", "failure") if flawed else ("APPROVED", "success")
+    if aborts_parser and not flawed:
+        standing, conclusion = None, "action_required"
     seen_and_wanted = {
         "summaries": (len(pull.summaries), 1),
         "comments": (len(pull.comments), 1),
         "inline comments": (len(pull.inline), int(flawed)),
         "standing": (pull.standing, standing),
-        "reviews with that verdict": (reviews.count(standing), 1),
+        "reviews with that verdict": (reviews.count(standing), int(standing is not None)),
+        "names the unread file": (any("parser crashed" in each.shown for each in pull.summaries), aborts_parser),
         "last conclusion": (pull.conclusions[-1:], [conclusion]),
-        "false greens": (flawed and ("success" in pull.conclusions or "APPROVED" in reviews), False),
+        "false greens": (conclusion != "success" and ("success" in pull.conclusions or "APPROVED" in reviews), False),
         "unfinished checks": (sum(check.status != "completed" for check in pull.checks), 0),
     }
     return [f"{what}: {seen}, not {wanted}" for what, (seen, wanted) in seen_and_wanted.items() if seen != wanted]

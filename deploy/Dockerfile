@@ -7,9 +7,10 @@ RUN python -m venv --without-pip /opt/diffjury \
       --only-binary :all: --constraint /src/constraints.txt /src
 
 FROM python:3.13-slim-trixie
-# tini reaps the helpers that a stopped git leaves behind.
+# tini reaps the helpers that a stopped git leaves behind. On x86-64, pip has brought its own ShellCheck.
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends ca-certificates git tini \
+ && if [ "$(uname -m)" != x86_64 ]; then apt-get install --yes --no-install-recommends shellcheck; fi \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --no-create-home --home-dir /data --shell /usr/sbin/nologin diffjury \
  && install --directory --owner diffjury --group diffjury --mode 700 /data

@@ -73,6 +73,7 @@ def command(
     Exits with 0 to approve, 1 to request changes, 3 to hold for a person, and 2 if it could not run.
     """
     with _exit_2_on_error():
+        from agents.files import parser_process
         from bot.cli.targets import is_url, review_local, review_pull
         from bot.cli.tracing import saving, watched_trace
 
@@ -83,6 +84,7 @@ def command(
         inputs = [Path(each).resolve() for each in (target, config_path, env_file) if each]
         if trace_path and trace_path.resolve() in inputs:
             raise click.UsageError(f"--trace would overwrite {trace_path}, which this review reads.")
+        parser_process.start()
         settings = load_settings(env_file)
         rules = _checked_config(config_path) if config_path else None
         cache = None if no_cache or no_model or is_url(target) else _cache(settings)

@@ -14,7 +14,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from pydantic import ValidationError
 
-from agents.files.linter_process import ProgramFailed, run
+from agents.files.linter_process import OPTIONAL, ProgramFailed, locate, run
 from bot.diffs.git.command import Git, GitError
 from bot.doctor.result import Diagnosis, ok, problem, skipped, warning
 from bot.github import App, Installation
@@ -59,9 +59,15 @@ NO_GIT = "Until then, reviews see only the changed lines."
 
 def programs() -> Generator[Diagnosis, None, None]:
     yield _git()
-    if broken := [name for name in LINTERS if not _runs(name)]:
+    absent = [name for name in OPTIONAL if not locate(name)]
+    if broken := [name for name in LINTERS if name not in absent and not _runs(name)]:
         remedy = "Install diffjury again with pip, dependencies included. Until then, files that need them are held."
         yield problem("linters", f"These do not run: {', '.join(broken)}.", remedy)
+    elif absent:
+        remedy = (
+            "Install it with the system's package manager. Until then, reviews name the files that it did not check."
+        )
+        yield warning("linters", f"{', '.join(absent)} is not installed. pip has none for some machines.", remedy)
     else:
         yield ok("linters", f"{', '.join(LINTERS)} run.")
 

@@ -124,6 +124,26 @@ class App:
         listed = reader.get("/installation/repositories", per_page=1)["repositories"]
         return (listed[0]["full_name"], reader.credentials.token()) if listed else None
 
+    def locate(self, repository: Repository, installation: int | None = None) -> Repository:
+        """The repository's present name and installation. Raises `GitHubError` unless the App can write its checks.
+
+        Given an `installation`, it looks only there.
+        """
+        try:
+            return self._find_in(installation or repository.installation, repository.id)
+        except (NotFound, Refused):
+            if installation:
+                raise
+        moved = self._api.get(f"/repos/{repository.full_name}/installation")  # GitHub redirects an old name
+        return self._find_in(moved["id"], repository.id)
+
+    def _find_in(self, installation: int, id_: int) -> Repository:
+        api = self._as_installation(installation, {"repository_ids": [id_], "permissions": {"checks": "write"}})
+        for found in api.pages("/installation/repositories", within="repositories"):
+            if found["id"] == id_:
+                return Repository(installation=installation, id=id_, owner=found["owner"]["login"], name=found["name"])
+        raise NotFound("The installation does not have the repository")
+
     def webhook(self) -> Webhook | None:
         """The webhook's settings, or None if the App has no webhook. GitHub never reveals the secret itself."""
         try:

@@ -16,7 +16,7 @@ def rest_error(status: int, headers: Mapping[str, str], body: Any) -> GitHubErro
     exhausted = status == 403 and ("retry-after" in headers or headers.get("x-ratelimit-remaining") == "0")
     if status == 429 or exhausted or (status in (403, 422) and _mentions_rate_limit(detail)):
         return RateLimited(message, status, _retry_after(headers))
-    if status >= 500 or status == 408:
+    if status >= 500 or status == 408 or (status == 403 and "suspended" in detail):  # a suspension can be lifted
         return Unavailable(message, status)
     kinds = {401: NotPermitted, 403: NotPermitted, 404: NotFound, 410: NotFound}
     return kinds.get(status, Refused)(message, status)

@@ -43,6 +43,14 @@ TRIGGERS: dict[str, Trigger] = {
     "closed": "closed",
 }
 
+NEW_ACCESS = {
+    ("installation", "created"),
+    ("installation", "unsuspend"),
+    ("installation", "new_permissions_accepted"),
+    ("installation_repositories", "added"),
+    ("repository", "transferred"),
+}
+
 Json = dict[str, Any]
 Tasks = Iterator[tuple[int | None, Task]]
 
@@ -70,6 +78,14 @@ def removed_installation(event: str, payload: Json) -> int | None:
     """The installation's id, if this delivery says that the App was uninstalled."""
     match event, payload:
         case "installation", {"action": "deleted", "installation": {"id": int(installation)}}:
+            return installation
+    return None
+
+
+def installation_with_new_access(event: str, payload: Json) -> int | None:
+    """The installation's id, if this delivery says that it can reach or do something that it could not before."""
+    match payload:
+        case {"action": str(action), "installation": {"id": int(installation)}} if (event, action) in NEW_ACCESS:
             return installation
     return None
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from bot.service import missed_deliveries, uninstall
+from bot.service import missed_deliveries, unfinished_checks, uninstall
 from bot.service.attention import review_again
 from bot.service.runtime import Runtime
 from bot.store.database import DAY, insert
@@ -15,6 +15,7 @@ from bot.store.summaries import held_pulls
 from bot.store.tables import maintenance
 
 DELIVERIES_SECONDS = 300
+CHECKS_SECONDS = 300
 EXPIRY_SECONDS = 3600
 JOB_DAYS = 14
 """Finished jobs are kept to recognise a repeated delivery. GitHub Enterprise Server can repeat one for 7 days."""
@@ -27,7 +28,7 @@ class Maintenance:
         self._runtime = runtime
         self._database = runtime.database
         self._clock = clock
-        self._pending = {"deliveries", "expiry", "budgets"}
+        self._pending = {"deliveries", "checks", "expiry", "budgets"}
         self._just_started = True
         self._seen_uninstalls: set[tuple[int, float]] = set()
 
@@ -45,6 +46,12 @@ class Maintenance:
             self._just_started = False
         if missed_deliveries.redeliver_due(github, self._database, self._runtime.metrics, now):
             self._pending.remove("deliveries")
+
+    def finish_checks(self) -> None:
+        """Queues a review for each check that was left in progress."""
+        if self._runtime.has_app() and self._claim("checks", CHECKS_SECONDS):
+            unfinished_checks.sweep(self._runtime, self._clock())
+            self._pending.remove("checks")
 
     def expire(self) -> None:
         """Deletes expired rows, traces and jobs, and the git caches of removed installations."""

@@ -15,7 +15,7 @@ from bot.pulls import dispatch
 from bot.queue.inbox import WakeupPipe
 from bot.queue.worker import Worker
 from bot.repeat import repeat
-from bot.service import uninstall
+from bot.service import unfinished_checks, uninstall
 from bot.service.maintenance import Maintenance
 from bot.service.runtime import Runtime
 from bot.tasks import Job, JobControl
@@ -27,7 +27,7 @@ MAINTENANCE_SECONDS = 15
 
 @dataclass(frozen=True)
 class ServiceJobHandler:
-    """Passes each job to `bot.pulls`, or to `uninstall`."""
+    """Passes each job to `bot.pulls`, unless it is about a whole installation."""
 
     runtime: Runtime
 
@@ -37,11 +37,13 @@ class ServiceJobHandler:
     def handle(self, job: Job, control: JobControl) -> None:
         if job.kind == uninstall.KIND:
             uninstall.uninstall(job, control, self.runtime)
+        elif job.kind == unfinished_checks.KIND:
+            unfinished_checks.sweep_installation(job, self.runtime)
         else:
             dispatch.handle(job, control, self.runtime.services())
 
     def give_up(self, job: Job, control: JobControl, cause: Message) -> None:
-        if job.kind != uninstall.KIND:
+        if job.number is not None:
             dispatch.give_up(job, control, self.runtime.services(), cause)
 
     def after_deletion(self, job: Job, control: JobControl) -> None:
@@ -63,7 +65,12 @@ def run_worker(runtime: Runtime, stop_signals: Iterable[int], hang_seconds: int 
     status = 0
     try:
         worker.start()
-        for task in (maintenance.recover_deliveries, maintenance.expire, maintenance.resume_after_budget_change):
+        for task in (
+            maintenance.recover_deliveries,
+            maintenance.finish_checks,
+            maintenance.expire,
+            maintenance.resume_after_budget_change,
+        ):
             repeat(task, MAINTENANCE_SECONDS, stopping)
         repeat(runtime.metrics.flush, FLUSH_SECONDS, stopping)
         if runtime.has_app():

@@ -11,6 +11,7 @@ from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge
 from bot.github import webhooks
 from bot.monitoring import logs
 from bot.service.runtime import Runtime
+from bot.service.unfinished_checks import sweep_job
 from bot.service.uninstall import uninstall_job
 from bot.tasks import Job
 from bot.web.responses import STORAGE_ERRORS, StorageTimeout, plain
@@ -83,9 +84,11 @@ def _signed_body(secret: SecretStr | None) -> bytes:
 def _jobs(event: str, payload: dict[str, Any], delivery: str) -> list[Job]:
     if (installation := webhooks.removed_installation(event, payload)) is not None:
         return [uninstall_job(installation, delivery)]
+    if (installation := webhooks.installation_with_new_access(event, payload)) is not None:
+        return [sweep_job(installation, delivery)]
     return webhooks.jobs_for(event, payload, delivery)
 
 
 def _allowed(job: Job, settings: Settings) -> bool:
-    """Whether the job's owner is served. An uninstall has no owner, so its data is always deleted."""
+    """Whether the job's owner is served. An uninstall has no owner, and a sweep checks each one itself."""
     return not job.repository.owner or settings.serves(job.repository.owner)

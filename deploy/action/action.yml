@@ -46,7 +46,9 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
         SOURCE: ${{ github.action_path }}/../..
       run: |
-        "$PYTHON" -I -m venv --without-pip diffjury
+        # On a self-hosted runner, this Python does not find its own library.
+        export LD_LIBRARY_PATH=${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        "$PYTHON" -I -m venv --clear --without-pip diffjury
         "$PYTHON" -I -m pip --python diffjury/bin/python install --quiet --no-compile \
           --only-binary :all: --constraint "$SOURCE/constraints.txt" "$SOURCE"
 
@@ -55,6 +57,7 @@ runs:
       shell: bash
       working-directory: ${{ runner.temp }}
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         GITHUB_TOKEN: ${{ inputs.github-token }}
         OPENAI_API_KEY: ${{ inputs.api-key }}
         OPENAI_BASE_URL: ${{ inputs.base-url }}
@@ -67,6 +70,7 @@ runs:
         AUTHOR_TYPE: ${{ github.event.pull_request.user.type }}
       # The report quotes the pull request, so it stays out of the log, where the runner obeys lines that start with ::.
       run: |
+        shopt -s nocasematch # macOS has Bash 3, which cannot change the case of a variable
         refuse() { echo "::error::$1"; exit 2; }
         if [[ $GITHUB_EVENT_NAME == merge_group ]]; then
           echo "Each pull request is reviewed before it joins the merge queue." | tee -a "$GITHUB_STEP_SUMMARY"
@@ -74,17 +78,18 @@ runs:
           exit 0
         fi
         [[ $PULL_REQUEST == http* ]] || refuse "This event has no pull request. Give its URL in the input pull-request."
-        [[ ${GATE,,} =~ ^(true|false)$ ]] || refuse "The input gate must be true or false."
-        [[ ${REVIEW_OUTSIDERS,,} =~ ^(true|false)$ ]] || refuse "The input review-outsiders must be true or false."
+        [[ $GATE =~ ^(true|false)$ ]] || refuse "The input gate must be true or false."
+        [[ $REVIEW_OUTSIDERS =~ ^(true|false)$ ]] || refuse "The input review-outsiders must be true or false."
 
         # Anyone can start a run in a public repository, as often as they like. A re-run needs write access.
-        if [[ ${REVIEW_OUTSIDERS,,} == false && $PRIVATE == false && $GITHUB_RUN_ATTEMPT == 1 && $AUTHOR_TYPE == User
+        if [[ $REVIEW_OUTSIDERS == false && $PRIVATE == false && $GITHUB_RUN_ATTEMPT == 1 && $AUTHOR_TYPE == User
           && ! $ASSOCIATION =~ ^(OWNER|MEMBER|COLLABORATOR)$ ]]; then
           echo "No model has read this outsider's pull request. Someone with write access can re-run the job to ask it." \
             | tee -a "$GITHUB_STEP_SUMMARY"
           unset OPENAI_API_KEY OPENAI_BASE_URL
         fi
 
+        export LD_LIBRARY_PATH=${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
         status=0
         diffjury/bin/python -I diffjury/bin/diffjury review "$PULL_REQUEST" --post --format markdown \
           >>"$GITHUB_STEP_SUMMARY" || status=$?
@@ -95,4 +100,4 @@ runs:
           *) refuse "The review could not run. The lines above say why." ;;
         esac
         echo "verdict=$verdict" | tee -a "$GITHUB_OUTPUT"
-        [[ ${GATE,,} == false ]] || exit "$status"
+        [[ $GATE == false ]] || exit "$status"

@@ -1,4 +1,7 @@
 # Copy this to .github/workflows/diffjury.yml, and fill in OWNER and COMMIT.
+#
+# In a public repository, GitHub runs no pull_request_target workflow until an Actions policy allows the event.
+# An admin adds one for this file, in the repository's settings under Actions, Policies.
 name: diffjury
 
 # With pull_request_target, a pull request cannot rewrite this file, and one from a fork is reviewed too.
@@ -18,7 +21,7 @@ concurrency:
 jobs:
   diffjury:
     if: ${{ !github.event.pull_request.draft }}
-    runs-on: ubuntu-24.04
+    runs-on: ubuntu-24.04 # or a self-hosted Linux or macOS runner that has git
     timeout-minutes: 30
     permissions:
       contents: read

@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from bot.diffs.git.command import Git, GitError
 from bot.github import App
 from bot.types import Unavailable
-from tests.fakes.branch import Branch
+from tests.fakes.branch import Branch, reasons
 from tests.fakes.github.hub import key_pair, private_key
 from tests.fakes.model import FakeModel
 
@@ -76,7 +76,9 @@ def list_refs(people, origin, folder):
 
 
 def verdict(model, **settings):
-    return Branch(model, settings=settings).review({"rates.py": "RATE = 1\n"}).verdict.outcome
+    review = Branch(model, settings=settings).review({"rates.py": "RATE = 1\n"})
+    print(reasons(review))
+    return review.verdict.outcome
 
 
 def test_ssl_cert_file_alone_makes_everything_trust_an_authority(

@@ -167,7 +167,7 @@ def test_an_organisations_config_that_cannot_be_read_is_not_taken_for_none(scena
     pull = scenario.prepare({PATH: SOUND}, draft=True)
     scenario.say(pull, "author", "/review help")  # from here on, the repository's own token is at hand
     scenario.settle()
-    scenario.fail("access_tokens", 403, message="This installation has been suspended", times=math.inf)
+    scenario.fail("access_tokens", 403, times=math.inf)
     scenario.ready(pull)
     assert scenario.conclusion(pull) == "action_required"
     assert pull.standing is None and "The config could not be read" in pull.summaries[0].shown

@@ -95,6 +95,8 @@ class Check:
                 context.repo.update_check(run, output, worst, actions=actions)
         except NotPermitted as error:
             log.warning("The check run could not be written: %s", error)
+            if self._started and not self._started.exception():
+                return  # it is in progress on GitHub, and the state must say so for the sweep to find it
         self._finish(settled=True)
 
     def cancel(self, *, settled: bool) -> None:

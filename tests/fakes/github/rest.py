@@ -100,6 +100,14 @@ def installations(hub):
     return [shapes.installation(each) for each in hub.installations.values()]
 
 
+@route("GET /repos/<account>/<repository>/installation", "app", "Installation")
+def installation_of(hub, account, repository):
+    """It answers for a former name too, where GitHub would redirect."""
+    every = (each for installation in hub.installations.values() for each in installation.repositories.values())
+    named = (each for each in every if each.git.folder.parts[-2:] == (account, f"{repository}.git"))
+    return shapes.installation(found(next(named, None)).installation)
+
+
 @route(
     "POST /app/installations/<int:id>/access_tokens",
     "app",

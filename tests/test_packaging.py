@@ -76,7 +76,7 @@ def test_every_file_of_the_packages_is_installed_and_every_dependency_is_pinned(
     assert not {"tests", "benchmarks", "examples"} & {path.name for path in site.iterdir()}
 
     def pins(lines):
-        return {re.sub(r"[-_]", "-", line.lower()) for line in lines.splitlines() if "==" in line}
+        return {re.sub(r"[-_]", "-", line.lower().partition(";")[0]) for line in lines.splitlines() if "==" in line}
 
     assert pins(run(*PIP, "freeze", "--path", site)) <= pins((source / "constraints.txt").read_text())
 

@@ -1,13 +1,14 @@
 """Points out files that look like rules and are not read: a config file in a subfolder, and another bot's."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from agents.secrets import mask
 from agents.types.change import Change
 from agents.types.message import Message, text
-from agents.types.workspace import Workspace
+from agents.types.workspace import Revision, Workspace, WorkspaceError
 from config.fields import Patterns
 from config.loader import CONFIG_PATHS, OTHER_BOTS_PATHS, ConfigFile, parse_config
 
@@ -16,9 +17,9 @@ MAX_NOTES, MAX_SHOWN_CHARACTERS = 3, 1_000
 
 def other_bots_notes(workspace: Workspace) -> tuple[Message, ...]:
     """Names another bot's config file, for a repository whose default branch has none of ours."""
-    files = workspace.files("default") if workspace.whole else {}
+    files = _paths(workspace, "default")
     found = [path for path in OTHER_BOTS_PATHS if path in files]
-    if not found or any(path in workspace.files() for path in CONFIG_PATHS):
+    if not found or any(path in _paths(workspace, "head") for path in CONFIG_PATHS):
         return ()
     return tuple(
         text("`{file}` is not read. To carry its rules over, run `diffjury config init --from {file}`.", file=path)
@@ -28,11 +29,20 @@ def other_bots_notes(workspace: Workspace) -> tuple[Message, ...]:
 
 def subfolder_notes(change: Change, workspace: Workspace) -> Iterator[Message]:
     """Names the config files in the subfolders that a change touches."""
-    found = in_subfolders(workspace.files() if workspace.whole else ())
+    found = in_subfolders(_paths(workspace, "head"))
     touched = [path for path, folder in found.items() if any(each.startswith(f"{folder}/") for each in change.by_path)]
     for path in touched[:MAX_NOTES]:
-        if (source := workspace.read(path)) is not None:
+        with suppress(WorkspaceError):
+            source = workspace.read(path) or ""
             yield subfolder_note(ConfigFile(path, source.encode()), found[path], MAX_SHOWN_CHARACTERS)
+
+
+def _paths(workspace: Workspace, at: Revision) -> Collection[str]:
+    """Lists the files, or none if that fails: a note is not worth a failed review."""
+    try:
+        return workspace.files(at) if workspace.whole else ()
+    except WorkspaceError:
+        return ()
 
 
 def in_subfolders(paths: Iterable[str]) -> dict[str, str]:

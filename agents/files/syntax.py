@@ -189,7 +189,8 @@ def _yaml_error(_path: str, source: str) -> int | None:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         newer_anchor = getattr(error, "context", "") == "while scanning an anchor"  # YAML 1.2 allows `&a.b`.
-        return None if newer_anchor or _YAML_TEMPLATE.search(source) else mark.line + 1 if mark else 1
+        escaped_emoji = "Unicode character escape" in str(error)  # A surrogate pair, which only libyaml refuses.
+        return None if newer_anchor or escaped_emoji or _YAML_TEMPLATE.search(source) else mark.line + 1 if mark else 1
     return None
 
 

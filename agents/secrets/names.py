@@ -75,7 +75,8 @@ def telling_names(text: str, lowered: str) -> Iterator[tuple[int, int, Name]]:
 def meaning(name: str) -> Name | None:
     """What a name says about its value, or None if it does not speak of a credential."""
     words = words_of(name)
-    if _NOT_SECRET.search(words):
+    is_random = sum(len(word) < 3 for word in words.split()) >= 8  # Base64 spells a word such as `pw` by chance.
+    if is_random or _NOT_SECRET.search(words):
         return None
     for holds, pattern in _TELLING.items():
         if telling := pattern.search(words):

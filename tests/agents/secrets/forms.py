@@ -143,6 +143,7 @@ SECRETS = [
     ("db.yaml", "kind: Secret\nstringData: {login: §}", WORD),
     ("", "Password:\n§", TYPED),
     ("a.sh", "kubectl create secret generic db --from-literal=url=§", TYPED),
+    ("a.js", 'const myDbPwdForEuWestProd = "§";', WORD),
     ("a.sh", "gh secret set VENDOR --body §", DIGEST),
     ("a.php", "define('AUTH_SALT', '§');", "x(8|q~Lm;2<Zr}k+9 {Tq$b=u>7Y"),
     ("a.json", '{"kty": "oct", "k": "§"}', noise(86)),
@@ -165,6 +166,7 @@ SECRETS = [
 ]
 
 HARMLESS = [
+    ("a.go", f'logo := "/proxy/QzT4kRb7XmVq_PWZnHc2YtGd8JsLw=/{RANDOM}"'),
     ("settings.xml", f"<password>{{{noise(20)}/{noise(22)}=}}</password>"),
     ("a.js", f"const config = {{ clientAccessToken: '{DIGEST}' }};"),
     ("a.yaml", "secret: db-creds-5f6g7h8k9m"),

@@ -78,8 +78,8 @@ def summarise_missing(database: Database) -> None:
     missing = database.rows(sa.select(pulls.c.repository, pulls.c.number).where(~summarised))
     for start in range(0, len(missing), BATCH):
         with database.write() as connection:
-            for repository, number in missing[start : start + BATCH]:
-                _summarise_stored(connection, {"repository": repository, "number": number})
+            for pull in missing[start : start + BATCH]:
+                _summarise_stored(connection, pull._asdict())
 
 
 def _summarise_stored(connection: sa.Connection, key: Mapping[str, int]) -> None:
@@ -147,4 +147,4 @@ def _select(
 def _summary(row: sa.RowMapping) -> Summary:
     names = {"owner": row["owner"] or "", "name": row["name"] or ""}
     repository = Repository(installation=row["installation"], id=row["repository"], **names)
-    return Summary(**{field.name: row[field.name] for field in fields(Summary)} | {"repository": repository})
+    return Summary(repository, **{each.name: row[each.name] for each in fields(Summary) if each.name != "repository"})

@@ -69,6 +69,7 @@ def test_from_an_empty_folder_to_a_review_on_the_dashboard(server, github, open_
     expect(page.get_by_role("row", name=TITLE)).to_contain_text("Changes requested")
     page.get_by_role("link", name=TITLE).click()
     review = page.url
+    page.get_by_role("link", name="Review of").click()
     page.get_by_role("link", name="read_file").click()
     expect(page.locator("main")).to_contain_text("# shop")
     expect(page.locator(".tile", has_text="Called by")).to_contain_text("quality")

@@ -49,16 +49,24 @@ def new() -> str:
         "default_mode": settings.default_mode,
         "contents": "read",
     }
-    return _render_form(typed | session.get("app_form", {}), {})
+    fixed, errors = _set_by_environment(), {}
+    if "app_form" in session:
+        typed |= session["app_form"]
+        try:
+            AppForm.read(typed, fixed)
+        except ValidationError as error:
+            errors = field_errors(error)
+    return render_template(
+        "setup/app.html", typed=typed | fixed, fixed=fixed, errors=errors, in_environment=_app_in_environment()
+    )
 
 
 @routes.post("/app")
 def submit() -> ResponseReturnValue:
-    typed = {name: request.form[name] for name in AppForm.model_fields if name in request.form}
-    try:
-        _plan(typed)
-    except ValidationError as error:
-        return _render_form(typed, field_errors(error)), 422
+    """Keeps the answers and redirects, even after a mistake, so that the browser's Back button works on every page."""
+    if not _may_store(request.form.get("replaces", "")):
+        raise Conflict("An App is set up already, here or in the environment.")
+    typed = {name: request.form.get(name, "") for name in AppForm.model_fields}
     session.update(app_form=typed, address=_browser_address())
     return redirect(url_for(".confirm"), 303)
 
@@ -67,8 +75,10 @@ def submit() -> ResponseReturnValue:
 def confirm() -> ResponseReturnValue:
     """Shows a second form, with which the browser posts the App's manifest to GitHub."""
     try:
-        plan = _plan(session["app_form"])
-    except (KeyError, ValidationError):
+        plan = AppForm.read(session.get("app_form", {}), _set_by_environment())
+    except ValidationError:
+        return redirect(url_for(".new" if "app_form" in session else ".form"), 303)
+    if not _may_store(plan.replaces):
         return redirect(url_for(".form"), 303)
     browser().runtime.vault.ensure_key()  # fail now if storing would fail: GitHub gives the App's key only once
     sent = manifest(plan.suggest_name(), plan.public_url, plan.contents)
@@ -124,12 +134,6 @@ def change_address() -> ResponseReturnValue:
     return update_webhook(f"{address.public_url}/webhook")
 
 
-def _plan(typed: dict[str, str]) -> AppForm:
-    if not _may_store(typed.get("replaces", "")):
-        raise Conflict("An App is set up already, here or in the environment.")
-    return AppForm.read(typed, _set_by_environment())
-
-
 def _may_store(replaces: str) -> bool:
     """Whether a new App may be stored. One in use is replaced only by an operator who was told which it is."""
     return not _app_in_environment() and replaces == (browser().settings.github_app_id or "")
@@ -163,13 +167,6 @@ def _sync_webhook_secret(created: NewApp) -> None:
             raise BadGateway(
                 f"The App is stored, but its webhook secret could not be set. {error}. {advice}."
             ) from None
-
-
-def _render_form(typed: dict[str, str], errors: dict[str, str]) -> str:
-    fixed = _set_by_environment()
-    return render_template(
-        "setup/app.html", typed=typed | fixed, fixed=fixed, errors=errors, in_environment=_app_in_environment()
-    )
 
 
 def _render_created(typed: dict[str, str], errors: dict[str, str]) -> str:

@@ -137,8 +137,10 @@ def test_incomplete_app_credentials_in_the_environment_are_reported(linked):
 
 
 def test_a_mistake_keeps_what_was_typed(linked):
-    page = post(linked(), "/setup/app", **PLAN | {"public_url": "localhost:3000", "organisation": "acme"})
-    assert page.status_code == 422 and "GitHub cannot reach a private address" in page.text
+    client = linked()
+    sent = post(client, "/setup/app", **PLAN | {"public_url": "localhost:3000", "organisation": "acme"})
+    page = client.get(sent.location, follow_redirects=True)
+    assert "GitHub cannot reach a private address" in page.text
     assert 'value="acme"' in page.text and 'value="gate" checked' in page.text
 
 

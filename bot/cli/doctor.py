@@ -4,25 +4,43 @@ import shutil
 import sys
 import textwrap
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli.options import CannotRun, env_file_option, load_env_file
-from bot.render.escape import one_line
+from bot.cli.options import CannotRun, env_file_option, load_env_file, load_settings
+from bot.render.escape import one_line, printable
 
 if TYPE_CHECKING:
     from bot.doctor import Diagnosis
 
 COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "skipped": None}
 MARGIN = 23
+LIVE_PLAN = """\
+On "{title}"
+{url}
+
+{login} will:
+  - post, edit and then delete two comments and a reply, of which subscribers are notified
+  - resolve and reopen a thread of its own
+  - create a neutral check named {check}, which GitHub lets nobody delete
+
+It gives no verdict, changes no code and asks no model.
+"""
 
 
 @click.command("doctor")
 @click.option("--no-model", is_flag=True, help="Skip the model tests, which cost about 50,000 tokens.")
+@click.option(
+    "--live",
+    metavar="OWNER/REPOSITORY#N",
+    help="Instead, try what diffjury assumes of GitHub on this scratch pull request. Asks before it writes.",
+)
+@click.option("--yes", is_flag=True, help="With --live, do not ask.")
 @env_file_option
-def command(no_model: bool, env_file: Path | None) -> None:
+def command(no_model: bool, live: str | None, yes: bool, env_file: Path | None) -> None:
     """Test the set-up and say how to fix it. Run it with the service's settings, as the service's user.
 
     Exits with 1 if it found a problem. Warnings alone exit with 0.
@@ -30,20 +48,51 @@ def command(no_model: bool, env_file: Path | None) -> None:
     load_env_file(env_file)
     from bot.doctor import examine
 
-    counts: Counter[str] = Counter()
     try:
-        for result in examine(ask_model=not no_model):
-            counts[result.status] += 1
-            _show(result)
-    except KeyboardInterrupt:
+        counts = _show_all(examine(ask_model=not no_model), "To fix") if live is None else _test_live(live, yes)
+    except (KeyboardInterrupt, click.Abort):
         raise CannotRun("Interrupted.") from None
     click.echo(f"\nProblems: {counts['problem']}. Warnings: {counts['warning']}. Skipped: {counts['skipped']}.")
     sys.exit(1 if counts["problem"] else 0)
 
 
-def _show(result: "Diagnosis") -> None:
+def _test_live(target: str, confirmed: bool) -> Counter[str]:
+    """Asks on standard error, and prints the report as a Markdown code block for a bug report."""
+    from bot.doctor.host import inspect_storage
+    from bot.doctor.live import CHECK_NAME, LiveTest
+    from bot.types import GitHubError
+
+    try:
+        test = LiveTest.open(inspect_storage(load_settings()).settings, target)
+    except ValueError as error:
+        raise CannotRun(str(error)) from None
+    except GitHubError as error:
+        raise CannotRun(f"{error}. Run the doctor without --live first.") from None
+    plan = LIVE_PLAN.format(login=test.app.login, title=one_line(test.pull.title), url=test.pull.url, check=CHECK_NAME)
+    click.echo(printable(plan), err=True)
+    if not confirmed and not click.confirm("Go ahead?", err=True):
+        raise CannotRun("Nothing was written.")
+    click.echo(f"```\n{test.heading}\n")
+    try:
+        counts = _show_all(test.run(), "So")
+    finally:
+        cleaned = _show_all([test.clean_up()], "To fix")
+        click.echo("```")
+    return counts + cleaned
+
+
+def _show_all(results: Iterable["Diagnosis"], label: str) -> Counter[str]:
+    """Prints each result as it comes, with `label` before its remedy, and counts them by status."""
+    counts: Counter[str] = Counter()
+    for result in results:
+        counts[result.status] += 1
+        _show(result, label)
+    return counts
+
+
+def _show(result: "Diagnosis", label: str) -> None:
     status = click.style(f"{result.status:<9}", fg=COLOURS[result.status], bold=result.status == "problem")
-    lines = _wrap(result.message) + (_wrap(f"To fix: {result.remedy}") if result.remedy else [])
+    lines = _wrap(result.message) + (_wrap(f"{label}: {result.remedy}") if result.remedy else [])
     if result.button in ("send_secret", "redeliver", "change_address"):
         lines += _wrap("The service has a button for this, at /setup/install.")
     elif result.button and not isinstance(result.button, str):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, lru_cache
 from itertools import islice, takewhile
+from urllib.parse import quote
 
 from cachetools import TTLCache, cached
 
@@ -91,6 +92,13 @@ class App:
         """A client for one repository. Its tokens work for no other, and are fetched when first needed."""
         return self._repos(repository)
 
+    def find_repository(self, owner: str, name: str) -> Repository:
+        """Raises `NotFound` unless the App is installed on it."""
+        path = f"/repos/{quote(owner, safe='')}/{quote(name, safe='')}"
+        installation = self._api.get(f"{path}/installation")["id"]
+        found = self._as_installation(installation, {"repositories": [name], **READ_ONLY}).get(path)
+        return Repository(installation=installation, id=found["id"], owner=found["owner"]["login"], name=found["name"])
+
     def organisation_config(self, repository: Repository) -> ConfigFile | None:
         """The config file in the owner's `.github` repository. None only if there is none: a failure is raised."""
         return self._organisation_configs(repository.installation, repository.owner)
@@ -164,7 +172,7 @@ class App:
         only = {"repository_ids": [repository.id]}  # an id survives a rename
         api = self._as_installation(repository.installation, only)
         for_git = installation_credentials(self._api, repository.installation, only | READ_ONLY)
-        return Repo(repository.owner, repository.name, api, for_git, self._id)
+        return Repo(repository.owner, repository.name, api, for_git, self._id, lambda: self.info.login)
 
     def _open_organisation_repo(self, installation: int, owner: str) -> Repo:
         api = self._as_installation(installation, {"repositories": [".github"], **READ_ONLY})

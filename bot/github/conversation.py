@@ -8,6 +8,7 @@ from typing import Literal
 
 from agents.types.change import Issue
 from bot.github.api import Api, Json
+from bot.types import NotPermitted
 
 ReviewState = Literal["APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED", "PENDING"]
 
@@ -61,7 +62,7 @@ class Comment:
     author: str
     """The login as the REST API gives it: a bot's ends in `[bot]`."""
     mine: bool
-    """GitHub reports that our credentials wrote it. No name or text is compared."""
+    """Our credentials wrote it: GitHub says so, or names our bot account as its author. No text is compared."""
     tampered: bool
     """Someone other than its author edited it last, as anyone with write access can."""
     at: float
@@ -116,7 +117,10 @@ class Conversation:
         return verdicts[-1] if verdicts and verdicts[-1].state != "DISMISSED" else None
 
 
-def read_conversation(api: Api, owner: str, name: str, number: int, *, issues: bool, shared: bool) -> Conversation:
+def read_conversation(
+    api: Api, owner: str, name: str, number: int, *, issues: bool, shared: bool, login: Callable[[], str] | None
+) -> Conversation:
+    """`login` gives our account's name. It is called only if bots have posted and GitHub flags no post as ours."""
     nodes: dict[str, list[Json]] = {key: [] for key in LISTS}
     cursors: dict[str, str] = {}
     while True:
@@ -128,13 +132,18 @@ def read_conversation(api: Api, owner: str, name: str, number: int, *, issues: b
                 cursors[key] = cursor
         if not any(pull[key]["pageInfo"]["hasNextPage"] for key in LISTS):
             break
+    threads = [(node, replies) for node in nodes["reviewThreads"] if (replies := _published_replies(api, node))]
+    posts = [*nodes["comments"], *nodes["reviews"], *(reply for _, replies in threads for reply in replies)]
+    ours = {_login(post["author"]) for post in posts if post["viewerDidAuthor"]}
+    if login and not ours and any(_login(post["author"]).endswith("[bot]") for post in posts):
+        ours = {login()}
     return Conversation(
         head=pull["headRefOid"],
         base_ref=pull["baseRefName"],
         open=pull["state"] == "OPEN",
-        comments=tuple(map(_comment, nodes["comments"])),
-        reviews=tuple(map(_review, nodes["reviews"])),
-        threads=tuple(filter(None, (_thread(api, node) for node in nodes["reviewThreads"]))),
+        comments=tuple(_comment(node, ours) for node in nodes["comments"]),
+        reviews=tuple(_review(node, ours) for node in nodes["reviews"]),
+        threads=tuple(_thread(node, replies, ours) for node, replies in threads),
         issues=_issues(pull, f"{owner}/{name}"),
         shared=shared,
         base_changes=cache(partial(_base_changes, api, owner, name, number)),
@@ -150,21 +159,30 @@ def _created_at(node: Json) -> float:
     return datetime.fromisoformat(node["createdAt"]).timestamp()
 
 
+def viewer_login(api: Api) -> str:
+    """Returns the name of a token's account, or nothing if the token may not ask."""
+    try:
+        return str(api.query("query Viewer { viewer { login } }")["viewer"]["login"])
+    except NotPermitted:
+        return ""
+
+
 def _issues(pull: Json, repository: str) -> tuple[Issue, ...]:
     closed = filter(None, (pull.get("closingIssuesReferences") or {}).get("nodes", ()))
     here = (issue for issue in closed if issue["repository"]["nameWithOwner"].lower() == repository.lower())
     return tuple(Issue(issue["number"], issue["title"], issue["body"]) for issue in here)
 
 
-def _thread(api: Api, node: Json) -> Thread | None:
+def _published_replies(api: Api, node: Json) -> list[Json]:
     page = node["comments"]
     replies = page["nodes"]
     while page["pageInfo"]["hasNextPage"]:
         page = api.query(LONG_THREAD, id=node["id"], after=page["pageInfo"]["endCursor"])["node"]["comments"]
         replies += page["nodes"]
-    published = [reply for reply in replies if reply and reply["pullRequestReview"] != {"state": "PENDING"}]
-    if not published:
-        return None
+    return [reply for reply in replies if reply and reply["pullRequestReview"] != {"state": "PENDING"}]
+
+
+def _thread(node: Json, published: list[Json], ours: set[str]) -> Thread:
     return Thread(
         id=node["id"],
         path=node["path"],
@@ -172,22 +190,22 @@ def _thread(api: Api, node: Json) -> Thread | None:
         resolved=node["isResolved"],
         outdated=node["isOutdated"],
         can_resolve=node["viewerCanResolve"],
-        comments=tuple(map(_comment, published)),
+        comments=tuple(_comment(reply, ours) for reply in published),
         opener=published[0]["id"],
     )
 
 
-def _review(node: Json) -> PostedReview:
-    return PostedReview(**vars(_comment(node)), state=node["state"], commit=(node["commit"] or {}).get("oid"))
+def _review(node: Json, ours: set[str]) -> PostedReview:
+    return PostedReview(**vars(_comment(node, ours)), state=node["state"], commit=(node["commit"] or {}).get("oid"))
 
 
-def _comment(node: Json) -> Comment:
+def _comment(node: Json, ours: set[str]) -> Comment:
     return Comment(
         id=int(node["fullDatabaseId"]),
         url=node["url"],
         body=node["body"],
         author=_login(node["author"]),
-        mine=node["viewerDidAuthor"],
+        mine=_login(node["author"]) in ours,
         tampered=node["editor"] not in (None, node["author"]),
         at=_created_at(node),
     )

@@ -1,15 +1,15 @@
 """What the bot reads from and writes to one repository. Each method is one request unless it says otherwise."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import compress
 from typing import Self
 from urllib.parse import quote
 
 from bot.github.api import Api, Connections, Credentials, FixedToken, Json
-from bot.github.conversation import Conversation, read_conversation
+from bot.github.conversation import Conversation, read_conversation, viewer_login
 from bot.github.payloads import comment_payload, parse_check_run, parse_commit, parse_file, parse_pull
 from bot.types import (
     CheckButton,
@@ -43,11 +43,15 @@ class Repo:
     api: Api
     git_credentials: Credentials
     app_id: str | None = None
+    login: Callable[[], str] | None = None
+    """Gives the name of the account that we post as."""
+    check_name: str = CHECK_NAME
 
     @classmethod
     def with_token(cls, api_url: str, token: str, owner: str, name: str) -> Self:
         """For the command line and Actions, which have a token and no App."""
-        return cls(owner, name, Api(Connections(api_url), FixedToken(token)), FixedToken(token))
+        api = Api(Connections(api_url), FixedToken(token))
+        return cls(owner, name, api, FixedToken(token), login=cache(partial(viewer_login, api)))
 
     def git_token(self, *, fresh: bool = False) -> str:
         """A token for git. An App's is read-only and valid for ten minutes or more. `fresh` replaces a rejected one."""
@@ -67,7 +71,9 @@ class Repo:
 
     def conversation(self, number: int) -> Conversation:
         """The comments, reviews and threads. It also has the head commit and the state, to check before a write."""
-        read = partial(read_conversation, self.api, self.owner, self.name, number, shared=self.app_id is None)
+        read = partial(
+            read_conversation, self.api, self.owner, self.name, number, shared=self.app_id is None, login=self.login
+        )
         try:
             return read(issues=True)
         except NotPermitted:  # linked issues need their own permission, and a review works without them
@@ -152,6 +158,9 @@ class Repo:
         path = self._path("pulls" if inline else "issues", "comments", comment)
         return _created(self.api.write_with_retry("PATCH", path, {"body": body}))
 
+    def delete_comment(self, comment: int, *, inline: bool = False) -> None:
+        self.api.write_with_retry("DELETE", self._path("pulls" if inline else "issues", "comments", comment))
+
     def react(self, comment: int, reaction: Reaction, *, inline: bool = False) -> None:
         path = self._path("pulls" if inline else "issues", "comments", comment, "reactions")
         self.api.write_with_retry("POST", path, {"content": reaction})
@@ -179,7 +188,7 @@ class Repo:
         actions: Sequence[CheckButton] = (),
     ) -> CheckRun:
         """Creates a check run. It is in progress, or complete if a conclusion is given."""
-        run = {"name": CHECK_NAME, "head_sha": head, "external_id": external_id}
+        run = {"name": self.check_name, "head_sha": head, "external_id": external_id}
         run |= _check_payload(output, conclusion, actions)
         return parse_check_run(self.api.write("POST", self._path("check-runs"), run))
 
@@ -200,7 +209,7 @@ class Repo:
     def checks(self, head: str) -> list[CheckRun]:
         """This App's runs on a commit, newest first. Anyone's App can use the same name."""
         path = self._path("commits", head, "check-runs")
-        runs = self.api.pages(path, within="check_runs", check_name=CHECK_NAME, filter="all")
+        runs = self.api.pages(path, within="check_runs", check_name=self.check_name, filter="all")
         ours = (
             run for run in runs if run["app"] and self.app_id in (str(run["app"]["id"]), run["app"].get("client_id"))
         )

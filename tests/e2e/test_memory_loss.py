@@ -22,7 +22,7 @@ from tests.e2e.samples import (
     SOUND,
     unfinished,
 )
-from tests.fakes.github import ACTIONS
+from tests.fakes.github import ACTIONS, graph
 
 
 @pytest.fixture
@@ -127,6 +127,30 @@ def test_a_stateless_run_repeats_no_comment_and_lifts_its_own_block(in_process, 
     assert stateless(in_process, people, url).verdict.outcome == "approve"
     assert [review.state for review in pull.reviews] == ["DISMISSED", "COMMENTED"]
     assert "not permitted to approve" in pull.reviews[1].shown and "Fixed" in pull.threads[0].shown
+
+
+@pytest.mark.parametrize("as_app", [True, False], ids=["the App", "a workflow"])
+def test_nothing_is_repeated_if_github_flags_no_comment_as_ours(in_process, people, monkeypatch, as_app):
+    said = graph.said
+    monkeypatch.setattr(graph, "said", lambda *post: said(*post) | {"viewerDidAuthor": False})
+    pull = people.prepare({PATH: BROKEN})
+
+    def review(files):
+        with people.holding_webhooks() as held:
+            people.push(pull, files)
+        if as_app:
+            in_process.lose_database()
+            people.send(*held[-1])
+            in_process.drain()
+        else:
+            stateless(in_process, people, f"{people.repository.page}/pull/{pull.number}")
+
+    review({OTHER_PATH: OTHER_SOUND})
+    summary = pull.comments[0]
+    pull.comments[:0] = [replace(summary, author=login, id=n) for n, login in enumerate(("diffjury", "other[bot]"), 1)]
+    review({PATH: MOVED})
+    assert (len(pull.reviews), len(pull.threads), len(pull.comments)) == (1, 1, 3)
+    assert [bool(comment.editor) for comment in pull.comments] == [False, False, True]
 
 
 def test_a_stateless_run_follows_a_long_finding_through_a_rename(in_process, people):

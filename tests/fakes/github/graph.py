@@ -32,6 +32,7 @@ def parsed(query):
 def execute():
     access.grant()
     root = {"repository": repository, "node": node, "resolveReviewThread": resolve}
+    root["viewer"] = {"login": access.grant().login}
     root["unresolveReviewThread"] = partial(resolve, resolved=False)
     root["updatePullRequestReviewComment"] = edit_opener
     document, variables = parsed(request.json["query"]), request.json.get("variables")

@@ -312,6 +312,11 @@ def _comment_routes(family, kind, model):
         said.edit(access.grant().login, request.json["body"])
         return shapes.comment(pull, said)
 
+    @route(f"DELETE {path}", WRITE, status=204)
+    def delete(home, id):
+        pull, said = _comment(home, kind, id)
+        (said.parent.replies if said.parent else pull.threads if said.path else pull.comments).remove(said)
+
     @route(f"POST {path}/reactions", WRITE, "Reaction", f"{schemas}ReactionsPostBody", 201)
     def react(home, id):
         said, content = _comment(home, kind, id)[1], request.json["content"]

@@ -1,6 +1,10 @@
 """One mistake at a time in the App, its webhook, the programs or the storage."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -158,6 +162,13 @@ def test_before_the_first_start_nothing_is_created(setup, tmp_path):
         ("warning", "database"),
     ]
     assert not (tmp_path / "new").exists()
+
+
+def test_make_doctor_runs_it_in_a_clone_whose_environment_is_not_activated(tmp_path):
+    command = ["make", "--assume-old=install", "doctor", "ARGS=--no-model", f"BIN={Path(sys.executable).parent}"]
+    env = {"PATH": os.defpath, "HOME": str(tmp_path)}
+    done = subprocess.run(command, cwd=Path(__file__).parents[4], env=env, capture_output=True, text=True)
+    assert "No GitHub App is set up" in done.stdout and "because of --no-model" in done.stdout
 
 
 @pytest.mark.postgres

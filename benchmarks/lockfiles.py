@@ -23,6 +23,7 @@ from tempfile import TemporaryDirectory
 
 from agents import review_change
 from agents.dependencies.formats import format_of
+from agents.dependencies.manifests import MANIFESTS
 from agents.dependencies.package import normalized
 from agents.files.skips import is_lock_file
 from bot.diffs import from_local
@@ -46,6 +47,7 @@ EXTRACTORS = {
     "ruby/gemfilelock": "Gemfile.lock",
     "rust/cargolock": "Cargo.lock",
 }
+MANIFEST = re.compile("|".join(MANIFESTS.values()))
 Parse = set[tuple[str, str]] | None
 """Names and versions, or None for a file that is refused."""
 
@@ -108,7 +110,7 @@ def samples(clone: Path) -> int:
 
 
 def replay(repository: Path, last: int) -> int:
-    """Reviews only the lock files of each commit, and prints every finding and every reason to wait, to be read."""
+    """Reviews each commit's lock files and manifests, and prints every finding and every reason to wait, to be read."""
     names = git(repository, "ls-tree", "-r", "--name-only", "HEAD").splitlines()
     locks = [name for name in names if is_lock_file(name) and format_of(name)]
     commits = git(repository, "rev-list", "--no-merges", "--min-parents=1", f"-{last}", "HEAD", "--", *locks).split()
@@ -116,7 +118,9 @@ def replay(repository: Path, last: int) -> int:
     for commit in commits:
         try:
             source = from_local(repository, f"{commit}^!")
-            files = tuple(file for file in source.change.files if file.path in locks)
+            files = tuple(
+                file for file in source.change.files if file.path in locks or MANIFEST.fullmatch(Path(file.path).name)
+            )
             review = review_change(replace(source.change, files=files), source.workspace, RepoConfig())
         except Exception:  # noqa: BLE001 - a crash is one of the things measured
             print(f"CRASHED {commit}\n{traceback.format_exc()}")

@@ -3,7 +3,7 @@
 import logging
 import traceback
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
@@ -84,13 +84,19 @@ class Analysis:
     notes: tuple[Message, ...] = ()
 
 
-def analyze(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig, language: str) -> Analysis:
+def analyze(
+    files: Sequence[FileChange],
+    workspace: Workspace,
+    config: RepoConfig,
+    language: str,
+    held_hosts: Set[str] = frozenset(),
+) -> Analysis:
     """Returns the problems that the change introduces. The input is unmasked, and all of the output is masked."""
     disabled = disabled_names(config)
     analyzed_files, unreviewed = _read([file for file in files if _has_new_text(file)], workspace)
-    removed, hosts = removals(files), lockfiles.configured_hosts(files)
+    removed = removals(files)
     analyzed_files = [
-        replace(analyzed, moved=RemovedElsewhere(removed, analyzed.path), configured_hosts=hosts)
+        replace(analyzed, moved=RemovedElsewhere(removed, analyzed.path), held_hosts=held_hosts)
         for analyzed in analyzed_files
     ]
     by_path: defaultdict[str, list[Finding]] = defaultdict(list)

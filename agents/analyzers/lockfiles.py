@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Iterator
 
 from agents.analyzers.types import AnalyzedFile, Rule
-from agents.types.change import FileChange
 from agents.types.finding import Finding
 from agents.types.message import text, translations
 from config.fields import Severity
@@ -67,24 +66,21 @@ _METADATA_KEYS = "funding|homepage|deprecated|description|license|notification-u
 _METADATA = re.compile(rf'\s*(?:#.*|deprecated: .*|"(?:{_METADATA_KEYS})": ?"(?:[^"\\]|\\.)*+",?\s*)')
 _LINK = re.compile(r'\s*(?:"(?!resolved)[\w-]+": ?)?"[^"]*+",?\s*')
 _SECTION = re.compile(r'"([^"]*+)"\s*+:\s*+[{\[]')
-_SETTINGS = re.compile(
-    r"(?i)(?:^|/)(?:\.npmrc|\.yarnrc(?:\.yml)?|(?:pyproject|uv|bunfig|\.cargo/config)\.toml|Pipfile|Gemfile"
-    r"|composer\.json|nuget\.config)$"
-)
 _ESCAPE = re.compile(r"\\u00([0-7][0-9a-fA-F])")
 
 
 def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
-    known = {host for _, host in _hosts(enumerate(analyzed.before.split("\n")))}
+    known = hosts_in(analyzed.before)
     # A move from a private registry to the public one is a sign of dependency confusion.
-    accepted = known | PUBLIC_HOSTS if known & PUBLIC_HOSTS or known <= CODE_HOSTS else set(known)
+    accepted = {*known, *analyzed.held_hosts}
+    if known & PUBLIC_HOSTS or known <= CODE_HOSTS:
+        accepted |= PUBLIC_HOSTS
     if analyzed.file.status == "added":
         accepted |= CODE_HOSTS
     for number, host in _hosts(analyzed.lines.items()):
         if number in analyzed.added and host not in accepted:
             accepted.add(host)
-            explained = CODE_HOSTS | PUBLIC_HOSTS | analyzed.configured_hosts
-            suspicious = (known or analyzed.base is not None) and host not in explained
+            suspicious = (known or analyzed.base is not None) and host not in CODE_HOSTS | PUBLIC_HOSTS
             yield NEW_HOST.finding(
                 analyzed.path,
                 number,
@@ -95,10 +91,8 @@ def check(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
             )
 
 
-def configured_hosts(files: Iterable[FileChange]) -> set[str]:
-    """Returns the hosts that the change adds to a package manager's settings, where a reviewer sees them."""
-    lines = (line for file in files if _SETTINGS.search(file.path) for line in file.lines() if line.sign == "+")
-    return {host for _, host in _hosts(enumerate(line.text for line in lines))}
+def hosts_in(source: str) -> frozenset[str]:
+    return frozenset(host for _, host in _hosts(enumerate(source.split("\n"))))
 
 
 def _hosts(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:

@@ -23,8 +23,8 @@ class AnalyzedFile:
     """None for a new file, or when only the hunks are known."""
     moved: Set[str] = frozenset()
     """The stripped lines that the change removes from its other files."""
-    configured_hosts: Set[str] = frozenset()
-    """The hosts that the change adds to a package manager's settings."""
+    held_hosts: Set[str] = frozenset()
+    """The hosts that a person is already asked to look at."""
 
     @property
     def path(self) -> str:

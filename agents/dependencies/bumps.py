@@ -6,18 +6,10 @@ from collections.abc import Callable, Sequence
 
 from agents.dependencies.formats import GO_MOD, REQUIREMENTS, WORKFLOW
 from agents.dependencies.locks import LockChange
-from agents.dependencies.package import Ecosystem, normalized
+from agents.dependencies.manifests import MANIFESTS
+from agents.dependencies.package import normalized
 from agents.types.change import FileChange
 
-_MANIFESTS: dict[Ecosystem, str] = {
-    "npm": r"package\.json|pnpm-workspace\.yaml",
-    "pip": r"pyproject\.toml|Pipfile|setup\.cfg|.+\.in",
-    "rust": r"Cargo\.toml",
-    "rubygems": r"Gemfile|gems\.rb|.+\.gemspec",
-    "composer": r"composer\.json",
-    "nuget": r".+\.(?:cs|fs|vb)proj|Directory\.\w+\.props",
-    "maven": r"build\.gradle(?:\.kts)?|.+\.versions\.toml",
-}
 _VERSION = r"\d++(?:\.\d++)*+(?:[-.]?(?:alpha|beta|rc|pre|post|dev|a|b)[.\d]*+)?"
 # A package's name and its range, as in `"a": "^1.2"`, `a = { version = "1.2"`, `gem "a", "~> 1.2"` or `"g:a:1.2"`.
 _DECLARATION = re.compile(
@@ -50,7 +42,7 @@ def only_moves_versions(file: FileChange, locks: Sequence[LockChange]) -> bool:
             file, lambda line: found[1] + found[2] + "\n" if (found := _USES.fullmatch(line)) else line
         )
     name = file.path.rpartition("/")[2]
-    ecosystem = next((each for each, pattern in _MANIFESTS.items() if re.fullmatch(pattern, name)), None)
+    ecosystem = next((each for each, pattern in MANIFESTS.items() if re.fullmatch(pattern, name)), None)
     if not ecosystem:
         return False
     locked = defaultdict(list)

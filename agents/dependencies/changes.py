@@ -1,11 +1,14 @@
 """Finds the files of a change that pin dependencies, parses them, and decides which need no agent."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from agents.analyzers.analysis import disabled_names
 from agents.dependencies.bumps import only_moves_versions
 from agents.dependencies.formats import WORKFLOW, format_of
 from agents.dependencies.locks import LockChange, NotWhole, Unparsable, package_changes, read_lock
+from agents.dependencies.manifests import declared_for
+from agents.dependencies.tampering import Sign, signs_of_tampering
 from agents.files.kinds import folder_of
 from agents.files.skips import Treatment, is_lock_file
 from agents.secrets import mask
@@ -28,6 +31,12 @@ class DependencyChange:
     """By path, for the files whose treatment this changes."""
     bumped_by_bot: frozenset[str] = frozenset()
     """The workflows in which a listed bot only moved actions to other versions."""
+    signs: Mapping[str, Sequence[Sign]] = field(default_factory=dict)
+    """Of tampering, by path, apart from the rules that the config disables."""
+
+    @property
+    def held_hosts(self) -> set[str]:
+        return {sign.host for signs in self.signs.values() for sign in signs if sign.host}
 
 
 def read_dependencies(
@@ -47,13 +56,19 @@ def read_dependencies(
             if _unpins(file, change):
                 cause = text("Without this lock file no version or hash is pinned, so a person must look.")
                 decided[file.path] = Treatment("waiting", cause)
-    to_read = (file for file in change.files if treatments[file.path].kind == "read" and file.path not in decided)
+    to_read = [file for file in change.files if treatments[file.path].kind == "read" and file.path not in decided]
     bumps = {file.path for file in to_read if locks and only_moves_versions(file, locks)}
     decided |= dict.fromkeys(bumps, Treatment("checked", text("only versions of dependencies changed")))
     workflows = bumps & {lock.file.path for lock in locks if lock.format is WORKFLOW}
     by_bot = change.sole_author and config.dependencies.is_bot(change.sole_author)
     packages = sorted(_masked(locks), key=lambda each: (not each.major, _ORDER.index(each.kind), each.name, each.path))
-    return DependencyChange(tuple(locks), tuple(packages), decided, frozenset(workflows if by_bot else ()))
+    signs = {lock.file.path: _signs(lock, to_read, config) for lock in locks}
+    return DependencyChange(tuple(locks), tuple(packages), decided, frozenset(workflows if by_bot else ()), signs)
+
+
+def _signs(lock: LockChange, to_read: Sequence[FileChange], config: RepoConfig) -> list[Sign]:
+    disabled = disabled_names(config)
+    return [sign for sign in signs_of_tampering(lock, declared_for(lock, to_read)) if sign.rule.id not in disabled]
 
 
 def _pins_dependencies(file: FileChange, treatment: Treatment, config: RepoConfig) -> bool:

@@ -8,10 +8,10 @@ from agents.analyzers import lockfiles
 from agents.analyzers.analysis import disabled_names
 from agents.analyzers.types import SOURCE, Rule
 from agents.dependencies.advisories import Advisory, AdvisoryDatabase, LookupFailed, Match, matches, moved_packages
+from agents.dependencies.changes import DependencyChange
 from agents.dependencies.locks import LockChange
 from agents.dependencies.package import Ecosystem, Package
 from agents.dependencies.registries import is_listed, is_public
-from agents.dependencies.tampering import signs_of_tampering
 from agents.secrets import mask
 from agents.types.finding import Finding
 from agents.types.message import Message, listing, text, translations
@@ -45,14 +45,13 @@ class _Results:
 
 
 def check_dependencies(
-    locks: Sequence[LockChange], declared: str, database: AdvisoryDatabase | None, config: RepoConfig, language: str
+    change: DependencyChange, database: AdvisoryDatabase | None, config: RepoConfig, language: str
 ) -> AgentReport:
-    """Checks the parsed files. `declared` is the text that the change adds to files which the agents read."""
-    results, disabled = _Results(), disabled_names(config)
+    locks, results, disabled = change.locks, _Results(), disabled_names(config)
     for lock in locks:
         if lockfiles.DENIED.id not in disabled:
             results.problems[lock.file.path] += _denied(lock, config)
-        for sign in (sign for sign in signs_of_tampering(lock, declared) if sign.rule.id not in disabled):
+        for sign in change.signs[lock.file.path]:
             if sign.certain:
                 results.problems[lock.file.path].append(_Problem(sign.rule, sign.package, sign.what, sign.evidence))
             else:

@@ -91,6 +91,8 @@ def read_lock(file: FileChange, workspace: Workspace) -> LockChange:
     before, after, source = list[Package](), list[Package](), ""
     if old_kind and old_kind.ecosystem == kind.ecosystem and not is_new:
         before = _parse(old_kind, _source(file, kind, workspace, "left"), "left")
+    elif is_new and (overridden := _overridden(file.path, workspace)):
+        before = _parse(kind, overridden, "left")
     if file.status != "deleted":
         after = _parse(kind, source := _source(file, kind, workspace, "right"), "right")
     folder = posixpath.dirname(file.path)
@@ -99,6 +101,14 @@ def read_lock(file: FileChange, workspace: Workspace) -> LockChange:
     elif kind.ecosystem == "npm" and (scopes := _scope_registries(folder, workspace)):
         before, after = ([_in_scope(package, scopes) for package in side] for side in (before, after))
     return LockChange(file, kind, tuple(before), tuple(after), source.split("\n"))
+
+
+def _overridden(path: str, workspace: Workspace) -> str | None:
+    """Returns the lock file that a new one overrides: npm ignores package-lock.json beside npm-shrinkwrap.json."""
+    folder, name = posixpath.split(path)
+    return (
+        workspace.read(posixpath.join(folder, "package-lock.json"), "base") if name == "npm-shrinkwrap.json" else None
+    )
 
 
 def _source(file: FileChange, kind: Format, workspace: Workspace, side: Side) -> str:

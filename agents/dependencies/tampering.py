@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from agents.analyzers import lockfiles
 from agents.analyzers.types import Rule
 from agents.dependencies.locks import LockChange
+from agents.dependencies.manifests import Declared
 from agents.dependencies.package import ANY_FILE, Hash, Package, host_of, is_unencrypted, repository_of, site_of
 from agents.dependencies.registries import is_public_registry
 from agents.files.skips import is_lock_file
@@ -25,12 +26,15 @@ class Sign:
     """Text on the line that shows it."""
     certain: bool = True
     """False if ordinary work causes it too. Then it waits for a person instead of being a finding."""
+    host: str = ""
+    """The host that this person is asked about, which then needs no `lockfile-host` finding."""
 
 
-def signs_of_tampering(lock: LockChange, declared: str) -> Iterator[Sign]:
-    """Compares each new or edited entry with the old file. `declared` is the new text that the agents read."""
+def signs_of_tampering(lock: LockChange, declared: Declared) -> Iterator[Sign]:
+    """Compares each new or edited entry with the old file."""
     by_name, by_installed_name = lock.by_name(lock.touched[0]), defaultdict(set)
     by_version = defaultdict(list)
+    hashed = {(new.name, new.version) for new in lock.touched[1] if new.hashes}
     for old in lock.before:
         by_installed_name[old.alias or old.name].add(old.name)
     for old in lock.touched[0]:
@@ -41,12 +45,17 @@ def signs_of_tampering(lock: LockChange, declared: str) -> Iterator[Sign]:
         olds, same = by_name[lock.key(new.name)], by_version[lock.key(new.name), new.version]
         yield from _other_package(new, same, by_installed_name[new.alias or new.name], declared)
         yield from _hashes(new, same, olds)
+        if new.source.kind == "bundled" and (new.name, new.version) not in hashed and any(old.hashes for old in same):
+            what = text("{name} {version} has lost its hash.", name=new.name, version=new.version)
+            yield Sign(lockfiles.HASH_REMOVED, new, what, certain=False)
         if url := next((u for u in _addresses(new) if is_unencrypted(u) and host_of(u) not in unencrypted), None):
             unencrypted.add(host_of(url))
             what = text("{name} is fetched from {host} without encryption.", name=new.name, host=host_of(url))
             yield Sign(lockfiles.UNENCRYPTED, new, what, url)
+        elif new.source.kind == "registry" and not (lock.before and _other_repository(new, olds)):
+            yield from _registry(new, olds, hosts, lock, declared)
         elif lock.before:
-            yield from _source(new, olds, hosts, lock, declared)
+            yield from _source(new, olds, declared)
         if lock.before:
             yield from _install_script(new, olds)
 
@@ -55,12 +64,12 @@ def _addresses(package: Package) -> tuple[str, ...]:
     return package.source.address, *package.urls
 
 
-def _other_package(new: Package, same: Sequence[Package], meant: set[str], declared: str) -> Iterator[Sign]:
+def _other_package(new: Package, same: Sequence[Package], meant: set[str], declared: Declared) -> Iterator[Sign]:
     """`meant` are the packages that were installed under the new entry's name."""
     redirected = meant and new.name not in meant and new.alias and new.source.kind != "local"
     if (
         new.alias
-        and (f"npm:{new.name}@" in declared or f"=> {new.name} " in declared)
+        and (f"npm:{new.name}@" in declared.text or f"=> {new.name} " in declared.text)
         and new.mismatch in ("", new.name)
     ):
         if redirected:
@@ -107,43 +116,64 @@ def _changed(before: set[Hash], after: set[Hash]) -> set[Hash]:
     return set() if before & after or upgraded else gained
 
 
-def _source(new: Package, olds: Sequence[Package], hosts: set[str], lock: LockChange, declared: str) -> Iterator[Sign]:
-    """Reports a package that comes from another place than before. `hosts` are those that the old file used."""
+def _other_repository(new: Package, olds: Sequence[Package]) -> bool:
+    return bool(new.repository and olds) and all(old.repository != new.repository for old in olds)
+
+
+def _source(new: Package, olds: Sequence[Package], declared: Declared) -> Iterator[Sign]:
+    """Reports a package that comes from another repository, URL or folder than before."""
     kind, address = new.source
     places = {repository_of(old.source.address) for old in olds if old.source.kind == "remote"}
     if kind == "remote" and (place := repository_of(address)) not in places:
         what = text("{name} comes from {place}, and not from a registry.", name=new.name, place=place)
-        # A package that had no registry before may simply have moved, or be a new dependency.
-        yield Sign(lockfiles.NEW_SOURCE, new, what, address, certain=any(old.source.kind == "registry" for old in olds))
+        host = host_of(address)
+        if declared.has_place(place):
+            yield Sign(lockfiles.NEW_SOURCE, new, what, certain=False, host=host)
+        elif any(old.source.kind == "registry" for old in olds):
+            yield Sign(lockfiles.NEW_SOURCE, new, what, address)
+        else:  # It may simply have moved, or be a new dependency of another package.
+            yield Sign(
+                lockfiles.NEW_SOURCE, new, what, certain=False, host=host if host in lockfiles.CODE_HOSTS else ""
+            )
     elif kind == "local" and olds and all(old.source.kind != "local" for old in olds):
         yield Sign(lockfiles.NEW_SOURCE, new, text("{name} now comes from a local path.", name=new.name), certain=False)
-    elif new.repository and olds and all(old.repository != new.repository for old in olds):
+    elif _other_repository(new, olds):
         what = text("{name} now comes from {place}.", name=new.name, place=new.repository)
         yield Sign(lockfiles.NEW_SOURCE, new, what, certain=False)
-    elif kind == "registry":
-        yield from _registry(new, olds, hosts, lock, declared)
 
 
 def _registry(
-    new: Package, olds: Sequence[Package], hosts: set[str], lock: LockChange, declared: str
+    new: Package, olds: Sequence[Package], hosts: set[str], lock: LockChange, declared: Declared
 ) -> Iterator[Sign]:
+    """Reports a move to another registry, and a registry that is not among the `hosts` of the old file."""
+
     def registry(url: str) -> str:
         return "" if is_public_registry(url, lock.ecosystem) else host_of(url)
 
-    host = host_of(new.source.address)
-    if not is_lock_file(lock.file.path):  # In lock files, the `lockfiles` analyzer reports new hosts.
-        for url in (url for url in _addresses(new) if registry(url) and host_of(url) not in hosts):
-            hosts.add(host_of(url))
-            yield Sign(lockfiles.NEW_HOST, new, text("It did not name {host} before.", host=host_of(url)), url)
+    host, named = host_of(new.source.address), {registry(url): url for url in _addresses(new)}
+    unknown = named.keys() - hosts - {""}
+    # A file that names no registry uses those of the settings.
+    expected = unknown & declared.hosts if host else declared.registries
+    if lock.before and host in lockfiles.CODE_HOSTS and not new.repository:
+        expected |= unknown
+    for each in sorted(expected - lockfiles.PUBLIC_HOSTS):
+        what = text("Packages can now come from {host}.", host=each)
+        yield Sign(lockfiles.NEW_HOST, new, what, certain=False, host=each)
+    # The `lockfiles` analyzer reports the others, if it sees the old version of a lock file.
+    if lock.before and (lock.file.status == "added" or not is_lock_file(lock.file.path)):
+        for each in sorted(unknown - expected):
+            hosts.add(each)
+            yield Sign(lockfiles.NEW_HOST, new, text("It did not name {host} before.", host=each), named[each])
         if registry(new.source.address):
             return
     before = {registry(old.source.address) for old in olds if old.source.kind == "registry" and old.source.address}
-    is_familiar = host in hosts or host in lockfiles.PUBLIC_HOSTS | lockfiles.CODE_HOSTS
     is_moved = host and before and registry(new.source.address) not in before
-    # The analyzer does not block a new host that the change also configures, so a move to one waits for a person.
-    if is_moved and (is_familiar or host in declared.lower()):
+    if is_moved and (host in hosts or host in lockfiles.PUBLIC_HOSTS | lockfiles.CODE_HOSTS):
         what = text("{name} now comes from {place}.", name=new.name, place=host)
-        yield Sign(lockfiles.NEW_SOURCE, new, what, new.source.address, certain=is_familiar)
+        if host in declared.hosts:
+            yield Sign(lockfiles.NEW_SOURCE, new, what, certain=False, host=host)
+        else:
+            yield Sign(lockfiles.NEW_SOURCE, new, what, new.source.address)
 
 
 def _install_script(new: Package, olds: Sequence[Package]) -> Iterator[Sign]:

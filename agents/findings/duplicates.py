@@ -91,11 +91,19 @@ def merge_duplicates(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _same_flaw(a: Finding, b: Finding) -> bool:
+    if a.rule != b.rule and _signs_of_one_entry(a, b):
+        return True
     if a.source == b.source:
         return distance(a, b) == 0 and (bool(b.rule) and same_kind(a, b) if a.rule else _repeated(a, b))
     if a.rule or b.rule:  # One may point at where the value is built and the other at where it is used.
         return same_kind(a, b) if distance(a, b) == 0 else distance(a, b) <= NEARBY and _same_topic(a, b)
     return distance(a, b) == 0 and same_kind(a, b)
+
+
+def _signs_of_one_entry(a: Finding, b: Finding) -> bool:
+    """Whether both are signs of tampering on one line of a lock file, and not about different packages."""
+    are_signs = all((each.rule or "").startswith("lockfile-") for each in (a, b))
+    return are_signs and distance(a, b) == 0 and len({a.package, b.package} - {None}) < 2
 
 
 def _repeated(a: Finding, b: Finding) -> bool:
@@ -113,7 +121,7 @@ def _combined(first: Finding, other: Finding) -> Finding:
     """
     same_lines = (first.line, first.end_line) == (other.line, other.end_line)
     reporter = other if other.rule and not first.rule else first
-    adds_detail = not first.rule and (other.rule or not explained_alike(first, other))
+    adds_detail = other.rule != first.rule if other.rule else not (first.rule or explained_alike(first, other))
     return replace(
         first,
         id=first.id or other.id,

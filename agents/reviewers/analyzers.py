@@ -22,7 +22,7 @@ def analyzers(change: Change, workspace: Workspace, config: RepoConfig, plan: Pl
     files = [as_new_if_unskipped(file, workspace, config) for file in change.files if file.path in paths]
     unread = [file for file in change.files if file.path not in paths]
     outputs = [replace(file, hunks=file.outputs) for file in change.files if file.outputs]
-    analysis = analyze(files, workspace, config, plan.language)
+    analysis = analyze(files, workspace, config, plan.language, plan.dependencies.held_hosts)
     scan = scan_for_secrets([*unread, *outputs], workspace, config, plan.language)
     earlier = earlier_commits.check(change, workspace, config, plan.language)
     findings = [anchor(finding, plan) for finding in (*analysis.findings, *scan.findings)]

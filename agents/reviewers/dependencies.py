@@ -15,8 +15,7 @@ MAX_QUOTE_LENGTH = 2_000
 
 
 def dependencies(plan: Plan, config: RepoConfig, database: AdvisoryDatabase | None) -> AgentReport:
-    declared = "\n".join(line.text for file in plan.files for line in file.lines() if line.sign == "+")
-    report = check_dependencies(plan.dependencies.locks, declared, database, config, plan.language)
+    report = check_dependencies(plan.dependencies, database, config, plan.language)
     return replace(report, findings=tuple(_quoted(finding, plan) for finding in report.findings))
 
 

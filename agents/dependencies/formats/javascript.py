@@ -64,7 +64,10 @@ def npm(source: str) -> Iterator[Package]:
         for alias, wanted in entry.get(edge, {}).items()
         if wanted.startswith("npm:")
     }
-    packages = [_npm_entry(path, entry, declared) for path, entry in entries.items() if "node_modules/" in path]
+    bundles = {path for path, entry in entries.items() if "node_modules/" in path and entry.get("bundleDependencies")}
+    packages = [
+        _npm_entry(path, entry, declared, bundles) for path, entry in entries.items() if "node_modules/" in path
+    ]
     yield from packages
     known = set(map(_download, packages))
     for each in _npm_tree(lock.get("dependencies", {})):
@@ -79,7 +82,8 @@ def _download(package: Package) -> tuple[object, ...]:
     return package.name, package.source, package.hashes, package.version
 
 
-def _npm_entry(path: str, entry: Table, declared: set[tuple[str, str]]) -> Package:
+def _npm_entry(path: str, entry: Table, declared: set[tuple[str, str]], bundles: set[str]) -> Package:
+    """`bundles` are the paths of the packages that contain others. Only inside one is an `inBundle` mark true."""
     installed_as, address = path.rpartition("node_modules/")[2], entry.get("resolved") or ""
     name = entry.get("name", installed_as)
     package = _package(
@@ -93,7 +97,9 @@ def _npm_entry(path: str, entry: Table, declared: set[tuple[str, str]]) -> Packa
     )
     if package.alias and package.source.kind == "registry" and (installed_as, name) not in declared:
         return replace(package, mismatch=name)
-    return replace(package, source=Source("bundled")) if entry.get("inBundle") and not address else package
+    parents = (path[: found.start()] for found in re.finditer("/node_modules/", path))
+    is_bundled = entry.get("inBundle") and not address and not bundles.isdisjoint(parents)
+    return replace(package, source=Source("bundled")) if is_bundled else package
 
 
 def _address_in(entry: Table) -> str:
@@ -102,7 +108,7 @@ def _address_in(entry: Table) -> str:
     return version if re.search("[:/]", version) and not version.startswith("npm:") else ""
 
 
-def _npm_tree(dependencies: Table) -> Iterator[Package]:
+def _npm_tree(dependencies: Table, *, nested: bool = False) -> Iterator[Package]:
     for key, entry in dependencies.items():
         name, version, address = key, entry.get("version", ""), _address_in(entry)
         if version.startswith("npm:"):
@@ -115,12 +121,9 @@ def _npm_tree(dependencies: Table) -> Iterator[Package]:
             hashes=_integrity(entry.get("integrity", "")),
             alias=key if key != name else "",
         )
-        yield (
-            replace(package, source=Source("bundled"))
-            if entry.get("bundled") and not package.source.address
-            else package
-        )
-        yield from _npm_tree(entry.get("dependencies", {}))
+        is_bundled = nested and entry.get("bundled") and not package.source.address
+        yield replace(package, source=Source("bundled")) if is_bundled else package
+        yield from _npm_tree(entry.get("dependencies", {}), nested=True)
 
 
 def yarn(source: str) -> Iterator[Package]:

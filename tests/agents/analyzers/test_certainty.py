@@ -121,12 +121,5 @@ def test_a_script_with_no_suffix_is_read_in_the_language_of_its_first_line(scrip
     assert [name for name, _, _ in found("bin/run", script)] == [rule]
 
 
-@pytest.mark.parametrize(("path", "severity"), [("pyproject.toml", "medium"), ("notes.toml", "high")])
-def test_a_new_host_in_a_lock_file_does_not_block_if_the_change_configures_it(path, severity):
-    before, index = 'registry = "https://pypi.org/simple"\n', 'url = "https://wheels.acme.test/simple"\n'
-    [finding] = analyzed({"uv.lock": before + index, path: index}, {"uv.lock": before}).findings
-    assert (finding.rule, finding.severity) == ("lockfile-host", severity)
-
-
 def test_an_emoji_escaped_as_in_json_is_valid_yaml():
     assert severities("en.yml", 'a: 1\nb: "\\ud83d\\ude00"\n', "a: 1\n") == []

@@ -170,10 +170,89 @@ def test_a_new_package_that_runs_code_or_skips_the_registry_waits_for_a_person(r
     assert result.verdict.conclusion == "action_required" and words in reasons(result)
 
 
-def test_a_move_to_a_registry_that_the_change_configures_waits_for_a_person(review):
-    after = {"package-lock.json": npm_lock(host="npm.test", pad="1.1.0"), ".npmrc": "registry=https://npm.test\n"}
-    result = review({"package-lock.json": npm_lock(pad="1.0.0")}, after)
-    assert result.verdict.conclusion == "action_required" and "pad now comes from npm.test" in reasons(result)
+REGISTRY = {".npmrc": "registry=https://npm.test\n"}
+GIT = "https://github.com/a/pad.git"
+IN_POETRY = TOML.replace("VERSION", "1.1.0") + f'[package.source]\ntype = "git"\nurl = "{GIT}"\n'
+
+
+def pad_from(address):
+    return npm_lock(pad={"version": "1.0.0", "resolved": f"{address}#abcdef0"})
+
+
+@pytest.mark.parametrize(
+    ("path", "after", "manifest", "line"),
+    [
+        ("poetry.lock", IN_POETRY, "pyproject.toml", f'a = ["pad @ git+{GIT}@main"]'),
+        ("poetry.lock", IN_POETRY, "pyproject.toml", f'pad = {{ git = "{GIT}", branch = "main" }}'),
+        ("package-lock.json", pad_from("git+ssh://git@github.com/a/pad.git"), "package.json", '{"pad": "a/pad#v2"}'),
+        ("package-lock.json", pad_from(f"git+{GIT}"), "package.json", '{"pad": "github:a/pad"}'),
+        (
+            "package-lock.json",
+            pad_from("git+ssh://git@g.test/pad"),
+            "package.json",
+            '{"pad": "git+ssh://git@g.test/pad"}',
+        ),
+        ("package-lock.json", npm_lock(host="npm.test", pad="1.1.0"), ".npmrc", "registry=https://npm.test"),
+    ],
+    ids=range(6),
+)
+def test_a_move_waits_for_a_person_if_the_manifest_declares_it_and_else_is_one_finding(
+    review, path, after, manifest, line
+):
+    declared = review({path: filled(path)}, {path: after, manifest: line})
+    assert (declared.verdict.conclusion, declared.findings) == ("action_required", ())
+    for elsewhere in ({"notes.txt": line}, {manifest: line.replace("/pad", "/pad-fork").replace("npm.", "my.npm.")}):
+        result = review({path: filled(path)}, {path: after} | elsewhere)
+        assert (result.verdict.outcome, len(result.findings)) == ("request_changes", 1)
+
+
+@pytest.mark.parametrize("after", [f"pad @ git+{GIT}\n", "--extra-index-url https://pip.test/simple\npad==1\n"])
+def test_a_requirements_file_without_hashes_is_its_own_manifest(review, after):
+    result = review({"requirements.txt": "pad==1\n"}, {"requirements.txt": after})
+    assert (result.verdict.conclusion, result.findings) == ("action_required", ())
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("package-lock.json", npm_lock(pad="1.0.0"), npm_lock(pad="1.0.0", new=npm_entry("new", "1.0.0", "npm.test"))),
+        ("package-lock.json", None, npm_lock(host="npm.test", new="1.0.0")),
+        ("pnpm-lock.yaml", filled("pnpm-lock.yaml"), filled("pnpm-lock.yaml").replace("pad", "new")),
+    ],
+    ids=["new package", "new file", "no addresses"],
+)
+def test_a_package_from_a_registry_that_the_change_configures_waits_for_a_person(review, path, before, after):
+    result = review({path: before} if before else {}, {path: after} | REGISTRY)
+    assert (result.verdict.conclusion, result.findings) == ("action_required", ())
+    assert "can now come from npm.test" in reasons(result)
+
+
+def test_a_new_shrinkwrap_file_is_compared_with_the_lock_file_that_it_overrides(review):
+    before = {"package-lock.json": npm_lock(pad="1.0.0")}
+    assert review(before, {"npm-shrinkwrap.json": npm_lock(pad="1.0.0")}).verdict.outcome == "approve"
+    for moved in (npm_lock(host="evil.test", pad="1.0.0"), pad_from(f"git+{GIT}")):
+        assert review(before, {"npm-shrinkwrap.json": moved}).verdict.outcome == "request_changes"
+
+
+INNER, BUNDLED = "box/node_modules/pad", {"version": "1.0.0", "inBundle": True}
+BOX = npm_entry("box", "1.0.0") | {"bundleDependencies": ["pad"]}
+
+
+@pytest.mark.parametrize(
+    ("after", "conclusion"),
+    [
+        ({"box": "1.0.0", "pad": BUNDLED}, "failure"),
+        ({"box": "1.0.0", INNER: BUNDLED}, "failure"),
+        ({"box": BOX, INNER: BUNDLED}, "action_required"),
+        ({"box": BOX, INNER: BUNDLED, "pad": "1.0.0"}, "success"),
+    ],
+    ids=["in no package", "in no bundle", "in place of the hashed copy", "beside the hashed copy"],
+)
+def test_a_bundled_mark_does_not_hide_a_lost_hash(review, after, conclusion):
+    before = npm_lock(box="1.0.0", pad="1.0.0")
+    assert (
+        review({"package-lock.json": before}, {"package-lock.json": npm_lock(**after)}).verdict.conclusion == conclusion
+    )
 
 
 def test_a_commit_in_both_of_npms_lists_is_one_package(review):

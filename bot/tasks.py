@@ -98,6 +98,8 @@ class ReviewPull(Task, frozen=True):
     trigger: Trigger
     head: str | None = None
     """The head commit at the time of the event. It may have changed since."""
+    base_ref: str | None = None
+    """The base branch at that time."""
     before: str | None = None
     sender: str | None = None
     """Who opened it or pushed, as GitHub authenticated them."""

@@ -15,6 +15,7 @@ from config import RepoConfig
 MAX_LINE_LENGTH = 100_000
 MAX_VENDORED_LINES = 2_000
 MAX_VENDORED_CHARACTERS = 200_000
+TOO_LARGE_TO_SCAN = text("It is excused, but too large to scan for secrets, so a person must look.")
 
 _SYMLINK, _SUBMODULE = "120000", "160000"
 _LOCK_FILES = frozenset(
@@ -63,10 +64,10 @@ def _treatment(file: FileChange, workspace: Workspace, config: RepoConfig) -> Tr
         return Treatment("waiting", text("It is an executable binary, which nothing here can read."))
     excuses = [_excuse(file, name, config) for name in file.names]
     if all(excuses) and (excuse := excuses[0]):
-        if not file.unreadable:
+        if not file.unreadable or file.status == "deleted":
             return Treatment("excused", excuse)
         if workspace.whole:  # Otherwise the file could be read from git, and must still be scanned for secrets.
-            return Treatment("excused", text("{excuse}, and cannot be scanned for secrets", excuse=excuse))
+            return Treatment("waiting", TOO_LARGE_TO_SCAN)
     if file.unreadable:
         return Treatment("failed", file.unreadable)
     if file.kind not in ("text", "symlink"):

@@ -7,10 +7,13 @@ from agents.files.syntax import without_comments
 from agents.findings.suggestions import for_whole_lines
 from agents.plan.locator import QuoteMatch, without_whitespace
 from agents.plan.plan import Plan
+from agents.types.change import digest
 from agents.types.finding import Finding, Place
 from agents.types.replace import replace
 from agents.workflow.stopping import stop_if_unwanted
 from config.fields import Severity
+
+_MAX_STARTS_TRIED = 20
 
 
 def place(claim: Finding, plan: Plan) -> Finding | None:
@@ -27,6 +30,8 @@ def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
     """Moves an earlier finding to where its code is now. Returns None if that code has changed."""
     if not finding.quote:
         return _on_whole_file(finding, path, plan)
+    if finding.uncut_digest:
+        finding = _with_whole_quote(finding, path, plan)
     copies = plan.locator.same_code(path, finding.quote, finding.side, finding.context)
     index, count = finding.occurrence
     # If the number of copies is unchanged, take the same copy. Otherwise ignore copies outside the diff, which would
@@ -41,6 +46,23 @@ def find_again(finding: Finding, path: str, plan: Plan) -> Finding | None:
     if _may_be_about_a_comment(finding) and without_whitespace(finding.quote) not in without_whitespace(nearest.text):
         return None
     return _moved_to(nearest, replace(finding, suggestion=None), plan)  # The suggestion no longer fits.
+
+
+def code_digest(path: str, code: str) -> str:
+    """A digest that comments and white space do not change."""
+    return digest(without_whitespace(without_comments(path, code)))[:16]
+
+
+def _with_whole_quote(finding: Finding, path: str, plan: Plan) -> Finding:
+    """Restores a quote that was cut short, if the file still has all of its code."""
+    starts = plan.locator.copies(path, finding.quote, finding.side)
+    for start in sorted(starts, key=lambda match: abs(match.lines.start - finding.line))[:_MAX_STARTS_TRIED]:
+        lines = range(start.lines.start, start.lines.start + finding.end_line - finding.line + 1)
+        if all(number in start.file.lines for number in lines):
+            whole = QuoteMatch(path, finding.side, lines, start.file, start.changed).text
+            if code_digest(path, whole) == finding.uncut_digest:
+                return replace(finding, quote=whole, uncut_digest="")
+    return finding
 
 
 def _position(matches: Sequence[QuoteMatch], line: int) -> int:
@@ -95,6 +117,7 @@ def _moved_to(match: QuoteMatch, finding: Finding, plan: Plan) -> Finding:
         line=match.lines[0],
         end_line=match.lines[-1],
         quote=match.text,
+        uncut_digest="",
         in_diff=is_shown and not has_other_numbers,
         occurrence=(index, len(copies)) if is_a_copy else (0, 1),
         context=copies[index].context if is_a_copy else "",

@@ -76,6 +76,8 @@ class Finding(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=
     """A digest of the less indented lines that enclose the quote, such as its class and its method."""
     secret_digest: str = ""
     """A short digest of what is masked in the quote, if anything is. It tells one secret from the next in its place."""
+    uncut_digest: str = ""
+    """Set if `quote` is only the start of the lines, as in a comment's mark: a digest of all their code."""
     only_in_history: bool = False
     """A secret whose line is gone. It does not block, but holds the change until a person confirms its rotation."""
 

@@ -229,6 +229,8 @@ def _save_event(context: JobContext, task: ReviewPull, pull: Pull, state: PullSt
     by_author = task.sender == pull.author
     if task.trigger == "base_changed":
         state.note_base_change(task.head)
+    elif task.trigger == "opened" and task.base_ref not in (None, pull.base_ref):
+        state.note_base_change(None)
     elif task.head and by_author and task.trigger == "opened":
         state.note_opened_by_author(task.head)
     elif task.head and by_author and task.trigger == "pushed" and task.before:

@@ -12,6 +12,7 @@ from typing import ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel
 
+from agents.findings.grounding import code_digest
 from agents.types.finding import Finding
 from agents.types.history import Dismissal, Refutation
 from agents.types.replace import replace
@@ -52,15 +53,17 @@ class FindingMark(Mark, frozen=True):
 def abridged(finding: Finding, *, detail: int, quote: int) -> Finding:
     """Shorten a finding to what is needed to recognise it and count it in a verdict.
 
-    The quote is cut at a line break, because quotes are matched by whole lines.
+    The quote is cut at a line break if it has one. A digest lets the next review find the rest of it in the file.
     """
     lines = finding.quote if len(finding.quote) <= quote else finding.quote[: quote + 1].rpartition("\n")[0]
+    is_newly_cut = lines != finding.quote and not finding.uncut_digest
     return replace(
         finding,
         title=clip(finding.title, 300),
         detail=finding.detail[:detail],
         behaviour=finding.behaviour if detail else None,
         quote=lines or finding.quote[:quote],
+        uncut_digest=code_digest(finding.path, finding.quote) if is_newly_cut else finding.uncut_digest,
         suggestion=None,
         citations=(),
         also=(),

@@ -5,6 +5,7 @@ import pytest
 from agents.types.change import FileChange, digest
 from tests.e2e.samples import BROKEN, FLAW, OTHER_PATH, OTHER_SOUND, PATH, SOUND, unfinished
 from tests.e2e.test_memory_loss import stateless
+from tests.fakes.github.records import timestamp
 
 GUARD = "        require_admin(user)\n"
 BOT_AUTHOR = "renovate[bot]"
@@ -141,6 +142,24 @@ def test_an_approval_given_just_before_a_retarget_does_not_cover_the_larger_diff
     assert check(pull) == "action_required"
     people.approve(pull, "maintainer")
     assert check(pull) == "success"
+
+
+@pytest.mark.parametrize("how", ["retarget", "rewind"])
+def test_a_queue_that_lags_through_an_approval_and_a_change_of_base_is_never_green(people, check, how):
+    start = people.git.tip("main")
+    people.git.commit(["refs/heads/staging"], [start], {PATH: SOUND})
+    pull = people.open({OTHER_PATH: OTHER_SOUND}, base="staging", fork=True, author="stranger")
+    people.approve(pull, "maintainer").at = timestamp(1000)
+    people.retarget(pull, "main") if how == "retarget" else people.rewind("staging", start)
+    assert check(pull) == "action_required" and "success" not in pull.conclusions
+
+
+def test_a_skipped_author_is_not_skipped_when_the_queue_lags_through_a_retarget(people, check):
+    people.configure("auto_review: {skip_authors: [renovate]}")
+    lower = people.prepare({PATH: BROKEN})
+    pull = people.open({OTHER_PATH: OTHER_SOUND}, base=lower.branch, author=BOT_AUTHOR)
+    people.retarget(pull, "main")
+    assert check(pull) == "failure" and "neutral" not in pull.conclusions
 
 
 def test_a_merged_pull_request_is_reviewed_as_it_was(in_process, people):

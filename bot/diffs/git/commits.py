@@ -6,17 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agents.files.skips import is_excused
+from agents.files.skips import TOO_LARGE_TO_SCAN, is_excused
 from agents.plan.hunk_positions import with_hunk_positions
+from agents.secrets import find
 from agents.types.change import Change, FileChange, Hunk, Kind, Mark, Status
 from agents.types.message import Message, text
 from agents.types.workspace import Revision
+from agents.workflow.stopping import stop_if_unwanted
 from bot.diffs.content import SUBMODULE, Content, examine, named_as_source, output_hunks, path_text, submodule, to_text
 from bot.diffs.git import generated
 from bot.diffs.git.command import Git
 from bot.diffs.git.workspace import GitWorkspace, TreeEntry, read_blobs
 from bot.diffs.hunks import parse_hunks, whole_file
-from bot.diffs.source import ChangeSource, ConfigParser, TooLarge, check_size, file_too_large, parse_alone
+from bot.diffs.source import MAX_BYTES, ChangeSource, ConfigParser, TooLarge, check_size, file_too_large, parse_alone
 from config import RepoConfig
 
 Version = tuple[Revision, str]
@@ -45,7 +47,7 @@ def _read_large_change(
 ) -> Change:
     """Reads a change that is over a limit as a whole, if it is within the limits without its excused files.
 
-    Those are read apart, to be scanned for secrets. If they have too much text, they are listed as unreadable.
+    Those are read apart, since they only have to be scanned for secrets.
     """
     mark = _marker(workspace, files, _read_starts(workspace, _marking_entries(workspace, files, entries)))
     config_target = workspace.config_target()
@@ -57,13 +59,33 @@ def _read_large_change(
         read = list(_read_files(workspace, counted, entries))
     except TooLarge as error:
         return error.refusal(files)
-    try:
-        read += list(_read_files(workspace, excused, entries))
-    except TooLarge as error:
-        heads = _head_entries(entries, (file.path for file in excused))
-        programs = {path for (_, path), content in _read_starts(workspace, heads).items() if content.program}
-        read += (replace(file, unreadable=error.cause, executable_binary=file.path in programs) for file in excused)
+    read += _read_excused(workspace, excused, entries)
     return Change(tuple(sorted(read, key=lambda file: file.path)))
+
+
+def _read_excused(
+    workspace: GitWorkspace, files: Sequence[FileChange], entries: dict[Version, TreeEntry]
+) -> list[FileChange]:
+    """Scans the files one at a time, and reads the hunks of only those that have a secret, for the analyzer to judge.
+
+    A file that is past a limit at either step is listed as unreadable.
+    """
+    by_path, suspects, size = {file.path: file for file in files}, [], 0
+    for (_, path), content, _ in _examine(workspace, _head_entries(entries, by_path)):
+        stop_if_unwanted()
+        size += len(content.data) + len(content.outputs)
+        file = by_path[path] = replace(by_path[path], kind=content.kind, executable_binary=content.program)
+        if content.kind != "text":
+            continue
+        if content.text is None or size > MAX_BYTES:
+            by_path[path] = replace(file, unreadable=TOO_LARGE_TO_SCAN)
+        elif any(each.kind != "fragment" for part in (content.text, content.outputs) for each in find(part, path)):
+            suspects.append(file)
+    try:
+        by_path |= {file.path: file for file in _read_files(workspace, suspects, entries)}
+    except TooLarge:
+        by_path |= {file.path: replace(file, unreadable=TOO_LARGE_TO_SCAN) for file in suspects}
+    return list(by_path.values())
 
 
 def _list_files(workspace: GitWorkspace) -> tuple[list[FileChange], dict[Version, TreeEntry]]:

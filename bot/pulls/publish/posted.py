@@ -175,8 +175,7 @@ def human_approvals(
 def _base_change_after(review: PostedReview, conversation: Conversation, state: PullState) -> float | None:
     """Returns when the base next changed, for an approval that came before its commit had a verdict, as on a draft."""
     rounding = 0 if conversation.shared else 1  # GitHub's times are whole seconds, and the App's own are not
-    had_verdict = state.looked_at(review.commit, review.at + rounding)
-    if had_verdict or not (state.base_changed or conversation.shared):
+    if state.looked_at(review.commit, review.at + rounding):
         return None
     return min((at for at in conversation.base_changes() if at > review.at), default=None)
 

@@ -60,6 +60,8 @@ _INNOCENT_FORM = re.compile(
     re.VERBOSE,
 )
 """Values that may look generated or typed, and yet have an ordinary other reading."""
+_DIGITS_FOR_LETTERS = re.compile(r"[A-Za-z]{2}[013457][a-z]+[013457][a-z]{2}")
+"""A word that is spelled with digits, as people do in passwords. A name such as `k8s` or `oauth2client` has one."""
 _COMMAND_WORD = re.compile(r"[a-z./-]+")
 _RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _LABEL_WORDS = frozenset(
@@ -106,7 +108,7 @@ def _rate(value: str, name: Name, assigned: bool) -> tuple[Kind | None, Severity
         if name.holds == "unknown" or len(value) > _MAX_KEY_LENGTH or not (chosen or len(value) >= 16):
             return _MASK_ONLY
         return "password", Severity.MEDIUM if is_made_up(value) or _INNOCENT_FORM.fullmatch(value) else Severity.HIGH
-    if chosen and is_typed(value):
+    if chosen and (is_typed(value) or (name.holds == "password" and _DIGITS_FOR_LETTERS.search(value))):
         return "password", Severity.MEDIUM if _INNOCENT_FORM.fullmatch(value) else Severity.HIGH
     if not _could_be_password(value):
         return _HARMLESS

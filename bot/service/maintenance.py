@@ -11,7 +11,7 @@ from bot.service.runtime import Runtime
 from bot.store.database import DAY, insert
 from bot.store.retention import forget_expired
 from bot.store.runs import Runs
-from bot.store.summaries import held_pulls
+from bot.store.summaries import held_pulls, undecided_pulls
 from bot.store.tables import maintenance
 
 DELIVERIES_SECONDS = 300
@@ -69,9 +69,11 @@ class Maintenance:
         """
         if "budgets" in self._pending:
             budgets = self._runtime.settings().budgets
-            for pull in held_pulls(self._database):
-                run = Runs(self._database).last_published(pull.repository.id, pull.number)
-                if run and run.stopped_at_budgets not in (None, budgets):
+            # A hold that a crash kept from being published is still undecided. It may become held meanwhile.
+            for pull in (*undecided_pulls(self._database), *held_pulls(self._database)):
+                runs = Runs(self._database).of_pull(pull.repository.id, pull.number)
+                run = next((each for each in runs if each.stopped_at_budgets), None)
+                if run and run.stopped_at_budgets != budgets:
                     self._runtime.inbox.put([review_again(pull.repository, pull.number, f"budget-{run.id}")])
             self._pending.remove("budgets")
 

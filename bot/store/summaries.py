@@ -108,6 +108,11 @@ def held_pulls(database: Database) -> list[Summary]:
     return _select(database, summaries.c.held)
 
 
+def undecided_pulls(database: Database) -> list[Summary]:
+    """The open pull requests whose verdict is not published yet."""
+    return _select(database, summaries.c.open, summaries.c.status.in_(("pending", "reviewing")))
+
+
 def _conditions(search: Search) -> Iterator[sa.ColumnElement[bool]]:
     pull, name = summaries.c, sa.func.lower(FULL_NAME)
     for word in map(str.casefold, search.words):

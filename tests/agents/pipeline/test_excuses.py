@@ -205,11 +205,11 @@ def test_a_package_that_is_named_like_a_secret_is_none(review):
     assert review({}, {"yarn.lock": '  dependencies:\n    "@inquirer/password": "npm:^4.0.10"\n'}).findings == ()
 
 
-def test_a_secret_that_leaves_an_ignored_file_is_fixed(branch):
+def test_a_secret_that_leaves_an_ignored_file_waits_for_its_rotation(branch):
     branch.config = {"ignore": ["old/"]}
     found = branch.review({"old/a.md": f"key: {TOKEN}\n"}).findings
     later = branch.review({"old/a.md": "key: yours\n"})
-    assert (len(found), later.fixed, later.verdict.conclusion) == (1, found, "neutral")
+    assert (len(found), later.fixed, later.verdict.conclusion) == (1, (), "action_required")
 
 
 def test_a_check_that_passes_on_the_analyzers_alone_does_not_claim_to_wait():

@@ -74,7 +74,7 @@ def test_a_malformed_body_is_refused_with_the_reason(serve):
 def test_other_events_are_acknowledged_and_ignored(serve):
     client = serve()
     ignored = [("ping", {"zen": "Hello"}), ("star", OPENED), ("pull_request", OPENED | {"installation": None})]
-    for event, payload in [*ignored, ("installation", UNINSTALLED | {"action": "created"})]:
+    for event, payload in [*ignored, ("installation", UNINSTALLED | {"action": "suspend"})]:
         assert post(client, payload, event).status_code == 202
     assert stored(client) == []
 

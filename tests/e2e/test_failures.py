@@ -165,10 +165,9 @@ def test_a_temporary_fault_says_that_it_will_be_retried_and_pays_only_for_what_i
 def test_an_organisations_config_that_cannot_be_read_is_not_taken_for_none(scenario):
     scenario.configure_organisation("verdict: {block_on: low}")
     pull = scenario.prepare({PATH: SOUND}, draft=True)
-    scenario.fail("access_tokens", None)  # only the first token is granted, which is the repository's own
-    scenario.fail("access_tokens", 403, times=math.inf, message="Resource not accessible by integration")
-    scenario.say(pull, "author", "/review help")
+    scenario.close(scenario.prepare({"other.py": SOUND}))  # from here on, the repository's own token is at hand
     scenario.settle()
+    scenario.fail("access_tokens", 403, times=math.inf, message="Resource not accessible by integration")
     scenario.ready(pull)
     assert scenario.conclusion(pull) == "action_required"
     assert pull.standing is None and "The config could not be read" in pull.summaries[0].shown

@@ -56,6 +56,8 @@ def read_dependencies(
             if _unpins(file, change):
                 cause = text("Without this lock file no version or hash is pinned, so a person must look.")
                 decided[file.path] = Treatment("waiting", cause)
+            elif treatments[file.path].kind == "checked":
+                decided[file.path] = Treatment("checked", text("lock file, whose packages were checked by code"))
     to_read = [file for file in change.files if treatments[file.path].kind == "read" and file.path not in decided]
     bumps = {file.path for file in to_read if locks and only_moves_versions(file, locks)}
     decided |= dict.fromkeys(bumps, Treatment("checked", text("only versions of dependencies changed")))

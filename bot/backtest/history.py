@@ -21,6 +21,7 @@ from bot.diffs.git.workspace import GitWorkspace
 
 _DAY = 86_400
 _DAYS_A_MONTH = 365.25 / 12
+_CO_AUTHOR = re.compile(r"^Co-authored-by: (.+?) <", re.MULTILINE | re.IGNORECASE)
 _REMOTE_NAME = re.compile(r"([\w.-]+/[\w.-]+?)(?:\.git)?/?$", re.MULTILINE)
 
 
@@ -36,6 +37,8 @@ class Past:
     """By a change's commit, the later commits that blame it, oldest first."""
     changes_a_month: float | None
     """None if the changes span less than a day."""
+    sole_authors: Mapping[str, str | None]
+    """By a change's commit, who wrote all of it. A bot's name in git is its login."""
 
     def open(self, commit: Commit) -> ChangeSource:
         """Reads a commit against its first parent, which also stands for the default branch. Nothing later is seen."""
@@ -43,7 +46,8 @@ class Past:
         workspace = GitWorkspace(self.git, {"head": commit.id, "base": base, "default": base})
         source = with_message(read_source(workspace), commit)
         earlier = partial(earlier_versions, self.git, commit.id, [base])
-        return replace(source, change=replace(source.change, earlier_versions=earlier))
+        author = self.sole_authors.get(commit.id)
+        return replace(source, change=replace(source.change, earlier_versions=earlier, sole_author=author))
 
     def reverted_by(self, commit: Commit) -> str | None:
         """Returns the earlier commit that this one exactly undoes. If git fails, it counts as an ordinary change.
@@ -84,10 +88,19 @@ def read_past(folder: Path, revisions: str | None, last: int | None, since: date
     [before] = read_commits(git, "--max-count=1", commits[-1].parents[0])
     later = read_commits(git, "--topo-order", tip, default or tip, f"^{before.id}")
     names = _REMOTE_NAME.findall(git.line("config", "--get-regexp", r"^remote\..*\.url$", ok=(0, 1)))
-    fixes = find_fixes(list(_with_branches(commits[::-1], later)), later[::-1], names)
+    landed = list(_with_branches(commits[::-1], later))
+    fixes = find_fixes(landed, later[::-1], names)
     days = (commits[0].time - before.time) / _DAY
     pace = len(commits) / days * _DAYS_A_MONTH if days >= 1 else None
-    return Past(git, names[0] if names else git.folder.resolve().name, commits, fixes, pace)
+    authors = {change.commit.id: _sole_author(change) for change in landed}
+    return Past(git, names[0] if names else git.folder.resolve().name, commits, fixes, pace, authors)
+
+
+def _sole_author(change: LandedChange) -> str | None:
+    """Whoever merges a branch is not its author. A squash lists the other authors in its message."""
+    written = change.commits[1:] or change.commits
+    authors = {name for commit in written for name in (commit.author, *_CO_AUTHOR.findall(commit.body))}
+    return authors.pop() if len(authors) == 1 else None
 
 
 def _with_branches(oldest_first: Sequence[Commit], known: Sequence[Commit]) -> Iterator[LandedChange]:

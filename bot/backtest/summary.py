@@ -126,10 +126,13 @@ class Backtest:
 
     @cached_property
     def noisy_paths(self) -> list[Noise]:
-        """Secrets are left out, since `ignore` does not quiet them."""
-        return self._noisiest(
-            lambda finding: None if finding.rule in _SECRET_RULES else (finding.path, _quiet_path(finding.path))
-        )
+        """Secrets are left out, since `ignore` does not quiet them, and lock files, since it would end every check."""
+
+        def group_of(finding: Finding) -> tuple[str, dict[str, object]] | None:
+            is_left_out = finding.rule in _SECRET_RULES or finding.is_about_dependencies
+            return None if is_left_out else (finding.path, _quiet_path(finding.path))
+
+        return self._noisiest(group_of)
 
     def _noisiest(self, group_of: Callable[[Finding], tuple[str, dict[str, object]] | None]) -> list[Noise]:
         groups: dict[str, list[tuple[str, Finding]]] = defaultdict(list)

@@ -16,6 +16,7 @@ class Commit:
     """When it was committed, in seconds since 1970."""
     subject: str
     body: str
+    author: str = ""
 
     @property
     def title_and_description(self) -> tuple[str, str]:
@@ -28,12 +29,12 @@ class Commit:
 
 def read_commits(git: Git, *arguments: str) -> list[Commit]:
     """Lists the commits that `git rev-list` selects with these arguments, newest first."""
-    options = ["--encoding=UTF-8", "--format=%x00%H%x00%P%x00%ct%x00%s%x00%b%x00"]
+    options = ["--encoding=UTF-8", "--format=%x00%H%x00%P%x00%ct%x00%s%x00%b%x00%an%x00"]
     fields = [to_text(field) for field in git.run("rev-list", *options, *arguments, "--").split(b"\0")[1:]]
-    records = (fields[at : at + 5] for at in range(0, len(fields), 6))
+    records = (fields[at : at + 6] for at in range(0, len(fields), 7))
     return [
-        Commit(id, tuple(parents.split()), int(time or 0), subject, body.strip())
-        for id, parents, time, subject, body in records
+        Commit(id, tuple(parents.split()), int(time or 0), subject, body.strip(), author)
+        for id, parents, time, subject, body, author in records
     ]
 
 

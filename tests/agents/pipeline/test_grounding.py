@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from agents import History
 from agents.verdict import inline_findings
 from tests.agents.pipeline.samples import PATH, RIGHT, SKIPS, WRONG, assessment, filler
 from tests.fakes.branch import places, reasons
@@ -59,6 +60,15 @@ def test_a_removed_check_is_a_finding_on_the_left(branch, model):
         {PATH: RIGHT.replace('    if number < 1:\n        raise ValueError("no such page")\n', "")}
     ).findings
     assert (finding.side, finding.line, finding.in_diff, finding.suggestion) == ("left", 3, True, None)
+
+
+def test_a_finding_on_the_old_side_of_an_edit_blocks_unless_the_verifier_quotes_the_fix(branch, model):
+    branch.main, model.flaws = {PATH: WRONG}, [SKIPS]
+    assert branch.review({PATH: RIGHT}).verdict.outcome == "request_changes"
+    refutation = {"finding": 1, "ground": "wrong", "quote": RIGHT.split("\n")[4], "reason": "The change fixes it."}
+    branch.history, model.answers["verifier"] = History(), {"refuted": [refutation]}
+    review = branch.review()
+    assert (review.verdict.outcome, review.findings) == ("approve", ())
 
 
 def test_a_true_finding_outside_the_diff_counts_but_gets_no_comment(branch, model):

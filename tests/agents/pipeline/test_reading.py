@@ -61,7 +61,7 @@ def test_skipped_files_are_named_and_never_shown(branch, model):
     review = branch.review({PATH: RIGHT} | skipped, extra=[FileChange("logo.png", kind="media")])
     assert {skip.path: str(skip.reason) for skip in review.coverage.skipped} == {
         "old/a.py": "ignored by the config",
-        "uv.lock": "lock file",
+        "uv.lock": "lock file, whose packages were checked by code",
         "logo.png": "a picture, font or recording",
     }
     assert not any("HIDDEN" in call.prompt for call in model.calls)

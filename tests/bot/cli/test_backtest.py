@@ -9,6 +9,7 @@ import pytest
 
 from agents.llm.dialect import ANSWER_TOKENS
 from tests.fakes.github import git as fake_git
+from tests.fakes.locks import npm_lock
 from tests.fakes.model import FakeModel, Flaw, failure
 from tests.fakes.product import DIFFJURY
 
@@ -108,6 +109,30 @@ def test_a_secret_that_a_merged_branch_added_and_removed_holds_the_merge(backtes
     shop.git.commit(["refs/heads/main"], [shop.fix, shop.git.commit(topic, [leaked], clean)], clean, "Merge topic")
     [change] = backtest("--no-model", "--last", 1)["changes"]
     assert change["status"] == "held" and [finding["path"] for finding in change["findings"]] == ["deploy.py"]
+
+
+def test_a_bots_bump_of_an_action_needs_no_person_as_it_would_live(backtest, shop):
+    main, topic, bot = ["refs/heads/main"], ["refs/heads/topic"], "dependabot[bot]"
+
+    def using(version):
+        job = f"  a:\n    runs-on: linux\n    steps:\n      - uses: a/pad@v{version}\n"
+        return {".github/workflows/ci.yml": f"on: push\njobs:\n{job}"}
+
+    start = shop.git.commit(main, [shop.fix], using(1))
+    squash = shop.git.commit(main, [start], using(2), f"Bump\n\nCo-authored-by: {bot} <a@example.com>", bot)
+    merge = shop.git.commit(main, [squash, shop.git.commit(topic, [squash], using(3), author=bot)], using(3))
+    helped = shop.git.commit(main, [merge], using(4), "Bump\n\nCo-authored-by: Test <a@example.com>", bot)
+    by_hand = shop.git.commit(main, [helped], using(5))
+    statuses = by_commit(backtest("--last", 4), "status")
+    assert statuses == {squash: "approved", merge: "approved", helped: "held", by_hand: "held"}
+
+
+def test_nobody_is_advised_to_ignore_a_lock_file(backtest, shop):
+    main = ["refs/heads/main"]
+    start = shop.git.commit(main, [shop.fix], {"package-lock.json": npm_lock(pad="1.0.0")})
+    shop.git.commit(main, [start], {"package-lock.json": npm_lock(host="npm.test", pad="1.0.0")})
+    report = backtest("--no-model", "--last", 1)
+    assert ([rule["name"] for rule in report["noisy_rules"]], report["noisy_paths"]) == (["lockfile-host"], [])
 
 
 def test_an_estimate_needs_no_key_and_calls_no_model(diffjury, backtest, model):

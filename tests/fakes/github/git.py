@@ -49,9 +49,9 @@ class Git:
         command = ["git", "--git-dir", self.folder, *arguments]
         return subprocess.run(command, input=stdin, env=ENV | (env or {}), capture_output=True, check=True).stdout
 
-    def commit(self, refs, parents, files, message="Change"):
+    def commit(self, refs, parents, files, message="Change", author="Test"):
         """`files` maps a path to text, bytes, `(mode, content)`, or None to delete it."""
-        stream = [f"commit {refs[0]}\nmark :1\ncommitter Test <test@example.com> {next(CLOCK)} +0000\n"]
+        stream = [f"commit {refs[0]}\nmark :1\ncommitter {author} <test@example.com> {next(CLOCK)} +0000\n"]
         stream += [f"data {len(message.encode())}\n{message}\n"]
         stream += [f"{'merge' if index else 'from'} {parent}\n" for index, parent in enumerate(parents)]
         edits = b"".join(_edit(path, content) for path, content in files.items())

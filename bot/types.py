@@ -40,6 +40,10 @@ class Pull:
     clone_url: str
     by_insider: bool = False
     """The author is a member or a collaborator, or the repository is private. That is no proof of write access."""
+    head_ref: str = ""
+    head_repository: str | None = None
+    """`OWNER/NAME` of the repository that has the branch. None for a deleted fork."""
+    opened_at: float = 0
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,20 @@ class ListedFile:
 
 
 @dataclass(frozen=True)
+class Push:
+    before: str | None
+    """None if it created the branch."""
+    after: str
+    at: float = 0
+    is_merge: bool = False
+    """It is the merge of another pull request."""
+
+
+@dataclass(frozen=True)
 class PullCommit:
+    id: str
+    parent: str | None
+    """The first one."""
     author: str | None
     """The account that has the author's address, if any. Anyone can write any address into a commit."""
     signed_by: str | None

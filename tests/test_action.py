@@ -16,12 +16,14 @@ ACTION = yaml.safe_load((ROOT / "deploy/action/action.yml").read_text())
 WORKFLOW = yaml.safe_load((ROOT / "deploy/action/example-workflow.yml").read_text())
 SET_UP_PYTHON, INSTALL, REVIEW = ACTION["runs"]["steps"]
 JOB = WORKFLOW["jobs"]["diffjury"]
-[RERUN] = yaml.safe_load((ROOT / "deploy/action/example-rerun-workflow.yml").read_text())["jobs"]["rerun"]["steps"]
+RERUN_JOBS = yaml.safe_load((ROOT / "deploy/action/example-rerun-workflow.yml").read_text())["jobs"]
+[RERUN], [AFTER_FORCED_PUSH] = RERUN_JOBS["rerun"]["steps"], RERUN_JOBS["base-rewritten"]["steps"]
 FAKE_GH = """#!/bin/bash
 case "$1 $2" in
   "api repos/acme/shop/collaborators/ada/permission") echo "$PERMISSION" ;;
   "api repos/acme/shop/pulls/7") echo abc123 ;;
   "api repos/acme/shop/actions/workflows/diffjury.yml/runs?event=pull_request_target&head_sha=abc123") echo "$RUN" ;;
+  "pr list") [[ $4 == main ]] && echo abc123 ;;
   "run watch") [[ $3 == "$RUN" && $CONCLUSION == success ]] ;;
   "run rerun") echo "rerun $3" ;;
   *) exit 9 ;;
@@ -181,3 +183,13 @@ def test_a_writers_decision_reruns_the_heads_review(tmp_path, permission, review
     env |= {"REVIEW_STATE": review_state, "PERMISSION": permission, "RUN": run, "CONCLUSION": conclusion}
     done = subprocess.run(["bash", "-e", "-c", RERUN["run"]], env=env, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, output) and "${{" not in RERUN["run"]
+
+
+@pytest.mark.parametrize(("conclusion", "output"), [("success", "rerun 41\n"), ("failure", "")])
+def test_a_forced_push_to_the_base_reruns_a_review_that_passed(tmp_path, conclusion, output):
+    write(tmp_path, {"gh": FAKE_GH})
+    (tmp_path / "gh").chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "GH_REPO": "acme/shop", "BRANCH": "main"}
+    env |= {"RUN": "41", "CONCLUSION": conclusion}
+    done = subprocess.run(["bash", "-e", "-c", AFTER_FORCED_PUSH["run"]], env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, output)

@@ -1,8 +1,10 @@
 """Converts between GitHub's REST payloads and the bot's own types."""
 
+from datetime import datetime
+
 from agents.types.change import Status
 from bot.github.api import Json
-from bot.types import CheckRun, InlineComment, ListedFile, Pull, PullCommit
+from bot.types import CheckRun, InlineComment, ListedFile, Pull, PullCommit, Push
 
 _STATUS: dict[str, Status] = {"added": "added", "removed": "deleted", "renamed": "renamed", "copied": "copied"}
 
@@ -27,12 +29,26 @@ def parse_pull(pull: Json) -> Pull:
         repository_url=repository["html_url"],
         clone_url=repository["clone_url"],
         by_insider=repository["private"] or pull.get("author_association") in ("OWNER", "MEMBER", "COLLABORATOR"),
+        head_ref=pull["head"]["ref"],
+        head_repository=source["full_name"] if source else None,
+        opened_at=datetime.fromisoformat(pull["created_at"]).timestamp() if pull.get("created_at") else 0,
     )
 
 
 def parse_commit(commit: Json) -> PullCommit:
     author, committer = ((commit.get(role) or {}).get("login") for role in ("author", "committer"))
-    return PullCommit(author, committer if commit["commit"].get("verification", {}).get("verified") else None)
+    parent = next((each["sha"] for each in commit.get("parents", ())), None)
+    is_signed = commit["commit"].get("verification", {}).get("verified")
+    return PullCommit(commit["sha"], parent, author, committer if is_signed else None)
+
+
+def parse_push(activity: Json) -> Push:
+    return Push(
+        before=activity["before"] if activity["before"].strip("0") else None,
+        after=activity["after"],
+        at=datetime.fromisoformat(activity["timestamp"]).timestamp(),
+        is_merge=activity["activity_type"] in ("pr_merge", "merge_queue_merge"),
+    )
 
 
 def parse_file(entry: Json) -> ListedFile:

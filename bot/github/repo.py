@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from bot.github.api import Api, Connections, Credentials, FixedToken, Json
 from bot.github.conversation import Conversation, read_conversation, viewer_login
-from bot.github.payloads import comment_payload, parse_check_run, parse_commit, parse_file, parse_pull
+from bot.github.payloads import comment_payload, parse_check_run, parse_commit, parse_file, parse_pull, parse_push
 from bot.types import (
     CheckButton,
     CheckConclusion,
@@ -24,6 +24,7 @@ from bot.types import (
     Permission,
     Pull,
     PullCommit,
+    Push,
     Reaction,
     Refused,
     ReviewEvent,
@@ -86,6 +87,19 @@ class Repo:
     def commits(self, number: int) -> list[PullCommit]:
         """The pull request's commits, 250 at most. One request for each hundred."""
         return list(map(parse_commit, self.api.pages(self._path("pulls", number, "commits"))))
+
+    def pushes(self, pull: Pull, login: str) -> list[Push]:
+        """One person's pushes to a pull request's branch, as GitHub authenticated them. One request for a hundred."""
+        path = self._with_head(pull)._path("activity")
+        listed = self.api.pages(path, ref=f"refs/heads/{pull.head_ref}", actor=login)
+        return [parse_push(each) for each in listed if each["activity_type"] != "branch_deletion"]
+
+    def is_head_protected(self, pull: Pull) -> bool:
+        return bool(self.api.get(self._with_head(pull)._path("branches", pull.head_ref))["protected"])
+
+    def compare(self, base: str, head: str) -> list[ListedFile]:
+        """The files that `head` changes since its merge base with `base`, 300 at most."""
+        return list(map(parse_file, self.api.get(self._path("compare", f"{base}...{head}"), per_page=1)["files"]))
 
     def content(self, path: str, ref: str | None = None) -> bytes | None:
         """A file's bytes, on the default branch unless `ref` is given. None if there is no such file."""
@@ -225,6 +239,13 @@ class Repo:
         inputs = {key: given for key, (_, given) in zip(names, mutations, strict=True)}
         answers = self.api.query(f"mutation Several({declared}) {{ {fields} }}", **inputs)
         return [bool(answers[key]) for key in names]
+
+    def _with_head(self, pull: Pull) -> Self:
+        """The repository that has a pull request's branch."""
+        if not pull.head_repository:
+            raise NotFound("The pull request's fork was deleted")
+        owner, name = pull.head_repository.split("/")
+        return replace(self, owner=owner, name=name)
 
     def _path(self, *parts: str | int) -> str:
         return "/repos/" + "/".join(quote(str(part), safe="") for part in (self.owner, self.name, *parts))

@@ -119,7 +119,7 @@ def _pull_request(action: str, payload: Json) -> Tasks:
         yield pull["number"], BaseChanged()
         return
     about = {"head": head, "before": before, "sender": (payload.get("sender") or {}).get("login")}
-    about["base_ref"] = pull["base"]["ref"]
+    about["base_ref"] = (pull.get("base") or {}).get("ref")
     yield pull["number"], ReviewPull(trigger=TRIGGERS[action], label=label.get("name"), **about)
 
 

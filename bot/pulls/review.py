@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol, TypeVar
@@ -16,10 +17,12 @@ from agents import Change, History, Review, review_change
 from agents.llm.model import Model
 from agents.types.message import Message, language_for, text
 from agents.types.replace import replace
+from agents.types.review import Verdict
 from agents.workflow.stopping import stoppable
 from agents.workflow.trace import Trace
 from bot.diffs import GitCache, from_listing
 from bot.github import Conversation, Repo
+from bot.pulls.authors import is_colleague
 from bot.pulls.commands.decisions import replay_decisions
 from bot.pulls.context import JobContext, ModelRun
 from bot.pulls.publish.checks import Check
@@ -211,8 +214,8 @@ class AppReview:
             if last.head != head or last.has_commits(head, merge_base):
                 continue
             if (merge_base and last.merge_base) or self._task.trigger == "base_changed":
-                permission = self._context.repo.permission
-                state.set_human_approvals(human_approvals(self._conversation.result(), state, last, permission))
+                counts = partial(is_colleague, self._context.repo, self._pull.number)
+                state.set_human_approvals(human_approvals(self._conversation.result(), state, last, counts))
                 last.mark_outdated()
 
 
@@ -320,9 +323,36 @@ def review_url(
         conversation = repo.conversation(pull.number)
         steps = CommandLineReview(repo, pull, conversation, settings, config_file, model, trace, advisories, post)
         reviewed = review_pull(steps)
+        review = replace(reviewed.review, notes=(*reviewed.review.notes, *steps.remarks))
+        if post and _passes(review) and (other := _failing_at_same_commit(steps)):
+            reason = text(
+                "Pull request #{number} has the same commit, and so the same check, and does not pass.", number=other
+            )
+            review = replace(review, verdict=Verdict(outcome="hold", conclusion="action_required", reasons=(reason,)))
     except PullChanged:
         raise ValueError(f"{url} changed while it was being reviewed. Nothing was posted.") from None
-    return replace(reviewed.review, notes=(*reviewed.review.notes, *steps.remarks)), reviewed.config
+    return review, reviewed.config
+
+
+def _passes(review: Review) -> bool:
+    return review.verdict.conclusion in ("success", "neutral")
+
+
+def _failing_at_same_commit(steps: "CommandLineReview") -> int | None:
+    """Reviews the other pull requests with this head, posting nothing, and returns the first that does not pass.
+
+    A job's result belongs to the commit, so a pass would be theirs too. An outsider's gets only the analyzers.
+    """
+    repo = steps.repo
+    for listed in repo.pulls_at(steps.pull.head):
+        if listed.number != steps.pull.number and not listed.draft:
+            pull, conversation = repo.pull(listed.number), repo.conversation(listed.number)
+            model = steps.model if pull.by_insider or pull.author.endswith("[bot]") else None
+            other = replace(steps, pull=pull, conversation=conversation, model=model, post=False, state=PullState())
+            review = review_pull(other).review
+            if not _passes(review) or (steps.model and review.coverage.analyzers_only and not review.verdict.passed_by):
+                return pull.number
+    return None
 
 
 @dataclass
@@ -355,7 +385,7 @@ class CommandLineReview:
         pull = self.pull
         if source.merge_base == pull.head and (pull.changed_files or not pull.open):
             raise ValueError(f"The base of {pull.url} already holds its commits. Review them as a range in a clone.")
-        history = replay_decisions(self.state, self.conversation, pull.author, source.rules.config, self.repo)
+        history = replay_decisions(self.state, self.conversation, pull, source.rules.config, self.repo)
         source = source.with_sole_author(self.repo, pull, only_author_pushed=None)
         if not self.advisories:
             source = replace(source, advisories=None)
@@ -366,7 +396,8 @@ class CommandLineReview:
         """Keeps the review in memory and applies people's approvals to its verdict."""
         state = self.state
         state.add_review(reviewed)
-        state.set_human_approvals(human_approvals(self.conversation, state, reviewed, self.repo.permission))
+        counts = partial(is_colleague, self.repo, self.pull.number)
+        state.set_human_approvals(human_approvals(self.conversation, state, reviewed, counts))
         state.reconsider(reviewed)
 
     def publish(self, reviewed: StoredReview) -> None:

@@ -127,6 +127,18 @@ def approval_explained(review: Review, person: str) -> str:
     return MarkdownTranslator(review.language).say(explanation)
 
 
+def pusher_explained(review: Review, person: str) -> str:
+    return MarkdownTranslator(review.language).say(counts_as_author(person))
+
+
+def counts_as_author(person: str) -> Message:
+    return text(
+        "{person} pushed code to this pull request, and so counts as an author. "
+        "Ask someone else with write access, or a maintainer or admin.",
+        person=person,
+    )
+
+
 def how_to_pass_unreviewed(review: Review, reason: Message) -> Message:
     if review.verdict.outcome == "request_changes":
         return text(

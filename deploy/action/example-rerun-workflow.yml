@@ -1,5 +1,5 @@
 # Copy this to .github/workflows/diffjury-rerun.yml. It re-runs the review when someone with write access approves,
-# takes an approval back, or writes or deletes a /review comment.
+# takes an approval back, or writes or deletes a /review comment, and when a base branch is rewritten.
 #
 # Do not add these events to diffjury.yml. A comment's run belongs to the default branch, not to the pull request,
 # and a job that is skipped passes a required check.
@@ -13,6 +13,8 @@ on: # zizmor: ignore[dangerous-triggers]
     types: [created, deleted]
   pull_request_review:
     types: [submitted, dismissed]
+  push:
+    branches: ["**"]
 
 permissions: {}
 
@@ -45,7 +47,8 @@ jobs:
 
           head=$(gh api "repos/$GH_REPO/pulls/$NUMBER" --jq .head.sha)
           runs="repos/$GH_REPO/actions/workflows/diffjury.yml/runs?event=pull_request_target&head_sha=$head"
-          run=$(gh api "$runs" --jq '.workflow_runs[0].id // empty')
+          own="map(select(.display_title == \"diffjury $NUMBER\"))" # pull requests can share a commit
+          run=$(gh api "$runs" --jq ".workflow_runs | ($own + .)[0].id // empty")
           [[ $run ]] || exit 0
 
           # A run that is under way has read the comments already, and cannot be re-run until it ends.
@@ -53,3 +56,30 @@ jobs:
             exit 0
           fi
           gh run rerun "$run"
+
+  # A forced push can add commits to the pull requests into that branch, and GitHub starts no run for them.
+  base-rewritten:
+    if: github.event.forced && !github.event.deleted
+    runs-on: ubuntu-24.04
+    timeout-minutes: 35
+    permissions:
+      actions: write
+      checks: read
+      pull-requests: read
+    steps:
+      - name: Re-run each review that passed
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+          BRANCH: ${{ github.ref_name }}
+        run: |
+          heads=$(gh pr list --base "$BRANCH" --limit 1000 --json headRefOid --jq '.[].headRefOid')
+          status=0
+          for head in $heads; do
+            runs="repos/$GH_REPO/actions/workflows/diffjury.yml/runs?event=pull_request_target&head_sha=$head"
+            run=$(gh api "$runs" --jq '.workflow_runs[0].id // empty')
+            if [[ $run ]] && gh run watch "$run" --interval 10 --exit-status >/dev/null; then
+              gh run rerun "$run" || status=1
+            fi
+          done
+          exit $status

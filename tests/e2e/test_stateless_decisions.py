@@ -135,3 +135,24 @@ def test_a_long_quote_outlasts_a_silent_model_and_needs_one_override(in_process,
     in_process.model.flaws.clear()
     next(comment for comment in pull.comments if comment.author == "writer").body = "On second thought, no."
     assert run(pull) == "request_changes"
+
+
+def test_someone_who_pushed_code_is_no_colleague(people, run):
+    pull = people.prepare(TYPO)
+    people.push(pull, {PATH: BROKEN, WORKFLOW: CI}, by="writer")
+    assert run(pull) == "request_changes"
+    pull.add_comment("writer", "/review approve")
+    pull.add_reply("writer", pull.threads[0], "/review dismiss")
+    assert run(pull) == "request_changes"
+    pull.add_reply("maintainer", pull.threads[0], "/review dismiss")
+    pull.add_review("writer", "APPROVE")
+    assert run(pull) == "hold" and "counts as an author" in pull.comments[-1].shown
+
+
+def test_a_pass_waits_for_every_pull_request_with_the_same_commit(people, run):
+    lower = people.prepare({PATH: BROKEN})
+    small = people.prepare(TYPO, base=lower.branch)
+    whole = people.prepare({}, at=small.head)
+    assert [run(whole), run(small)] == ["request_changes", "hold"]
+    whole.add_comment("writer", "/review approve")
+    assert [run(small), run(whole)] == ["approve"] * 2

@@ -30,10 +30,11 @@ class Access(Enum):
     WRITER = text("anyone with write access")
     OTHER_WRITER = text("anyone with write access other than the author, or a maintainer or admin")
 
-    def allows(self, is_author: bool, permission: Callable[[], Permission]) -> bool:
-        if is_author and self is not Access.WRITER:
-            return self is Access.AUTHOR_OR_WRITER or permission() in MAINTAINERS
-        return permission() in WRITERS
+    def allows(self, is_author: bool, permission: Callable[[], Permission], has_pushed: Callable[[], bool]) -> bool:
+        """`has_pushed` says whether they pushed code to the pull request, which makes them no other writer."""
+        if self is Access.OTHER_WRITER:
+            return permission() in MAINTAINERS or (permission() in WRITERS and not (is_author or has_pushed()))
+        return (is_author and self is Access.AUTHOR_OR_WRITER) or permission() in WRITERS
 
 
 @dataclass(frozen=True)

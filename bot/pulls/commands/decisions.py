@@ -8,6 +8,7 @@ from agents.types.finding import Finding
 from agents.types.history import Dismissal, History
 from agents.types.message import text
 from bot.github import Comment, Conversation, PostedReview, Repo
+from bot.pulls.authors import has_pushed_code
 from bot.pulls.commands.command import Access, Command, ReplyLines, commands_in
 from bot.pulls.context import JobContext
 from bot.pulls.publish.checks import Check
@@ -16,7 +17,7 @@ from bot.pulls.publish.verdict import apply_decision, publish_verdict
 from bot.render.marks import unmarked
 from bot.store.pull_state import PublishedVerdict, PullState
 from bot.tasks import ProposeConvention, Reconsider, RunCommand
-from bot.types import WRITERS, Permission
+from bot.types import WRITERS, Permission, Pull
 from config import RepoConfig
 
 FINDING_ID = re.compile(r"(?=.*\d)[0-9a-f]{6}")
@@ -126,23 +127,25 @@ def may_self_override(permission: Permission, config: RepoConfig) -> bool:
 
 
 def replay_decisions(
-    state: PullState, conversation: Conversation, author: str, config: RepoConfig, repo: Repo
+    state: PullState, conversation: Conversation, pull: Pull, config: RepoConfig, repo: Repo
 ) -> History:
     """Rebuild the state from a pull request's comments, with each `/review dismiss` and `/review approve` in them.
 
     This is for a run with no database, such as an Action's. Nobody is answered.
     """
     posted, in_thread, permission = Posted.read(conversation), _thread_findings(conversation), cache(repo.permission)
+    has_pushed = cache(partial(has_pushed_code, repo, pull.number))
     known = {finding.id: finding for finding in recover(state, posted).findings}
     for verdict in published_verdicts(conversation):
         state.add_published(verdict)
     for comment, thread in _peoples_comments(conversation):
         by, theirs = comment.author, partial(permission, comment.author)
+        who = by == pull.author, theirs, partial(has_pushed, by)
         for name, argument in commands_in(comment.body):
-            if name == DISMISS.name and DISMISS.access.allows(by == author, theirs):
+            if name == DISMISS.name and DISMISS.access.allows(*who):
                 state.add_dismissals(_dismissals(known, argument, in_thread.get(thread), by))
             elif name == APPROVE.name:
-                allowed = APPROVE.access.allows(by == author, theirs)
+                allowed = APPROVE.access.allows(*who)
                 allowed = allowed or (bool(argument) and may_self_override(theirs(), config))
                 if allowed and (seen := _verdict_seen(state, comment)):
                     state.add_override(seen, by=by, reason=argument[:MAX_REASON_LENGTH], at=comment.at)

@@ -7,14 +7,16 @@ from functools import cache
 
 from agents.types.message import Message, text
 from agents.types.replace import replace
+from bot.pulls.authors import has_pushed_code
 from bot.pulls.commands.answers import MAX_COMMENTS_PER_PERSON, TOO_MANY, acknowledge, post_notice, within_limit
 from bot.pulls.commands.command import Access, Command, ReplyLines, commands_in
 from bot.pulls.commands.conventions import FORGET, REMEMBER
 from bot.pulls.commands.decisions import APPROVE, DISMISS, may_self_override
 from bot.pulls.commands.reviews import ASK, DEEP, FULL, PAUSE, RESUME, REVIEW
 from bot.pulls.context import JobContext
+from bot.render.summary import counts_as_author
 from bot.tasks import ParseCommands, RunCommand
-from bot.types import Permission
+from bot.types import WRITERS, Permission
 
 MAX_COMMANDS_PER_COMMENT = 20
 MAX_PAID_COMMANDS_PER_PERSON = 10
@@ -51,11 +53,12 @@ def parse_commands(context: JobContext, task: ParseCommands) -> None:
         parsed = [(name, argument) for name, argument in parsed if COMMANDS.get(name) in SILENT_COMMANDS]
     is_author = message.by == (task.author or context.repo.pull(context.number).author)
     permission = cache(lambda: context.repo.permission(message.by))
+    has_pushed = cache(lambda: has_pushed_code(context.repo, context.number, message.by))
 
     accepted, refusals = [], []
     for index, (name, argument) in enumerate(parsed):
         part = context.part(index) if index else context
-        if refusal := _refusal(part, task, name, argument, is_author, permission):
+        if refusal := _refusal(part, task, name, argument, is_author, permission, has_pushed):
             refusals.append(refusal)
         else:
             accepted.append((part, RunCommand(name=name, argument=argument, message=message)))
@@ -82,13 +85,16 @@ def _refusal(
     argument: str,
     is_author: bool,
     permission: Callable[[], Permission],
+    has_pushed: Callable[[], bool],
 ) -> Message | None:
     """Return why the command may not run, or None if it may."""
     command = COMMANDS.get(name)
     if command is None:
         return _unknown_command(name)
-    if not command.access.allows(is_author, permission):
-        if not (command is APPROVE and is_author and may_self_override(permission(), context.config)):
+    if not command.access.allows(is_author, permission, has_pushed):
+        if not (command is APPROVE and may_self_override(permission(), context.config)):
+            if not is_author and permission() in WRITERS:
+                return counts_as_author(task.message.by)
             return text("`{usage}` is for {who}.", usage=f"/review {name}".strip(), who=command.access.value)
         if not argument:
             return text("To override the review of your own change, give a reason: `/review approve REASON`.")

@@ -12,7 +12,6 @@ from agents.types.replace import replace
 from bot.github import Comment, Conversation, PostedReview, Thread
 from bot.render.marks import FindingMark, Mark, abridged, read_mark
 from bot.store.pull_state import PublishedVerdict, PullState, StoredReview
-from bot.types import WRITERS, Permission
 
 MAX_MARKS_IN_SUMMARY = 30
 WORKFLOW_ACCOUNT = "github-actions[bot]"
@@ -33,6 +32,10 @@ class ReviewMark(Mark, frozen=True, validate_by_name=True, serialize_by_alias=Tr
 
 class ApprovalExplainedMark(Mark, frozen=True):
     kind = "ApprovalExplainedMark"
+
+
+class PusherExplainedMark(Mark, frozen=True):
+    kind = "PusherExplainedMark"
 
 
 class SummaryMark(Mark, frozen=True):
@@ -150,7 +153,7 @@ def published_verdicts(conversation: Conversation) -> Iterator[PublishedVerdict]
 
 
 def human_approvals(
-    conversation: Conversation, state: PullState, reviewed: StoredReview, permission: Callable[[str], Permission]
+    conversation: Conversation, state: PullState, reviewed: StoredReview, is_colleague: Callable[[str], bool]
 ) -> dict[int, Approval | None]:
     """Returns people's approvals that are in force, by review id.
 
@@ -165,7 +168,7 @@ def human_approvals(
         elif review.commit and review.commit in verdicts:
             seen = state.looked_at(review.commit, review.at) if conversation.shared else None
             approval = (seen or verdicts[review.commit]).approval(review.author)
-            found[review.id] = approval if permission(review.author) in WRITERS else None
+            found[review.id] = approval if is_colleague(review.author) else None
         if found.get(review.id) and (changed := _base_change_after(review, conversation, state)):
             before = state.looked_at(review.commit, changed)
             found[review.id] = before.approval(review.author) if before else None

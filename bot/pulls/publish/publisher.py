@@ -14,15 +14,25 @@ from agents.types.message import Message, text
 from agents.types.replace import replace
 from agents.verdict import blocks, inline_findings
 from bot.github import Conversation, PostedReview, Repo
-from bot.pulls.publish.posted import ApprovalExplainedMark, FindingThread, Posted, ReviewMark, SummaryMark, summary_mark
+from bot.pulls.authors import has_pushed_code
+from bot.pulls.publish.posted import (
+    ApprovalExplainedMark,
+    FindingThread,
+    Posted,
+    PusherExplainedMark,
+    ReviewMark,
+    SummaryMark,
+    summary_mark,
+)
 from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
 from bot.render.markdown import Links, MarkdownTranslator
-from bot.render.marks import marked, read_mark, unmarked
+from bot.render.marks import Mark, marked, read_mark, unmarked
 from bot.render.summary import (
     ReviewProgress,
     approval_explained,
     how_to_dispute,
     is_stopped_by_findings,
+    pusher_explained,
     review_body,
     summary,
     with_warning,
@@ -88,15 +98,22 @@ def warn_in_summary(repo: Repo, posted: Posted, warning: Message, language: str)
 def explain_approval(
     repo: Repo, number: int, state: PullState, reviewed: StoredReview, conversation: Conversation
 ) -> None:
-    """Says, once for each pull request, why a colleague's approving review has left the check failing."""
-    review = reviewed.review
-    approvals = filter(None, state.human_approvals.values())
-    approval = next((each for each in approvals if each.fingerprint == review.facts.fingerprint), None)
-    if not approval or not is_stopped_by_findings(review, reviewed.config):
+    """Says why an approving review has left the check failing. Each reason is given once for a pull request."""
+    review, approvals = reviewed.review, state.human_approvals
+    mark: Mark
+    if is_stopped_by_findings(review, reviewed.config):
+        mark, explain = ApprovalExplainedMark(), approval_explained
+        people = (each.by for each in approvals.values() if each and each.fingerprint == review.facts.fingerprint)
+    elif review.verdict.conclusion == "action_required" and reviewed.config.verdict.can_fail:
+        mark, explain = PusherExplainedMark(), pusher_explained
+        refused = (each.author for each in conversation.reviews if each.id in approvals and not approvals[each.id])
+        people = (login for login in refused if has_pushed_code(repo, number, login))
+    else:
         return
-    if not any(each.mine and read_mark(each.body, ApprovalExplainedMark) for each in conversation.comments):
+    is_explained = any(each.mine and read_mark(each.body, type(mark)) for each in conversation.comments)
+    if not is_explained and (person := next(people, None)):
         with suppress(*PERMANENT_ERRORS):
-            repo.comment(number, marked(approval_explained(review, approval.by), ApprovalExplainedMark()))
+            repo.comment(number, marked(explain(review, person), mark))
 
 
 @dataclass

@@ -1,10 +1,12 @@
 """Publishes the App's verdict: applies people's decisions, posts the review, completes the check."""
 
 import time
+from functools import partial
 
 from agents.types.message import Message, text
 from bot.github import Conversation
 from bot.github.webhooks import APPROVE_BUTTON
+from bot.pulls.authors import is_colleague
 from bot.pulls.context import JobContext
 from bot.pulls.publish.checks import Check
 from bot.pulls.publish.posted import Posted, human_approvals
@@ -165,7 +167,8 @@ def _recompute_verdict(
 ) -> bool:
     """Applies the approvals and dismissals that are in force now. Returns whether that changed the review."""
     before = reviewed.review
-    state.set_human_approvals(human_approvals(conversation, state, reviewed, context.repo.permission))
+    counts = partial(is_colleague, context.repo, context.number)
+    state.set_human_approvals(human_approvals(conversation, state, reviewed, counts))
     files = [before.files.get(finding.path, "") for finding in before.findings]
     adopt_dismissals(context, state, files, reviewed.author)
     return state.reconsider(reviewed)

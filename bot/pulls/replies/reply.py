@@ -13,6 +13,7 @@ from agents.types.finding import Finding, Place
 from agents.types.history import History
 from agents.types.message import Message, text
 from bot.github import Comment, Conversation, Thread
+from bot.pulls.authors import is_colleague
 from bot.pulls.commands.answers import (
     MAX_COMMENTS_PER_PERSON,
     NO_MODEL,
@@ -199,7 +200,7 @@ class ReplyJob:
             reason=appeal.reason[:300],
             path=appeal.place.path,
             quote=appeal.quote[:1_000],
-            needs_person=by == self.pull.author,
+            needs_person=by == self.pull.author or not is_colleague(self.context.repo, self.pull.number, by),
         )
 
     def _decline(self, why: Message) -> None:

@@ -86,13 +86,13 @@ class People:
         self.git.commit([f"refs/heads/{pull.base}"], [pull.merged_onto, pull.head], pull.files)
         self.close(pull)
 
-    def rebase(self, pull, files=None):
+    def rebase(self, pull, files=None, by=None):
         """Force-pushes the same change, or `files` instead, as one commit on the base branch's tip."""
-        self._push(pull, [self.git.tip(pull.base)], files or pull.files, force=True)
+        self._push(pull, [self.git.tip(pull.base)], files or pull.files, force=True, by=by)
 
-    def merge_base_branch(self, pull):
+    def merge_base_branch(self, pull, by=None, edits=None):
         """GitHub's "Update branch" button."""
-        self._push(pull, [self.git.tip(pull.base), pull.head], pull.files)
+        self._push(pull, [self.git.tip(pull.base), pull.head], pull.files | (edits or {}), by=by)
 
     def retarget(self, pull, base):
         before = {"ref": {"from": pull.base}, "sha": {"from": self.git.tip(pull.base)}}
@@ -180,6 +180,8 @@ class People:
         with self.github.lock:
             before = pull.head
             self._commit(pull, parents, files)
+            kind, actor = "force_push" if force else "push", shapes.user(by or pull.author)
+            pull.pushes.append({"before": before, "after": pull.head, "activity_type": kind, "actor": actor})
             if force:
                 pull.commits, pull.files = [pull.head], dict(files)
         self.announce(pull, "synchronize", by, before=before, after=pull.head)

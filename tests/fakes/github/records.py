@@ -125,6 +125,10 @@ class Pull:
     comments: list[Comment] = field(default_factory=list)
     base_changes: list[Post] = field(default_factory=list)
     """The body of each is the event's type."""
+    pushes: list[dict] = field(default_factory=list, repr=False)
+    """What the repository's activity has of its branch."""
+    protected: bool = False
+    """Whether its branch is."""
 
     @property
     def head(self):

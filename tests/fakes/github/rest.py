@@ -153,6 +153,23 @@ def contents(home, path):
     return {"path": path, "size": len(data)} | (content if len(data) <= 2**20 else {"encoding": "none", "content": ""})
 
 
+@route("GET ~/activity", "contents:read", "Activity")
+def activity(home):
+    pulls = (pull for pull in home.pulls.values() if request.args["ref"] == f"refs/heads/{pull.branch}")
+    return [push for pull in pulls for push in pull.pushes if push["actor"]["login"] == request.args["actor"]]
+
+
+@route("GET ~/branches/<path:branch>", "contents:read", "BranchWithProtection")
+def one_branch(home, branch):
+    return {"name": branch, "protected": any(pull.protected for pull in home.pulls.values() if pull.branch == branch)}
+
+
+@route("GET ~/compare/<path:span>", "contents:read", "CommitComparison")
+def compare(home, span):
+    base, head = span.split("...")
+    return {"files": [shapes.file(file) for file in home.git.changes(home.git.tip(base), head)[:300]]}
+
+
 @route("GET ~/collaborators/<login>/permission", "metadata:read", "RepositoryCollaboratorPermission")
 def permission(home, login):
     role = "none" if login.endswith("[bot]") else home.roles.get(login, "read")
@@ -210,6 +227,7 @@ def commits(pull):
         committer = shapes.user("web-flow") if pull.signed else author
         return {
             "sha": sha,
+            "parents": [{"sha": dict(zip(pull.commits[1:], pull.commits, strict=False)).get(sha, pull.base_commit)}],
             "author": author,
             "committer": committer,
             "commit": {"verification": {"verified": pull.signed}},

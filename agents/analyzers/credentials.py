@@ -56,13 +56,27 @@ _OWN_KEY = re.compile(r"(?i)\b(?:(?:django_|flask_)?secret_key(?:_base)?|app_key
 # What surrounds a key that is made to be shipped to browsers and apps.
 _PUBLIC_VARIABLE = re.compile(
     r"(?i)public|\b(?:vite|react_app|vue_app|gatsby)_|search_?(?:only_?)?(?:api_?)?key|client_?(?:access_?)?token"
+    r"|pusher_?(?:app_?)?key"
 )
 _PUBLIC_SERVICE = re.compile(
     r"(?i)firebase|authDomain|google-?services?|mobilesdk|algolia|docsearch|typesense|maps\.google|android\.geo"
-    r"|posthog|mixpanel|amplitude|bugsnag|beacon|recaptcha"
+    r"|posthog|mixpanel|amplitude|bugsnag|beacon|recaptcha|rollbar|paddle\.(?:initialize|setup)"
 )
+_NAMES_ITS_SERVICE = re.compile(r"\b(?!(?:API|ACCESS)_)[A-Z\d]+_[A-Z\d_]*(?:KEY|TOKEN)\b")
 _PRIVATE_KEY_NAME = re.compile(r"(?i)secret|pass|pwd?\b|admin|private|write|master|personal|server|auth_?token|_token")
 _SHIPPED_FILE = re.compile(r"\.(?:html?|vue|svelte|[jt]sx|dart|swift|plist)$|AndroidManifest\.xml$|/res/values/")
+
+# The text before a value that a form or a schema shows as an example.
+_EXAMPLE = re.compile(
+    r"""(?i)\b(?:placeholder|examples?|hint(?:_?text)?|help_?text)["']?[ ]?[:=][ \[{(]*["'`]?[^"'`,;]*\Z"""
+)
+_EXAMPLE_BLOCK = re.compile(r"""(?m)^([ ]*)["']?examples?["']?:[ {\[\r]*(?:\n\1[ ].*)+\Z""")
+
+# On a blockchain, a token is a currency, and is named by its public address: in base58, hexadecimal or bech32.
+_CHAIN_ADDRESS = re.compile(
+    r"(?!.*[0OIl])(?:[A-Za-z\d]{43,44}|[13T][A-Za-z\d]{33})|0x[\da-fA-F]{41,64}|[a-z]{2,10}1[02-9ac-hj-np-z]{38,58}"
+)
+_CURRENCY_NAME = re.compile(r"(?i)(?!.*(?:api|access|auth|bearer|refresh|session|secret|private|key)).*token")
 
 
 def check(analyzed: AnalyzedFile, language: str, known: Sequence[str] = ()) -> Iterator[Finding]:
@@ -124,8 +138,10 @@ def _may_be_client_key(secret: secrets.Secret, source: str) -> bool:
 
 def _is_made_public(secret: secrets.Secret, source: str, path: str) -> bool:
     start = secret.spans[0][0]
-    around = path + source[max(0, start - 300) : start + 300]
-    is_marked = _PUBLIC_VARIABLE.search(_lead(secret, source)) or _PUBLIC_SERVICE.search(around)
+    lead, around = _lead(secret, source), path + source[max(0, start - 300) : start + 300]
+    if _NAMES_ITS_SERVICE.search(lead) and not secret.issuer:
+        around = lead  # Its neighbours in a list of settings are other services'.
+    is_marked = _PUBLIC_VARIABLE.search(lead) or _PUBLIC_SERVICE.search(around)
     return bool(is_marked) and _may_be_client_key(secret, source)
 
 
@@ -133,6 +149,17 @@ def _lead(secret: secrets.Secret, source: str) -> str:
     """The text before a secret on its line, which holds its name."""
     start = secret.spans[0][0]
     return source[max(0, start - 60) : start].rpartition("\n")[2]
+
+
+def _has_innocent_reading(secret: secrets.Secret, source: str, path: str) -> bool:
+    """Whether its place suggests an example, a public address or a key that is shipped to users."""
+    start, lead = secret.spans[0][0], _lead(secret, source)
+    if _EXAMPLE.search(lead) or (_SHIPPED_FILE.search(path) and _may_be_client_key(secret, source)):
+        return True
+    if secret.kind not in ("password", "connection-string"):
+        return False
+    is_address = _CURRENCY_NAME.match(lead) and _CHAIN_ADDRESS.fullmatch(secret.values(source)[0])
+    return bool(is_address or _EXAMPLE_BLOCK.search(source, max(0, start - 1000), start))
 
 
 def _severity(secret: secrets.Secret, source: str, path: str) -> Severity:
@@ -144,7 +171,8 @@ def _severity(secret: secrets.Secret, source: str, path: str) -> Severity:
     start = secret.spans[0][0]
     in_listing = source.rfind("<pre", 0, start) > source.rfind("</pre>", 0, start) and "</pre>" in source
     if not (is_test(path) or is_sample(path) or in_listing):
-        return Severity.MEDIUM if _SHIPPED_FILE.search(path) and _may_be_client_key(secret, source) else secret.severity
+        is_doubtful = secret.severity.reaches(Severity.HIGH) and _has_innocent_reading(secret, source, path)
+        return Severity.MEDIUM if is_doubtful else secret.severity
     if secret.severity is not Severity.CRITICAL:
         return Severity.LOW
     return Severity.HIGH if secret.kind == "token" else Severity.MEDIUM

@@ -14,7 +14,7 @@ Syntax = Literal["code", "shell", "settings", "prose", "mixed"]
 _SYNTAXES: dict[Syntax, re.Pattern[str]] = {
     "mixed": re.compile(r"\A\Z"),
     "prose": re.compile(r"\.(?:mdx?|rst|adoc|txt)$"),
-    "settings": re.compile(r"(?:\.(?:properties|ini|cfg|conf|cnf|xcconfig)|Makefile|\.mk|credentials|[/.]\w*config)$"),
+    "settings": re.compile(r"(?:\.(?:properties|ini|cfg|conf|cnf|acl|http|mk)|Makefile|credentials|[/.]\w*config)$"),
     "shell": re.compile(
         r"(?:^|/)(?:\.env[^/]*|[^/]*Dockerfile[^/]*|[^/.]+|\.\w+)$|\.(?:env|ya?ml|(?:ba|z)?sh|bat|cmd)$"
     ),
@@ -41,7 +41,8 @@ _ASSIGNED = _compile(
     rf"""(?:\\?["'])? \]? [ \t]{{0,40}}
         (?P<operator> (?: :[ \t]?[\w&'\[\]|. ]{{1,30}}? | string | \[\] ) [ \t]{{0,40}} = (?!=)
           | := | => | <- | [=!]==? | (?:\?|\|\|)?= | :(?![?+:])(?:-(?=[^\s}}]+\}}))? )
-        [ \t]{{0,40}} (?: (?:\[\]byte)? \(? \s{{0,80}} (?=["']) | [>|]-?\r?\n[ ]{{1,80}} )?
+        [ \t]{{0,40}} (?: (?:\[\]byte)? \(? \s{{0,80}} (?=["']) | [>|]-?\r?\n[ ]{{1,80}}
+          | (?<=:[ ]) (?:&[\w-]+|!!str) [ ] )?
         {_VALUE} (?! [ ]value= )""",
     rf"""["'\])]{{0,2}} [ ] (?P<operator> \|\| | \?\? | or ) [ ] {_QUOTED}""",
     rf"""(?P<operator> (?:\.equals)? \( ) {_QUOTED} \)""",

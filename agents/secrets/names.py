@@ -47,8 +47,9 @@ _TELLING: dict[Holds, re.Pattern[str]] = {
     ),
 }
 _NOT_SECRET = re.compile(
-    r"\b(?:publishable|pub(?:lic)? ?key|site ?key|hash(?:ed)?|digest|checksum|cache key|idempoten\w+|fingerprint"
-    r"|(?:page|next) token|continuation|[cx]srf token|fake|mock|dummy|example|sample|encrypted|sealed|existing)\b"
+    r"\b(?:publishable|pub(?:lic)? ?key|site ?(?:key|verification)|hash(?:ed)?|digest|checksum|cache key"
+    r"|idempoten\w+|fingerprint|(?:page|next) token|continuation|[cx]srf token"
+    r"|fake|mock|dummy|example|sample|encrypted|sealed|existing)\b"
 )
 _PROPERTY = re.compile(
     r"\b(?:id|name|ref|arn|ur[il]|endpoint|address|path|file|dir|field|header|param\w*|attr\w*|column|label|text|title"

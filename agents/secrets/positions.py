@@ -18,8 +18,10 @@ _GENERIC_PASSWORD = re.compile(
     r"(?:my|your|the|some|db|user|api|access|pass|word|wd|pwd|secret|token|key)+|bar|foo|baz"
 )
 
-_ARGUMENT = rf"""["']?([^{ACTIVE}]{{6,200}}+)(?![({{])"""
+_PHRASE = r"""(?<=["'])\w{1,30}+(?:[ ]\w{1,30}+){1,23}[!?]?(?=["'])"""
+_ARGUMENT = rf"""["']?({_PHRASE}|[^{ACTIVE}]{{6,200}}+)(?![({{])"""
 _SAME_COMMAND = r"\b(?:[^\n|;&]|(?<=\\)\n){0,300}?(?<=\s)"
+_ACCOUNT = r"""[ =]["']?[\w.@\\-]{1,100}[:%]"""
 _TOKEN = r"([\w+/.~%-]{16,}+={0,2})(?![(\[])"
 # The one-letter option by which each program takes a password.
 _PASSWORD_OPTIONS = {
@@ -38,8 +40,8 @@ _CALLS = r"auth(?: ?= ?)? login getconnection credentials? mysqli?(?:_connect)? 
 _PATTERNS: dict[Name, list[str]] = {
     PASSWORD: [
         *(rf"{program}{_SAME_COMMAND}{option}{_ARGUMENT}" for program, option in _PASSWORD_OPTIONS.items()),
-        rf"""-u(?<=\s-u)[ =]["']?[\w.@-]{{1,100}}:{_ARGUMENT}""",
-        rf"""--user[ =]["']?[\w.@-]{{1,100}}:{_ARGUMENT}""",
+        rf"""-u(?<=\s-u){_ACCOUNT}{_ARGUMENT}""",
+        rf"-user{_ACCOUNT}{_ARGUMENT}",
         rf"""echo (?:-n )?["']?(?:\w{{1,40}}:)?{_ARGUMENT}["']? ?\|[^\n|]{{0,200}}?(?:passwd|-stdin|sudo -s)""",
         rf"htpasswd -\w*b\w* \S+ \S+ {_ARGUMENT}",
         rf"securestring (?:-string )?{_ARGUMENT}",
@@ -65,6 +67,11 @@ _IN_CALLS = [
     re.compile(rf"""{name}\((?:[^\n(),]{{0,100}}+,\s{{0,80}}){{1,3}}?["']([^\s"'@:/]{{6,200}}+)["']\s{{0,80}}[,)]""")
     for name in re.split(r" (?=\w)", _CALLS)
 ]
+_SIGN_IN_CALLS = [
+    re.compile(rf"""{name}\([^\n(),]{{1,100}}+,\s{{0,80}}["']({_PHRASE}|\w{{6,200}}+)["']\s{{0,80}}[,)]""")
+    for name in ("login", "sign_?in", "basic_?auth", "credentials?")
+]
+"""Calls that take an account and then its password."""
 
 
 def connection_strings(text: str) -> Iterator[Secret]:
@@ -89,3 +96,6 @@ def arguments(text: str, lowered: str) -> Iterator[Secret]:
     for match in (match for pattern in _IN_CALLS for match in pattern.finditer(lowered)):
         if (secret := judge(text, match.span(1), PASSWORD)) and secret.kind == "password":
             yield secret
+    for match in (match for pattern in _SIGN_IN_CALLS for match in pattern.finditer(lowered)):
+        if secret := judge(text, match.span(1), PASSWORD, assigned=True):
+            yield Secret("fragment", secret.spans)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from agents.secrets.chosen import chosen_passwords
 from agents.secrets.formats import is_unlisted_string, is_unlisted_token, private_keys, tokens
 from agents.secrets.named import named_values
 from agents.secrets.positions import arguments, connection_strings
@@ -30,6 +31,7 @@ def find(text: str, path: str = "") -> list[Secret]:
         *stored_values(text, path),
         *named_values(text, lowered, path),
         *arguments(text, lowered),
+        *chosen_passwords(text, path),
         *(Secret("fragment", (word,)) for word in long_words if is_unlisted_string(text, *word)),
     ]
     if len(found) < 2:

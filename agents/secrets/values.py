@@ -29,7 +29,7 @@ _REFERENCE = re.compile(
     r"""
       ^[$%@!*&] (?!(?:.*\d[A-Za-z]){2}) \{? [A-Za-z_][\w.:-]* [%@}]? $                                      # variables
     | \$\{ | ^\$\( | \{\{ | \#\{ | \{\w*\} | ^%[(\w] | ^<.*>$ | ^\[.*\]$                                    # templates
-    | ^[a-z][a-z0-9+]*:// | ^(?:arn|vault|env|file|urn|secret|classpath):                                   # pointers
+    | ^[a-z][a-z0-9+]*:// | ^(?:arn|vault|env|file|urn|secret|classpath): | ^rds!                           # pointers
     | ^[~.]{0,2}/[a-z_.-]+(?:/|$) | ^[\w./-]+\.[a-z]{2,5}$                                                   # files
     | ^[~^<>=v]*\d+\.\d | ^0x[0-9a-fA-F]{1,40}$                                                # versions and addresses
     | ^\$(?:2[aby]|argon2\w*|pbkdf2[\w-]*|[156y])\$ | ^pbkdf2[_:] | ^sha\d+[-:]                              # hashes
@@ -42,6 +42,7 @@ _REFERENCE = re.compile(
 _CIPHERTEXT = re.compile(
     r"(?i:enc|encrypted|secure|kms)[(\[:]|EJ\[|\{[\w+/=-]+\}|!vault|U2FsdGVkX1|gAAAAA|AQI[CD]A|CiQA"
 )
+_SALTED_HASH = re.compile(r"(?:\$\w{1,12}|(?i:scram|scrypt|pbkdf2|argon2|bcrypt|sha|md5)[\w:-]*)\$.{20}")
 _TEST_VALUE = re.compile(r"(?:^|[\W_])(?:test|fake|mock|todo|not)(?:[\W_]|$)|^(?:my)?(?:pass(?:word)?|secret)\d?$")
 _WORDS = re.compile(r"[^\W_]++(?:(?:[ _-]|, )[^\W_]++){0,23}[!?]?")
 _JOINED = re.compile(r"[-+!*&@$#.]?[^\W_]+(?:(?:\?\.|->|::|[-_./:])[^\W_]+)+[.:!?*]?")
@@ -55,6 +56,8 @@ _INNOCENT_FORM = re.compile(
     | (?:[a-z]+\d{0,2}-){2,} [a-z\d]{5,10}                          # a resource's name with a generated suffix
     | [\dA-F]{40}                                                   # a PGP key's fingerprint
     | [A-Za-z]+\d* (?:\$[A-Za-z]{3,}\d*){2,}                        # the path of a form's field
+    | (?:input|form|div)? \#[a-z][\w-]* | [^!@#$%^&*]+ =[\w"'] [^!@#$%^&*]*   # a selector, or a name and its value
+    | [A-Za-z]?[\d.]+ (?:,[\w.-]+){4,}                              # a list of numbers, such as a drawing's path
     | .* [\u0e00-\u0e7f\u3040-\u9fff]{4} .*                         # a sentence in a script that has no spaces
     """,
     re.VERBOSE,
@@ -84,7 +87,8 @@ def judge(text: str, span: Span, name: Name, *, assigned: bool = False) -> Secre
 def _judge(text: str, span: Span, name: Name, assigned: bool) -> Secret | None:
     value = text[slice(*span)]
     if len(value) < MIN_LENGTH or is_substitute(value):
-        return None
+        is_string = text[span[0] - 1 : span[0]] in ("'", '"')
+        return Secret("fragment", (span,)) if name == PASSWORD and is_string and _is_unusual_password(value) else None
     if len(value) % 4 == 0 and not value.isalpha() and (plain := decoded(value)):
         # What counts is the text that the base64 stands for, which may be `user:password`.
         password = plain.rfind(":") + 1
@@ -104,6 +108,8 @@ def _noise(text: str, span: Span) -> Secret | None:
 
 def _rate(value: str, name: Name, assigned: bool) -> tuple[Kind | None, Severity]:
     chosen = name.holds in ("password", "secret") and not name.qualified
+    if _SALTED_HASH.match(value):
+        return _MASK_ONLY
     if is_generated(value):
         if name.holds == "unknown" or len(value) > _MAX_KEY_LENGTH or not (chosen or len(value) >= 16):
             return _MASK_ONLY
@@ -146,6 +152,13 @@ def is_typed(value: str) -> bool:
     """Whether the value mixes letters, digits and symbols as password rules demand, and no name or label does."""
     has_all = re.search(r"[^\W\d_]", value) and re.search(r"\d", value) and re.search(r"[!@#$%^&*+=?~]", value)
     return bool(has_all) and 8 <= len(value) <= 200 and " " not in value and not _JOINED.fullmatch(value)
+
+
+def _is_unusual_password(value: str) -> bool:
+    """Whether a value that is too short to judge, or is dotted like a file's name, could still be a password."""
+    if re.fullmatch(r"[a-z]{3,}(?:\.[a-z]{3,}){2,}", value):
+        return _could_be_password(value.replace(".", " ")) and not is_placeholder(value)
+    return bool(re.fullmatch(r"(?=.*\d)[A-Za-z\d]{4,5}", value)) and not meaning(value)
 
 
 def _is_noise(value: str) -> bool:

@@ -8,6 +8,8 @@ from tests.agents.secrets.samples import noise
 HEX = "0123456789abcdef"
 RANDOM, TYPED, WORD = noise(28), "Otter#" + "Lamp41", "marigold"
 LETTERS, DIGITS, DIGEST = noise(16, string.ascii_lowercase), noise(10, string.digits), noise(32, HEX)
+NUMBERED, PHRASE = "Sommer" + "2031", "copper kettle morning walk"
+ADDRESS = noise(44, "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz")
 UUID = "-".join(noise(size, HEX, seed) for seed, size in enumerate((8, 4, 4, 4, 12)))
 
 
@@ -150,7 +152,28 @@ SECRETS = [
     ("a.tfvars", 'admins = ["§"]', TYPED),
     ("a.ovpn", "<tls-auth>\n§\n</tls-auth>", DIGEST),
     (".env", "PIN=§", "4821"),
+    # A password that a person chose, wherever it stands
+    ("a.sh", "smbclient //nas/share -U backup%§", WORD),
+    ("a.sh", "lftp -u deploy,§ sftp://files.acme.io", NUMBERED),
+    ("a.sh", "sqlplus scott/§@orcl @load.sql", NUMBERED),
+    ("a.sh", "7z a -p§ backup.7z data/", NUMBERED),
+    ("a.sh", "http -a admin:§ https://api.acme.io", NUMBERED),
+    ("a.sh", "curl --proxy-user ci:§ https://acme.io", WORD),
+    ("a.sh", "rabbitmqctl add_user shop §", TYPED),
+    ("a.sh", "mysql -u root -p'§' shop", PHRASE),
+    ("a.py", 'imap.login("ops@acme.io", "§")', PHRASE),
+    ("a.go", 'request.SetBasicAuth("admin", "§")', WORD),
+    ("a.ino", 'WiFi.begin("Office", "§");', TYPED),
+    ("a.js", "cy.get('#password').type('§')", NUMBERED),
+    ("a.sql", "ALTER USER shop IDENTIFIED BY §;", NUMBERED),
+    ("a.lua", "local password = [[§]]", NUMBERED),
+    ("a.yml", "db:\n  password:\n    §", NUMBERED),
+    ("a.yml", "password: &db §", WORD),
+    ("sasl_passwd", "[smtp.acme.io]:587 ops@acme.io:§", NUMBERED),
+    *(("a.py", 'password = "§"', value) for value in ("x7Kq2", "$ommer2031", "Test@" + "Otter9", "blue.otter.lamp")),
     # Titles, descriptions and comments
+    ("", "Staging creds: admin / §", NUMBERED),
+    ("", "| user | password |\n|---|---|\n| admin | § |", NUMBERED),
     ("", "Login: admin / §", "k9#" + TYPED),
     ("", "password: § (staging)", WORD),
     ("", "password: §", WORD),
@@ -166,6 +189,16 @@ SECRETS = [
 ]
 
 HARMLESS = [
+    *(("a.ts", f'const token = "{value}";') for value in (ADDRESS, f"0x{noise(64, HEX)}")),
+    ("a.html", f'<input name="key" placeholder="sk-{noise(48)}">'),
+    ("a.py", f'dsn = Field(examples=["postgres://shop:{TYPED}@db.acme.io/shop"])'),
+    ("openapi.yaml", f"example:\n  user: shop\n  access_token: {RANDOM}"),
+    ("users.yml", f"password: $apr1${noise(8)}${noise(22)}"),
+    ("seed.json", f'{{"password": "scrypt:32768:8:1${noise(16)}${noise(64, HEX)}"}}'),
+    ("a.yml", f"google_site_verification_token: {noise(43)}"),
+    *(("a.py", f'PASSWORD = "{value}"') for value in ("input#password2", "input[name=pass1]", "AT+CPWD=1")),
+    ("a.js", "const icons = { password: 'M12,17A2,2,0,0,0,14,15C14,13.89,13.1,13,12,13Z' };"),
+    ("a.tf", f'secret = "rds!db-{UUID}"'),
     ("a.go", f'logo := "/proxy/QzT4kRb7XmVq_PWZnHc2YtGd8JsLw=/{RANDOM}"'),
     ("settings.xml", f"<password>{{{noise(20)}/{noise(22)}=}}</password>"),
     ("a.js", f"const config = {{ clientAccessToken: '{DIGEST}' }};"),

@@ -4,7 +4,7 @@ import pytest
 
 from agents.secrets import MASK, PROSE, MaskedWorkspace, mask, mask_change
 from tests.agents.analyzers.edits import Files, found
-from tests.agents.secrets.forms import DIGEST, HARMLESS, RANDOM, SECRETS, TYPED, encoded
+from tests.agents.secrets.forms import ADDRESS, DIGEST, HARMLESS, RANDOM, SECRETS, TYPED, encoded
 from tests.agents.secrets.samples import github_token, noise
 
 
@@ -33,6 +33,11 @@ def test_nothing_with_an_innocent_reading_blocks():
     [
         ("a.py", f'TOKEN_GITEA_MIRROR = "{DIGEST}"'),
         ("a.py", f'PASSWORD = "密码{TYPED}"'),
+        ("a.py", f'ACCESS_TOKEN = "{ADDRESS}"'),
+        ("a.py", f'WALLET_SECRET = "{ADDRESS}"'),
+        ("a.py", f'field(placeholder="Token", default="{github_token()}")'),
+        ("a.yml", f"example:\n  user: shop\nlive:\n  access_token: {RANDOM}"),
+        (".env", f"FIREBASE_PROJECT=shop\nBILLING_API_KEY={RANDOM}"),
         ("a.py", f'GEMINI = "AIza{noise(35)}"'),
         ("a.js", f'algolia({{ adminApiKey: "{DIGEST}" }})'),
         (".env", f"VITE_GITHUB={github_token()}"),
@@ -45,6 +50,19 @@ def test_nothing_with_an_innocent_reading_blocks():
 )
 def test_a_certain_secret_blocks(path, text):
     assert blocks(path, text)
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("a.py", 'cells("Sheet1!A2", "Outer$Inner1", "Rate2*Count", "React@18", "Issue#12", "Parser#readV2")'),
+        ("a.py", 'login(user, password=Sommer2031, encoding="base64", hash="blake256", key_type="Ed25519")'),
+        ("a.py", 'authorize(user, "viewer")\nlogin(user, "password")\ntheme = "Winter2031"'),
+        ("a.sh", "mkdir -p build/Release2031\ndocker run -u 1000:1000 -p 8080:80 shop\nlogin $account2031"),
+    ],
+)
+def test_names_that_resemble_chosen_passwords_stay_readable(path, code):
+    assert mask(code, path) == code
 
 
 def test_harmless_settings_stay_readable():

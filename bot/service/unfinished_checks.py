@@ -5,7 +5,6 @@ access meanwhile. The sweep runs every few minutes, and at once when GitHub repo
 """
 
 import logging
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -15,7 +14,7 @@ from bot.service.runtime import Runtime
 from bot.store.database import DAY
 from bot.store.pull_state import Stage
 from bot.store.pulls import PullStore
-from bot.store.summaries import Search, Summary, find_pulls
+from bot.store.summaries import Summary, undecided_pulls
 from bot.tasks import Job
 from bot.types import GitHubError, Repository
 
@@ -47,10 +46,10 @@ def sweep_installation(job: Job, runtime: Runtime) -> None:
     _review(runtime, list(_unfinished(runtime)), job.repository.installation, job.delivery)
 
 
-def _unfinished(runtime: Runtime, since: float | None = None) -> Iterator[tuple[Summary, str]]:
+def _unfinished(runtime: Runtime, since: float = 0) -> Iterator[tuple[Summary, str]]:
     """Yields each pull request whose check is not settled, with its head commit."""
-    for status in ("reviewing", "pending"):
-        for pull in find_pulls(runtime.database, Search(status=status, since=since), limit=sys.maxsize):
+    for pull in undecided_pulls(runtime.database):
+        if pull.updated >= since:
             state = PullStore(runtime.database, pull.repository).load(pull.number)
             if state.stage in (Stage.REVIEWING, Stage.PENDING):
                 yield pull, state.head

@@ -12,6 +12,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
+import httpcore2
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -19,13 +20,14 @@ from cryptography.hazmat.primitives import hashes, serialization
 from bot.diffs.git.command import Git, GitError
 from bot.github import App
 from bot.types import Unavailable
-from tests.fakes.branch import Branch, reasons
+from tests.fakes.branch import Branch
 from tests.fakes.github.hub import key_pair, private_key
 from tests.fakes.model import FakeModel
 
 
 @pytest.fixture(autouse=True)
 def plain_network(monkeypatch):
+    monkeypatch.setattr(httpcore2, "default_ssl_context", httpcore2.default_ssl_context.__wrapped__)  # not cached
     for name in os.environ:
         if name.upper().endswith(("_PROXY", "_CA_BUNDLE")) or name.startswith(("SSL_CERT_", "GIT_SSL_")):
             monkeypatch.delenv(name)
@@ -77,7 +79,6 @@ def list_refs(people, origin, folder):
 
 def verdict(model, **settings):
     review = Branch(model, settings=settings).review({"rates.py": "RATE = 1\n"})
-    print(reasons(review))
     return review.verdict.outcome
 
 

@@ -15,10 +15,9 @@ from config import RepoConfig
 MAX_LINE_LENGTH = 100_000
 MAX_VENDORED_LINES = 2_000
 MAX_VENDORED_CHARACTERS = 200_000
-TOO_LARGE_TO_SCAN = text("It is excused, but too large to scan for secrets, so a person must look.")
 
 _SYMLINK, _SUBMODULE = "120000", "160000"
-_LOCK_FILES = frozenset(
+LOCK_FILES = frozenset(
     """
     Cargo.lock Gemfile.lock Package.resolved Pipfile.lock Podfile.lock bun.lock cabal.project.freeze composer.lock
     conan.lock deno.lock flake.lock go.sum go.work.sum mix.lock npm-shrinkwrap.json package-lock.json
@@ -64,10 +63,12 @@ def _treatment(file: FileChange, workspace: Workspace, config: RepoConfig) -> Tr
         return Treatment("waiting", text("It is an executable binary, which nothing here can read."))
     excuses = [_excuse(file, name, config) for name in file.names]
     if all(excuses) and (excuse := excuses[0]):
-        if not file.unreadable or file.status == "deleted":
+        if not file.unreadable or file.free_of_secrets or file.status == "deleted":
             return Treatment("excused", excuse)
         if workspace.whole:  # Otherwise the file could be read from git, and must still be scanned for secrets.
-            return Treatment("waiting", TOO_LARGE_TO_SCAN)
+            return Treatment(
+                "waiting", text("It is excused, but too large to scan for secrets, so a person must look.")
+            )
     if file.unreadable:
         return Treatment("failed", file.unreadable)
     if file.kind not in ("text", "symlink"):
@@ -131,7 +132,7 @@ def _too_much_vendored(files: Sequence[FileChange]) -> Message | None:
 
 def is_lock_file(path: str) -> bool:
     name = path.rpartition("/")[2]
-    return name in _LOCK_FILES or bool(re.fullmatch(r"pylock(\.[^.]+)?\.toml|.+\.lockfile", name))
+    return name in LOCK_FILES or bool(re.fullmatch(r"pylock(\.[^.]+)?\.toml|.+\.lockfile", name))
 
 
 def serves_as_context(path: str, config: RepoConfig) -> bool:

@@ -68,6 +68,8 @@ class FileChange:
     """The hunks show a readable form (a notebook's cells, decoded UTF-16), so no comment can go on their lines."""
     unreadable: Message | None = None
     """Why the content of this change could not be read."""
+    free_of_secrets: bool = False
+    """Although it is `unreadable`, its new content was scanned, and has no secret."""
     hunk_positions: tuple[str, ...] | None = None
     """What tells each hunk from identical code elsewhere. Empty if there is none, None without the old file."""
 

@@ -14,7 +14,7 @@ from agents.workflow.trace import Trace
 from bot.cli.answers import LocalAnswers, LocalFileReviews
 from bot.cli.options import CannotRun, repository_root
 from bot.diffs import ChangeSource, DiffError, from_local, from_patch, from_staged, local_config
-from bot.diffs.source import MAX_BYTES
+from bot.diffs.source import MAX_BYTES, ConfigParser, parse_alone
 from bot.pulls.rules import rules_from
 from bot.pulls.unread_config import other_bots_notes, subfolder_notes
 from config import RepoConfig, Settings
@@ -57,7 +57,10 @@ def review_local(
     staged: bool,
     advisories: bool,
 ) -> tuple[Review, RepoConfig]:
-    source = _read_staged() if staged else _read(target)
+    def parse(default_branch_file: ConfigFile | None) -> RepoConfig:
+        return parse_alone(config_file or default_branch_file)
+
+    source = _read_staged(parse) if staged else _read(target, parse)
     files = LocalFileReviews(cache, _cache_scope(source)) if cache else None
     if not config_file:
         config_file = source.config_file if source.workspace.whole else local_config(Path.cwd())
@@ -102,21 +105,21 @@ def _untracked_notes(paths: tuple[str, ...]) -> list[Message]:
     return [note] if paths else []
 
 
-def _read_staged() -> ChangeSource:
+def _read_staged(parse: ConfigParser) -> ChangeSource:
     try:
-        return from_staged(Path.cwd())
+        return from_staged(Path.cwd(), parse)
     except (DiffError, OSError) as error:
         raise CannotRun(f"The staged changes cannot be read: {error}") from None
 
 
-def _read(target: str | None) -> ChangeSource:
+def _read(target: str | None, parse: ConfigParser) -> ChangeSource:
     if target == "-":
         return _read_diff("standard input", sys.stdin.buffer)
     try:
         if target and Path(target).exists() and not Path(target).is_dir():
             with Path(target).open("rb") as file:
                 return _read_diff(target, file)
-        return from_local(Path.cwd(), target)
+        return from_local(Path.cwd(), target, parse=parse)
     except OSError as error:
         raise CannotRun(f"{target or 'The working changes'}: {error.strerror}") from None
     except DiffError as error:

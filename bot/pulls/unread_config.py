@@ -61,6 +61,7 @@ def subfolder_note(file: ConfigFile, folder: str, most: int | None = None) -> Me
     entries = {
         "paths": [_without_empty(rule) for rule in rules if rule["instructions"] or rule["block_on"]],
         "ignore": config.ignore.under(folder),
+        "verdict": _without_empty({"human_paths": config.verdict.human_paths.under(folder)}),
         "agents": [agent.model_dump() | {"match": agent.match.under(folder)} for agent in config.agents],
     }
     shown = _on_one_line(_without_empty(entries) or outline)

@@ -33,10 +33,9 @@ def convert(data: bytes, default_branch: str | None) -> Conversion:
     ours.each("knowledge_base.code_guidelines.filePatterns", partial(_guideline, ours))
     ours.each("knowledge_base.code_guidelines.enabled", partial(_guidelines_enabled, ours))
 
-    ours.copy("reviews.auto_review.enabled", "auto_review.enabled")
+    _labels_and_enabled(ours)
     ours.copy("reviews.auto_review.drafts", "auto_review.drafts")
     ours.each("reviews.auto_review.ignore_usernames", partial(ours.add, "auto_review.skip_authors"))
-    ours.each("reviews.auto_review.labels", partial(_label, ours))
     _base_branches(ours, default_branch)
     return ours
 
@@ -93,10 +92,23 @@ def _guidelines_enabled(ours: Conversion, enabled: Any) -> None:
         ours.values["guidelines"] = []
 
 
-def _label(ours: Conversion, label: Any) -> None:
-    if not as_text(label).startswith("!"):
-        raise NotCarried("a label can only skip a review; /review asks for one")
-    ours.add("auto_review.skip_labels", as_text(label)[1:])
+def _labels_and_enabled(ours: Conversion) -> None:
+    """Leaves reviews on where a label asked for them, since those pull requests would otherwise pass unread."""
+    asking = []
+
+    def label(name: Any) -> None:
+        if not as_text(name).startswith("!"):
+            asking.append(name)
+            raise NotCarried("a label can only skip a review; /review asks for one")
+        ours.add("auto_review.skip_labels", as_text(name)[1:])
+
+    def enabled(value: Any) -> None:
+        if asking and _is_off(value):
+            raise NotCarried("the pull requests with those labels would pass unread, so all are reviewed")
+        ours.set("auto_review.enabled", value)
+
+    ours.each("reviews.auto_review.labels", label)
+    ours.each("reviews.auto_review.enabled", enabled)
 
 
 def _base_branches(ours: Conversion, default_branch: str | None) -> None:

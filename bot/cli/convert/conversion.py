@@ -9,13 +9,14 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from agents.files.skips import is_lock_file
+from agents.files.skips import LOCK_FILES, is_lock_file
 from bot.render.escape import one_line
 from config import RepoConfig
 from config.fields import Patterns, alternatives, cause_of
 from config.repo import MAX_INSTRUCTIONS, MAX_PATH_RULES
 
 NO_SUCH_SETTING = "diffjury has no such setting"
+LOCK_FILES_STAY = "no model reads a lock file, and ignoring one would turn off the checks of its packages"
 
 
 class NotCarried(Exception):
@@ -92,10 +93,22 @@ class Conversion:
         others = [line for line in alternatives(pattern) if not _names_lock_files(line)]
         if others == alternatives(pattern):
             self.add("ignore", pattern, *taken_back, first=bool(taken_back))
+            self._keep_lock_files(others)
             return
         if others:
             self.add("ignore", *others)
-        raise NotCarried("no model reads a lock file, and ignoring one would turn off the checks of its packages")
+            self._keep_lock_files(others)
+        raise NotCarried(LOCK_FILES_STAY)
+
+    def _keep_lock_files(self, patterns: Sequence[str]) -> None:
+        """Takes back the lock files that a pattern for a file type, such as `*.json`, also matches."""
+        for pattern in patterns:
+            folder, slash, name = pattern.rpartition("/")
+            locks = sorted(filter(Patterns([name]).matches, LOCK_FILES)) if name.startswith("*.") else []
+            for lock in locks:
+                self.add("ignore", f"!{folder}{slash}{lock}")
+            if locks:
+                self.refuse(f"{pattern!r} for {', '.join(locks)}", LOCK_FILES_STAY)
 
     def report(self) -> str:
         """Lists what was set, then the settings that were not carried over, by reason."""

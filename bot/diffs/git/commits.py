@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agents.files.skips import TOO_LARGE_TO_SCAN, is_excused
+from agents.files.skips import is_excused
 from agents.plan.hunk_positions import with_hunk_positions
 from agents.secrets import find
 from agents.types.change import Change, FileChange, Hunk, Kind, Mark, Status
@@ -59,32 +60,34 @@ def _read_large_change(
         read = list(_read_files(workspace, counted, entries))
     except TooLarge as error:
         return error.refusal(files)
-    read += _read_excused(workspace, excused, entries)
+    try:
+        read += list(_read_files(workspace, excused, entries))
+    except TooLarge as error:
+        read += _scan_excused(workspace, excused, entries, error.cause)
     return Change(tuple(sorted(read, key=lambda file: file.path)))
 
 
-def _read_excused(
-    workspace: GitWorkspace, files: Sequence[FileChange], entries: dict[Version, TreeEntry]
+def _scan_excused(
+    workspace: GitWorkspace, files: Sequence[FileChange], entries: dict[Version, TreeEntry], cause: Message
 ) -> list[FileChange]:
-    """Scans the files one at a time, and reads the hunks of only those that have a secret, for the analyzer to judge.
+    """Scans files that are too large to read together, one at a time. Each is listed as unreadable for this cause.
 
-    A file that is past a limit at either step is listed as unreadable.
+    Only those that have a secret are read, if they fit, so that the analyzer can judge and place it.
     """
-    by_path, suspects, size = {file.path: file for file in files}, [], 0
+    by_path = {file.path: replace(file, unreadable=cause) for file in files}
+    suspects, size = set(), 0
     for (_, path), content, _ in _examine(workspace, _head_entries(entries, by_path)):
         stop_if_unwanted()
         size += len(content.data) + len(content.outputs)
-        file = by_path[path] = replace(by_path[path], kind=content.kind, executable_binary=content.program)
-        if content.kind != "text":
-            continue
-        if content.text is None or size > MAX_BYTES:
-            by_path[path] = replace(file, unreadable=TOO_LARGE_TO_SCAN)
-        elif any(each.kind != "fragment" for part in (content.text, content.outputs) for each in find(part, path)):
-            suspects.append(file)
-    try:
-        by_path |= {file.path: file for file in _read_files(workspace, suspects, entries)}
-    except TooLarge:
-        by_path |= {file.path: replace(file, unreadable=TOO_LARGE_TO_SCAN) for file in suspects}
+        is_clean = content.kind != "text"
+        if content.text is not None and size <= MAX_BYTES:
+            is_clean = all(each.kind == "fragment" for each in find(f"{content.text}\n{content.outputs}", path))
+            suspects |= set() if is_clean else {path}
+        by_path[path] = replace(by_path[path], executable_binary=content.program, free_of_secrets=is_clean)
+    with suppress(TooLarge):
+        by_path |= {
+            file.path: file for file in _read_files(workspace, [f for f in files if f.path in suspects], entries)
+        }
     return list(by_path.values())
 
 

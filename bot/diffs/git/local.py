@@ -16,7 +16,7 @@ from bot.diffs.git.command import Git, GitError
 from bot.diffs.git.commits import read_source
 from bot.diffs.git.earlier import earlier_versions
 from bot.diffs.git.workspace import GitWorkspace
-from bot.diffs.source import ChangeSource, DiffError
+from bot.diffs.source import ChangeSource, ConfigParser, DiffError, parse_alone
 from config.loader import ConfigFile
 
 _DEFAULT_BRANCHES = (
@@ -35,7 +35,9 @@ _SOURCE_CODE = re.compile(
 )
 
 
-def from_local(folder: Path, range: str | None = None, *, replay: bool = False) -> ChangeSource:
+def from_local(
+    folder: Path, range: str | None = None, *, replay: bool = False, parse: ConfigParser = parse_alone
+) -> ChangeSource:
     """Reads a range of commits or the working changes. Raises `DiffError`.
 
     `A..B` and `A...B` are what B adds to their merge base, and `A^!` is one commit. A single revision, or else the
@@ -49,9 +51,9 @@ def from_local(folder: Path, range: str | None = None, *, replay: bool = False) 
         if end:
             head = commit_named(git, end)
             base = _merge_base(git, commit_named(git, start), head)
-            source = read_source(GitWorkspace(git, {"head": head, "base": base, "default": default or base}))
+            source = read_source(GitWorkspace(git, {"head": head, "base": base, "default": default or base}), parse)
             return _with_commits(source, partial(earlier_versions, git, head, [base]))
-        source = _working_changes(git, commit_named(git, start) if start else default, default)
+        source = _working_changes(git, commit_named(git, start) if start else default, default, parse)
         if not (start or source.change.files) and source.base == _find(git, "HEAD") and _may_lack_base(git):
             raise DiffError("this branch would be compared with itself; fetch its base branch and name that, or HEAD")
         return source
@@ -59,7 +61,7 @@ def from_local(folder: Path, range: str | None = None, *, replay: bool = False) 
         raise DiffError(str(error)) from None
 
 
-def from_staged(folder: Path) -> ChangeSource:
+def from_staged(folder: Path, parse: ConfigParser = parse_alone) -> ChangeSource:
     """Reads what `git commit` would commit. Raises `DiffError`.
 
     A merge of the default branch is compared with that branch, so that what it brings in is not reviewed.
@@ -75,7 +77,7 @@ def from_staged(folder: Path) -> ChangeSource:
         default, merged = default_branch(git), _find(git, "MERGE_HEAD")
         is_back_merge = default and merged and git.line("merge-base", default, merged, ok=(0, 1)) == merged
         base = merged if is_back_merge else _find(git, "HEAD") or _empty_tree(git)
-        return _read_snapshot(git, base, default, lambda scratch: (scratch.line("write-tree"), ()))[0]
+        return _read_snapshot(git, base, default, parse, lambda scratch: (scratch.line("write-tree"), ()))[0]
     except GitError as error:
         raise DiffError(str(error)) from None
 
@@ -169,14 +171,14 @@ def _merge_base(git: Git, one: str, other: str) -> str:
     return base
 
 
-def _working_changes(git: Git, start: str, default: str) -> ChangeSource:
+def _working_changes(git: Git, start: str, default: str, parse: ConfigParser) -> ChangeSource:
     if git.line("rev-parse", "--is-inside-work-tree") != "true":
         raise DiffError("this repository has no working files; name a range such as main..topic")
     head = _find(git, "HEAD")
     if head and not start:
         raise DiffError("the default branch cannot be told; name the branch to compare with, or HEAD")
     base = _merge_base(git, start, head) if head else _empty_tree(git)
-    source, workspace = _read_snapshot(git, base, default, _snapshot)
+    source, workspace = _read_snapshot(git, base, default, parse, _snapshot)
     earlier = partial(earlier_versions, workspace.git, head, [base], workspace.revisions["head"])
     return _with_commits(source, earlier) if head else source
 
@@ -186,7 +188,7 @@ def _empty_tree(git: Git) -> str:
 
 
 def _read_snapshot(
-    git: Git, base: str, default: str, snapshot: Callable[[Git], tuple[str, tuple[str, ...]]]
+    git: Git, base: str, default: str, parse: ConfigParser, snapshot: Callable[[Git], tuple[str, tuple[str, ...]]]
 ) -> tuple[ChangeSource, GitWorkspace]:
     """Compares `base` with the tree that `snapshot` writes, in scratch storage that lasts as long as the workspace."""
     scratch = Path(mkdtemp(prefix="diffjury-"))
@@ -198,7 +200,7 @@ def _read_snapshot(
         shutil.rmtree(scratch)
         raise
     weakref.finalize(workspace, shutil.rmtree, scratch, ignore_errors=True)
-    return replace(read_source(workspace), left_out=left_out), workspace
+    return replace(read_source(workspace, parse), left_out=left_out), workspace
 
 
 def _with_commits(source: ChangeSource, read: Callable[[], Iterable[EarlierVersion]]) -> ChangeSource:

@@ -50,7 +50,7 @@ def parse_commands(context: JobContext, task: ParseCommands) -> None:
     if not parsed or not within_limit(context, f"comments:{message.by}", MAX_COMMENTS_PER_PERSON):
         return
     if context.is_silent:
-        parsed = [(name, argument) for name, argument in parsed if COMMANDS.get(name) in SILENT_COMMANDS]
+        parsed = [each for each in parsed if COMMANDS.get(each.name) in SILENT_COMMANDS]
     is_author = message.by == (task.author or context.repo.pull(context.number).author)
     permission = cache(lambda: context.repo.permission(message.by))
     has_pushed = cache(lambda: has_pushed_code(context.repo, context.number, message.by))

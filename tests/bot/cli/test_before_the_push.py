@@ -129,3 +129,17 @@ def test_a_review_goes_on_where_the_cache_cannot_be_written(diffjury, model):
     stage({"prices.py": CLEAN})
     done = diffjury("review", "--staged", env=model.env | {"DIFFJURY_DATA_DIR": "prices.py/data"})
     assert done.exit_code == 0 and "The cache" in done.stderr
+
+
+@pytest.mark.parametrize(("merged", "given", "status"), [("[]", "[deps/]", 0), ("[deps/]", "[]", 3)])
+def test_the_given_config_says_what_counts_toward_the_limits(diffjury, monkeypatch, merged, given, status):
+    monkeypatch.setattr("bot.diffs.source.MAX_LINES", 50)
+    commit({".diffjury.yml": f"ignore: {merged}\n"})
+    stage({"deps/table.py": "N = 1\n" * 60, "prices.py": CLEAN})
+    Path("rules.yml").write_text(f"ignore: {given}\n")
+    assert diffjury("review", "--staged", "--no-model", "--config", "rules.yml").exit_code == status
+
+
+def test_a_subfolders_config_is_given_for_the_root_with_its_human_paths(diffjury):
+    commit({"pay/.diffjury.yml": "verdict: {human_paths: [/keys/]}\n", ".diffjury.yml": ""})
+    assert 'verdict: {"human_paths": ["pay/keys/"]}' in diffjury("config", "check").stderr

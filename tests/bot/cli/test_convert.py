@@ -173,3 +173,15 @@ def test_check_names_the_files_that_are_not_read(diffjury):
     git("add", ".")
     said = diffjury("config", "check").stderr
     assert 'paths: [{"match": ["api/**/*.sql"], "block_on": "low"}]' in said and "init --from .pr_agent.toml" in said
+
+
+def test_ignoring_a_file_type_leaves_its_lock_files_checked(convert):
+    config, report = convert(".coderabbit.yaml", 'reviews: {path_filters: ["!**/*.{json,yaml}", "!dist/**"]}')
+    ignored, read = "a/b.json a.yaml dist/package-lock.json", "package-lock.json web/pnpm-lock.yaml"
+    assert [*filter(config.ignore.matches, f"{ignored} {read}".split())] == ignored.split()
+    assert "'**/*.yaml' for pnpm-lock.yaml" in named(report)
+
+
+def test_reviews_that_a_label_asked_for_are_not_turned_off(convert):
+    config, report = convert(".coderabbit.yaml", "reviews: {auto_review: {enabled: false, labels: [ai]}}")
+    assert config.auto_review.enabled and "reviews.auto_review.enabled" in named(report)

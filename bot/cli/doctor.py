@@ -70,8 +70,8 @@ def _test_live(target: str, confirmed: bool) -> Counter[str]:
         raise CannotRun(f"{error}. Run the doctor without --live first.") from None
     plan = LIVE_PLAN.format(login=test.app.login, title=one_line(test.pull.title), url=test.pull.url, check=CHECK_NAME)
     click.echo(printable(plan), err=True)
-    if not confirmed and not click.confirm("Go ahead?", err=True):
-        raise CannotRun("Nothing was written.")
+    if not (confirmed or _confirm()):
+        raise CannotRun("Nothing was written. To go ahead without being asked, add --yes.")
     click.echo(f"```\n{test.heading}\n")
     try:
         counts = _show_all(test.run(), "So")
@@ -79,6 +79,15 @@ def _test_live(target: str, confirmed: bool) -> Counter[str]:
         cleaned = _show_all([test.clean_up()], "To fix")
         click.echo("```")
     return counts + cleaned
+
+
+def _confirm() -> bool:
+    """Asks to go ahead. No answer, as in a container without a terminal, means no."""
+    try:
+        return click.confirm("Go ahead?", err=True)
+    except click.Abort:
+        click.echo(err=True)
+        return False
 
 
 def _show_all(results: Iterable["Diagnosis"], label: str) -> Counter[str]:

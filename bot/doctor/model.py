@@ -35,10 +35,12 @@ class NumberAnswer(BaseModel):
 
 
 class ModelTest:
-    """Asks one model test questions. The fallback model is turned off, as it would hide a failure."""
+    """Asks one model test questions. It falls back on no other model, as that would hide a failure."""
 
     def __init__(self, settings: Settings, name: str, patience: float = PATIENCE) -> None:
-        self._server = ModelServer(replace(settings, model=name, fallback_model=None), patience=patience)
+        # The fallback keeps its own setting, so that an error names that one.
+        fallback = name if name == settings.fallback_model != settings.model else None
+        self._server = ModelServer(replace(settings, model=name, fallback_model=fallback), patience=patience)
         self._trace = Trace()
         self.number = str(10**6 + secrets.randbelow(9 * 10**6))
 
@@ -83,14 +85,16 @@ def check(settings: Settings) -> Generator[Diagnosis, None, None]:
 
 
 def check_quickly(settings: Settings) -> Iterator[Diagnosis]:
-    """Asks the main and the fast model for one short, structured answer each."""
+    """Asks each model for one short, structured answer. Reviews work without the fallback, so it only warns."""
     settings = replace(settings, model_timeout=min(settings.model_timeout or PAGE_TIMEOUT, PAGE_TIMEOUT))
-    for name in dict.fromkeys(filter(None, (settings.model, settings.fast_model))):
+    needed = settings.model, settings.fast_model
+    for name in dict.fromkeys(filter(None, (*needed, settings.fallback_model))):
         test = ModelTest(settings, name, PAGE_PATIENCE)
         try:
             test.finds_number(f"The number of the ticket is {test.number}.")
         except ModelError as error:
-            yield test.failure("model", f"{name}, on {server_name(settings)}, gave no answer.", error)
+            failure = test.failure("model", f"{name}, on {server_name(settings)}, gave no answer.", error)
+            yield failure if name in needed else warning("model", failure.message, failure.remedy)
             return
         yield ok("model", f"{name} answered the test, on {server_name(settings)}.")
 

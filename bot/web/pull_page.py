@@ -16,7 +16,7 @@ from bot.tasks import ReviewPull
 @dataclass(frozen=True)
 class CheckState:
     conclusion: str
-    """GitHub's word for it, or `in_progress`, `none` or `unsent`."""
+    """GitHub's word for it, or `in_progress`, `none`, `unsent` or `closed`."""
     decided_by: int | None = None
     """Another pull request with the same commit, if the check shows that one's worse verdict."""
 
@@ -26,7 +26,9 @@ def check_state(store: PullStore, number: int, state: PullState) -> CheckState:
         return CheckState("in_progress")
     if state.stage is Stage.PENDING:
         return CheckState("unsent")
-    if not (state.open and state.conclusion):
+    if not state.open:
+        return CheckState("closed")  # GitHub keeps the last check, but its conclusion is no longer stored
+    if not state.conclusion:
         return CheckState("none")
     other, worst = worst_of(store.conclusions_at(state.head) | {number: state.conclusion})
     return CheckState(worst, other if worst != state.conclusion else None)

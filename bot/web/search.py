@@ -13,7 +13,7 @@ from bot.store.summaries import Search
 FIELDS = ("q", "repository", "number", "author", "verdict", "state", "from", "to")
 MAX_WORDS = 10
 _NUMBER = r"(?P<number>[0-9]{1,9})"
-_LINK = re.compile(rf"(?:\S*/)?(?P<repository>[\w.-]+/[\w.-]+)/pulls?/{_NUMBER}(?:[/?#.]\S*)?")
+_LINK = re.compile(rf"(?<![\w.-])(?P<repository>[\w.-]+/[\w.-]+)/(?:pulls?|issues)/{_NUMBER}\b")
 _REFERENCE = re.compile(rf"(?P<repository>[\w./-]*)#{_NUMBER}")
 _REPOSITORY_LINK = re.compile(r"https?://[^/\s]+/(?P<repository>[\w.-]+/[\w.-]+?)(?:\.git)?(?:/\S*)?")
 
@@ -24,7 +24,7 @@ def read_search(form: Mapping[str, str]) -> Search:
     if given["verdict"] not in ("", *get_args(Status)):
         raise ValueError(f"There is no verdict “{given['verdict']}”.")
     until = _midnight(given["to"])
-    words, number = given["q"].split()[:MAX_WORDS], _number(given["number"])
+    words, number = re.findall(r'[^\s"“”]+', given["q"])[:MAX_WORDS], _number(given["number"])
     search = Search(
         repository=_repository(given["repository"]),
         number=number,
@@ -43,8 +43,8 @@ def read_search(form: Mapping[str, str]) -> Search:
 
 
 def linked_pull(query: str) -> Search | None:
-    """The search for the pull request that a pasted link names. The form's other fields do not narrow it."""
-    link = _LINK.fullmatch(query.strip().strip("<>"))
+    """The search for the pull request that a pasted link names. Other words and fields do not narrow it."""
+    link = _LINK.search(query)
     return Search(repository=link["repository"], number=int(link["number"])) if link else None
 
 

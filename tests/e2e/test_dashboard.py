@@ -5,6 +5,7 @@ import re
 import pytest
 
 from bot.diffs import source
+from tests.agents.secrets.samples import github_token
 from tests.bot.web.visitor import words
 from tests.e2e.in_process import Killed
 from tests.e2e.samples import BROKEN, FLAW, OTHER_BROKEN, OTHER_FLAW, OTHER_PATH, OTHER_SOUND, PATH, SOUND
@@ -69,6 +70,16 @@ def test_a_page_follows_a_fix_a_dismissal_a_pause_and_an_override(in_process, pe
     people.close(pull)
     in_process.drain()
     assert dashboard.listed_verdict(pull) == "Approved" and "· closed" in words(dashboard.page(pull))
+    assert dashboard.verdict_and_check(pull) == ("Approved", "See GitHub")
+
+
+def test_a_secret_of_an_earlier_commit_does_not_link_to_a_line_that_is_gone(in_process, people, dashboard):
+    pull = people.open({PATH: SOUND, "client.py": f'TOKEN = "{github_token()}"\n'})
+    in_process.drain()
+    assert "client.py#L1" in dashboard.page(pull).text
+    people.push(pull, {"client.py": None})
+    in_process.drain()
+    assert "client.py:1" in dashboard.section(pull, "Findings") and "client.py#L1" not in dashboard.page(pull).text
 
 
 def test_a_review_that_a_push_overtook_has_no_verdict_and_hides_no_hold(in_process, people, dashboard):

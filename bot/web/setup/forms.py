@@ -47,8 +47,10 @@ class AddressForm(BaseModel, frozen=True, str_strip_whitespace=True):
     def _normalise_api_url(cls, typed: str, info: ValidationInfo) -> str:
         if "github_api_url" in (info.context or ()):
             return typed
+        is_login = re.fullmatch(r"@?[\w-]+", typed)  # a server with a one-word name is given with https://
         url = settings.checked_api_url(typed or "github.com")
-        if urlsplit(_with_scheme(typed)).path.rstrip("/") not in ("", "/api", "/api/v3", "/api/graphql"):
+        path = urlsplit(_with_scheme(typed)).path.rstrip("/")
+        if is_login or path not in ("", "/api", "/api/v3", "/api/graphql"):
             raise ValueError("expected only the server, such as github.example.com. The organisation has its own field")
         return url
 

@@ -77,6 +77,7 @@ def test_pull_requests_are_searched_and_filtered(client, database):
             "#2": "2",
             "2": "2",
             "acme/shop#1": "1",
+            '"acme/shop#1"': "1",
             "depot.js#1": "",
             "9" * 30: "",
             "²": "",
@@ -101,7 +102,12 @@ def test_a_filter_that_cannot_be_read_is_named(client, form):
 
 def test_a_pasted_link_goes_to_its_page(client, database):
     reviewed(database, 12)
-    for link in ("https://github.com/Acme/shop/pull/12", " git.test/acme/shop/pull/12/files?w=1#r3 "):
+    for link in (
+        "https://github.com/Acme/shop/pull/12",
+        " git.test/acme/shop/pull/12/files?w=1#r3 ",
+        "see https://github.com/acme/shop/pull/12, please",
+        "[Rates](https://github.com/acme/shop/issues/12)",
+    ):
         assert client.get("/", query_string={"q": link, "verdict": "hold"}).location == f"/pulls/{SHOP.id}/12"
     assert "Nothing is stored about acme/shop#1 " in words(client.get("/?q=https://github.com/acme/shop/pull/1"))
 

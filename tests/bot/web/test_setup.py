@@ -151,6 +151,7 @@ def test_a_mistake_keeps_what_was_typed(linked):
         ({"organisation": " @acme "}, "https://github.com/organizations/acme/settings/apps/new"),
         ({"organisation": "https://github.com/acme/"}, "https://github.com/organizations/acme/settings/apps/new"),
         ({"github_api_url": "git.example.com/api/v3"}, "https://git.example.com/settings/apps/new"),
+        ({"github_api_url": "https://git"}, "https://git/settings/apps/new"),
         ({"github_api_url": "acme.ghe.com"}, "https://acme.ghe.com/settings/apps/new"),
     ],
 )
@@ -166,6 +167,7 @@ def test_an_owner_and_a_github_are_read_as_people_type_them(typed, expected):
         *({"organisation": name} for name in ("Acme Inc", "acme/shop", "../x")),
         {"github_api_url": "javascript://a"},
         {"github_api_url": "https://a;b"},
+        {"github_api_url": "acme"},
         {"contents": "admin"},
         *({"public_url": url} for url in MISTYPED),
         *(

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from agents.types.replace import replace
 from bot.github.manifest import manifest
 from bot.queue.heartbeat import Heartbeat
 from bot.store.model_seen import remember_model
@@ -93,6 +94,14 @@ def test_what_breaks_after_the_first_delivery_is_shown_with_its_remedy(service, 
     page = service.page()
     assert title(page) == "Needs attention" and said in words(page) and offered in page.text
     assert KEY not in page.text and "Refresh" not in page.headers
+
+
+def test_a_misnamed_fallback_model_is_shown_before_it_is_needed(service):
+    service.runtime.live.environment = replace(service.runtime.live.environment, fallback_model="spare")
+    service.runtime.vault.write("choices", {"default_mode": "gate"})  # so that the settings are read again
+    service.model.models = ["juror"]
+    page = service.page()
+    assert title(page) == "Ready to review" and "name another (DIFFJURY_FALLBACK_MODEL)" in words(page)
 
 
 def test_a_wrong_secret_is_sent_again_and_the_refused_deliveries_follow(service):

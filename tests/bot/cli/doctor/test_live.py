@@ -187,7 +187,7 @@ def test_an_interrupted_test_still_cleans_up(scratch):
     ("target", "answer", "told"),
     [
         ("acme/shop#1", "n\n", "Nothing was written"),
-        ("acme/shop#1", "", "Interrupted"),
+        ("acme/shop#1", "", "add --yes"),
         ("acme/shop", "y\n", "OWNER/REPOSITORY#NUMBER"),
         ("", "y\n", "OWNER/REPOSITORY#NUMBER"),
         ("acme/shop#2", "y\n", "is closed"),

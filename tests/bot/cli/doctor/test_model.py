@@ -31,6 +31,11 @@ MISTAKES = {
         "problem model",
         "quick (DIFFJURY_FAST_MODEL)",
     ),
+    "a wrong fallback model": (
+        lambda s: (setattr(s.model, "models", ["juror"]), s.set(DIFFJURY_FALLBACK_MODEL="spare")),
+        "problem model",
+        "name another (DIFFJURY_FALLBACK_MODEL)",
+    ),
     "a wrong embedding model": (
         lambda s: (setattr(s.model, "models", ["juror"]), s.set(DIFFJURY_EMBEDDING_MODEL="near")),
         "problem model",

@@ -15,15 +15,17 @@ _HOST = re.compile(r"(?<=\d)@[a-z]\w*$")
 
 _BY_THE_RULES = re.compile(r"(?=.*[A-Z])(?=.*[^\W\d_A-Z]{3})(?=.*[!#@$^&*])[^\W\d_](?:[^\W_]|[!#@$%^&*]){7,31}")
 """Capitals, small letters, digits and a symbol, as password rules demand."""
-_EXPRESSION = re.compile(r"&&|[a-z\d][*&^$][\w*&^$]*$|![A-Z]{1,2}\d+$|[#@]v?\d+$|#[a-z][a-z]+[A-Z]")
+_EXPRESSION = re.compile(
+    r"&&|[a-z\d][*&^$][\w*&^$]*$|![A-Z]{1,2}\d+$|[#@]v?\d\d?$|(?i:issue|bug|fix|ticket)\w*#\d+$|#[a-z][a-z]+[A-Z]"
+)
 """Arithmetic, an inner class, a spreadsheet's cell, an issue, a version or a method."""
-_WORD_AND_NUMBER = re.compile(r"\$?[^\W\d_]{4,20}[!#@]?(?:\d{2,8}[!#$*]*|\d[!#$*]+)")
+_WORD_AND_NUMBER = re.compile(r"\$?[^\W\d_]{4,20}[!#@]?(?:\d{2,8}[!#$*]*|\d[!#$*]+|\d{1,4}[^\W\d_A-Z]{2,12})")
 _TECHNICAL = re.compile(
-    r"(?i).*(?:[a-z](?:16|32|64|128|256|384|512|1024|2048|4096|25519)|(?:pkcs|rfc|iso|cve|python|[a-z]base)\d+)"
+    r"(?i).*(?:[a-z](?:16|32|64|128|256|384|512|1024|2048|4096|25519)|(?:pkcs|rfc|iso|cve|python|[a-z]base)\d+|auth\d\w+)"
 )
 
 _SIGN_IN = re.compile(
-    r"(?i)pass(?:w|phrase|\b)|pwd|login|logon|sign_?in|auth(?!or\b)|\bcred(?!it)|identified"
+    r"(?i)pass(?:w|phrase|\b)|pwd|\bpw\b|\bsecret\b|login|logon|sign_?in|auth(?!or\b)|\bcred(?!it)|identified"
     r"|(?:[\s\"']-p[ =]?|\s/p:|(?:\s-[ua]|user)[ =][\"']?[\w.@\\-]+[:%,])[\"']?\Z"
 )
 _LEAD_LENGTH = 100

@@ -14,7 +14,9 @@ Syntax = Literal["code", "shell", "settings", "prose", "mixed"]
 _SYNTAXES: dict[Syntax, re.Pattern[str]] = {
     "mixed": re.compile(r"\A\Z"),
     "prose": re.compile(r"\.(?:mdx?|rst|adoc|txt)$"),
-    "settings": re.compile(r"(?:\.(?:properties|ini|cfg|conf|cnf|acl|http|mk)|Makefile|credentials|[/.]\w*config)$"),
+    "settings": re.compile(
+        r"(?:\.(?:properties|ini|cfg|conf|cnf|acl|http|mk|robot)|Makefile|credentials|[/.]\w*config)$"
+    ),
     "shell": re.compile(
         r"(?:^|/)(?:\.env[^/]*|[^/]*Dockerfile[^/]*|[^/.]+|\.\w+)$|\.(?:env|ya?ml|(?:ba|z)?sh|bat|cmd)$"
     ),
@@ -39,7 +41,7 @@ def _compile(*patterns: str) -> list[re.Pattern[str]]:
 # Each of these is tried at the end of a name.
 _ASSIGNED = _compile(
     rf"""(?:\\?["'])? \]? [ \t]{{0,40}}
-        (?P<operator> (?: :[ \t]?[\w&'\[\]|. ]{{1,30}}? | string | \[\] ) [ \t]{{0,40}} = (?!=)
+        (?P<operator> (?: :[ \t]?[\w&'\[\]|.? ]{{1,30}}? | (?i:(?:as[ ])?string) | \[\] ) [ \t]{{0,40}} = (?!=)
           | := | => | <- | [=!]==? | (?:\?|\|\|)?= | :(?![?+:])(?:-(?=[^\s}}]+\}}))? )
         [ \t]{{0,40}} (?: (?:\[\]byte)? \(? \s{{0,80}} (?=["']) | [>|]-?\r?\n[ ]{{1,80}}
           | (?<=:[ ]) (?:&[\w-]+|!!str) [ ] )?

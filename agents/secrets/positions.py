@@ -69,7 +69,7 @@ _IN_CALLS = [
 ]
 _SIGN_IN_CALLS = [
     re.compile(rf"""{name}\([^\n(),]{{1,100}}+,\s{{0,80}}["']({_PHRASE}|\w{{6,200}}+)["']\s{{0,80}}[,)]""")
-    for name in ("login", "sign_?in", "basic_?auth", "credentials?")
+    for name in ("login", "sign_?in", "basic_?auth", "auth ?= ?", "credentials?")
 ]
 """Calls that take an account and then its password."""
 

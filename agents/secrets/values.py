@@ -33,7 +33,7 @@ _REFERENCE = re.compile(
     | ^[~.]{0,2}/[a-z_.-]+(?:/|$) | ^[\w./-]+\.[a-z]{2,5}$                                                   # files
     | ^[~^<>=v]*\d+\.\d | ^0x[0-9a-fA-F]{1,40}$                                                # versions and addresses
     | ^\$(?:2[aby]|argon2\w*|pbkdf2[\w-]*|[156y])\$ | ^pbkdf2[_:] | ^sha\d+[-:]                              # hashes
-    | ^(?:pk_live_|pk_test_|phc_|pk\.eyJ|sb_publishable_|pub[\da-f]{32}$)                    # keys made to be published
+    | ^(?:pk_live_|pk_test_|phc_|pk\.eyJ|sb_publishable_|pub[\da-f]{32}$|age1\w{58}$)        # keys made to be published
     | ^\^ .* \$$ | \[\^?\w-\w | \\[dswux] | \(\?                                                             # patterns
     """,
     re.VERBOSE,
@@ -58,6 +58,7 @@ _INNOCENT_FORM = re.compile(
     | [A-Za-z]+\d* (?:\$[A-Za-z]{3,}\d*){2,}                        # the path of a form's field
     | (?:input|form|div)? \#[a-z][\w-]* | [^!@#$%^&*]+ =[\w"'] [^!@#$%^&*]*   # a selector, or a name and its value
     | [A-Za-z]?[\d.]+ (?:,[\w.-]+){4,}                              # a list of numbers, such as a drawing's path
+    | .* &\#?\w{2,8}; .*                                            # text with an HTML entity
     | .* [\u0e00-\u0e7f\u3040-\u9fff]{4} .*                         # a sentence in a script that has no spaces
     """,
     re.VERBOSE,

@@ -50,6 +50,8 @@ class Parallelism:
         self._limit, self._fixed = limit, fixed
         self.in_doubt = in_doubt
         """Whether the server may take one call at a time, and its answers have yet to tell."""
+        self.slots = math.inf
+        """How many calls the server works on at a time, once it has been seen to queue the rest."""
         self._answered: deque[Call] = deque(maxlen=128)
         self._seconds_per_token: deque[float] = deque(maxlen=5)
         self._at_once: deque[float] = deque(maxlen=16)
@@ -77,8 +79,9 @@ class Parallelism:
         # If the server seems to have been idle for half of the time, the call was slow rather than queued.
         waited = len(meanwhile) >= 2 and call.seconds > self._HEADROOM * call.work * speed and busy >= 0.5
         self._waited_in_a_row = self._waited_in_a_row + 1 if waited else 0
-        enough = int(self._HEADROOM * max(self._at_once))
+        slots, enough = int(max(self._at_once)), int(self._HEADROOM * max(self._at_once))
         queues = self._waited_in_a_row >= 2
+        self.slots = slots if queues else max(self.slots, slots)
         self._limit = enough if queues else max(self._limit, enough)
         if queues or self._at_once[-1] > 1.7 or call.seconds < self._TOO_QUICK_TO_MATTER:
             self.in_doubt = False

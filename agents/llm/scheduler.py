@@ -26,9 +26,9 @@ MAX_PAUSES = 7
 FIRST_TIMEOUT, MAX_TIMEOUT = 600, 2400
 MAX_AT_ONCE = 64
 AT_ONCE_IN_DOUBT = 4
-"""A large review's limit on a local server, until it is known whether that queues calls."""
+"""How many calls a large review may send to a local server, until it is known whether the server queues them."""
 SMALL_REVIEW_TOKENS = 30_000
-MAX_PASSED_OVER = 16
+MAX_OVERTAKES = 16
 """How many calls in a row may go ahead of the large reviews, so that they never stand still."""
 CHECKPOINT_SECONDS = 5
 
@@ -43,7 +43,7 @@ def backoff(failures: int) -> float:
 
 @dataclass(eq=False)
 class Share:
-    """One review's standing in the scheduler. Only the scheduler changes it."""
+    """What one review has sent and has waiting, which sets its place in the queue. Only the scheduler changes it."""
 
     urgent: bool = False
     """Whether a person is waiting for the answer to a question."""
@@ -91,7 +91,7 @@ class _Model:
     rate: RateLimit = field(default_factory=RateLimit)
     waiting: dict[Share, deque[Turn]] = field(default_factory=dict)
     running: set[Turn] = field(default_factory=set)
-    passed_over: int = 0
+    overtakes: int = 0
     silences: int = 0
     """Timeouts, one after another, during which the server answered nothing."""
     silent_until: float = 0
@@ -100,7 +100,7 @@ class _Model:
 
 class Scheduler:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._most = settings, settings.model_concurrency or MAX_AT_ONCE
+        self._settings, self._max_at_once = settings, settings.model_concurrency or MAX_AT_ONCE
         self._models: dict[str, _Model] = {}
         self._answers = 0
         self._expected: dict[Share, float] = {}
@@ -143,7 +143,7 @@ class Scheduler:
         idle = now - model.used_at if model and not (model.waiting or model.running) else 0
         if not model or idle > MEMORY_SECONDS:
             fixed, local = bool(settings.model_concurrency), base_url(settings).startswith("http:")
-            parallelism = Parallelism(self._most, fixed=fixed, in_doubt=local and not fixed)
+            parallelism = Parallelism(self._max_at_once, fixed=fixed, in_doubt=local and not fixed)
             model = self._models[name] = _Model(parallelism, settings.model_timeout or FIRST_TIMEOUT)
         elif idle > 3 * MINUTE:
             model.rate = RateLimit()
@@ -166,10 +166,10 @@ class Scheduler:
 
     def _next(self, model: _Model, now: float) -> tuple[Turn, float] | None:
         """Returns a model's next call and when it may start, or None if a running call must end first."""
-        places = min(self._most - len(self._running()), model.parallelism.limit - len(model.running))
+        places = min(self._max_at_once - len(self._running()), model.parallelism.limit - len(model.running))
         if not model.waiting or places < 1:
             return None
-        overdue = [share for share in model.waiting if share.is_large and model.passed_over >= MAX_PASSED_OVER]
+        overdue = [share for share in model.waiting if share.is_large and model.overtakes >= MAX_OVERTAKES]
         turn = model.waiting[min(overdue or model.waiting, key=lambda share: share.rank)][0]
         ready_at = model.rate.ready_at(turn)
         if overdue or not turn.share.is_large:
@@ -177,7 +177,12 @@ class Scheduler:
         if model.parallelism.in_doubt and len(model.running) >= AT_ONCE_IN_DOUBT:
             return None
         kept = [until for until in self._expected.values() if until > now]
-        return turn, max(ready_at, min(kept)) if len(kept) >= places else ready_at
+        if kept or any(not other.share.is_large for other in model.running):
+            # A call that waits in the server's queue would be ahead of the small review's next one.
+            places = min(places, model.parallelism.slots - len(model.running))
+        if places > len(kept):
+            return turn, ready_at
+        return (turn, max(ready_at, min(kept))) if kept else None
 
     def _running(self) -> list[Turn]:
         return [turn for model in self._models.values() for turn in model.running]
@@ -189,8 +194,8 @@ class Scheduler:
     def _start(self, model: _Model, turn: Turn) -> None:
         self._leave_queue(model, turn)
         turn.share.sent_tokens += turn.tokens
-        passes = not turn.share.is_large and any(share.is_large for share in model.waiting)
-        model.passed_over = model.passed_over + 1 if passes else 0
+        overtakes = not turn.share.is_large and any(share.is_large for share in model.waiting)
+        model.overtakes = model.overtakes + 1 if overtakes else 0
         # Calls that are sent just after this one may still reach the server first.
         turn.timeout, turn.longest = model.timeout, model.timeout * (len(self._running()) + 4)
         turn.answers_before = self._answers

@@ -82,6 +82,18 @@ def test_a_question_goes_first_then_a_small_review_then_large_ones_in_turn(fake,
     assert order[:8] == ["A", "question", "small", "small", "B", "A", "B", "A"]
 
 
+def test_no_large_call_gets_between_a_small_review_s_rounds_on_a_server_that_queues(fake, pool):
+    fake.intercept, server = queueing(0.45), ModelServer(fake.settings())
+    large = ask_all(pool, server.session(trace=Trace()), 12)
+    wait_for(lambda: sum(each.done() for each in large) >= 5, "the server's queue to show")
+    small = server.session(trace=Trace())
+    assert scores(ask_all(pool, small, 2, "<small>")) == {9}
+    small.ask(question("<small> again"))
+    assert scores(large) == {9}
+    order = "".join("s" if "<small>" in call.prompt else "L" for call in fake.calls)
+    assert "sssL" in order
+
+
 def waiting(server):
     return sum(map(len, server._endpoint.scheduler._models["juror"].waiting.values()))
 

@@ -22,7 +22,7 @@ from bot.diffs.git.log import Commit
 from bot.diffs.source import TooLarge
 from bot.evaluation.fixes import locate
 from bot.evaluation.runner import Attempt, Runner
-from bot.evaluation.runs import SavedFinding
+from bot.evaluation.runs import SavedFinding, block_causes
 from bot.render.escape import clip
 from bot.store.budgets import ReviewBudget
 from config import RepoConfig, Settings
@@ -59,8 +59,7 @@ class Replayed:
 
     @property
     def block_causes(self) -> Sequence[SavedFinding]:
-        """The findings that block or, for a block by score, all of them."""
-        return [finding for finding in self.findings if finding.blocking] or self.findings
+        return block_causes(self.findings)
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from rich.text import Text
 from bot.backtest import wording
 from bot.backtest.replay import Replayed
 from bot.backtest.summary import Backtest, Noise
-from bot.backtest.wording import counted, percent, title
-from bot.evaluation.report import table
+from bot.backtest.wording import title
 from bot.evaluation.runs import SavedFinding
 from bot.render.escape import printable, visible
-from bot.render.money import dollars
+from bot.render.numbers import counted, dollars, percent
+from bot.render.terminal import table
 
 VERSION = 1
 _COLOURS = {"approved": "green", "passed": "green", "held": "yellow", "blocked": "red", "failed": "red"}
@@ -145,4 +145,6 @@ def as_html(backtest: Backtest) -> str:
         lstrip_blocks=True,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    return environment.get_template("page.html").render(backtest=backtest, say=wording, dollars=dollars)
+    return environment.get_template("page.html").render(
+        backtest=backtest, say=wording, dollars=dollars, percent=percent
+    )

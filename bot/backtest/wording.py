@@ -10,17 +10,9 @@ from bot.backtest.summary import Backtest, Noise
 from bot.diffs.git.log import Commit
 from bot.evaluation.runs import SavedFinding
 from bot.render.escape import clip
-from bot.render.money import dollars
+from bot.render.numbers import counted, dollars
 
 COST_HEADINGS = ("", "Median", "Mean", "Largest", "A month")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def percent(part: int, whole: int) -> str:
-    return f"{part / whole:.1%}" if whole else "-"
 
 
 def day(commit: Commit) -> str:

@@ -26,6 +26,7 @@ from bot.diffs.git.command import GitError
 from bot.diffs.git.log import Commit
 from bot.evaluation.cases import CaseError
 from bot.evaluation.runner import config_from, run_in_parallel
+from bot.render.numbers import counted
 
 DEFAULT_CHANGES = 100
 _DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
@@ -112,7 +113,7 @@ def command(
     _print(backtest, output_format)
     if replayer.budget.closed:
         left = sum(change.status == "not reviewed" for change in backtest.changes)
-        click.echo(f"Stopped at --max-tokens, with {wording.counted(left, 'change')} not reviewed.", err=True)
+        click.echo(f"Stopped at --max-tokens, with {counted(left, 'change')} not reviewed.", err=True)
     if not (server or estimate or no_model):
         click.echo(NO_MODEL, err=True)
     sys.exit(any(change.failure for change in backtest.changes))

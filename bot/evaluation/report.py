@@ -1,8 +1,7 @@
 """Formats an evaluation run as tables for the terminal."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -12,7 +11,8 @@ from bot.evaluation import scores
 from bot.evaluation.runs import CaseResult, EvaluationRun
 from bot.evaluation.scores import Counts, count_matches, share
 from bot.render.escape import printable
-from bot.render.money import dollars
+from bot.render.numbers import dollars, percent
+from bot.render.terminal import table
 
 
 def report(run: EvaluationRun, earlier: EvaluationRun | None = None) -> Iterator[RenderableType]:
@@ -62,7 +62,7 @@ def _group_row(name: str, counts: Counts) -> list[str]:
         name,
         str(counts.findings),
         str(counts.labels),
-        *map(_percent, (counts.precision, counts.recall, counts.f1)),
+        *map(percent, (counts.precision, counts.recall, counts.f1)),
     ]
 
 
@@ -77,7 +77,7 @@ def _summary(run: EvaluationRun) -> Iterator[str]:
     }
     for name, (part, whole) in ratios.items():
         if whole:
-            yield f"{name}: {part} of {whole} ({_percent(part / whole)})"
+            yield f"{name}: {part} of {whole} ({percent(part, whole)})"
     usage = sum((result.usage for result in results), Usage())
     input_tokens, output_tokens = usage.input_tokens / count, usage.output_tokens / count
     yield f"Tokens a case: {input_tokens + output_tokens:,.0f} ({input_tokens:,.0f} in, {output_tokens:,.0f} out)"
@@ -151,16 +151,3 @@ def _reviewer(run: EvaluationRun) -> str:
 
 def _matcher(run: EvaluationRun) -> str:
     return f"location and the judge {run.judge}" if run.judge else "location"
-
-
-def _percent(value: float | None) -> str:
-    return "-" if value is None else f"{value:.1%}"
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    made = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for at, heading in enumerate(headings):
-        made.add_column(heading, justify="right" if at else "left", overflow="fold", no_wrap=at > 0)
-    for row in rows:
-        made.add_row(*(Text(printable(cell)) for cell in row))
-    return made

@@ -1,5 +1,6 @@
 """The saved form of an evaluation run. It includes the labels, so it can be read without the cases."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -50,6 +51,11 @@ class SavedFinding(BaseModel, frozen=True):
     @property
     def confirmed(self) -> bool:
         return bool(self.judgement and self.judgement.correct and self.judgement.worth_blocking)
+
+
+def block_causes(findings: Sequence[SavedFinding]) -> Sequence[SavedFinding]:
+    """The findings that block or, for a block by score, all of them."""
+    return [finding for finding in findings if finding.blocking] or findings
 
 
 class CaseResult(BaseModel, frozen=True):

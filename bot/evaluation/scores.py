@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from agents.llm.model import Model, ModelError, Question
 from agents.types.replace import replace
 from bot.evaluation.cases import Label
-from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace
+from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace, block_causes
 
 Pair = tuple[int, int]
 
@@ -178,9 +178,10 @@ def blocked_for_defect(result: CaseResult) -> bool:
 
 
 def wrongly_blocked(result: CaseResult) -> bool:
-    """Whether the judge confirms none of the findings that blocked. All of them count toward a block by score."""
-    causes = [finding for finding in result.findings if finding.blocking] or result.findings
-    return result.verdict == "request_changes" and not any(finding.confirmed for finding in causes)
+    """Whether the judge confirms none of the findings that blocked."""
+    return result.verdict == "request_changes" and not any(
+        finding.confirmed for finding in block_causes(result.findings)
+    )
 
 
 def regression_figures(results: Sequence[CaseResult], judged: bool) -> dict[str, tuple[int, int]]:

@@ -1,8 +1,9 @@
-"""A review for a terminal. Text from users and models is added as plain characters, never as markup."""
+"""A review, or a table, for a terminal. Text from users and models is added as plain characters, never as markup."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from textwrap import dedent
 
+from rich import box
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
@@ -14,7 +15,7 @@ from agents.types.review import Coverage, Review
 from bot.render.comment import SEVERITIES
 from bot.render.escape import one_line, printable
 from bot.render.markdown import all_translations
-from bot.render.money import dollars
+from bot.render.numbers import dollars
 from bot.render.packages import MAX_SHOWN, change_name
 from bot.render.summary import distinct_findings
 
@@ -46,6 +47,16 @@ def report(review: Review) -> RenderableType:
     ]
     spaced = [part for section in sections if section for part in (Text(), *section)]
     return Group(*spaced[1:])
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    """A table of figures, with each row's name in its first column."""
+    made = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for at, heading in enumerate(headings):
+        made.add_column(heading, justify="right" if at else "left", overflow="fold", no_wrap=at > 0)
+    for row in rows:
+        made.add_row(*(Text(printable(cell)) for cell in row))
+    return made
 
 
 def _line(sentence: Message, phrases: Translations, style: str = "") -> Text:

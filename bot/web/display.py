@@ -13,7 +13,7 @@ from itertools import accumulate, count
 import humanize
 
 from agents.workflow.trace import Span
-from bot.render.money import dollars
+from bot.render.numbers import counted, dollars
 from bot.store.figures import Day
 
 
@@ -34,10 +34,6 @@ def relative_time(moment: float) -> str:
 
 def utc(moment: float) -> str:
     return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M:%S}Z"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{humanize.intcomma(count)} {noun}{'' if count == 1 else 's'}"
 
 
 def indented(text: str) -> str:

@@ -4,7 +4,7 @@ import pytest
 
 from agents.llm.prices import priced
 from agents.types.review import Usage
-from bot.render.money import dollars
+from bot.render.numbers import dollars
 from config import Settings
 from tests.agents.llm.asking import CLEAN, question, session
 from tests.fakes.model.script import Http

@@ -19,8 +19,18 @@ from bot.backtest.replay import Replayed, Replayer
 from bot.backtest.spending import RunBudget
 from bot.backtest.summary import Backtest
 from bot.cli.answers import LocalAnswers
-from bot.cli.options import CannotRun, env_file_option, load_settings, print_text, read_config_file
-from bot.cli.review import NO_MODEL
+from bot.cli.options import (
+    EXISTING_FILE,
+    NO_MODEL,
+    CannotRun,
+    env_file_option,
+    format_option,
+    load_settings,
+    no_cache_option,
+    no_model_option,
+    print_text,
+    read_config_file,
+)
 from bot.diffs import DiffError, local_config
 from bot.diffs.git.command import GitError
 from bot.diffs.git.log import Commit
@@ -49,21 +59,14 @@ def _date(words: str) -> datetime:
 @click.option(
     "--config",
     "config_path",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=EXISTING_FILE,
     help="Take the rules from this file instead of today's default branch.",
 )
 @click.option("--estimate", is_flag=True, help="Only work out the cost. No model is called.")
-@click.option("--no-model", is_flag=True, help="Run only the analyzers. No code is sent to a model.")
+@no_model_option
 @click.option("--max-tokens", type=click.IntRange(min=1), metavar="N", help="Stop before this many tokens are spent.")
-@click.option("--no-cache", is_flag=True, help="Neither read nor keep the model's answers in the local cache.")
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json", "html"], case_sensitive=False),
-    default="text",
-    show_default=True,
-    help="How the report is printed.",
-)
+@no_cache_option
+@format_option("json", "html", help="How the report is printed.")
 @click.option("--jobs", type=click.IntRange(min=1), default=4, show_default=True, help="Changes at a time.")
 @env_file_option
 def command(

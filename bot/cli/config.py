@@ -10,7 +10,7 @@ import click
 
 from agents.types.message import Message
 from bot.cli.convert import convert, why_not_ours
-from bot.cli.options import CannotRun, read_config_file, repository_root
+from bot.cli.options import EXISTING_FILE, CannotRun, read_config_file, repository_root
 from bot.diffs.git.local import default_branch_name, tracked_files
 from bot.pulls.unread_config import in_subfolders, subfolder_note
 from bot.render.escape import one_line
@@ -24,7 +24,7 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", required=False, type=EXISTING_FILE)
 @click.option("--show", is_flag=True, help="Print the rules as parsed, defaults included, as JSON.")
 def check(file: Path | None, show: bool) -> None:
     """Check FILE, or this repository's config file as it is on disk. Exits with 1 if it is broken."""
@@ -55,7 +55,7 @@ def check(file: Path | None, show: bool) -> None:
     "--from",
     "source",
     metavar="FILE",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=EXISTING_FILE,
     help="Convert a .coderabbit.yaml or .pr_agent.toml, and name each setting that is not carried over.",
 )
 def init(source: Path | None) -> None:

@@ -13,7 +13,7 @@ from agents.llm.model import Model
 from agents.types.replace import replace
 from agents.types.workspace import WorkspaceError
 from agents.workflow.trace import Trace
-from bot.cli.options import CannotRun, env_file_option, load_settings, read_config_file
+from bot.cli.options import EXISTING_FILE, CannotRun, env_file_option, load_settings, read_config_file
 from bot.diffs.source import DiffError, GitUnreachable, TooLarge
 from bot.evaluation.cases import Case, CaseError, load_cases, open_case, open_fix
 from bot.evaluation.fixes import judge_findings, locate
@@ -23,7 +23,6 @@ from bot.evaluation.runs import CaseResult, EvaluationRun
 from bot.evaluation.scores import match_findings
 from config import Settings
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _PARTS = click.Choice(["context", "tools", "verifier"])
 
@@ -32,13 +31,13 @@ _PARTS = click.Choice(["context", "tools", "verifier"])
 @click.argument("source", metavar="CASES", type=click.Path(exists=True, path_type=Path))
 @click.option("--only", metavar="GLOB", multiple=True, help="Take only the cases whose id matches. Repeatable.")
 @click.option("--clones", type=_FOLDER, help="Where the repositories of JSONL cases are, instead of on GitHub.")
-@click.option("--config", type=_FILE, help="A repository config to use for every case.")
+@click.option("--config", type=EXISTING_FILE, help="A repository config to use for every case.")
 @click.option("--baseline", is_flag=True, help="Send one plain prompt with the whole diff instead of the pipeline.")
 @click.option("--without", type=_PARTS, multiple=True, help="Leave a part of the pipeline out. Repeatable.")
 @click.option("--judge", metavar="MODEL", help="Have this model confirm matches, and judge blocking findings.")
 @click.option("--save", type=click.Path(dir_okay=False, path_type=Path), help="Write the run to this JSON file.")
-@click.option("--against", type=_FILE, help="Compare with this saved run.")
-@click.option("--rescore", type=_FILE, help="Score this saved run's findings again instead of reviewing.")
+@click.option("--against", type=EXISTING_FILE, help="Compare with this saved run.")
+@click.option("--rescore", type=EXISTING_FILE, help="Score this saved run's findings again instead of reviewing.")
 @click.option("--jobs", type=click.IntRange(min=1), default=8, show_default=True, help="Cases at a time.")
 @env_file_option
 def command(

@@ -1,8 +1,9 @@
-"""What the subcommands share: `--env-file`, loading settings and config files, and the error that ends a command."""
+"""What the subcommands share: options, loading settings and config files, and the error that ends a command."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -13,6 +14,14 @@ if TYPE_CHECKING:
 
     from config import Settings
     from config.loader import ConfigFile
+
+
+F = TypeVar("F", bound=Callable[..., object])
+
+NO_MODEL = """
+Only the analyzers ran, because no model is set. To turn the agents on:
+  export OPENAI_API_KEY=...    # or OPENAI_BASE_URL=... for any OpenAI-compatible server"""
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 class CannotRun(click.ClickException):
@@ -26,9 +35,19 @@ class CannotRun(click.ClickException):
 
 env_file_option = click.option(
     "--env-file",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=EXISTING_FILE,
     help="Read settings from this file of NAME=value lines. The environment overrides it.",
 )
+no_model_option = click.option("--no-model", is_flag=True, help="Run only the analyzers. No code is sent to a model.")
+no_cache_option = click.option(
+    "--no-cache", is_flag=True, help="Neither read nor keep the model's answers in the local cache."
+)
+
+
+def format_option(*others: str, help: str) -> Callable[[F], F]:
+    """`--format`, which is `text` unless one of the others is chosen."""
+    choices = click.Choice(["text", *others], case_sensitive=False)
+    return click.option("--format", "output_format", type=choices, default="text", show_default=True, help=help)
 
 
 def load_settings(env_file: Path | None = None) -> "Settings":

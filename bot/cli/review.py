@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bot.cli.options import CannotRun, env_file_option, load_settings, print_text, read_config_file
+from bot.cli.options import (
+    EXISTING_FILE,
+    NO_MODEL,
+    CannotRun,
+    env_file_option,
+    format_option,
+    load_settings,
+    no_cache_option,
+    no_model_option,
+    print_text,
+    read_config_file,
+)
 
 if TYPE_CHECKING:
     from agents.llm.model import Model
@@ -19,30 +30,16 @@ if TYPE_CHECKING:
     from config import RepoConfig, Settings
     from config.loader import ConfigFile
 
-NO_MODEL = """
-Only the analyzers ran, because no model is set. To turn the agents on:
-  export OPENAI_API_KEY=...    # or OPENAI_BASE_URL=... for any OpenAI-compatible server"""
-
 
 @click.command("review")
 @click.argument("target", required=False)
 @click.option("--staged", is_flag=True, help="Review what `git commit` would commit.")
+@format_option("markdown", "json", "sarif", help="How the review is printed.")
 @click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "markdown", "json", "sarif"], case_sensitive=False),
-    default="text",
-    show_default=True,
-    help="How the review is printed.",
+    "--config", "config_path", type=EXISTING_FILE, help="Take the rules from this file instead of the default branch."
 )
-@click.option(
-    "--config",
-    "config_path",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Take the rules from this file instead of the default branch.",
-)
-@click.option("--no-model", is_flag=True, help="Run only the analyzers. No code is sent to a model.")
-@click.option("--no-cache", is_flag=True, help="Neither read nor keep the model's answers in the local cache.")
+@no_model_option
+@no_cache_option
 @click.option("--post", is_flag=True, help="Publish the review on the pull request, with GITHUB_TOKEN.")
 @click.option("--allow-hold", is_flag=True, help="Exit with 0 on a hold, as a commit hook should.")
 @click.option("--exit-zero", is_flag=True, help="Exit with 0 whatever the verdict.")
@@ -74,7 +71,7 @@ def command(
     """
     with _exit_2_on_error():
         from agents.files import parser_process
-        from bot.cli.targets import is_url, review_local, review_pull
+        from bot.cli.targets import is_url, review_local, review_remote
         from bot.cli.tracing import saving, watched_trace
 
         if post and not is_url(target):
@@ -91,7 +88,9 @@ def command(
         with watched_trace() as trace, saving(trace, trace_path):
             model = None if no_model else _model(settings, trace, cache)
             if target and is_url(target):
-                review, config = review_pull(target, settings, rules, model, trace, post=post, advisories=not no_model)
+                review, config = review_remote(
+                    target, settings, rules, model, trace, post=post, advisories=not no_model
+                )
             else:
                 review, config = review_local(
                     target, settings, rules, model, trace, cache, staged=staged, advisories=not no_model

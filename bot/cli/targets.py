@@ -25,7 +25,7 @@ def is_url(target: str | None) -> bool:
     return bool(re.match(r"https?://", target or "", re.IGNORECASE))
 
 
-def review_pull(
+def review_remote(
     url: str,
     settings: Settings,
     config_file: ConfigFile | None,

@@ -6,8 +6,7 @@ DBOS picks at random among the waiting ordering keys, so a repository with a tho
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 
-from bot.queue.inbox import InboxRow
-from bot.queue.queued_job import is_urgent, repository_of
+from bot.queue.inbox import InboxRow, is_urgent, repository_of
 
 
 def admit(waiting: Iterable[InboxRow], busy: Iterable[str], slots: int) -> list[InboxRow]:

@@ -1,4 +1,4 @@
-"""The inbox, where a job waits until it is due and its repository has a turn.
+"""The inbox, where a job waits until it is due and its repository has a turn, and the form in which it is stored.
 
 On SQLite the inbox is a separate file. A busy worker can hold the main file's write lock while it waits for the GIL,
 and the receiver must answer GitHub within ten seconds.
@@ -9,15 +9,18 @@ import select
 import time
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
+from urllib.parse import quote
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 
-from bot.queue.queued_job import QueuedJob, partition_of
 from bot.store.database import Database, inbox_url, insert, upsert
 from bot.store.tables import inbox, inbox_metadata, inbox_probe
 from bot.tasks import URGENT_KEY, Job
+from bot.types import Repository
 
-_urgent_first = inbox.c.lane.endswith(f"/{URGENT_KEY}/").desc(), inbox.c.position
+_URGENT_SUFFIX = f"/{URGENT_KEY}/"
+_urgent_first = inbox.c.lane.endswith(_URGENT_SUFFIX).desc(), inbox.c.position
 _rank = sa.func.row_number().over(partition_by=inbox.c.repository, order_by=_urgent_first).label("rank")
 _ranked = sa.select(inbox.c.position, _rank).where(inbox.c.due <= sa.bindparam("now")).subquery()
 _NEXT_DUE = (
@@ -26,6 +29,46 @@ _NEXT_DUE = (
     .order_by(_ranked.c.rank, inbox.c.position)
     .limit(200)
 )
+
+
+class QueuedJob(BaseModel, frozen=True):
+    """A job, with what the queue knows about it."""
+
+    job: Job
+    due: float
+    reruns: int = 0
+    """How often the queue has scheduled this job again, for any reason."""
+    crashes: int = 0
+    error: str | None = None
+    """Why it was last scheduled again."""
+
+    @property
+    def id(self) -> str:
+        """A delivery that is sent twice gives the same id, so its job runs once."""
+        job = self.job
+        return _path(job.repository, job.ordering_key, job.kind, job.delivery, job.attempt, self.reruns)
+
+
+def partition_of(repository: Repository, ordering_key: str) -> str:
+    """The DBOS partition for one ordering key of one repository. The ids of its jobs start with this."""
+    return _path(repository, ordering_key)
+
+
+def installation_prefix(installation: int) -> str:
+    """The ids of the installation's jobs start with this."""
+    return f"{installation}/"
+
+
+def is_urgent(partition: str) -> bool:
+    return partition.endswith(_URGENT_SUFFIX)
+
+
+def repository_of(partition: str) -> str:
+    return partition.split("/")[1]
+
+
+def _path(repository: Repository, *parts: str | int) -> str:
+    return "".join(f"{quote(str(part), safe='')}/" for part in (repository.installation, repository.id, *parts))
 
 
 class InboxRow(NamedTuple):

@@ -9,8 +9,7 @@ from typing import Any, Literal
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 
 from bot.queue.fairness import admit
-from bot.queue.inbox import Inbox, InboxRow
-from bot.queue.queued_job import QueuedJob, installation_prefix, partition_of
+from bot.queue.inbox import Inbox, InboxRow, QueuedJob, installation_prefix, partition_of
 from bot.store.database import Database
 from bot.tasks import Job, JobFilter
 from bot.types import Repository

@@ -15,8 +15,8 @@ from bot import retries
 from bot.monitoring import logs
 from bot.monitoring.metrics import Metrics
 from bot.queue.heartbeat import Heartbeat, heartbeat_ages
+from bot.queue.inbox import QueuedJob
 from bot.queue.queue import APPLICATION, KILLED_WORKER, QUEUE, VERSION, WORKFLOW, Queue
-from bot.queue.queued_job import QueuedJob
 from bot.repeat import repeat
 from bot.store.database import Database
 from bot.tasks import Job, JobControl, JobFilter, Superseded

@@ -4,7 +4,7 @@ import time
 import uuid
 
 from agents.types.replace import replace
-from bot.queue.queued_job import installation_prefix
+from bot.queue.inbox import installation_prefix
 from bot.service.runtime import Runtime
 from bot.store.database import DAY, upsert
 from bot.store.retention import forget_installation

@@ -15,7 +15,7 @@ from bot.evaluation.runs import EvaluationRun
 from bot.pulls.dispatch import KINDS
 from bot.pulls.publish.posted import ReviewMark, SummaryMark
 from bot.pulls.publish.reply_marks import ReplyMark
-from bot.queue.queued_job import QueuedJob
+from bot.queue.inbox import QueuedJob
 from bot.render.markdown import MarkdownTranslator
 from bot.render.marks import FindingMark
 from bot.store.pull_state import PullState

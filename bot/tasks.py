@@ -29,6 +29,12 @@ class Job(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=True
     attempt: int = 0
 
 
+def installation_job(kind: str, installation: int, delivery: str) -> Job:
+    """A job about a whole installation. It has no task, and its repository is a placeholder."""
+    placeholder = Repository(installation=installation, id=0, owner="", name="")
+    return Job(kind=kind, delivery=delivery, repository=placeholder, ordering_key=kind)
+
+
 JobFilter = Callable[[Job], bool]
 
 

@@ -43,11 +43,10 @@ class ServiceJobHandler:
             dispatch.handle(job, control, self.runtime.services())
 
     def give_up(self, job: Job, control: JobControl, cause: Message) -> None:
-        if job.number is not None:
-            dispatch.give_up(job, control, self.runtime.services(), cause)
+        dispatch.give_up(job, control, self.runtime.services(), cause)
 
     def after_deletion(self, job: Job, control: JobControl) -> None:
-        control.enqueue(uninstall.late_sweep(job.repository.installation))
+        control.enqueue(uninstall.repeated_uninstall_job(job.repository.installation))
 
 
 def run_worker(runtime: Runtime, stop_signals: Iterable[int], hang_seconds: int = 0) -> NoReturn:

@@ -15,8 +15,8 @@ from bot.store.database import DAY
 from bot.store.pull_state import Stage
 from bot.store.pulls import PullStore
 from bot.store.summaries import Summary, undecided_pulls
-from bot.tasks import Job
-from bot.types import GitHubError, Repository
+from bot.tasks import Job, installation_job
+from bot.types import GitHubError
 
 log = logging.getLogger(__name__)
 
@@ -26,18 +26,17 @@ MAX_AGE = 30 * DAY
 
 
 def sweep_job(installation: int, delivery: str) -> Job:
-    placeholder = Repository(installation=installation, id=0, owner="", name="")
-    return Job(kind=KIND, delivery=delivery, repository=placeholder, ordering_key=KIND)
+    return installation_job(KIND, installation, delivery)
 
 
 def sweep(runtime: Runtime, now: float) -> None:
     """Queues a review of each unfinished pull request that has no job. One commit gets at most one in a day."""
     unfinished = list(_unfinished(runtime, since=now - MAX_AGE))
     jobs = runtime.queue.unfinished(MAX_JOBS_READ) if unfinished else []
-    in_hand = {
+    queued = {
         (each.job.repository.id, each.job.number) for each in jobs if each.state != "delayed" or each.error is None
     }
-    left = [(pull, head) for pull, head in unfinished if (pull.repository.id, pull.number) not in in_hand]
+    left = [(pull, head) for pull, head in unfinished if (pull.repository.id, pull.number) not in queued]
     _review(runtime, left, None, f"day-{now // DAY:.0f}")
 
 

@@ -9,22 +9,20 @@ from bot.service.runtime import Runtime
 from bot.store.database import DAY, upsert
 from bot.store.retention import forget_installation
 from bot.store.tables import uninstalled
-from bot.tasks import Job, JobControl
-from bot.types import Repository
+from bot.tasks import Job, JobControl, installation_job
 
 KIND = "uninstall"
-SECOND_SWEEP_SECONDS = 900
-"""A second sweep deletes late data: a delivery that was on its way, or the last writes of a worker that died."""
+REPEAT_SECONDS = 900
+"""The job then runs again, for a delivery that was on its way, or the last writes of a worker that died."""
 NOTICE_DAYS = 90
 
 
 def uninstall_job(installation: int, delivery: str) -> Job:
-    placeholder = Repository(installation=installation, id=0, owner="", name="")
-    return Job(kind=KIND, delivery=delivery, repository=placeholder, ordering_key=KIND)
+    return installation_job(KIND, installation, delivery)
 
 
-def late_sweep(installation: int) -> Job:
-    """A job for one more sweep. A deleted job runs until its next checkpoint, and stores its trace as it stops."""
+def repeated_uninstall_job(installation: int) -> Job:
+    """A job that deletes the data once more. A cancelled job runs to its next checkpoint, and then stores its trace."""
     return replace(uninstall_job(installation, f"sweep-{uuid.uuid4()}"), attempt=1)
 
 
@@ -38,11 +36,11 @@ def uninstall(job: Job, control: JobControl, runtime: Runtime) -> None:
     runtime.inbox.scrub()
     runtime.database.scrub()
     if job.attempt == 0:
-        control.enqueue(replace(job, attempt=1), SECOND_SWEEP_SECONDS)
+        control.enqueue(replace(job, attempt=1), REPEAT_SECONDS)
 
 
 def clear_git_caches(runtime: Runtime, seen: set[tuple[int, float]]) -> None:
-    """Deletes this machine's git cache of each removed installation, once for each sweep."""
+    """Deletes this machine's git cache of each removed installation, once for each run of its uninstall job."""
     with runtime.database.read() as connection:
         notices = {(row.id, row.expires) for row in connection.execute(uninstalled.select())}
     for installation, _ in notices - seen:

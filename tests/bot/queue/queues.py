@@ -8,7 +8,7 @@ import pytest
 
 from bot.queue.worker import Worker
 from bot.service.runtime import Runtime
-from bot.service.uninstall import late_sweep
+from bot.service.uninstall import repeated_uninstall_job
 from bot.tasks import Job
 from bot.types import Repository
 from tests.databases import prepare_quickly
@@ -55,7 +55,7 @@ class Script:
         self.given_up.append((job.delivery, str(cause)))
 
     def after_deletion(self, job, running):
-        running.enqueue(late_sweep(job.repository.installation))
+        running.enqueue(repeated_uninstall_job(job.repository.installation))
 
 
 @pytest.fixture

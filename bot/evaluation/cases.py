@@ -1,7 +1,5 @@
 """Loads labelled changes, from a JSONL file or from case folders, and opens their code."""
 
-import os
-import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -16,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError, field_validator, model_v
 from agents.types.change import Side
 from agents.types.review import Outcome
 from bot.diffs import ChangeSource, GitCache, from_local, from_patch
-from bot.diffs.git.command import Git
+from bot.diffs.git.command import IDENTITY, Git, GitError
 from bot.diffs.git.log import head_commit, with_message
 from config import Settings
 from config.fields import decode
@@ -144,13 +142,6 @@ def parse_model(kind: type[M], data: str | dict[str, Any], where: str) -> M:
         raise CaseError(": ".join(filter(None, [where, ".".join(map(str, first["loc"])), first["msg"]]))) from error
 
 
-_ISOLATED_GIT_ENV = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-    **{f"GIT_{who}_{what}": "diffjury" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
-}
-
-
 @contextmanager
 def open_case(case: Case, clones: Path | None, settings: Settings) -> Iterator[ChangeSource]:
     """Opens a case's change, with its title and description. A commit that the case gives none has its message."""
@@ -221,17 +212,13 @@ def _token(settings: Settings) -> str | None:
 def _temporary_repository(folder: Path) -> Iterator[ChangeSource]:
     """Builds a repository with two commits: the base files, then the diff applied to them."""
     with tempfile.TemporaryDirectory(prefix="diffjury-case-") as scratch:
-
-        def git(*arguments: str) -> str:
-            environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_DIR": scratch, **_ISOLATED_GIT_ENV}
-            done = subprocess.run(["git", *arguments], cwd=scratch, env=environment, capture_output=True, check=False)
-            if done.returncode:
-                raise CaseError(f"{DIFF} cannot be applied to {BASE}/: {done.stderr.decode(errors='replace').strip()}")
-            return done.stdout.decode().strip()
-
-        git("init", "--bare", "--template=")
-        git(f"--work-tree={(folder / BASE).resolve()}", "add", "--force", "--all")
-        base = git("commit-tree", "-m", "base", git("write-tree"))
-        git("apply", "--cached", str((folder / DIFF).resolve()))
-        head = git("commit-tree", "-m", "head", "-p", base, git("write-tree"))
+        git = Git.isolated(Path(scratch)).using(IDENTITY, GIT_DIR=scratch)
+        try:
+            git.run("init", "--bare", "--template=")
+            git.using(GIT_WORK_TREE=str((folder / BASE).resolve())).run("add", "--force", "--all")
+            base = git.line("commit-tree", "-m", "base", git.line("write-tree"))
+            git.run("apply", "--cached", str((folder / DIFF).resolve()))
+            head = git.line("commit-tree", "-m", "head", "-p", base, git.line("write-tree"))
+        except GitError as error:
+            raise CaseError(f"{DIFF} cannot be applied to {BASE}/: {error}") from None
         yield from_local(Path(scratch), f"{base}...{head}", replay=True)

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 
 from agents.types.workspace import Revision
-from bot.diffs.git.command import Git
+from bot.diffs.git.command import IDENTITY, Git
 
 MAX_COMMITS_SEARCHED = 1_000
 MAX_REVERTS_TRIED = 20
-_IDENTITY = {"user.name": "diffjury", "user.email": "diffjury@localhost"}
 
 
 def default_commit_in(git: Git, commits: Mapping[Revision, str]) -> str | None:
@@ -56,7 +55,7 @@ def reverted_commit(git: Git, *, head: str, base: str) -> str | None:
     candidates = [commit for commit, *paths in touched if paths == changed][:MAX_REVERTS_TRIED]
     wanted = git.line("rev-parse", f"{head}^{{tree}}")
     for commit in candidates:
-        undone = git.using(_IDENTITY).line("commit-tree", f"{commit}^^{{tree}}", "-p", commit, "-m", "Revert")
+        undone = git.using(IDENTITY).line("commit-tree", f"{commit}^^{{tree}}", "-p", commit, "-m", "Revert")
         if _merge(git, base, undone) == (wanted, set()):
             return commit
     return None

@@ -20,6 +20,10 @@ TIMEOUT = 300
 FETCH_TIMEOUT = 1200
 SILENT_SECONDS = 300
 """How long a server may send next to nothing. While it packs a large repository, it sends under a byte a second."""
+
+IDENTITY = {"user.name": "diffjury", "user.email": "diffjury@localhost"}
+"""The config that git needs to make a scratch commit."""
+
 _INHERITED = re.compile(
     r"PATH|TMPDIR|SYSTEMROOT|SUDO_UID|GIT_EXEC_PATH|GIT_(PROXY_)?SSL_\w+|SSL_CERT_\w+|\w+_PROXY", re.IGNORECASE
 )

@@ -10,7 +10,7 @@ from bot.doctor.result import Diagnosis, problem, skipped, warning
 from bot.monitoring.logs import hide
 from bot.service.live_settings import conflicts
 from bot.service.runtime import Runtime
-from bot.store.model_seen import had_model
+from bot.store.model_seen import has_lost_model
 from bot.types import GitHubError
 from config.settings import Settings, SettingsError, read_settings
 
@@ -58,7 +58,7 @@ def examine_service(runtime: Runtime, settings: Settings) -> Iterator[Diagnosis]
     yield from _masked(_catch_errors("programs", host.programs()), settings)
     if settings.has_model:
         yield from examine_model(settings)
-    elif had_model(runtime.database) and not settings.allow_no_model:
+    elif has_lost_model(runtime.database, settings):
         message = "This service had a model and its settings are gone, so every review waits for a person."
         yield problem("model", message, model.NO_MODEL_REMEDY, "change_model")
     else:

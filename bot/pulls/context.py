@@ -26,7 +26,6 @@ from bot.store.answers import StoredAnswers
 from bot.store.budgets import DailyBudget, OutsiderBudget, ReviewBudget
 from bot.store.conventions import ConventionStore
 from bot.store.database import Database
-from bot.store.model_seen import had_model
 from bot.store.pull_state import PullChanged, PullState
 from bot.store.pulls import PullStore
 from bot.store.runs import OVERTAKEN, RunRecord, Runs
@@ -92,10 +91,6 @@ class Services:
     models: ModelServer | None
     git: GitCache
     index: ParseCache
-
-    def has_lost_model(self) -> bool:
-        """Whether the service had a model, has none now, and the operator has not allowed that."""
-        return not (self.models or self.settings.allow_no_model) and had_model(self.database)
 
     def start_run(
         self,

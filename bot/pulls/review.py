@@ -41,6 +41,7 @@ from bot.pulls.triage import (
 )
 from bot.render.summary import check_notice
 from bot.retries import MAX_LAG_ATTEMPTS, review_pause
+from bot.store.model_seen import has_lost_model
 from bot.store.pull_state import PullChanged, PullState, Stage, StoredReview
 from bot.tasks import Interrupt, ReviewPull, Superseded
 from bot.types import Pull
@@ -176,7 +177,7 @@ class AppReview:
         if not task.full:
             history = replace(history, recall=context.store.recall)
         source = source.with_sole_author(context.repo, pull, self._state.only_author_pushed(pull.head))
-        if services.has_lost_model():
+        if has_lost_model(services.database, services.settings):
             source = source.with_unreviewed(MODEL_LOST)
         outsider = paying_outsider(task, pull, context.repo.permission) if services.models else None
         run = self._model_run = services.start_run(

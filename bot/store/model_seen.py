@@ -5,6 +5,7 @@ It is kept outside the vault, so that it survives the loss of the stored setting
 
 from bot.store.database import Database, insert
 from bot.store.tables import model_seen
+from config.settings import Settings
 
 
 def remember_model(database: Database) -> None:
@@ -17,3 +18,8 @@ def forget_model(database: Database) -> None:
 
 def had_model(database: Database) -> bool:
     return bool(database.rows(model_seen.select()))
+
+
+def has_lost_model(database: Database, settings: Settings) -> bool:
+    """Whether the service had a model, has none now, and the operator has not allowed that."""
+    return not (settings.has_model or settings.allow_no_model) and had_model(database)

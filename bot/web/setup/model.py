@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from bot.doctor import Diagnosis, examine_model
 from bot.doctor.model import server_name
 from bot.service.live_settings import MODEL_FIELDS, conflicts, is_set, overlay
-from bot.store.model_seen import forget_model, had_model, remember_model
+from bot.store.model_seen import forget_model, has_lost_model, remember_model
 from bot.web.auth import browser
 from bot.web.setup.forms import field_errors, model_values
 
@@ -89,6 +89,6 @@ def _render_form(typed: dict[str, str], errors: dict[str, str], failure: Diagnos
         errors=errors,
         failure=failure,
         from_environment=len(fixed) == len(MODEL_FIELDS),
-        lost=not (settings.has_model or settings.allow_no_model) and had_model(runtime.database),
+        lost=has_lost_model(runtime.database, settings),
         conflicts=list(conflicts(runtime.live.environment, {"model": runtime.vault.read().get("model", {})})),
     )

@@ -27,6 +27,20 @@ def _repository_table(name: str, *columns: sa.Column[Any]) -> sa.Table:
     )
 
 
+def _spending_table(name: str, *key: sa.Column[Any]) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("installation", sa.BigInteger, primary_key=True),
+        sa.Column("day", sa.Integer, primary_key=True),
+        *key,
+        sa.Column("spent", sa.BigInteger, nullable=False),
+        sa.Column("reserved", sa.BigInteger, nullable=False),
+        sa.Column("reserved_at", sa.Double, nullable=False),
+        sa.Column("expires", sa.Double, nullable=False),
+    )
+
+
 pulls = _repository_table(
     "pulls",
     sa.Column("number", sa.Integer, primary_key=True),
@@ -184,30 +198,11 @@ traces = sa.Table(
 )
 """The steps of a run, as compressed JSON."""
 
-spending = sa.Table(
-    "spending",
-    metadata,
-    sa.Column("installation", sa.BigInteger, primary_key=True),
-    sa.Column("day", sa.Integer, primary_key=True),
-    sa.Column("spent", sa.BigInteger, nullable=False),
-    sa.Column("reserved", sa.BigInteger, nullable=False),
-    sa.Column("reserved_at", sa.Double, nullable=False),
-    sa.Column("expires", sa.Double, nullable=False),
-)
+spending = _spending_table("spending")
 """Tokens spent and reserved, by installation and UTC day."""
 
-outsider_spending = sa.Table(
-    "outsider_spending",
-    metadata,
-    sa.Column("installation", sa.BigInteger, primary_key=True),
-    sa.Column("day", sa.Integer, primary_key=True),
-    sa.Column("person", sa.Text, primary_key=True),  # empty for all of them together
-    sa.Column("spent", sa.BigInteger, nullable=False),
-    sa.Column("reserved", sa.BigInteger, nullable=False),
-    sa.Column("reserved_at", sa.Double, nullable=False),
-    sa.Column("expires", sa.Double, nullable=False),
-)
-"""The same, for people without write access."""
+outsider_spending = _spending_table("outsider_spending", sa.Column("person", sa.Text, primary_key=True))
+"""The same, for each person without write access. An empty `person` stands for all of them together."""
 
 vault = sa.Table(
     "vault", metadata, sa.Column("name", sa.Text, primary_key=True), sa.Column("sealed", sa.Text, nullable=False)

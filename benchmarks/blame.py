@@ -12,7 +12,7 @@ from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
-from bot.backtest.history import read_past
+from bot.backtest.history import read_history
 from bot.evaluation.cases import load_cases
 
 
@@ -28,7 +28,7 @@ def main() -> None:
     cases = sorted((case for case in load_cases(options.cases) if case.fix), key=lambda case: case.repository)
     links, linked = [], 0
     for repository, own in groupby(cases, lambda case: case.repository):
-        past = read_past(options.clones / repository, "HEAD", None, options.since)
+        past = read_history(options.clones / repository, "HEAD", None, options.since)
         links += [(repository, commit, fix) for commit in past.commits for fix in past.fixes.get(commit.id, ())]
         fixes = {fix.id for found in past.fixes.values() for fix in found}
         landed = {commit.id for commit in past.commits}

@@ -18,15 +18,15 @@ from bot.diffs.git.earlier import earlier_versions
 from bot.diffs.git.local import commit_named, default_branch, open_repository, parse_range
 from bot.diffs.git.log import Commit, read_commits, with_message
 from bot.diffs.git.workspace import GitWorkspace
+from bot.store.database import DAY
 
-_DAY = 86_400
 _DAYS_A_MONTH = 365.25 / 12
 _CO_AUTHOR = re.compile(r"^Co-authored-by: (.+?) <", re.MULTILINE | re.IGNORECASE)
 _REMOTE_NAME = re.compile(r"([\w.-]+/[\w.-]+?)(?:\.git)?/?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Past:
+class MergedHistory:
     """Some of a repository's changes, and what its later history says of them."""
 
     git: Git
@@ -66,7 +66,7 @@ class Past:
         return None
 
 
-def read_past(folder: Path, revisions: str | None, last: int | None, since: datetime | None) -> Past:
+def read_history(folder: Path, revisions: str | None, last: int | None, since: datetime | None) -> MergedHistory:
     """Follows first parents from the end of `revisions`, or from the default branch. Raises `DiffError` or `GitError`.
 
     A commit with no parent is left out: it is an import, or the edge of a shallow clone.
@@ -90,10 +90,10 @@ def read_past(folder: Path, revisions: str | None, last: int | None, since: date
     names = _REMOTE_NAME.findall(git.line("config", "--get-regexp", r"^remote\..*\.url$", ok=(0, 1)))
     landed = list(_with_branches(commits[::-1], later))
     fixes = find_fixes(landed, later[::-1], names)
-    days = (commits[0].time - before.time) / _DAY
+    days = (commits[0].time - before.time) / DAY
     pace = len(commits) / days * _DAYS_A_MONTH if days >= 1 else None
     authors = {change.commit.id: _sole_author(change) for change in landed}
-    return Past(git, names[0] if names else git.folder.resolve().name, commits, fixes, pace, authors)
+    return MergedHistory(git, names[0] if names else git.folder.resolve().name, commits, fixes, pace, authors)
 
 
 def _sole_author(change: LandedChange) -> str | None:

@@ -16,7 +16,7 @@ from agents.types.replace import replace
 from agents.types.review import Review, Usage
 from agents.types.workspace import WorkspaceError
 from agents.workflow.trace import Trace
-from bot.backtest.history import Past
+from bot.backtest.history import MergedHistory
 from bot.backtest.spending import CountingCache, EstimatingModel, RunBudget
 from bot.diffs.git.log import Commit
 from bot.diffs.source import TooLarge
@@ -29,7 +29,7 @@ from config import RepoConfig, Settings
 
 _MAX_DIFF_LENGTH = 4_000
 
-Status = Literal["approved", "passed", "held", "blocked", "failed", "not reviewed"]
+ReplayStatus = Literal["approved", "passed", "held", "blocked", "failed", "not reviewed"]
 """`passed` is a neutral check: no file needed reading, or the analyzers alone found nothing."""
 
 
@@ -51,10 +51,10 @@ class Replayed:
     """The start of each fix's diff, by its commit."""
 
     @property
-    def status(self) -> Status:
+    def status(self) -> ReplayStatus:
         if not self.review:
             return "failed" if self.failure else "not reviewed"
-        by_conclusion: dict[str, Status] = {"success": "approved", "neutral": "passed", "failure": "blocked"}
+        by_conclusion: dict[str, ReplayStatus] = {"success": "approved", "neutral": "passed", "failure": "blocked"}
         return by_conclusion.get(self.review.verdict.conclusion, "held")
 
     @property
@@ -64,7 +64,7 @@ class Replayed:
 
 @dataclass(frozen=True)
 class Replayer:
-    past: Past
+    history: MergedHistory
     config: RepoConfig
     settings: Settings
     server: ModelServer | None
@@ -75,10 +75,10 @@ class Replayer:
     def estimate(self, commit: Commit) -> Replayed:
         attempt = self._review(commit, EstimatingModel(self.settings))
         failure = None if attempt.review else attempt.failure
-        return Replayed(commit, self.past.fixes.get(commit.id, ()), failure=failure, usage=attempt.usage)
+        return Replayed(commit, self.history.fixes.get(commit.id, ()), failure=failure, usage=attempt.usage)
 
     def replay(self, commit: Commit) -> Replayed:
-        fixes = self.past.fixes.get(commit.id, ())
+        fixes = self.history.fixes.get(commit.id, ())
         if self.budget.closed:
             return Replayed(commit, fixes)
         cache = CountingCache(self.cache, self.settings) if self.cache else None
@@ -102,11 +102,11 @@ class Replayer:
         return self._beside_fixes(replayed)
 
     def _review(self, commit: Commit, model: Model | None) -> Attempt:
-        return Runner(self.config, index=self.index).review(lambda: nullcontext(self.past.open(commit)), model)
+        return Runner(self.config, index=self.index).review(lambda: nullcontext(self.history.open(commit)), model)
 
     def _allowing_reverts(self, review: Review, commit: Commit) -> Review:
         """An exact revert's findings only hold it, as on a pull request. Any finding may block at some `block_on`."""
-        if review.findings and (reverted := self.past.reverted_by(commit)):
+        if review.findings and (reverted := self.history.reverted_by(commit)):
             return reconsider(replace(review, facts=replace(review.facts, reverts=reverted)), self.config, History())
         return review
 
@@ -114,10 +114,10 @@ class Replayer:
         findings, diffs = change.findings, {}
         for commit in change.fixes:
             with suppress(WorkspaceError, TooLarge):  # a fix that cannot be read is still listed
-                fix = self.past.open(commit)
+                fix = self.history.open(commit)
                 diffs[commit.id] = clip("\n".join(map(show_change, mask_change(fix.change).files)), _MAX_DIFF_LENGTH)
                 if findings:
-                    findings = locate(findings, self.past.open(change.commit), fix)
+                    findings = locate(findings, self.history.open(change.commit), fix)
         return replace(change, findings=findings, fix_diffs=diffs)
 
 

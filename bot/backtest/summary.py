@@ -18,18 +18,18 @@ from agents.types.message import Message
 from agents.types.replace import replace
 from agents.types.review import Usage
 from agents.verdict import blocks
-from bot.backtest.replay import Replayed, Status
+from bot.backtest.replay import Replayed, ReplayStatus
 from config import RepoConfig
 from config.fields import Severity
 
-_NOISIEST = 5
+_MAX_NOISY_SHOWN = 5
 _NEXT_LEVEL = {Severity.LOW: Severity.MEDIUM, Severity.MEDIUM: Severity.HIGH, Severity.HIGH: Severity.CRITICAL}
 _SECRET_RULES = {rule.id for rule in credentials.RULES.values()}
 
 
 @dataclass(frozen=True)
-class Outcome:
-    status: Status
+class StatusGroup:
+    status: ReplayStatus
     changes: int
     reasons: dict[str, int]
     """How many of the changes had each reason, commonest first. A change can have several."""
@@ -93,10 +93,12 @@ class Backtest:
         return sum((change.usage if self.is_estimate else change.spent for change in self.changes), Usage())
 
     @cached_property
-    def outcomes(self) -> list[Outcome]:
-        groups = {status: [each for each in self.changes if each.status == status] for status in get_args(Status)}
+    def outcomes(self) -> list[StatusGroup]:
+        groups = {status: [each for each in self.changes if each.status == status] for status in get_args(ReplayStatus)}
         return [
-            Outcome(status, len(group), dict(Counter(r for change in group for r in _reasons(change)).most_common()))
+            StatusGroup(
+                status, len(group), dict(Counter(r for change in group for r in _reasons(change)).most_common())
+            )
             for status, group in groups.items()
             if group or status in ("held", "blocked")
         ]
@@ -150,7 +152,7 @@ class Backtest:
                 changes=len({commit for commit, _ in found}),
                 config=_as_yaml(configs[name]),
             )
-            for name, found in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))[:_NOISIEST]
+            for name, found in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))[:_MAX_NOISY_SHOWN]
         ]
 
     @cached_property

@@ -14,7 +14,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from agents.llm import ModelServer
 from agents.types.replace import replace
 from bot.backtest import report, wording
-from bot.backtest.history import Past, read_past
+from bot.backtest.history import MergedHistory, read_history
 from bot.backtest.replay import Replayed, Replayer
 from bot.backtest.spending import RunBudget
 from bot.backtest.summary import Backtest
@@ -93,22 +93,24 @@ def command(
     if not (since or re.search(r"\.\.|\^!$", revisions or "")):
         last = last or DEFAULT_CHANGES
     try:
-        past = read_past(Path.cwd(), revisions, last, since)
+        history = read_history(Path.cwd(), revisions, last, since)
         config = config_from(read_config_file(config_path) if config_path else local_config(Path.cwd()))
     except (DiffError, GitError, CaseError) as error:
         raise CannotRun(str(error)) from None
 
     server = ModelServer(settings) if settings.has_model and not (no_model or estimate) else None
     cache = LocalAnswers(settings) if server and not no_cache else None
-    replayer = Replayer(past, config, settings, server, cache, RunBudget(max_tokens))
-    backtest = Backtest(past.name, [], past.changes_a_month, config, settings.model if server or estimate else None)
+    replayer = Replayer(history, config, settings, server, cache, RunBudget(max_tokens))
+    model = settings.model if server or estimate else None
+    backtest = Backtest(history.name, [], history.changes_a_month, config, model)
     try:
         if server or estimate:
-            backtest = replace(backtest, changes=_each("Estimating", replayer.estimate, past, jobs), is_estimate=True)
+            estimates = _each("Estimating", replayer.estimate, history, jobs)
+            backtest = replace(backtest, changes=estimates, is_estimate=True)
         if not estimate:
             if server:
                 click.echo(wording.spent(backtest), err=True)
-            backtest = replace(backtest, changes=_each("Reviewing", replayer.replay, past, jobs), is_estimate=False)
+            backtest = replace(backtest, changes=_each("Reviewing", replayer.replay, history, jobs), is_estimate=False)
     except KeyboardInterrupt:
         replayer.budget.close()
         raise CannotRun("Interrupted." + " Run it again to go on from here." * bool(cache)) from None
@@ -122,18 +124,18 @@ def command(
     sys.exit(any(change.failure for change in backtest.changes))
 
 
-def _each(doing: str, work: Callable[[Commit], Replayed], past: Past, jobs: int) -> list[Replayed]:
+def _each(doing: str, work: Callable[[Commit], Replayed], history: MergedHistory, jobs: int) -> list[Replayed]:
     """Works on every change, with progress on standard error: a bar on a terminal, or else a line for each tenth."""
-    done, total, console = {}, len(past.commits), Console(stderr=True)
+    done, total, console = {}, len(history.commits), Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task(doing, total=total)
-        for count, change in enumerate(run_in_parallel(work, past.commits, jobs), 1):
+        for count, change in enumerate(run_in_parallel(work, history.commits, jobs), 1):
             done[change.commit.id] = change
             progress.advance(task)
             if not console.is_terminal and count * 10 // total > (count - 1) * 10 // total:
                 click.echo(f"{doing}: {count}/{total}", err=True)
-    return [done[commit.id] for commit in past.commits]
+    return [done[commit.id] for commit in history.commits]
 
 
 def _print(backtest: Backtest, output_format: str) -> None:

@@ -98,13 +98,13 @@ def _start(env_file: Path | None) -> "Settings":
     from bot.diffs import GitCache
     from bot.monitoring import logs
     from bot.service.runtime import prepare
-    from bot.store.vault import Locked
+    from bot.store.vault import CannotDecrypt
 
     logs.configure(settings)
     try:
         GitCache(settings.data_dir / "git", settings.git_cache_mb).remove_partial_downloads()  # the disk may be full
         prepare(settings)
-    except Locked as error:
+    except CannotDecrypt as error:
         raise CannotRun(str(error)) from None
     except OSError as error:
         raise CannotRun(f"Cannot use the data folder (DIFFJURY_DATA_DIR): {error}") from None

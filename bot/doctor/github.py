@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from urllib.parse import urlsplit
 
 from agents.types.message import listing
-from bot.doctor.result import Diagnosis, Link, Repair, ok, problem, warning
+from bot.doctor.result import Button, Diagnosis, Link, ok, problem, warning
 from bot.github import App, AppInfo, Delivery, Installation, Webhook
 from bot.github.manifest import EVENTS, PERMISSIONS
 from bot.types import GitHubError, RateLimited, Unavailable
@@ -41,7 +41,7 @@ def authenticate(settings: Settings) -> Generator[Diagnosis, None, App | None]:
     return github
 
 
-def _authentication_remedy(error: GitHubError, settings: Settings) -> tuple[str, Repair | None]:
+def _authentication_remedy(error: GitHubError, settings: Settings) -> tuple[str, Button | None]:
     app, is_stored = f"App {settings.github_app_id}", settings.is_stored("github_private_key")
     if isinstance(error, RateLimited):
         return f"Check again in {error.retry_after:.0f} seconds.", None
@@ -215,8 +215,8 @@ def deliveries(github: App, settings: Settings) -> Generator[Diagnosis, None, No
         return
     newest = latest[0]
     if not newest.accepted:
-        remedy, repair = _remedy(newest, settings)
-        yield problem("deliveries", f"The last one failed: {_describe(newest)}.", f"{remedy} {REDELIVER}", repair)
+        remedy, button = _remedy(newest, settings)
+        yield problem("deliveries", f"The last one failed: {_describe(newest)}.", f"{remedy} {REDELIVER}", button)
     elif lost := undelivered(latest):
         message = f"The last one arrived, but {len(lost)} before it did not, such as {_describe(lost[-1])}."
         remedy = "A running diffjury asks for them again, unless it answered 400 or 413."
@@ -236,7 +236,7 @@ def _is_refused_ping(delivery: Delivery) -> bool:
     return (delivery.event, delivery.status_code) == ("ping", 401)
 
 
-def _remedy(failed: Delivery, settings: Settings) -> tuple[str, Repair | None]:
+def _remedy(failed: Delivery, settings: Settings) -> tuple[str, Button | None]:
     match failed.status_code:
         case 401:
             secret = settings.place("github_webhook_secret")

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from agents.files.linter_process import OPTIONAL, ProgramFailed, locate, run
 from bot.diffs.git.command import Git, GitError
+from bot.diffs.source import MB
 from bot.doctor.result import Diagnosis, ok, problem, skipped, warning
 from bot.github import App, Installation
 from bot.queue.heartbeat import live_workers
@@ -24,7 +25,7 @@ from bot.store import migrations
 from bot.store.access_tokens import LONG_TOKEN
 from bot.store.database import Database, database_url
 from bot.store.tables import vault, workers
-from bot.store.vault import Locked, Vault
+from bot.store.vault import CannotDecrypt, Vault
 from config.settings import Settings, SettingsError, variable
 
 
@@ -112,7 +113,6 @@ def fetching(
         yield ok("fetching", f"git can read {name}.")
 
 
-MB = 1024 * 1024
 MIN_FREE_MB = 100
 URL_FORM = "Write postgresql://user:password@host/database, with any @ or / in the password as %40 or %2F."
 
@@ -230,7 +230,7 @@ def _stored_settings(database: Database, found: Storage) -> Iterator[Diagnosis]:
     try:
         stored = Vault(database, environment).read()
         found.settings = overlay(environment, stored)
-    except Locked as error:
+    except CannotDecrypt as error:
         what, _, remedy = str(error).partition(". ")
         yield problem("settings", f"{what}.", remedy)
     except ValidationError:

@@ -17,7 +17,7 @@ from agents.dependencies.advisories import LookupFailed
 from agents.dependencies.versions import in_range
 from bot.diffs import DiffError, GitCache
 from bot.diffs.hunks import parse_hunks
-from bot.doctor.result import Diagnosis, Status, ok, skipped, warning
+from bot.doctor.result import Diagnosis, Level, ok, skipped, warning
 from bot.github import App, AppInfo, Comment, Conversation, Repo, Thread
 from bot.github.advisories import GitHubAdvisories
 from bot.monitoring.logs import hide
@@ -94,7 +94,7 @@ class LiveTest:
 
     def run(self) -> Iterator[Diagnosis]:
         """Yields a result for each assumption. Its `remedy` says what follows if the assumption is false."""
-        steps: list[tuple[str, Callable[[], str], Status, str]] = [
+        steps: list[tuple[str, Callable[[], str], Level, str]] = [
             ("fetch", self._fetch, "problem", "Reviews see only the changed lines, or fail."),
             ("permission", self._permission, "problem", "Commands and people's approvals are refused."),
             ("timeline", self._timeline, "problem", "Reviews by the Action or the command line may fail."),

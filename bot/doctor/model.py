@@ -23,9 +23,9 @@ MIN_PROMPT_TOKENS = 500
 FILLER = "    if order.total > limit: notify(order.owner, reason)\n"
 RAISE_WINDOW = "Raise the server's window (for Ollama, OLLAMA_CONTEXT_LENGTH)"
 
-PATIENCE = 60
+RETRY_SECONDS = 60
 """Seconds for which a test waits out a rate limit."""
-PAGE_PATIENCE, PAGE_TIMEOUT = 3, 45
+PAGE_RETRY_SECONDS, PAGE_TIMEOUT = 3, 45
 """The same, and the longest wait for an answer, while someone waits for a page."""
 NO_MODEL_REMEDY = "Give a key or a server at /setup/model, or in OPENAI_API_KEY or OPENAI_BASE_URL."
 
@@ -37,10 +37,10 @@ class NumberAnswer(BaseModel):
 class ModelTest:
     """Asks one model test questions. It falls back on no other model, as that would hide a failure."""
 
-    def __init__(self, settings: Settings, name: str, patience: float = PATIENCE) -> None:
+    def __init__(self, settings: Settings, name: str, retry_seconds: float = RETRY_SECONDS) -> None:
         # The fallback keeps its own setting, so that an error names that one.
         fallback = name if name == settings.fallback_model != settings.model else None
-        self._server = ModelServer(replace(settings, model=name, fallback_model=fallback), patience=patience)
+        self._server = ModelServer(replace(settings, model=name, fallback_model=fallback), patience=retry_seconds)
         self._trace = Trace()
         self.number = str(10**6 + secrets.randbelow(9 * 10**6))
 
@@ -89,7 +89,7 @@ def check_quickly(settings: Settings) -> Iterator[Diagnosis]:
     settings = replace(settings, model_timeout=min(settings.model_timeout or PAGE_TIMEOUT, PAGE_TIMEOUT))
     needed = settings.model, settings.fast_model
     for name in dict.fromkeys(filter(None, (*needed, settings.fallback_model))):
-        test = ModelTest(settings, name, PAGE_PATIENCE)
+        test = ModelTest(settings, name, PAGE_RETRY_SECONDS)
         try:
             test.finds_number(f"The number of the ticket is {test.number}.")
         except ModelError as error:
@@ -182,7 +182,7 @@ def _other_models(settings: Settings) -> Iterator[Diagnosis]:
             yield _answers(ModelTest(settings, name), name, settings.place(field))
     if name := settings.embedding_model:
         try:
-            ModelServer(settings, patience=PATIENCE).session(trace=Trace()).embed(["ticket"])
+            ModelServer(settings, patience=RETRY_SECONDS).session(trace=Trace()).embed(["ticket"])
         except ModelError as error:
             yield problem("model", f"{name} (DIFFJURY_EMBEDDING_MODEL) gave no vector.", str(error))
         else:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Status = Literal["ok", "warning", "problem", "skipped"]
+Level = Literal["ok", "warning", "problem", "skipped"]
 """A problem stops reviews or loses some. With a warning they work, but less well."""
-Repair = Literal["send_secret", "redeliver", "change_address", "replace_app", "change_model"]
+Button = Literal["send_secret", "redeliver", "change_address", "replace_app", "change_model"]
 """A remedy that the set-up pages can carry out."""
 
 
@@ -19,11 +19,11 @@ class Link:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    status: Status
+    status: Level
     topic: str
     message: str
     remedy: str = ""
-    button: Repair | Link | None = None
+    button: Button | Link | None = None
 
 
 def ok(topic: str, message: str) -> Diagnosis:
@@ -34,9 +34,9 @@ def skipped(topic: str, message: str) -> Diagnosis:
     return Diagnosis("skipped", topic, message)
 
 
-def warning(topic: str, message: str, remedy: str, button: Repair | Link | None = None) -> Diagnosis:
+def warning(topic: str, message: str, remedy: str, button: Button | Link | None = None) -> Diagnosis:
     return Diagnosis("warning", topic, message, remedy, button)
 
 
-def problem(topic: str, message: str, remedy: str, button: Repair | Link | None = None) -> Diagnosis:
+def problem(topic: str, message: str, remedy: str, button: Button | Link | None = None) -> Diagnosis:
     return Diagnosis("problem", topic, message, remedy, button)

@@ -8,7 +8,7 @@ from bot.github.api import Connections
 from bot.github.errors import rest_error
 from bot.github.webhooks import READERS
 
-Access = Literal["read", "write"]
+ContentsPermission = Literal["read", "write"]
 
 PERMISSIONS = {
     "checks": "write",
@@ -22,7 +22,7 @@ EVENTS = sorted(READERS)
 MAX_NAME_LENGTH = 34
 
 
-def manifest(name: str, public_url: str, contents: Access = "read") -> dict[str, Any]:
+def manifest(name: str, public_url: str, contents: ContentsPermission = "read") -> dict[str, Any]:
     return {
         "name": name[:MAX_NAME_LENGTH].rstrip("-"),
         "description": "Reviews pull requests, and gives a verdict that merges can be gated on.",

@@ -8,7 +8,7 @@ from agents.types.history import Dismissal
 from agents.types.message import Message, text
 from bot.render import escape
 from bot.render.escape import clip, code, fenced, inline, prose
-from bot.render.markdown import Links, MarkdownTranslator, blocks, bullets, dotted, link, size, small
+from bot.render.markdown import Links, MarkdownTranslator, bullets, dotted, link, paragraphs, size, small
 from bot.render.marks import FindingMark, abridged, marked, read_mark, unmarked
 from config.fields import Severity
 
@@ -28,9 +28,9 @@ MAX_PLACES = 10
 
 
 def finding_comment(finding: Finding, language: str, links: Links, dispute: Message | None = None) -> str:
-    """Render an inline comment. For a finding that blocks, `dispute` says how to overrule it."""
+    """Render an inline comment. For a finding that paragraphs, `dispute` says how to overrule it."""
     translator = MarkdownTranslator(language)
-    body = blocks(
+    body = paragraphs(
         headline(finding, translator, bold=True),
         prose(finding.detail),
         bullets(map(translator.say, finding.before_and_after)),
@@ -44,7 +44,7 @@ def finding_comment(finding: Finding, language: str, links: Links, dispute: Mess
 
 def finding_entry(finding: Finding, translator: MarkdownTranslator, links: Links) -> str:
     """Render a finding for the summary, where a suggestion cannot have a commit button."""
-    return blocks(
+    return paragraphs(
         dotted(headline(finding, translator, bold=True), links.lines(finding)),
         prose(finding.detail, 1500),
         bullets(map(translator.say, finding.before_and_after)),
@@ -87,7 +87,7 @@ def _with_status(body: str, status: str, **mark_fields: Any) -> str:
     original = unmarked(body)
     if original.startswith("> "):
         original = original.partition("\n")[2].lstrip("\r\n")
-    shown = blocks(f"> {status}", original)
+    shown = paragraphs(f"> {status}", original)
     mark = read_mark(body, FindingMark)
     return marked(shown, FindingMark(finding=mark.finding, **mark_fields)) if mark else shown
 
@@ -102,7 +102,7 @@ def _suggestion(finding: Finding, translator: MarkdownTranslator, *, max_bytes: 
         return block
     if not lines:
         return translator.say(text("Suggested: remove these lines."))
-    return blocks(translator.say(text("Suggested instead:")), fenced(lines, finding.path.rpartition(".")[2]))
+    return paragraphs(translator.say(text("Suggested instead:")), fenced(lines, finding.path.rpartition(".")[2]))
 
 
 def _references(finding: Finding, translator: MarkdownTranslator, links: Links) -> str:

@@ -14,10 +14,10 @@ from bot.render.markdown import (
     Links,
     MarkdownTranslator,
     as_many_as_fit,
-    blocks,
     bullets,
     dotted,
     link,
+    paragraphs,
     small,
     with_remainder,
 )
@@ -29,7 +29,7 @@ def response_comment(
 ) -> str:
     places = ", ".join(map(links.place, response.citations))
     question = text("**A question for {author}:** {question}", author=author, question=response.question)
-    return blocks(
+    return paragraphs(
         prose(response.answer),
         translator.say(text("See {places}"), places=places) if places and response.answer else None,
         response.question and translator.say(question),
@@ -42,7 +42,7 @@ def proposal_comment(convention: ProposedConvention, translator: MarkdownTransla
     confirm = text(
         "Nothing is stored unless someone with write access replies `/review remember {id}`.", id=convention.id
     )
-    return blocks(
+    return paragraphs(
         translator.say(text("**Shall I remember this for later reviews?**")),
         f"> {_convention_text(convention, translator)}",
         translator.say(confirm),
@@ -51,7 +51,7 @@ def proposal_comment(convention: ProposedConvention, translator: MarkdownTransla
 
 def remembered(convention: ProposedConvention, translator: MarkdownTranslator) -> str:
     undo = text("`/review forget {id}` removes it.", id=convention.id)
-    return blocks(
+    return paragraphs(
         translator.say(text("Remembered:")),
         f"> {_convention_text(convention, translator)}",
         small(translator.say(undo)),
@@ -59,7 +59,7 @@ def remembered(convention: ProposedConvention, translator: MarkdownTranslator) -
 
 
 def forgotten(convention: Convention, translator: MarkdownTranslator) -> str:
-    return blocks(translator.say(text("Forgotten:")), f"> {_convention_text(convention, translator)}")
+    return paragraphs(translator.say(text("Forgotten:")), f"> {_convention_text(convention, translator)}")
 
 
 def conventions_list(conventions: Sequence[Convention], translator: MarkdownTranslator) -> str:
@@ -67,14 +67,16 @@ def conventions_list(conventions: Sequence[Convention], translator: MarkdownTran
         return translator.say(
             text("Nothing is remembered for this repository. `/review remember TEXT` adds a convention.")
         )
-    return blocks(translator.say(text("Remembered for this repository:")), _convention_bullets(conventions, translator))
+    return paragraphs(
+        translator.say(text("Remembered for this repository:")), _convention_bullets(conventions, translator)
+    )
 
 
 def not_forgotten(candidates: Sequence[Convention], translator: MarkdownTranslator) -> str:
     if not candidates:
         return translator.say(text("Nothing was forgotten: no convention matches. `/review remember` lists their ids."))
     which = text("Nothing was forgotten. If you mean one of these, give its id: `/review forget ID`.")
-    return blocks(translator.say(which), _convention_bullets(candidates, translator))
+    return paragraphs(translator.say(which), _convention_bullets(candidates, translator))
 
 
 def deep_review_report(
@@ -84,8 +86,8 @@ def deep_review_report(
     lines = [dotted(headline(finding, translator), links.lines(finding)) for finding in added[:MAX_LISTED_FINDINGS]]
     deep_review_notes = " ".join(map(translator.say, review.deep_review_notes))
     if not review.read_deeply:
-        return blocks(translator.say(text("**The deep review read nothing.**")), deep_review_notes)
-    return blocks(
+        return paragraphs(translator.say(text("**The deep review read nothing.**")), deep_review_notes)
+    return paragraphs(
         translator.say(text("**The deep review added:**") if added else text("**The deep review added no finding.**")),
         bullets(with_remainder(lines, len(added), translator)),
         deep_review_notes,
@@ -99,7 +101,7 @@ def _appeal_result(appeal: Appeal, translator: MarkdownTranslator, links: Links,
     refutation = text("**Withdrawn.** The verifier checked {place}: {reason}", reason=appeal.reason)
     quote = fenced(clip(appeal.quote, 2_000), appeal.place.path.rpartition(".")[2])
     hold = text("It was blocking, and goes on the author's word, so a maintainer must still approve.")
-    return blocks(
+    return paragraphs(
         translator.say(refutation, place=links.place(appeal.place)),
         quote,
         translator.say(hold) if by_author and appeal.was_blocking else None,

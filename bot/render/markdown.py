@@ -87,7 +87,7 @@ def size(markdown: str) -> int:
     return len(markdown.encode())
 
 
-def blocks(*parts: str | None) -> str:
+def paragraphs(*parts: str | None) -> str:
     return "\n\n".join(filter(None, parts))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from agents.types.message import Message, text
 from agents.types.packages import PackageChange
 from bot.render.escape import code
-from bot.render.markdown import MarkdownTranslator, as_many_as_fit, blocks, folded, with_remainder
+from bot.render.markdown import MarkdownTranslator, as_many_as_fit, folded, paragraphs, with_remainder
 
 MAX_SHOWN = 10
 _KINDS = {
@@ -34,7 +34,7 @@ def packages_section(packages: Sequence[PackageChange], translator: MarkdownTran
         if shown
         else text("Package changes ({count})", count=len(packages))
     )
-    return blocks(
+    return paragraphs(
         f"**{translator.say(text('Dependencies'))}**",
         _table(packages[:shown], with_paths, translator),
         folded(translator.say(label), _table(packages[shown:], with_paths, translator)),
@@ -51,7 +51,7 @@ def _table(packages: Sequence[PackageChange], with_paths: bool, translator: Mark
     )
     rows = as_many_as_fit((" | ".join(["", *row[: len(headings)], ""]).strip() for row in cells), 8000)
     head = [f"| {' | '.join(map(translator.say, headings))} |", "|:--" * len(headings) + "|"]
-    return blocks("\n".join([*head, *rows]), *with_remainder(rows, len(packages), translator)[len(rows) :])
+    return paragraphs("\n".join([*head, *rows]), *with_remainder(rows, len(packages), translator)[len(rows) :])
 
 
 def _cell(value: str) -> str:

@@ -10,19 +10,19 @@ from agents.types.finding import Finding
 from agents.types.history import Dismissal
 from agents.types.message import Message, text
 from agents.types.review import Coverage, Review, Score, Scores
-from agents.verdict import blocks as is_blocking
+from agents.verdict import blocks
 from bot.render.comment import SEVERITIES, dismissed_by, finding_entry, headline, title
 from bot.render.escape import code, inline, prose
 from bot.render.markdown import (
     Links,
     MarkdownTranslator,
     as_many_as_fit,
-    blocks,
     bullets,
     dotted,
     fit,
     folded,
     link,
+    paragraphs,
     small,
     with_remainder,
 )
@@ -63,7 +63,7 @@ def summary(
     translator, coverage = MarkdownTranslator(review.language), review.coverage
     sign = ICONS["approve" if review.nothing_to_review else review.verdict.outcome]
     return fit(
-        blocks(
+        paragraphs(
             f"### {sign} {translator.say(verdict_name(review, config))}",
             *map(translator.say, review.verdict.reasons[:1]),
             _message_list(review.verdict.reasons[1:], translator),
@@ -82,7 +82,7 @@ def summary(
 
 def with_warning(body: str, warning: Message, language: str) -> str:
     """Put a warning above a posted summary, replacing any earlier warning."""
-    return blocks(f"### ⚠️ {MarkdownTranslator(language).say(warning)}", "---", WARNING.sub("", body))
+    return paragraphs(f"### ⚠️ {MarkdownTranslator(language).say(warning)}", "---", WARNING.sub("", body))
 
 
 def verdict_name(review: Review, config: RepoConfig) -> Message:
@@ -187,7 +187,7 @@ def _unmet(review: Review, translator: MarkdownTranslator) -> str:
 
 
 def _titled(title: Message, body: str, translator: MarkdownTranslator) -> str:
-    return body and blocks(f"**{translator.say(title)}**", body)
+    return body and paragraphs(f"**{translator.say(title)}**", body)
 
 
 def _footer(translator: MarkdownTranslator, links: Links, progress: ReviewProgress) -> str | None:
@@ -208,7 +208,7 @@ def review_body(review: Review, config: RepoConfig, remarks: Sequence[Message] =
     opening = translator.say(text("**{verdict}.**", verdict=verdict_name(review, config)))
     first, others = review.verdict.reasons[:1], review.verdict.reasons[1:] if review.verdict.passed_by else ()
     lead = " ".join([opening, *map(translator.say, first)])
-    return fit(blocks(lead, bullets(map(translator.say, others)), *map(translator.say, remarks)))
+    return fit(paragraphs(lead, bullets(map(translator.say, others)), *map(translator.say, remarks)))
 
 
 def check_output(review: Review, config: RepoConfig, links: Links, progress: ReviewProgress) -> CheckOutput:
@@ -221,7 +221,7 @@ def check_output(review: Review, config: RepoConfig, links: Links, progress: Rev
 def check_notice(language: str, title: Message, *body: Message) -> CheckOutput:
     """Render the output of a check that has no review, such as one that is running, skipped or superseded."""
     translator = MarkdownTranslator(language)
-    return CheckOutput(translator.plain(title), fit(blocks(*map(translator.say, body or [title]))))
+    return CheckOutput(translator.plain(title), fit(paragraphs(*map(translator.say, body or [title]))))
 
 
 def distinct_findings(review: Review) -> list[Finding]:
@@ -237,7 +237,7 @@ def _findings_section(
 
     def is_prominent(finding: Finding) -> bool:
         wanted = finding.severity.reaches(config.comments.min_severity)
-        return wanted or finding.id in progress.inline or is_blocking(finding, config)
+        return wanted or finding.id in progress.inline or blocks(finding, config)
 
     found = distinct_findings(review)
     fixed = list({finding.id: finding for finding in (*review.fixed, *progress.fixed)}.values())
@@ -247,7 +247,7 @@ def _findings_section(
     lines = as_many_as_fit((_finding_line(finding, translator, links, progress) for finding in first), 8000)
     listed = {finding.id for finding in first[: len(lines)]}
     rest = [finding for finding in found if finding.id not in listed or finding.id not in progress.inline]
-    return blocks(
+    return paragraphs(
         dotted(f"**{translator.say(text('Findings'))}**", *map(translator.say, _counts(found, fixed, progress))),
         bullets(lines),
         _details_section(rest, translator, links, progress),
@@ -336,7 +336,7 @@ def _scores_section(scores: Scores, rules: VerdictRules, coverage: Coverage, tra
         score=overall,
         threshold=_number(rules.threshold),
     )
-    return folded(label, blocks("\n".join(table), translator.say(explanation)))
+    return folded(label, paragraphs("\n".join(table), translator.say(explanation)))
 
 
 def _score_row(name: Message, score: Score, translator: MarkdownTranslator) -> str:

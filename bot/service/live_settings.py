@@ -10,7 +10,7 @@ from pydantic_settings import PydanticBaseSettingsSource
 
 from agents.llm.dialect import base_url
 from bot.monitoring import logs
-from bot.store.vault import Group, Locked, Values, Vault
+from bot.store.vault import CannotDecrypt, Group, Values, Vault
 from config.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -127,7 +127,7 @@ class LiveSettings:
         try:
             self.now()
             self._failing = False
-        except (Locked, sa.exc.SQLAlchemyError, OSError) as error:
+        except (CannotDecrypt, sa.exc.SQLAlchemyError, OSError) as error:
             if not self._failing:
-                log.warning("%s", error if isinstance(error, Locked) else "Could not read the stored settings")
+                log.warning("%s", error if isinstance(error, CannotDecrypt) else "Could not read the stored settings")
             self._failing = True

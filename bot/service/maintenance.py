@@ -6,7 +6,7 @@ from collections.abc import Callable
 import sqlalchemy as sa
 
 from bot.service import missed_deliveries, unfinished_checks, uninstall
-from bot.service.attention import review_again
+from bot.service.queue_problems import review_again
 from bot.service.runtime import Runtime
 from bot.store.database import DAY, insert
 from bot.store.retention import forget_expired

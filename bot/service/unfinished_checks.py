@@ -9,12 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from agents.types.change import digest
-from bot.service.attention import MAX_JOBS_READ, review_again
+from bot.service.queue_problems import MAX_JOBS_READ, review_again
 from bot.service.runtime import Runtime
 from bot.store.database import DAY
 from bot.store.pull_state import Stage
 from bot.store.pulls import PullStore
-from bot.store.summaries import Summary, undecided_pulls
+from bot.store.summaries import PullSummary, undecided_pulls
 from bot.tasks import Job, installation_job
 from bot.types import GitHubError
 
@@ -45,7 +45,7 @@ def sweep_installation(job: Job, runtime: Runtime) -> None:
     _review(runtime, list(_unfinished(runtime)), job.repository.installation, job.delivery)
 
 
-def _unfinished(runtime: Runtime, since: float = 0) -> Iterator[tuple[Summary, str]]:
+def _unfinished(runtime: Runtime, since: float = 0) -> Iterator[tuple[PullSummary, str]]:
     """Yields each pull request whose check is not settled, with its head commit."""
     for pull in undecided_pulls(runtime.database):
         if pull.updated >= since:
@@ -54,7 +54,7 @@ def _unfinished(runtime: Runtime, since: float = 0) -> Iterator[tuple[Summary, s
                 yield pull, state.head
 
 
-def _review(runtime: Runtime, pulls: list[tuple[Summary, str]], installation: int | None, occasion: str) -> None:
+def _review(runtime: Runtime, pulls: list[tuple[PullSummary, str]], installation: int | None, occasion: str) -> None:
     by_repository = defaultdict(list)
     for pull, head in pulls:
         by_repository[pull.repository].append((pull.number, head))

@@ -77,7 +77,7 @@ _SUMS = (
 )
 
 
-def book(connection: sa.Connection, run_id: int, run: Mapping[str, Any]) -> None:
+def record_cost(connection: sa.Connection, run_id: int, run: Mapping[str, Any]) -> None:
     """Records all that a run has paid for so far. `run` is its row in `runs`."""
     shared = {name: value for name, value in run.items() if name in costs.c}
     upsert(connection, costs, shared | {"run": run_id, "expires": run["started"] + KEPT_DAYS * DAY})

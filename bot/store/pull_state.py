@@ -24,7 +24,7 @@ from config.repo import RepoConfig
 MAX_VERDICTS = 100
 MAX_FIXES = 200
 
-Status = Literal[Outcome, "skipped", "reviewing", "pending"]
+PullStatus = Literal[Outcome, "skipped", "reviewing", "pending"]
 """A pull request's verdict, or why it has none."""
 FindingStatus = Literal["open", "dismissed", "fixed"]
 
@@ -218,7 +218,7 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
         return self.current or self.current_skip if self.stage is Stage.SETTLED else None
 
     @property
-    def status(self) -> Status:
+    def status(self) -> PullStatus:
         if self.stage not in (Stage.SETTLED, Stage.CLOSED):
             return "reviewing" if self.stage is Stage.REVIEWING else "pending"
         decided = self.decided

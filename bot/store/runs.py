@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from agents.secrets import PROSE, mask
 from agents.types.review import Outcome
 from agents.workflow.trace import Span
-from bot.store.costs import book
+from bot.store.costs import record_cost
 from bot.store.database import DAY, Database, upsert
 from bot.store.tables import runs, traces
 from bot.tasks import Job
@@ -76,7 +76,7 @@ class Runs:
                 run_id = run.id
                 upsert(connection, runs, row | {"id": run_id})
             if run.model_calls:
-                book(connection, run_id, row)
+                record_cost(connection, run_id, row)
             if packed:
                 connection.execute(traces.insert(), trace | {"run": run_id, "spans": packed})
         return run_id

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from agents.types.replace import replace
 from bot.store.database import Database, upsert
 from bot.store.events import record_events
-from bot.store.pull_state import PullState, Status
+from bot.store.pull_state import PullState, PullStatus
 from bot.store.repositories import FULL_NAME, with_names
 from bot.store.runs import storable
 from bot.store.tables import pulls, repositories, runs, summaries
@@ -20,13 +20,13 @@ BATCH = 500
 
 
 @dataclass(frozen=True)
-class Summary:
+class PullSummary:
     repository: Repository
     """Its owner and name are empty if no job has given them."""
     number: int
     title: str
     author: str
-    status: Status
+    status: PullStatus
     open: bool
     paused: bool
     held: bool
@@ -95,20 +95,20 @@ def _summarise_stored(connection: sa.Connection, key: Mapping[str, int]) -> None
     summarise(connection, pull, state, max(times, default=time.time()), dated=False)
 
 
-def find_pulls(database: Database, search: Search, limit: int, offset: int = 0) -> list[Summary]:
+def find_pulls(database: Database, search: Search, limit: int, offset: int = 0) -> list[PullSummary]:
     """The pull requests that match, most recently changed first."""
     return _select(database, *_conditions(search), limit=limit, offset=offset)
 
 
-def summary_of(database: Database, repository: int, number: int) -> Summary | None:
+def summary_of(database: Database, repository: int, number: int) -> PullSummary | None:
     return next(iter(_select(database, summaries.c.repository == repository, summaries.c.number == number)), None)
 
 
-def held_pulls(database: Database) -> list[Summary]:
+def held_pulls(database: Database) -> list[PullSummary]:
     return _select(database, summaries.c.held)
 
 
-def undecided_pulls(database: Database) -> list[Summary]:
+def undecided_pulls(database: Database) -> list[PullSummary]:
     """The open pull requests whose verdict is not published yet."""
     return _select(database, summaries.c.open, summaries.c.status.in_(("pending", "reviewing")))
 
@@ -142,14 +142,16 @@ def _in(repository_matches: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
 
 def _select(
     database: Database, *conditions: sa.ColumnElement[bool], limit: int | None = None, offset: int = 0
-) -> list[Summary]:
+) -> list[PullSummary]:
     page = summaries.select().where(*conditions).order_by(summaries.c.updated.desc()).limit(limit).offset(offset)
     found = page.subquery()
     query = sa.select(repositories.c.owner, repositories.c.name, found).select_from(with_names(found))
     return [_summary(row._mapping) for row in database.rows(query.order_by(found.c.updated.desc()))]
 
 
-def _summary(row: sa.RowMapping) -> Summary:
+def _summary(row: sa.RowMapping) -> PullSummary:
     names = {"owner": row["owner"] or "", "name": row["name"] or ""}
     repository = Repository(installation=row["installation"], id=row["repository"], **names)
-    return Summary(repository, **{each.name: row[each.name] for each in fields(Summary) if each.name != "repository"})
+    return PullSummary(
+        repository, **{each.name: row[each.name] for each in fields(PullSummary) if each.name != "repository"}
+    )

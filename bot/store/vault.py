@@ -25,7 +25,7 @@ Values = dict[str, Any]
 KEY_FILE = "encryption-key"
 
 
-class Locked(Exception):
+class CannotDecrypt(Exception):
     """The database holds settings that this process cannot decrypt."""
 
 
@@ -54,7 +54,7 @@ class Vault:
         self._database.execute(vault.delete().filter_by(name=group))
 
     def ensure_key(self) -> str:
-        """Returns the key, and creates one if needed. Raises `Locked` if stored rows need a different key."""
+        """Returns the key, and creates one if needed. Raises `CannotDecrypt` if stored rows need a different key."""
         self.read()
         return self._given_key or ensure_secret(self._key_file)
 
@@ -64,7 +64,7 @@ class Vault:
 
     def unseal(self, sealed: str) -> str | None:
         """Returns what `seal` was given, or None for any other text."""
-        with suppress(Locked, ValueError):
+        with suppress(CannotDecrypt, ValueError):
             return self._decrypt(sealed).get("typed")
         return None
 
@@ -81,7 +81,7 @@ class Vault:
                 return values
         else:
             cause = f"DIFFJURY_ENCRYPTION_KEY is not set and there is no {self._key_file}"
-        raise Locked(
+        raise CannotDecrypt(
             f"The settings in the database cannot be decrypted: {cause}. Set DIFFJURY_ENCRYPTION_KEY to the key that"
             " /setup stored them under. If that is lost, run DELETE FROM vault in the database and set up again."
         )

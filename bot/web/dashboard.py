@@ -7,7 +7,7 @@ from flask import Blueprint, Response, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import NotFound
 
-from bot.service.attention import Attention
+from bot.service.queue_problems import QueueProblems
 from bot.store import costs, figures
 from bot.store.conventions import conventions_by_repository
 from bot.store.events import events_of
@@ -45,25 +45,25 @@ def pulls() -> ResponseReturnValue:
     runtime = browser().runtime
     form = {name: request.args[name] for name in FIELDS if request.args.get(name, "").strip()}
     page = min(max(request.args.get("page", 1, type=int), 1), MAX_NUMBER)
-    link, problem = linked_pull(form.get("q", "")), None
+    link, search_error = linked_pull(form.get("q", "")), None
     try:
         found = find_pulls(runtime.database, link or read_search(form), PAGE_SIZE + 1, (page - 1) * PAGE_SIZE)
     except ValueError as error:
-        found, problem = [], str(error)
+        found, search_error = [], str(error)
     if link and len(found) == 1:
         return redirect(url_for(".pull", repository_id=found[0].repository.id, number=found[0].number))
     shown = render_template(
         "dashboard/pulls.html",
         form=form,
-        problem=problem,
+        search_error=search_error,
         link=link,
         pulls=found[:PAGE_SIZE],
         page=page,
         has_more=len(found) > PAGE_SIZE,
-        attention=Attention(runtime),
+        problems=QueueProblems(runtime),
         **({} if form or page > 1 else _overview()),
     )
-    return shown, 400 if problem else 200
+    return shown, 400 if search_error else 200
 
 
 def _overview() -> dict[str, object]:
@@ -132,12 +132,12 @@ def _run_or_404(run_id: int) -> RunRecord:
 @routes.get("/queue")
 def queue() -> str:
     runtime, seen = browser().runtime, time.time()
-    attention = Attention(runtime)
+    problems = QueueProblems(runtime)
     return render_template(
         "dashboard/queue.html",
         stats=runtime.queue.stats(),
-        attention=attention,
-        held=attention.held_reviews(MAX_JOBS_SHOWN),
+        problems=problems,
+        held=problems.held_reviews(MAX_JOBS_SHOWN),
         shown=MAX_JOBS_SHOWN,
         seen=seen,
         retried=request.args.get("retried", type=int),
@@ -147,7 +147,7 @@ def queue() -> str:
 @routes.post("/queue/retry")
 def retry() -> ResponseReturnValue:
     seen = request.form.get("seen", time.time(), type=float)
-    count = Attention(browser().runtime).retry(request.form.get("job", ""), seen)
+    count = QueueProblems(browser().runtime).retry(request.form.get("job", ""), seen)
     log.info("The operator retried %d jobs", count)
     return redirect(url_for(".queue", retried=count), 303)
 

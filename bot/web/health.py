@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from bot.monitoring.metrics import MetricsPage
 from bot.queue.heartbeat import live_workers
-from bot.service.attention import failed_jobs
+from bot.service.queue_problems import failed_jobs
 from bot.service.runtime import Runtime
 from bot.web.responses import STORAGE_ERRORS, StorageTimeout, plain
 

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, time
 from typing import get_args
 
 from bot.store.database import DAY
-from bot.store.pull_state import Status
+from bot.store.pull_state import PullStatus
 from bot.store.summaries import Search
 
 FIELDS = ("q", "repository", "number", "author", "verdict", "state", "from", "to")
@@ -21,7 +21,7 @@ _REPOSITORY_LINK = re.compile(r"https?://[^/\s]+/(?P<repository>[\w.-]+/[\w.-]+?
 def read_search(form: Mapping[str, str]) -> Search:
     """Raises `ValueError`, with a message for the operator, if a field cannot be read."""
     given = {name: form.get(name, "").replace("\0", "").strip() for name in FIELDS}
-    if given["verdict"] not in ("", *get_args(Status)):
+    if given["verdict"] not in ("", *get_args(PullStatus)):
         raise ValueError(f"There is no verdict “{given['verdict']}”.")
     until = _midnight(given["to"])
     words, number = re.findall(r'[^\s"“”]+', given["q"])[:MAX_WORDS], _number(given["number"])

@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, ServiceUnavailable
 
 from bot.service.runtime import Runtime
-from bot.store.vault import Locked
+from bot.store.vault import CannotDecrypt
 from bot.web import auth, dashboard, display, setup
 from bot.web.auth import BrowserSession, browser
 from bot.web.responses import STORAGE_ERRORS
@@ -31,7 +31,7 @@ def blueprint(runtime: Runtime) -> Blueprint:
     site.before_request(lambda: _guard(runtime))
     site.after_request(_add_security_headers)
     site.register_error_handler(HTTPException, _error_page)
-    for kind in (Locked, *STORAGE_ERRORS):
+    for kind in (CannotDecrypt, *STORAGE_ERRORS):
         site.register_error_handler(kind, _storage_error_page)
     return site
 
@@ -61,5 +61,5 @@ def _error_page(error: HTTPException) -> ResponseReturnValue:
 
 
 def _storage_error_page(error: Exception) -> ResponseReturnValue:
-    log.error("%s", error if isinstance(error, Locked) else "A page could not use its storage", exc_info=error)
+    log.error("%s", error if isinstance(error, CannotDecrypt) else "A page could not use its storage", exc_info=error)
     return _error_page(ServiceUnavailable("The database or the data folder cannot be used just now. The log says why."))

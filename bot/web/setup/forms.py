@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ValidationError, ValidationInfo, field_validator
 
 from bot.github.app import apps_url
-from bot.github.manifest import Access
+from bot.github.manifest import ContentsPermission
 from bot.service.live_settings import MODEL_FIELDS, parse
 from bot.store.vault import Values
 from config import settings
@@ -77,7 +77,7 @@ class AppForm(AddressForm, frozen=True):
 
     organisation: str = ""
     default_mode: Mode
-    contents: Access
+    contents: ContentsPermission
     replaces: str = ""
     """The ID of the stored App, if the new one is to take its place."""
 

@@ -9,7 +9,7 @@ from bot.monitoring import logs
 from bot.service import live_settings
 from bot.service.live_settings import LiveSettings, overlay, parse
 from bot.service.runtime import prepare
-from bot.store.vault import Locked, Vault, ensure_secret
+from bot.store.vault import CannotDecrypt, Vault, ensure_secret
 from tests.databases import database, stored_settings  # noqa: F401
 from tests.fakes.product import wait_for
 
@@ -93,10 +93,10 @@ def test_without_the_key_it_refuses_to_start_or_overwrite_and_the_key_can_move(d
     key = file.read_text().strip()
     file.unlink()
 
-    with pytest.raises(Locked, match="DIFFJURY_ENCRYPTION_KEY is not set and there is no"):
+    with pytest.raises(CannotDecrypt, match="DIFFJURY_ENCRYPTION_KEY is not set and there is no"):
         prepare(stored_settings)
     wrong = Vault(database, stored_settings.model_copy(update={"encryption_key": SecretStr("another")}))
-    with pytest.raises(Locked, match="DIFFJURY_ENCRYPTION_KEY holds another key"):
+    with pytest.raises(CannotDecrypt, match="DIFFJURY_ENCRYPTION_KEY holds another key"):
         wrong.write("model", {})
 
     right = Vault(database, stored_settings.model_copy(update={"encryption_key": SecretStr(key)}))

@@ -8,7 +8,7 @@ import pytest
 
 from agents.types.history import Convention
 from agents.workflow.trace import Span, Trace
-from bot.service.attention import Attention
+from bot.service.queue_problems import QueueProblems
 from bot.store import figures
 from bot.store.conventions import ConventionStore
 from bot.store.costs import recent_months
@@ -257,7 +257,7 @@ def test_held_reviews_are_retried_singly_or_all_and_never_twice(client, database
 
     assert [post(client, "/queue/retry", job=f"{SHOP.id}/1").location[-1] for _ in range(2)] == ["1", "0"]
     assert queued() == [(1, "operator")]
-    for click in [Attention(client.runtime) for _ in range(2)]:  # both read the list before either has queued a job
+    for click in [QueueProblems(client.runtime) for _ in range(2)]:  # both read the list before either has queued a job
         click.retry("held", time.time())
     assert queued() == [(1, "operator"), (2, "operator")]
     assert "Held reviews" not in client.get("/queue").text and "held" not in words(client.get("/"))

@@ -12,7 +12,7 @@ from bot.store.database import Database
 from bot.store.pulls import PullStore
 from bot.store.repositories import find_repository
 from bot.store.runs import Runs
-from bot.store.summaries import Summary, held_pulls, summary_of
+from bot.store.summaries import PullSummary, held_pulls, summary_of
 from bot.tasks import BaseChanged, Interrupt, Job, Reconsider, Rerun, ReviewPull
 from bot.types import Repository
 
@@ -23,7 +23,7 @@ VERDICT_JOBS = {task.kind for task in (ReviewPull, Reconsider, Interrupt, BaseCh
 
 @dataclass(frozen=True)
 class HeldReview:
-    pull: Summary
+    pull: PullSummary
     causes: tuple[Message, ...]
 
     @property
@@ -35,7 +35,7 @@ class HeldReview:
         return bool(self.pull.repository.name) and not all(map(is_size_limit, self.causes))
 
 
-class Attention:
+class QueueProblems:
     """The queue's problems, as they stand when this is created."""
 
     def __init__(self, runtime: Runtime) -> None:

@@ -14,7 +14,6 @@ WRITERS = (*MAINTAINERS, "write")
 """The permissions that give write access."""
 ReviewEvent = Literal["APPROVE", "REQUEST_CHANGES", "COMMENT"]
 CheckConclusion = Literal["success", "failure", "action_required", "neutral", "cancelled"]
-Reaction = Literal["eyes", "+1", "-1", "confused", "rocket"]
 
 
 @dataclass(frozen=True)
@@ -81,12 +80,6 @@ class PullCommit:
 
 
 @dataclass(frozen=True)
-class Created:
-    id: int
-    url: str
-
-
-@dataclass(frozen=True)
 class InlineComment:
     path: str
     line: int
@@ -113,11 +106,8 @@ class CheckOutput:
 @dataclass(frozen=True)
 class CheckRun:
     id: int
-    head: str
     completed: bool
-    conclusion: str | None
     external_id: str
-    title: str
 
 
 class Repository(BaseModel, frozen=True):

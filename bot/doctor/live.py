@@ -4,7 +4,7 @@ import platform
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
@@ -174,7 +174,7 @@ class LiveTest:
 
     def _comment(self) -> str:
         body = self._body("comment")
-        self.comment = self.repo.comment(self.pull.number, body).id
+        self.comment = self.repo.comment(self.pull.number, body)
         posted = self._read_back(self._own_comment, "The comment was not found under its id.")
         _require(posted.body == body, "The comment came back with another text, or without its mark.")
         return "A comment is posted, and is read back with its id and its hidden mark."
@@ -216,7 +216,7 @@ class LiveTest:
         if not (place := next(added_lines, None)):
             raise NotTried("It needs a pull request that adds a line of text.")
         comment = InlineComment(*place, place[1], "right", self._body("inline comment"))
-        self.inline = self.repo.comment_inline(self.pull.number, self.pull.head, comment).id
+        self.inline = self.repo.comment_inline(self.pull.number, self.pull.head, comment)
         thread = self._read_back(self._own_thread, "No thread starts with the comment's id.")
         _require((thread.path, thread.line) == place and not thread.outdated, "It is not on the line asked for.")
         _require(thread.comments[0].body == comment.body, "It came back with another text, or without its mark.")
@@ -229,7 +229,7 @@ class LiveTest:
         return "The inline comment is edited through GraphQL."
 
     def _reply(self) -> str:
-        self.reply = self.repo.reply(self.pull.number, self._need_thread().comments[0].id, self._body("reply")).id
+        self.reply = self.repo.reply(self.pull.number, self._need_thread().comments[0].id, self._body("reply"))
         self._read_back(self._own_thread, "It did not show.", lambda now: self.reply in [c.id for c in now.comments])
         return "A reply is read back in its thread."
 
@@ -275,13 +275,13 @@ class LiveTest:
         return self.repo.conversation(self.pull.number)
 
     def _own_comment(self) -> Comment | None:
-        return _first(each for each in self._conversation().comments if each.id == self.comment)
+        return next((each for each in self._conversation().comments if each.id == self.comment), None)
 
     def _own_thread(self) -> Thread | None:
-        return _first(each for each in self._conversation().threads if each.comments[0].id == self.inline)
+        return next((each for each in self._conversation().threads if each.comments[0].id == self.inline), None)
 
     def _own_check(self) -> CheckRun | None:
-        return _first(each for each in self.repo.checks(self.pull.head) if each.id == self.check)
+        return next((each for each in self.repo.checks(self.pull.head) if each.id == self.check), None)
 
     def _need_comment(self) -> Comment:
         if not (found := self._own_comment()):
@@ -307,10 +307,6 @@ class LiveTest:
         message = str(error) if expected else f"GitHub's answer could not be read ({type(error).__name__})."
         message = message.replace(f"{self.repo.owner}/{self.repo.name}", "OWNER/REPOSITORY")
         return hide(message.replace(urlsplit(self.settings.github_web_url).hostname or "", "GITHUB"), self.settings)
-
-
-def _first(items: Iterable[T]) -> T | None:
-    return next(iter(items), None)
 
 
 def _require(condition: bool, otherwise: str) -> None:

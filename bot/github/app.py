@@ -56,7 +56,6 @@ class Delivery:
     id: int
     guid: str
     event: str
-    action: str | None
     at: datetime
     status_code: int
     status: str
@@ -210,6 +209,4 @@ def _name(account: Json) -> str:
 
 def _delivery(found: Json) -> Delivery:
     at = datetime.fromisoformat(found["delivered_at"])
-    return Delivery(
-        found["id"], found["guid"], found["event"], found["action"], at, found["status_code"], found["status"]
-    )
+    return Delivery(found["id"], found["guid"], found["event"], at, found["status_code"], found["status"])

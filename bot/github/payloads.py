@@ -63,14 +63,7 @@ def parse_file(entry: Json) -> ListedFile:
 
 
 def parse_check_run(run: Json) -> CheckRun:
-    return CheckRun(
-        id=run["id"],
-        head=run["head_sha"],
-        completed=run["status"] == "completed",
-        conclusion=run["conclusion"],
-        external_id=run.get("external_id") or "",
-        title=(run.get("output") or {}).get("title") or "",
-    )
+    return CheckRun(id=run["id"], completed=run["status"] == "completed", external_id=run.get("external_id") or "")
 
 
 def comment_payload(comment: InlineComment) -> Json:

@@ -16,7 +16,6 @@ from bot.types import (
     CheckConclusion,
     CheckOutput,
     CheckRun,
-    Created,
     InlineComment,
     ListedFile,
     NotFound,
@@ -25,7 +24,6 @@ from bot.types import (
     Pull,
     PullCommit,
     Push,
-    Reaction,
     Refused,
     ReviewEvent,
 )
@@ -101,10 +99,10 @@ class Repo:
         """The files that `head` changes since its merge base with `base`, 300 at most."""
         return list(map(parse_file, self.api.get(self._path("compare", f"{base}...{head}"), per_page=1)["files"]))
 
-    def content(self, path: str, ref: str | None = None) -> bytes | None:
-        """A file's bytes, on the default branch unless `ref` is given. None if there is no such file."""
+    def content(self, path: str) -> bytes | None:
+        """A file's bytes, on the default branch. None if there is no such file."""
         try:
-            found = self.api.get(self._path("contents", *path.split("/")), **({"ref": ref} if ref else {}))
+            found = self.api.get(self._path("contents", *path.split("/")))
         except NotFound:
             return None
         if not isinstance(found, dict) or found["type"] != "file":
@@ -140,13 +138,13 @@ class Repo:
         permission: Permission = "maintain" if found.get("role_name") == "maintain" else found["permission"]
         return permission
 
-    # Reviews and comments
+    # Reviews and comments. A method that posts one returns its id.
 
     def create_review(
         self, number: int, commit: str, event: ReviewEvent, body: str, comments: Sequence[InlineComment] = ()
-    ) -> Created:
+    ) -> int:
         review = {"commit_id": commit, "event": event, "body": body, "comments": [comment_payload(c) for c in comments]}
-        return _created(self.api.write("POST", self._path("pulls", number, "reviews"), review))
+        return int(self.api.write("POST", self._path("pulls", number, "reviews"), review)["id"])
 
     def dismiss_review(self, number: int, review: int, message: str) -> None:
         self.api.write("PUT", self._path("pulls", number, "reviews", review, "dismissals"), {"message": message})
@@ -154,28 +152,28 @@ class Repo:
     def delete_pending_review(self, number: int, review: int) -> None:
         self.api.write("DELETE", self._path("pulls", number, "reviews", review))
 
-    def comment(self, number: int, body: str) -> Created:
-        return _created(self.api.write("POST", self._path("issues", number, "comments"), {"body": body}))
+    def comment(self, number: int, body: str) -> int:
+        return int(self.api.write("POST", self._path("issues", number, "comments"), {"body": body})["id"])
 
-    def comment_inline(self, number: int, commit: str, comment: InlineComment) -> Created:
+    def comment_inline(self, number: int, commit: str, comment: InlineComment) -> int:
         """Posts one inline comment outside a review, to find which comment made GitHub reject that review."""
         body = {"commit_id": commit, **comment_payload(comment)}
-        return _created(self.api.write("POST", self._path("pulls", number, "comments"), body))
+        return int(self.api.write("POST", self._path("pulls", number, "comments"), body)["id"])
 
-    def reply(self, number: int, first: int, body: str) -> Created:
+    def reply(self, number: int, first: int, body: str) -> int:
         """Replies in a thread. `first` is the id of its first comment."""
-        return _created(
-            self.api.write("POST", self._path("pulls", number, "comments", first, "replies"), {"body": body})
+        return int(
+            self.api.write("POST", self._path("pulls", number, "comments", first, "replies"), {"body": body})["id"]
         )
 
-    def edit_comment(self, comment: int, body: str, *, inline: bool = False) -> Created:
+    def edit_comment(self, comment: int, body: str, *, inline: bool = False) -> None:
         path = self._path("pulls" if inline else "issues", "comments", comment)
-        return _created(self.api.write_with_retry("PATCH", path, {"body": body}))
+        self.api.write_with_retry("PATCH", path, {"body": body})
 
     def delete_comment(self, comment: int, *, inline: bool = False) -> None:
         self.api.write_with_retry("DELETE", self._path("pulls" if inline else "issues", "comments", comment))
 
-    def react(self, comment: int, reaction: Reaction, *, inline: bool = False) -> None:
+    def react(self, comment: int, reaction: str, *, inline: bool = False) -> None:
         path = self._path("pulls" if inline else "issues", "comments", comment, "reactions")
         self.api.write_with_retry("POST", path, {"content": reaction})
 
@@ -249,10 +247,6 @@ class Repo:
 
     def _path(self, *parts: str | int) -> str:
         return "/repos/" + "/".join(quote(str(part), safe="") for part in (self.owner, self.name, *parts))
-
-
-def _created(answer: Json) -> Created:
-    return Created(answer["id"], answer["html_url"])
 
 
 def _check_payload(output: CheckOutput, conclusion: CheckConclusion | None, actions: Sequence[CheckButton]) -> Json:

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from bot.github.api import Json
 from bot.tasks import (
     UNDATED,
     AnswerMessage,
@@ -51,7 +52,6 @@ NEW_ACCESS = {
     ("repository", "transferred"),
 }
 
-Json = dict[str, Any]
 Tasks = Iterator[tuple[int | None, Task]]
 
 

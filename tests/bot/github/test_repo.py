@@ -7,7 +7,7 @@ import pytest
 from agents.types.change import Issue
 from bot.github import Repo
 from bot.github.payloads import comment_payload
-from bot.types import CheckButton, CheckOutput, InlineComment, NotFound, NotPermitted, Refused
+from bot.types import CheckButton, CheckOutput, CheckRun, InlineComment, NotFound, NotPermitted, Refused
 from tests.fakes.github import ACTIONS, BOT, Check
 
 NOTE = InlineComment("rates.py", 2, 2, "right", "Too high")
@@ -40,7 +40,6 @@ def test_content_comes_back_as_its_bytes_whatever_its_name(repo, people, pull):
     people.on_main({"docs/价格 #1?.md": b"\xff\x00\r\n", "big.bin": bytes(2**20 + 1)})
     assert repo.content("docs/价格 #1?.md") == b"\xff\x00\r\n"
     assert repo.content("rates.py") is None
-    assert repo.content("rates.py", pull.head).startswith(b"LOW")
     with pytest.raises(Refused, match="1 MB"):
         repo.content("big.bin")
 
@@ -69,7 +68,7 @@ def test_a_review_places_single_lines_ranges_and_deleted_lines(repo, people):
         (1, 2, "LEFT"),
     ]
     assert pull.standing == "CHANGES_REQUESTED"
-    repo.dismiss_review(pull.number, posted.id, "Fixed")
+    repo.dismiss_review(pull.number, posted, "Fixed")
     assert pull.standing is None
 
 
@@ -94,11 +93,11 @@ def test_a_pending_review_is_seen_without_its_drafts_and_can_be_cleared(repo, pu
 
 def test_comments_are_written_edited_answered_and_reacted_to(repo, pull):
     summary, first = repo.comment(pull.number, "One"), repo.comment_inline(pull.number, pull.head, NOTE)
-    repo.edit_comment(summary.id, "Two")
-    repo.edit_comment(first.id, "Fixed", inline=True)
-    repo.reply(pull.number, first.id, "Thanks")
-    repo.react(summary.id, "eyes")
-    repo.react(first.id, "+1", inline=True)
+    repo.edit_comment(summary, "Two")
+    repo.edit_comment(first, "Fixed", inline=True)
+    repo.reply(pull.number, first, "Thanks")
+    repo.react(summary, "eyes")
+    repo.react(first, "+1", inline=True)
     seen = [(comment.body, comment.reactions) for comment in pull.comments + pull.inline]
     assert seen == [("Two", ["eyes"]), ("Fixed", ["+1"]), ("Thanks", [])]
 
@@ -162,8 +161,8 @@ def test_a_check_is_started_completed_and_told_from_another_apps_with_the_same_n
     repo.update_check(first.id, CheckOutput("Held", "Why"), "action_required", actions=[button])
     second = repo.create_check(pull.head, OUTPUT, "neutral")
     people.repository.checks.append(Check("diffjury", pull.head, app=1, status="completed", conclusion="success"))
-    seen = [(run.id, run.conclusion, run.external_id, run.title) for run in repo.checks(pull.head)]
-    assert seen == [(second.id, "neutral", "", "Reviewing"), (first.id, "action_required", "1", "Held")]
+    assert repo.checks(pull.head) == [CheckRun(second.id, True, ""), CheckRun(first.id, True, "1")]
+    assert [check.conclusion for check in pull.checks[:2]] == ["action_required", "neutral"]
     assert pull.checks[0].actions[0]["label"] == "Approve"
 
 

@@ -122,7 +122,7 @@ class ReviewPull(Task, frozen=True):
 
     @property
     def automatic(self) -> bool:
-        """Whether a draft, a pause or a skip label stops it. They stop an operator's retry too."""
+        """Whether a draft, a pause or a skip label can stop it. That includes a retry from the dashboard."""
         return self.trigger not in ("asked", "retry")
 
 

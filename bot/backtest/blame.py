@@ -62,8 +62,8 @@ _NEEDS_CONTEXT = (
     (_pattern(r"\b(?:bug|hot)?fix(?:e[sd])?\b|\bregress"), _pattern(rf"\b(?:introduced|caused) {_SOURCE}:? {_NAMES}")),
     (_pattern(r"\bregression\b(?! test)"), _pattern(rf"^follow[- ]?up (?:to|for|of):? {_NAMES}")),
 )
-"""Each second pattern is blame only in a message that has the first, and in a sentence that borrows nothing."""
-_BORROWS = _pattern(r"\b(?:(?:re)?us(?:e[sd]?|ing)|like|similar|same|builds?|extends?|see|mirror\w*|match\w*)\b")
+"""Pairs of patterns. The second counts only if the message also matches the first, and its sentence not `_REUSE`."""
+_REUSE = _pattern(r"\b(?:(?:re)?us(?:e[sd]?|ing)|like|similar|same|builds?|extends?|see|mirror\w*|match\w*)\b")
 _DENIES = _pattern(
     r"(?:\b(?:not|no|never|unrelated|without|avoids?|prevents?|should|could|would|might|if)|n't) (?:\S+ ){0,3}$"
 )
@@ -77,7 +77,7 @@ class LandedChange:
 
 
 @dataclass(frozen=True)
-class Accusation:
+class Blame:
     name: str
     """A commit's id or the start of one, or `#` and a number."""
     may_be_an_issue: bool = False
@@ -96,16 +96,16 @@ def find_fixes(
     by_number = {n: at for at, change in enumerate(changes) for each in change.commits for n in _pull_numbers(each)}
     closed = {f"#{n}": at for at, change in enumerate(changes) for n in _CLOSES.findall(change.commit.body)}
 
-    def accused(accusation: Accusation) -> int | None:
-        name = accusation.name
+    def blamed_change(blame: Blame) -> int | None:
+        name = blame.name
         if name.startswith("#"):
-            return by_number.get(name, None if accusation.may_be_an_issue else closed.get(name))
+            return by_number.get(name, None if blame.may_be_an_issue else closed.get(name))
         commit_id = by_prefix.get(name[:_SHORTEST_ID], "")
         return landed[commit_id] if commit_id.startswith(name) else None
 
     fixes = defaultdict(list)
     for commit in commits:
-        for at in {accused(accusation) for accusation in accusations(commit, own_names)}:
+        for at in {blamed_change(blame) for blame in blames_in(commit, own_names)}:
             if at is not None and commit.parents and at < landed.get(commit.id, len(changes)):
                 fixes[changes[at].commit.id].append(commit)
     # A merge often repeats the message of a commit that it brings.
@@ -117,12 +117,12 @@ def _pull_numbers(commit: Commit) -> Iterator[str]:
     return (f"#{match[match.lastindex or 0]}" for match in found)
 
 
-def accusations(commit: Commit, own_names: Collection[str] = ()) -> Iterator[Accusation]:
+def blames_in(commit: Commit, own_names: Collection[str] = ()) -> Iterator[Blame]:
     """Yields what a commit's message blames."""
     title, description = commit.title_and_description
-    yield from (Accusation(f"#{number}") for number in _GITHUB_REVERT.findall(description))
+    yield from (Blame(f"#{number}") for number in _GITHUB_REVERT.findall(description))
     if reverted := _REVERT_TITLE.match(title):
-        yield from (Accusation(f"#{number}") for number in re.findall(r"\(#(\d+)\)$", reverted[1]))
+        yield from (Blame(f"#{number}") for number in re.findall(r"\(#(\d+)\)$", reverted[1]))
         title = ""  # what it quotes was said by the reverted commit
     message = _OTHERS_WORDS.sub("", f"{_OWN_NUMBER.sub('', title)}\n\n{description}"[:_MAX_MESSAGE_LENGTH])
     in_context = [pattern for context, pattern in _NEEDS_CONTEXT if context.search(message)]
@@ -130,7 +130,7 @@ def accusations(commit: Commit, own_names: Collection[str] = ()) -> Iterator[Acc
         yield from _in_sentence(" ".join(sentence.split()), in_context, own_names)
 
 
-def _in_sentence(sentence: str, in_context: list[re.Pattern[str]], own_names: Collection[str]) -> Iterator[Accusation]:
+def _in_sentence(sentence: str, in_context: list[re.Pattern[str]], own_names: Collection[str]) -> Iterator[Blame]:
     names: dict[str, str | None] = {}
 
     def mark(found: re.Match[str]) -> str:
@@ -142,10 +142,10 @@ def _in_sentence(sentence: str, in_context: list[re.Pattern[str]], own_names: Co
     for pattern in (*_SAYS_FAULT, _SAYS_FIX, *in_context):
         for found in pattern.finditer(marked):
             before = marked[: found.start()]
-            if not (_DENIES.search(before) or (pattern in in_context and _BORROWS.search(before))):
+            if not (_DENIES.search(before) or (pattern in in_context and _REUSE.search(before))):
                 # What follows a name in brackets is that commit's title, which may name others.
                 listed = re.sub(rf"(?<={_MARK}) \([^()]{{4,}}\)", "", found["names"])
-                yield from (Accusation(name, pattern is _SAYS_FIX) for name in map(names.get, listed) if name)
+                yield from (Blame(name, pattern is _SAYS_FIX) for name in map(names.get, listed) if name)
 
 
 def _local_name(found: re.Match[str], own_names: Collection[str]) -> str | None:

@@ -105,7 +105,10 @@ class Replayer:
         return Runner(self.config, index=self.index).review(lambda: nullcontext(self.history.open(commit)), model)
 
     def _allowing_reverts(self, review: Review, commit: Commit) -> Review:
-        """An exact revert's findings only hold it, as on a pull request. Any finding may block at some `block_on`."""
+        """Notes an exact revert, which is held instead of blocked, as on a pull request.
+
+        This is checked for any finding, because the report tries every `block_on`.
+        """
         if review.findings and (reverted := self.history.reverted_by(commit)):
             return reconsider(replace(review, facts=replace(review.facts, reverts=reverted)), self.config, History())
         return review
@@ -122,6 +125,6 @@ class Replayer:
 
 
 def _model_failed(review: Review, config: RepoConfig) -> bool:
-    """Whether an agent's reading is missing. A change that is too large, say, is rightly held instead."""
+    """Whether an agent failed to read something. Other gaps, such as a change that is too large, are real holds."""
     agents = {reviewer.name for reviewer in (QUALITY, SECURITY, *custom_reviewers(config))}
     return any(part.source in agents for part in review.coverage.unreviewed)

@@ -128,7 +128,10 @@ class Backtest:
 
     @cached_property
     def noisy_paths(self) -> list[Noise]:
-        """Secrets are left out, since `ignore` does not quiet them, and lock files, since it would end every check."""
+        """The paths with most findings, apart from those about secrets and dependencies.
+
+        `ignore` has no effect on a secret, and ignoring a lock file would turn off all checks of its packages.
+        """
 
         def group_of(finding: Finding) -> tuple[str, dict[str, object]] | None:
             is_left_out = finding.rule in _SECRET_RULES or finding.is_about_dependencies

@@ -63,7 +63,7 @@ class LocalAnswers:
 
 @dataclass(frozen=True)
 class LocalFileReviews:
-    """Each file's review, kept among the answers. An answer covers a batch, and is lost when any file in it changes."""
+    """Caches each file's review. A cached answer covers a whole batch, and misses when any file in that changes."""
 
     answers: LocalAnswers
     scope: str

@@ -49,7 +49,7 @@ def _progress_watcher(show: Callable[[str], None]) -> Callable[[Span], None]:
 
 @contextmanager
 def saving(trace: Trace, path: Path | None) -> Iterator[None]:
-    """Writes the trace when the block ends, even on an error. An earlier write would add to the working changes."""
+    """Writes the trace when the block ends, even on an error. Any sooner, it could count as a working change."""
     if path and not path.exists() and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise CannotRun(f"--trace: {path.parent} is not a folder that can be written to")
     try:

@@ -232,7 +232,7 @@ def undelivered(listed: Sequence[Delivery]) -> list[Delivery]:
 
 
 def _is_refused_ping(delivery: Delivery) -> bool:
-    """That is no fault, because GitHub pings a new App before /setup has received the secret."""
+    """Whether it is a refused ping, which is normal: GitHub sends one before /setup has received the secret."""
     return (delivery.event, delivery.status_code) == ("ping", 401)
 
 

@@ -29,7 +29,7 @@ from config.settings import Settings
 T = TypeVar("T")
 
 CHECK_NAME = "diffjury-doctor"
-"""Not the name of the real check, so that it neither satisfies nor blocks a rule that requires that."""
+"""It differs from the real check's name, so the test has no effect on a required check."""
 CHECK_OUTPUT = CheckOutput("A test by diffjury doctor", "This is no review. GitHub lets nobody delete a check run.")
 TARGET = re.compile(r"(?:https?://(?:www\.)?([^/]+)/)?([\w.-]+)/([\w.-]+)(?:#|/pull/)(\d{1,9})(?:[/?#].*)?", re.ASCII)
 KNOWN_FLAWS = {"lodash": "4.17.11", "minimist": "1.2.0"}
@@ -60,12 +60,13 @@ class LiveTest:
     repo: Repo
     pull: Pull
     mark: DoctorMark = field(default_factory=lambda: DoctorMark(run=secrets.token_hex(8)))
+    # The ids of what the test has posted, which `clean_up` deletes or completes.
     comment: int | None = None
-    """This and the next three are the ids of what clean-up must remove or complete."""
     inline: int | None = None
     reply: int | None = None
     check: int | None = None
     was_late: bool = False
+    """Whether a write could be read back only after a pause."""
 
     @classmethod
     def open(cls, settings: Settings, target: str) -> Self:

@@ -26,7 +26,7 @@ RAISE_WINDOW = "Raise the server's window (for Ollama, OLLAMA_CONTEXT_LENGTH)"
 RETRY_SECONDS = 60
 """Seconds for which a test waits out a rate limit."""
 PAGE_RETRY_SECONDS, PAGE_TIMEOUT = 3, 45
-"""The same, and the longest wait for an answer, while someone waits for a page."""
+"""While someone waits for a page: the seconds to wait out a rate limit, and to wait for an answer."""
 NO_MODEL_REMEDY = "Give a key or a server at /setup/model, or in OPENAI_API_KEY or OPENAI_BASE_URL."
 
 
@@ -38,7 +38,7 @@ class ModelTest:
     """Asks one model test questions. It falls back on no other model, as that would hide a failure."""
 
     def __init__(self, settings: Settings, name: str, retry_seconds: float = RETRY_SECONDS) -> None:
-        # The fallback keeps its own setting, so that an error names that one.
+        # When the fallback model is the one tested, it stays set, so that an error names DIFFJURY_FALLBACK_MODEL.
         fallback = name if name == settings.fallback_model != settings.model else None
         self._server = ModelServer(replace(settings, model=name, fallback_model=fallback), patience=retry_seconds)
         self._trace = Trace()

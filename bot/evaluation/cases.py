@@ -144,7 +144,7 @@ def parse_model(kind: type[M], data: str | dict[str, Any], where: str) -> M:
 
 @contextmanager
 def open_case(case: Case, clones: Path | None, settings: Settings) -> Iterator[ChangeSource]:
-    """Opens a case's change, with its title and description. A commit that the case gives none has its message."""
+    """Opens a case's change, with its title and description. If the case has neither, the commit's message is used."""
     with _open_code(case, clones, settings) as source:
         if not source.change.files:
             raise CaseError("The case changes no file.")

@@ -69,7 +69,7 @@ class Maintenance:
         """
         if "budgets" in self._pending:
             budgets = self._runtime.settings().budgets
-            # A hold that a crash kept from being published is still undecided. It may become held meanwhile.
+            # A hold that a crash left unpublished counts as undecided. Those are read first, as they may become held.
             for pull in (*undecided_pulls(self._database), *held_pulls(self._database)):
                 runs = Runs(self._database).of_pull(pull.repository.id, pull.number)
                 run = next((each for each in runs if each.stopped_at_budgets), None)

@@ -59,8 +59,8 @@ class QueueProblems:
     def retry(self, wanted: str, seen: float) -> int:
         """Retries the problem with this id, or all that are `held` or `failed`, and returns how many there were.
 
-        A second click adds nothing. Problems that arose after the time when the operator had `seen` the list are left,
-        and each new job is named after its problem, so that the queue takes it only once.
+        `seen` is when the operator loaded the list, and newer problems are not retried. Each new job is named after its
+        problem, so a second click adds nothing.
         """
         failed = [each for each in self.failed if wanted in ("failed", each.id) and each.due <= seen]
         for each in failed:
@@ -75,7 +75,7 @@ class QueueProblems:
         return len(failed) + len(held)
 
     def _repeat(self, failed: JobStatus) -> Job:
-        """A review starts afresh, as the original job would find its commit reviewed, and stop."""
+        """The job that replaces a failed one. A review gets a new task: the old one would see a verdict and stop."""
         job, delivery = failed.job, f"retry-{digest(failed.id)[:32]}"
         repository = find_repository(self._database, job.repository.id) or job.repository
         if job.kind != ReviewPull.kind or job.number is None:
@@ -101,6 +101,6 @@ def _is_outdated(database: Database, failed: JobStatus) -> bool:
         return True
     if failed.job.kind not in VERDICT_JOBS or pull.status in ("pending", "reviewing") or pull.updated < failed.due:
         return False
-    # Giving up on a job holds its pull request, and that is no later verdict.
+    # The hold that the failed job itself published does not count as a later verdict.
     run = Runs(database).last_published(repository, number)
     return not pull.held or (run is not None and run.started > failed.due)

@@ -18,7 +18,7 @@ LONG_TOKEN = 20
 
 
 def ensure_cookie_key(database: Database) -> str:
-    """Returns the random key that all machines sign cookies with. It opens no session: that takes a session's token."""
+    """Returns the random key that all machines sign cookies with. Knowing it is not enough to sign in."""
     row = insert(database.engine, cookie_key).values(id=1, key=secrets.token_urlsafe(32))
     if not (rows := database.rows(cookie_key.select())):
         database.execute(row.on_conflict_do_nothing())

@@ -75,6 +75,6 @@ def _events_in(state: PullState) -> Iterator[tuple[str, Event]]:
     if state.skip_reason and not state.current:
         event = Event(kind="skipped", commit=state.head, reason=str(state.skip_reason))
         yield f"skip/{state.head}/{digest(event.reason)}", event
-    if state.current and not state.current.key:  # no job's review gave this verdict
+    if state.current and not state.current.key:  # only the hold after a crash has no key
         reason = " ".join(str(part.cause) for part in state.current.review.coverage.unreviewed)
         yield f"crash/{state.head}", Event(kind="crashed", commit=state.head, reason=reason)

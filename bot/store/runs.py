@@ -33,7 +33,7 @@ class RunRecord(BaseModel, frozen=True):
     verdict: Outcome | None
     """None if the run was not a review, or has not reached its verdict."""
     published: bool = False
-    """Whether its verdict became the pull request's. That of a review which a push overtook never does."""
+    """Whether GitHub got its verdict. False if a push arrived before it could be published."""
     reason: str
     error: str | None = None
     """The error that ended the run."""

@@ -136,7 +136,10 @@ def _conditions(search: Search) -> Iterator[sa.ColumnElement[bool]]:
 
 
 def _in(repository_matches: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
-    """Adding 0 keeps SQLite off the primary key, through which it would read and sort all of an owner's rows."""
+    """Selects the pull requests of the matching repositories.
+
+    Adding 0 keeps SQLite from using the primary key, through which it would read and sort all of an owner's rows.
+    """
     return (summaries.c.repository + 0).in_(sa.select(repositories.c.id).where(repository_matches).correlate(None))
 
 

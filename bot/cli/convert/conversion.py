@@ -24,7 +24,7 @@ class NotCarried(Exception):
 
 
 class Conversion:
-    """A setting leaves `_left` only through `each`, which names whatever its handler refuses."""
+    """Builds our config from another bot's. `report` names every setting that was refused or never handled."""
 
     def __init__(self, settings: Mapping[str, Any], reasons: Mapping[str, str]) -> None:
         """`reasons` says why a setting is not carried over, by a regular expression for its name."""

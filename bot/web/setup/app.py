@@ -135,7 +135,7 @@ def change_address() -> ResponseReturnValue:
 
 
 def _may_store(replaces: str) -> bool:
-    """Whether a new App may be stored. One in use is replaced only by an operator who was told which it is."""
+    """Whether a new App may be stored. To replace the present one, the form must name its id."""
     return not _app_in_environment() and replaces == (browser().settings.github_app_id or "")
 
 

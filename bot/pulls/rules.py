@@ -25,7 +25,7 @@ def rules_from(default_mode: Mode, *files: ConfigFile | None) -> Rules:
     parsed = parse_config(*filter(None, files), default_mode=default_mode)
     unreviewed = []
     if parsed.error:
-        cause = text("The config is broken. Mend it on the default branch. {problem}", problem=_describe(parsed.error))
+        cause = text("The config is broken. Fix it on the default branch. {problem}", problem=_describe(parsed.error))
         unreviewed.append(UnreviewedPart(cause=cause))
     return Rules(parsed.config, tuple(unreviewed), tuple(map(_describe, parsed.warnings)))
 

@@ -160,7 +160,7 @@ def _next_step(review: Review, config: RepoConfig, links: Links, progress: Revie
     if not links.repository_url or review.verdict.conclusion != "action_required":
         return dispute
     if review.coverage.unreviewed and not progress.listening:
-        return [text("Run this review again once that is put right, or once another writer has approved.")]
+        return [text("Run this review again once that is fixed, or once someone else with write access has approved.")]
     if review.coverage.unreviewed:
         return [text("It will not try again by itself. Comment `/review` to retry, or have a maintainer approve.")]
     return [text("An approving review by someone with write access, other than the author, lifts this hold.")]

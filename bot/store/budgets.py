@@ -145,7 +145,7 @@ class DailyBudget:
             today = connection.execute(self._table.select().filter_by(**self._key)).one()
         now, limit = self._clock(), f"{self._limit:,}"
         if today.spent + tokens <= self._limit and now < today.reserved_at + STALE_RESERVATION_SECONDS:
-            cause = text("Calls under way hold what is left of today's budget of {limit} tokens.", limit=limit)
+            cause = text("Running requests have reserved the rest of today's budget of {limit} tokens.", limit=limit)
             return ModelError(cause, SHORT_PAUSE)
         return ModelError(self._used_up(limit), max(self._midnight - now, 0) + 1)
 

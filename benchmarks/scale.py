@@ -3,7 +3,9 @@
     .venv/bin/python -m benchmarks.scale repository PATH_OF_A_CLONE
     .ci/postgres .venv/bin/python -m benchmarks.scale workers
 
-The method is in docs/benchmarks.md.
+In the large repository, each pull request takes one source file back to before its last change. The cold one finds no
+git cache and no index, and the five warm ones are of other files. The workers, each with its own git cache, share 200
+pull requests of three files in ten repositories. The figures are in docs/measurements.md.
 """
 
 import argparse

@@ -2,6 +2,9 @@
 
 A key may be in its own file, indented in YAML, escaped in JSON or split over several strings. Only its runs of base64
 are masked, never everything between a BEGIN and an END line.
+
+The table of providers is our own because Kingfisher, the library that knows more of them, is slow to start, and every
+run of the Action would pay for that. It could replace only this table. docs/measurements.md compares the two.
 """
 
 import re

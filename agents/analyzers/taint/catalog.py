@@ -96,31 +96,51 @@ _FOLDER = Path(__file__).parent
 
 @dataclass(frozen=True, eq=False)
 class CallPattern:
-    """A source, sink, sanitiser or check of one rule. docs/code-rules.md explains the fields."""
+    """A source, sink, sanitiser or check of one rule. Its fields are those of an entry in a rule's file."""
 
     rule: Rule
     tracks: str
-    """The kind of taint that matters. Without one, the call or the setting is itself the flaw."""
+    """`input` by default, the rule's id for its own sources, or empty if the call or setting is itself the flaw."""
     call: str = ""
+    """Patterns for what is called."""
     set: str = ""
+    """Patterns for what is assigned to, defined as a function or given as an option."""
     read: str = ""
+    """Patterns for a field that is a sanitiser, such as `Path.name`."""
     returns: bool = False
+    """Whether a `return` is a sink."""
     argument: str = "0"
+    """Where the value arrives: keywords, positions, `1:` (from there on), `self` or `*`."""
     when: Mapping[str, str] = field(default_factory=dict)
+    """Regular expressions that must all match, by argument or by `@name`, `@header`, `@body` or `@file`."""
     unless: Mapping[str, str] = field(default_factory=dict)
+    """Like `when`, but none may match."""
     severity: str = ""
+    """Replaces the rule's severity."""
     escalate: Mapping[str, str] = field(default_factory=dict)
+    """Changes the severity, by regular expressions for the function's text."""
     label: str = ""
+    """A regular expression for how the value was reached, such as `request.form.password`."""
     after: str = ""
+    """A regular expression that the text in front of the value must match."""
     not_after: str = ""
+    """Like `after`, but it must not match."""
     built: bool = False
+    """Whether the value must have been concatenated."""
     direct: bool = False
+    """Whether a value that has been through an unknown function is left out."""
     suspect: str | None = None
+    """A regular expression for the text in front that makes a mere parameter medium."""
     confident: str = ""
+    """Like `suspect`, but it makes the parameter high."""
     fragile: str | None = None
+    """A regular expression for the text in front that makes any concatenated value medium."""
     hints: Sequence[str] = ()
+    """Regular expressions for the file in lower case. With no request data and no hint, the file is not parsed."""
     refuses: bool = False
+    """Whether the check holds for bad input, and not for good."""
     quoted: bool = False
+    """Whether the sanitiser protects only inside quotes."""
 
 
 @dataclass(frozen=True)

@@ -149,3 +149,7 @@ class RateLimited(GitHubError):
 
 class Unavailable(GitHubError):
     """A 5xx, a timeout or a broken connection. A write may still have succeeded, so check before repeating it."""
+
+
+PERMANENT_ERRORS = (Refused, NotPermitted, NotFound)
+"""The failures that a retry would not change."""

@@ -7,9 +7,10 @@ from typing import Any
 from agents.types.message import Message
 from bot import tasks
 from bot.pulls import review
-from bot.pulls.commands import answers, handler
+from bot.pulls.commands import handler
 from bot.pulls.context import JobContext, Services
 from bot.pulls.publish import checks, verdict
+from bot.pulls.publish.replies import post_notice
 from bot.pulls.replies import followups, reply
 from bot.retries import MAX_ATTEMPTS
 from bot.store.repositories import note_repository
@@ -63,7 +64,7 @@ def give_up(job: Job, control: JobControl, services: Services, cause: Message) -
     if isinstance(task, tasks.ReviewPull | tasks.Reconsider | tasks.Withdraw):
         review.hold_after_crash(context, cause)
     elif isinstance(task, tasks.ParseCommands | tasks.RunCommand | tasks.AnswerMessage):
-        answers.post_notice(context.part("failure"), task.message, [cause])
+        post_notice(context.part("failure"), task.message, [cause])
 
 
 def _exists(context: JobContext) -> bool:

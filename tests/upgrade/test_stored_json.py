@@ -14,7 +14,7 @@ from agents.types.review import Verdict
 from bot.evaluation.runs import EvaluationRun
 from bot.pulls.dispatch import KINDS
 from bot.pulls.publish.posted import ReviewMark, SummaryMark
-from bot.pulls.publish.reply_marks import ReplyMark
+from bot.pulls.publish.replies import ReplyMark
 from bot.queue.inbox import QueuedJob
 from bot.render.markdown import MarkdownTranslator
 from bot.render.marks import FindingMark

@@ -4,10 +4,9 @@ import re
 
 from agents.retrieval.conventions import InvalidConvention, ProposedConvention
 from agents.types.message import text
-from bot.pulls.commands.answers import post_reply, translator_for
 from bot.pulls.commands.command import Access, Command, ReplyLines
 from bot.pulls.context import JobContext
-from bot.pulls.publish.reply_marks import all_comments, proposals
+from bot.pulls.publish.replies import all_comments, post_reply, proposals, translator_for
 from bot.render.conversation import conventions_list, forgotten, not_forgotten, remembered
 from bot.tasks import RunCommand
 

@@ -8,12 +8,12 @@ from functools import cache
 from agents.types.message import Message, text
 from agents.types.replace import replace
 from bot.pulls.authors import has_pushed_code
-from bot.pulls.commands.answers import MAX_COMMENTS_PER_PERSON, TOO_MANY, acknowledge, post_notice, within_limit
 from bot.pulls.commands.command import Access, Command, ReplyLines, commands_in
 from bot.pulls.commands.conventions import FORGET, REMEMBER
 from bot.pulls.commands.decisions import APPROVE, DISMISS, may_self_override
 from bot.pulls.commands.reviews import ASK, DEEP, FULL, PAUSE, RESUME, REVIEW
 from bot.pulls.context import JobContext
+from bot.pulls.publish.replies import MAX_COMMENTS_PER_PERSON, TOO_MANY, acknowledge, post_notice, within_limit
 from bot.render.summary import counts_as_author
 from bot.tasks import ParseCommands, RunCommand
 from bot.types import WRITERS, Permission

@@ -1,9 +1,9 @@
 """The commands that start or stop work: `/review`, `full`, `deep`, `ask`, `pause` and `resume`."""
 
 from agents.types.message import text
-from bot.pulls.commands.answers import NO_MODEL
 from bot.pulls.commands.command import Access, Command, ReplyLines
 from bot.pulls.context import JobContext
+from bot.pulls.publish.replies import NO_MODEL
 from bot.tasks import AnswerMessage, ReportDeepReview, ReviewPull, RunCommand
 
 

@@ -1,1 +1,1 @@
-"""Writes verdicts, comments and checks to a pull request, each only once."""
+"""Writes verdicts, comments, replies and checks to a pull request, each only once."""

@@ -38,13 +38,11 @@ from bot.render.summary import (
     with_warning,
 )
 from bot.store.pull_state import Fix, PullChanged, PullState, StoredReview
-from bot.types import GitHubError, InlineComment, NotFound, NotPermitted, Refused, ReviewEvent
+from bot.types import PERMANENT_ERRORS, GitHubError, InlineComment, NotFound, ReviewEvent
 
 FindingStatus = Dismissal | Fix | Finding
 """Dismissed, fixed, or still open."""
 
-PERMANENT_ERRORS = (Refused, NotPermitted, NotFound)
-"""Retrying would not help with these, so the author is told and the rest is still posted."""
 VERDICT_REFUSED = re.compile(r"approv|request changes|own pull request", re.IGNORECASE)
 MAX_COMMENTS_PER_CALL = 20
 MAX_REFUSALS = 3

@@ -6,11 +6,10 @@ from agents.conversation.proposals import convention_from_dismissal
 from agents.llm.model import ModelError
 from agents.types.history import Dismissal, Refutation
 from agents.types.message import text
-from bot.pulls.commands.answers import post_reply, translator_for, within_limit
 from bot.pulls.commands.decisions import apply_dismissals
 from bot.pulls.context import JobContext
 from bot.pulls.publish.posted import Posted, recover
-from bot.pulls.publish.reply_marks import Answered, all_comments, proposals
+from bot.pulls.publish.replies import Answered, all_comments, post_reply, proposals, translator_for, within_limit
 from bot.pulls.triage import review_key
 from bot.render.conversation import deep_review_report, proposal_comment
 from bot.render.markdown import Links

@@ -14,19 +14,21 @@ from agents.types.history import History
 from agents.types.message import Message, text
 from bot.github import Comment, Conversation, Thread
 from bot.pulls.authors import is_colleague
-from bot.pulls.commands.answers import (
+from bot.pulls.commands.command import commands_in
+from bot.pulls.context import JobContext
+from bot.pulls.publish.replies import (
     MAX_COMMENTS_PER_PERSON,
     NO_MODEL,
     TOO_MANY,
+    Answered,
     acknowledge,
+    answered,
     post_notice,
     post_reply,
+    reply_to,
     translator_for,
     within_limit,
 )
-from bot.pulls.commands.command import commands_in
-from bot.pulls.context import JobContext
-from bot.pulls.publish.reply_marks import Answered, answered, reply_to
 from bot.pulls.replies.transcript import Address, address, questions, speaker, turns
 from bot.pulls.review import load_history, review_pull
 from bot.pulls.source import PullSource

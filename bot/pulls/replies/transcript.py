@@ -7,7 +7,7 @@ from enum import Enum, auto
 from agents.conversation.memory import Turn
 from bot.github import Comment
 from bot.pulls.commands.command import MARKDOWN, commands_in
-from bot.pulls.publish.reply_marks import answered
+from bot.pulls.publish.replies import answered
 from bot.render.marks import unmarked
 from bot.tasks import UserMessage
 

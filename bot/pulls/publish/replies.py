@@ -1,19 +1,24 @@
-"""Posts the bot's replies to comments, within rate limits."""
+"""Posts the bot's replies to comments, within rate limits.
+
+Each reply has a mark, by which it is posted only once and its conversation is read again later.
+"""
 
 import logging
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from pydantic import BaseModel
+
+from agents.retrieval.conventions import ProposedConvention
 from agents.types.change import digest
-from agents.types.message import is_chinese, text
-from bot.pulls.commands.command import ReplyLines
+from agents.types.message import Message, is_chinese, text
+from bot.github import Comment, Conversation
 from bot.pulls.context import JobContext
-from bot.pulls.publish.publisher import PERMANENT_ERRORS
-from bot.pulls.publish.reply_marks import Answered, ReplyMark, reply_to
 from bot.render.markdown import MarkdownTranslator
-from bot.render.marks import marked
-from bot.tasks import UserMessage
-from bot.types import GitHubError
+from bot.render.marks import Mark, marked, read_mark
+from bot.tasks import UserMessage, Withdraw
+from bot.types import PERMANENT_ERRORS, GitHubError
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +28,40 @@ MAX_COMMENTS_PER_PERSON = 40
 NOT_PROSE = re.compile(r"```.*?```|`[^`\n]*`|@\S+|^>[^\n]*|^ */review(?: +[a-z]+)?", re.DOTALL | re.MULTILINE | re.I)
 TOO_MANY = text("That is too many requests. Try again in ten minutes.")
 NO_MODEL = text("That takes a model, and none is configured. The operator can set one up.")
+
+
+class Answered(BaseModel, frozen=True):
+    asks: bool = False
+    """It puts a question to the author."""
+    proposal: ProposedConvention | None = None
+    """Kept here and nowhere else until someone with write access confirms it."""
+    withdrawal: Withdraw | None = None
+
+
+class ReplyMark(Mark, frozen=True):
+    kind = "ReplyMark"
+    delivery: str
+    answer: Answered | None = None
+    """Set for a turn of a conversation, as opposed to a command's fixed reply."""
+
+
+def all_comments(conversation: Conversation) -> list[Comment]:
+    return [*conversation.comments, *(comment for thread in conversation.threads for comment in thread.comments)]
+
+
+def reply_to(delivery: str, conversation: Conversation) -> Comment | None:
+    marks = ((comment, read_mark(comment.body, ReplyMark)) for comment in all_comments(conversation) if comment.mine)
+    return next((comment for comment, mark in marks if mark and mark.delivery == delivery), None)
+
+
+def answered(comment: Comment) -> Answered | None:
+    """Reads a reply's mark. None if someone else has edited it: it could then show one proposal and hide another."""
+    mark = read_mark(comment.body, ReplyMark) if comment.mine and not comment.tampered else None
+    return mark.answer if mark else None
+
+
+def proposals(comments: Iterable[Comment]) -> Iterator[ProposedConvention]:
+    return (answer.proposal for answer in map(answered, comments) if answer and answer.proposal)
 
 
 def within_limit(context: JobContext, key: str, limit: int) -> bool:
@@ -38,7 +77,7 @@ def acknowledge(context: JobContext, message: UserMessage) -> None:
             context.repo.react(message.comment, "eyes", inline=message.thread is not None)
 
 
-def post_notice(context: JobContext, message: UserMessage, lines: ReplyLines) -> None:
+def post_notice(context: JobContext, message: UserMessage, lines: Sequence[Message]) -> None:
     """Reply with fixed wording, unless this person recently got the same notice or too many others."""
     if not lines or context.is_silent:
         return

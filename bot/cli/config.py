@@ -12,7 +12,7 @@ from agents.types.message import Message
 from bot.cli.convert import convert, why_not_ours
 from bot.cli.options import EXISTING_FILE, CannotRun, read_config_file, repository_root
 from bot.diffs.git.local import default_branch_name, tracked_files
-from bot.pulls.unread_config import in_subfolders, subfolder_note
+from bot.pulls.rules import in_subfolders, subfolder_note
 from bot.render.escape import one_line
 from config import RepoConfig
 from config.loader import CONFIG_PATHS, OTHER_BOTS_PATHS, ConfigError, ConfigFile, Problem, parse_config

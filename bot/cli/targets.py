@@ -15,8 +15,7 @@ from bot.cli.answers import LocalAnswers, LocalFileReviews
 from bot.cli.options import CannotRun, repository_root
 from bot.diffs import ChangeSource, DiffError, from_local, from_patch, from_staged, local_config
 from bot.diffs.source import MAX_BYTES, ConfigParser, parse_alone
-from bot.pulls.rules import rules_from
-from bot.pulls.unread_config import other_bots_notes, subfolder_notes
+from bot.pulls.rules import other_bots_notes, rules_from, subfolder_notes
 from config import RepoConfig, Settings
 from config.loader import ConfigFile
 

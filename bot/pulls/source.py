@@ -22,8 +22,7 @@ from bot.diffs import ChangeSource, GitCache, GitUnreachable, from_listing
 from bot.diffs.source import ConfigParser
 from bot.github import Conversation, Repo
 from bot.github.advisories import GitHubAdvisories
-from bot.pulls.rules import Rules, rules_from
-from bot.pulls.unread_config import other_bots_notes, subfolder_notes
+from bot.pulls.rules import Rules, other_bots_notes, rules_from, subfolder_notes
 from bot.store.pull_state import PullChanged
 from bot.types import NotFound, NotPermitted, Pull, Refused
 from config import RepoConfig, Settings

@@ -92,7 +92,8 @@ class Services:
     git: GitCache
     index: ParseCache
 
-    def start_run(
+    @contextmanager
+    def run(
         self,
         job: Job,
         control: JobControl,
@@ -103,8 +104,8 @@ class Services:
         urgent: bool = False,
         fresh: bool = False,
         outsider: str | None = None,
-    ) -> ModelRun:
-        """Sets up a metered, cached model and a trace. The caller must call `end_run`.
+    ) -> Iterator[ModelRun]:
+        """Sets up a metered, cached model and a trace, and stores the run however the block ends.
 
         A `fresh` run ignores answers cached by earlier deliveries. An `outsider` is the person without write access
         whose daily allowance pays for the run. `person` and `urgent` are for `ModelServer.session`.
@@ -118,7 +119,14 @@ class Services:
         run = ModelRun(job, title, head, trace, model, budget)
         budget.on_paid = lambda: self.save_run(run)
         self.save_run(run)
-        return run
+        failure = None
+        try:
+            yield run
+        except BaseException as error:
+            failure = error
+            raise
+        finally:
+            self.end_run(run, failure)
 
     def save_run(self, run: ModelRun, *, with_trace: bool = False) -> None:
         """Stores the run as it stands. This follows each paid call, so that a restart loses no tokens."""
@@ -134,20 +142,6 @@ class Services:
         run.failure = failure
         self._count(run.record(self.settings.budgets))
         self.save_run(run, with_trace=True)
-
-    @contextmanager
-    def run(
-        self, job: Job, control: JobControl, *, title: str, person: str, outsider: str | None = None
-    ) -> Iterator[ModelRun]:
-        """Starts an urgent run for a person's comment, and ends it however the block ends."""
-        run, failure = self.start_run(job, control, title=title, person=person, urgent=True, outsider=outsider), None
-        try:
-            yield run
-        except BaseException as error:
-            failure = error
-            raise
-        finally:
-            self.end_run(run, failure)
 
     def _budget(self, job: Job, outsider: str | None) -> ReviewBudget:
         settings, installation = self.settings, job.repository.installation

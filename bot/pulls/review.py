@@ -6,7 +6,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -115,18 +115,12 @@ class AppReview:
         self._check, self._pool = check, pool
         self._conversation = pool.submit(context.repo.conversation, pull.number)
         self._model_run: ModelRun | None = None
+        self._cleanup = ExitStack()
 
     def run(self) -> None:
         """Runs `review_pull`, then stores the trace for the dashboard, with the error if any step failed."""
-        failure = None
-        try:
+        with self._cleanup:
             review_pull(self)
-        except BaseException as error:
-            failure = error
-            raise
-        finally:
-            if self._model_run:
-                self._context.services.end_run(self._model_run, failure)
 
     def fetch(self) -> AbstractContextManager[PullSource]:
         """Starts the check at once, unless the config, which arrives with the code, is likely to rule a review out."""
@@ -180,7 +174,7 @@ class AppReview:
         if has_lost_model(services.database, services.settings):
             source = source.with_unreviewed(MODEL_LOST)
         outsider = paying_outsider(task, pull, context.repo.permission) if services.models else None
-        run = self._model_run = services.start_run(
+        model_run = services.run(
             context.job,
             context.control,
             title=pull.title,
@@ -189,6 +183,7 @@ class AppReview:
             fresh=task.full,
             outsider=outsider,
         )
+        run = self._model_run = self._cleanup.enter_context(model_run)  # it ends after publishing
         with self._check.showing_progress(run.model), stoppable(context.control.checkpoint):
             review = run.review = source.review(conversation, history, run.model, run.trace, services.index, task.focus)
         return StoredReview.of(

@@ -36,9 +36,9 @@ def withdraw_finding(context: JobContext, task: Withdraw) -> None:
 
 def reflect_on_dismissal(context: JobContext, task: ProposeConvention) -> None:
     """Propose a convention based on the reason for a dismissal. Nobody asked for one, so failures are only logged."""
-    state, message = context.load(), task.message
+    state, message, services = context.load(), task.message, context.services
     dismissal = state.dismissals.get(task.finding)
-    if not (dismissal and context.services.models):
+    if not (dismissal and services.models):
         return
     if not within_limit(context, f"reflections:{message.by}", MAX_PROPOSALS_PER_PERSON):
         return
@@ -46,7 +46,7 @@ def reflect_on_dismissal(context: JobContext, task: ProposeConvention) -> None:
     if not pull.open:
         return
     try:
-        with context.services.run(context.job, context.control, title=pull.title, person=message.by) as run:
+        with services.run(context.job, context.control, title=pull.title, person=message.by, urgent=True) as run:
             convention = run.model and convention_from_dismissal(dismissal, context.conventions.all(), run.model)
     except ModelError as error:
         log.warning("No convention could be drawn from a dismissal: %s", error)

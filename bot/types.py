@@ -44,6 +44,10 @@ class Pull:
     """`OWNER/NAME` of the repository that has the branch. None for a deleted fork."""
     opened_at: float = 0
 
+    @property
+    def by_bot(self) -> bool:
+        return self.author.endswith("[bot]")
+
 
 @dataclass(frozen=True)
 class ListedFile:

@@ -163,7 +163,7 @@ class LiveTest:
                 return "git fetches the head commit by its id, with a read-only token."
 
     def _permission(self) -> str:
-        if not self.pull.by_insider or self.pull.author.endswith("[bot]"):
+        if not self.pull.by_insider or self.pull.by_bot:
             raise NotTried("It needs a pull request by a person with access to the repository.")
         found = self.repo.permission(self.pull.author)
         _require(found != "none", "GitHub reports no permission for the author, who has access.")
@@ -225,7 +225,7 @@ class LiveTest:
 
     def _edit_thread(self) -> str:
         body = self._body("inline comment, edited")
-        self.repo.edit_openers({self._need_thread().opener: body})
+        self.repo.edit_first_comments({self._need_thread().first_node_id: body})
         self._read_back(self._own_thread, "The edit did not show.", lambda now: now.comments[0].body == body)
         return "The inline comment is edited through GraphQL."
 

@@ -90,7 +90,7 @@ class Thread:
     can_resolve: bool
     comments: tuple[Comment, ...]
     """Oldest first, and never empty."""
-    opener: str
+    first_node_id: str
     """The first comment's id in GraphQL."""
 
 
@@ -191,7 +191,7 @@ def _thread(node: Json, published: list[Json], ours: set[str]) -> Thread:
         outdated=node["isOutdated"],
         can_resolve=node["viewerCanResolve"],
         comments=tuple(_comment(reply, ours) for reply in published),
-        opener=published[0]["id"],
+        first_node_id=published[0]["id"],
     )
 
 

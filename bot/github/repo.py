@@ -182,9 +182,9 @@ class Repo:
         names = {True: "resolveReviewThread", False: "unresolveReviewThread"}
         self._mutate([(names[resolved], {"threadId": thread}) for thread, resolved in threads.items()])
 
-    def edit_openers(self, bodies: Mapping[str, str]) -> set[str]:
+    def edit_first_comments(self, bodies: Mapping[str, str]) -> set[str]:
         """Edits the first comments of several threads in one request. Returns the ids of those that were edited."""
-        edits = [{"pullRequestReviewCommentId": opener, "body": body} for opener, body in bodies.items()]
+        edits = [{"pullRequestReviewCommentId": node_id, "body": body} for node_id, body in bodies.items()]
         done = self._mutate([("updatePullRequestReviewComment", edit) for edit in edits])
         return set(compress(bodies, done))
 

@@ -28,7 +28,7 @@ from bot.store.conventions import ConventionStore
 from bot.store.database import Database
 from bot.store.pull_state import PullChanged, PullState
 from bot.store.pulls import PullStore
-from bot.store.runs import OVERTAKEN, RunRecord, Runs
+from bot.store.runs import SUPERSEDED_ERROR, RunRecord, Runs
 from bot.tasks import Job, JobControl, Superseded, Task
 from bot.types import Pull
 from config import RepoConfig
@@ -76,7 +76,7 @@ class ModelRun:
 def _explain(error: BaseException) -> str:
     """Describes an error. A model's failure gets the same words that the pull request got."""
     if isinstance(error, Superseded | PullChanged):
-        return OVERTAKEN
+        return SUPERSEDED_ERROR
     return str(error.cause) if isinstance(error, ModelError) else describe(error)
 
 

@@ -29,7 +29,7 @@ HANDLERS: dict[type[tasks.Task], Callable[[JobContext, Any], None]] = {
     tasks.RunCommand: handler.run_command,
     tasks.AnswerMessage: reply.answer_message,
     tasks.Withdraw: followups.withdraw_finding,
-    tasks.ProposeConvention: followups.reflect_on_dismissal,
+    tasks.ProposeConvention: followups.propose_convention,
     tasks.ReportDeepReview: followups.report_deep_review,
     tasks.Rerun: checks.rerun,
     tasks.ShareCheck: checks.share_check,

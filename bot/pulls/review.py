@@ -337,13 +337,13 @@ def _passes(review: Review) -> bool:
 def _failing_at_same_commit(steps: "CommandLineReview") -> int | None:
     """Reviews the other pull requests with this head, posting nothing, and returns the first that does not pass.
 
-    A job's result belongs to the commit, so a pass would be theirs too. An outsider's gets only the analyzers.
+    An Action's result belongs to the commit, so a pass would also pass them. No model is spent on an outsider's.
     """
     repo = steps.repo
     for listed in repo.pulls_at(steps.pull.head):
         if listed.number != steps.pull.number and not listed.draft:
             pull, conversation = repo.pull(listed.number), repo.conversation(listed.number)
-            model = steps.model if pull.by_insider or pull.author.endswith("[bot]") else None
+            model = steps.model if pull.by_insider or pull.by_bot else None
             other = replace(steps, pull=pull, conversation=conversation, model=model, post=False, state=PullState())
             review = review_pull(other).review
             if not _passes(review) or (steps.model and review.coverage.analyzers_only and not review.verdict.passed_by):
@@ -363,7 +363,7 @@ class CommandLineReview:
     model: Model | None
     trace: Trace
     advisories: bool
-    """Whether to look them up."""
+    """Whether to look up the advisories of changed packages."""
     post: bool
     state: PullState = field(default_factory=PullState)
     remarks: list[Message] = field(default_factory=list)
@@ -402,5 +402,7 @@ class CommandLineReview:
             number = self.pull.number
             conversation = fetch_if_unchanged(self.repo, number, reviewed)
             posted = Posted.read(conversation)
-            Publisher(self.repo, number, self.state, reviewed, posted, remarks=self.remarks, listening=False).publish()
+            Publisher(
+                self.repo, number, self.state, reviewed, posted, remarks=self.remarks, has_service=False
+            ).publish()
             explain_approval(self.repo, number, self.state, reviewed, conversation)

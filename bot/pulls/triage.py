@@ -108,4 +108,4 @@ def _is_team_work(task: ReviewPull, pull: Pull) -> bool:
     Pushing to the repository's own branches takes write access. Opening a pull request between two of them does not,
     if the repository is public.
     """
-    return not pull.from_fork and (task.trigger == "pushed" or pull.by_insider or pull.author.endswith("[bot]"))
+    return not pull.from_fork and (task.trigger == "pushed" or pull.by_insider or pull.by_bot)

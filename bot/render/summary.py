@@ -49,7 +49,7 @@ class ReviewProgress:
     retry_in: float | None = None
     """Seconds until the bot tries again by itself, if it will."""
     remarks: tuple[Message, ...] = ()
-    listening: bool = True
+    has_service: bool = True
     """Whether all commands work. On the command line and in an Action, only `approve` and `dismiss` do."""
 
 
@@ -159,7 +159,7 @@ def _next_step(review: Review, config: RepoConfig, links: Links, progress: Revie
         return [*dispute, _retry_notice(progress.retry_in)]
     if not links.repository_url or review.verdict.conclusion != "action_required":
         return dispute
-    if review.coverage.unreviewed and not progress.listening:
+    if review.coverage.unreviewed and not progress.has_service:
         return [text("Run this review again once that is fixed, or once someone else with write access has approved.")]
     if review.coverage.unreviewed:
         return [text("It will not try again by itself. Comment `/review` to retry, or have a maintainer approve.")]
@@ -195,7 +195,7 @@ def _footer(translator: MarkdownTranslator, links: Links, progress: ReviewProgre
         return None
     commit = translator.say(text("For commit {commit}", commit=links.head[:7]))
     return small(
-        dotted(commit, translator.say(text("`/review help` lists the commands")) if progress.listening else None)
+        dotted(commit, translator.say(text("`/review help` lists the commands")) if progress.has_service else None)
     )
 
 

@@ -262,7 +262,7 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
             commit = before
         return False
 
-    def looked_at(self, commit: str | None, at: float) -> PublishedVerdict | None:
+    def verdict_seen(self, commit: str | None, at: float) -> PublishedVerdict | None:
         """Returns the verdict that a person could see at a given time, limited to one commit if that is known."""
         seen = (each for each in reversed(self.published) if each.at <= at and commit in (None, each.commit))
         return next(seen, None)

@@ -19,7 +19,7 @@ from bot.tasks import Job
 
 KEPT_DAYS = 90
 """Longer than the default for a trace, which holds source code."""
-OVERTAKEN = "The pull request changed, or another job took its review over."
+SUPERSEDED_ERROR = "The pull request changed, or another job took its review over."
 """The `error` of a run that was stopped."""
 
 

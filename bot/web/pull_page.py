@@ -9,7 +9,7 @@ from bot.pulls.publish.checks import worst_of
 from bot.store.events import Event
 from bot.store.pull_state import FindingStatus, PullState, Stage
 from bot.store.pulls import PullStore
-from bot.store.runs import OVERTAKEN, RunRecord
+from bot.store.runs import SUPERSEDED_ERROR, RunRecord
 from bot.tasks import ReviewPull
 
 
@@ -76,7 +76,7 @@ def _outcome(run: RunRecord, state: PullState, *, is_newest: bool) -> str:
         return "failed" if run.error else "conversation"
     if state.current and state.current.run == run.id:
         return "pending"
-    if run.verdict or run.error == OVERTAKEN:
+    if run.verdict or run.error == SUPERSEDED_ERROR:
         return "overtaken"
     if run.error:
         return "failed"

@@ -31,7 +31,7 @@ class Access(Enum):
     OTHER_WRITER = text("anyone with write access other than the author, or a maintainer or admin")
 
     def allows(self, is_author: bool, permission: Callable[[], Permission], has_pushed: Callable[[], bool]) -> bool:
-        """`has_pushed` says whether they pushed code to the pull request, which makes them no other writer."""
+        """`has_pushed` says whether they pushed code to the pull request, which makes them count as an author."""
         if self is Access.OTHER_WRITER:
             return permission() in MAINTAINERS or (permission() in WRITERS and not (is_author or has_pushed()))
         return (is_author and self is Access.AUTHOR_OR_WRITER) or permission() in WRITERS

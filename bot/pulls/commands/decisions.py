@@ -94,7 +94,7 @@ def approve(context: JobContext, task: RunCommand) -> ReplyLines:
     The override covers what that verdict showed, so it does not approve a push made just before it.
     """
     state, message = context.load(), task.message
-    seen = state.looked_at(message.commit, message.at)
+    seen = state.verdict_seen(message.commit, message.at)
     if seen is None:
         return [text("There was no verdict to override yet. Wait for one, or comment `/review`.")]
     current = state.current or state.current_skip
@@ -155,8 +155,8 @@ def replay_decisions(
 def _verdict_seen(state: PullState, comment: Comment) -> PublishedVerdict | None:
     """Return the verdict that stood when a comment was written. For a review, only its own commit's counts."""
     if isinstance(comment, PostedReview):
-        return state.looked_at(comment.commit or "", comment.at)
-    return state.looked_at(None, comment.at)
+        return state.verdict_seen(comment.commit or "", comment.at)
+    return state.verdict_seen(None, comment.at)
 
 
 def _peoples_comments(conversation: Conversation) -> Iterator[tuple[Comment, int]]:

@@ -67,7 +67,7 @@ class Check:
             while not done.wait(pause):
                 pause = min(2 * pause, MAX_PROGRESS_SECONDS)
                 if (progress := model.progress).asked and progress != shown:
-                    with suppress(GitHubError, Superseded):  # the review finds out for itself
+                    with suppress(GitHubError, Superseded):  # the review meets the same error, and handles it
                         self._show(progress)
                         shown = progress
 

@@ -98,7 +98,7 @@ class Posted:
         marks = [(thread.mark, thread.comment) for thread in self.threads.values()]
         if self.summary and (summary := read_mark(self.summary.body, SummaryMark)):
             marks = [*((mark, self.summary) for mark in summary.findings), *marks]
-        return (_believable(mark, comment) for mark, comment in marks if not comment.tampered)
+        return (_without_doubtful_dismissal(mark, comment) for mark, comment in marks if not comment.tampered)
 
 
 def recover(state: PullState, posted: Posted) -> History:
@@ -134,7 +134,7 @@ def _is_ours(review: PostedReview, shared: bool) -> bool:
     return not shared or edited_approval or read_mark(review.body, ReviewMark) is not None
 
 
-def _believable(mark: FindingMark, comment: Comment) -> FindingMark:
+def _without_doubtful_dismissal(mark: FindingMark, comment: Comment) -> FindingMark:
     """Reads a dismissal under the workflows' account as an open finding.
 
     It could be forged by making another workflow repeat some text. There, only the person's own comment counts.
@@ -158,7 +158,7 @@ def human_approvals(
     """Returns people's approvals that are in force, by review id.
 
     Each is tied to a change when it is first seen, so it does not cover what a later change of base brings in. A run
-    with a token sees each anew, and goes by the verdict that stood at its time.
+    with no database remembers none, so it ties each to the verdict that was showing when it was given.
     """
     verdicts = {verdict.commit: verdict for verdict in (*state.published, state.verdict_on(reviewed))}
     found = {}
@@ -166,11 +166,11 @@ def human_approvals(
         if review.id in state.human_approvals:
             found[review.id] = state.human_approvals[review.id]
         elif review.commit and review.commit in verdicts:
-            seen = state.looked_at(review.commit, review.at) if conversation.shared else None
+            seen = state.verdict_seen(review.commit, review.at) if conversation.shared else None
             approval = (seen or verdicts[review.commit]).approval(review.author)
             found[review.id] = approval if is_colleague(review.author) else None
         if found.get(review.id) and (changed := _base_change_after(review, conversation, state)):
-            before = state.looked_at(review.commit, changed)
+            before = state.verdict_seen(review.commit, changed)
             found[review.id] = before.approval(review.author) if before else None
     return found
 
@@ -178,7 +178,7 @@ def human_approvals(
 def _base_change_after(review: PostedReview, conversation: Conversation, state: PullState) -> float | None:
     """Returns when the base next changed, for an approval that came before its commit had a verdict, as on a draft."""
     rounding = 0 if conversation.shared else 1  # GitHub's times are whole seconds, and the App's own are not
-    if state.looked_at(review.commit, review.at + rounding):
+    if state.verdict_seen(review.commit, review.at + rounding):
         return None
     return min((at for at in conversation.base_changes() if at > review.at), default=None)
 

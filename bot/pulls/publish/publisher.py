@@ -40,7 +40,7 @@ from bot.render.summary import (
 from bot.store.pull_state import Fix, PullChanged, PullState, StoredReview
 from bot.types import PERMANENT_ERRORS, GitHubError, InlineComment, NotFound, ReviewEvent
 
-FindingStatus = Dismissal | Fix | Finding
+FindingState = Dismissal | Fix | Finding
 """Dismissed, fixed, or still open."""
 
 VERDICT_REFUSED = re.compile(r"approv|request changes|own pull request", re.IGNORECASE)
@@ -128,7 +128,7 @@ class Publisher:
     """What went wrong while publishing, for the author to read."""
     retrying: bool = False
     """Several attempts have failed. Large requests can time out every time, so they are now avoided."""
-    listening: bool = True
+    has_service: bool = True
     """Whether a service is running, which has a database and answers commands."""
     _placed: set[str] = field(default_factory=set)
 
@@ -147,7 +147,7 @@ class Publisher:
             dismissed=tuple(self.state.dismissals.values()),
             retry_in=self.reviewed.retry_in,
             remarks=tuple(self.remarks),
-            listening=self.listening,
+            has_service=self.has_service,
         )
 
     @property
@@ -182,7 +182,7 @@ class Publisher:
 
     def _must_record_verdict(self) -> bool:
         """Whether a run with no database must post a review, so that a later one knows what a person approved."""
-        if self.listening:
+        if self.has_service:
             return False
         review, now, recorded = self.reviewed.review, self.state.verdict_on(self.reviewed), self.state.published
         if review.verdict.conclusion not in ("failure", "action_required"):
@@ -231,7 +231,7 @@ class Publisher:
                 self.repo.delete_pending_review(self.number, review.id)
 
     def _send_review(self, event: ReviewEvent, mark: ReviewMark, findings: Sequence[Finding]) -> None:
-        if not self.listening:
+        if not self.has_service:
             verdict = self.state.verdict_on(self.reviewed)
             mark = replace(mark, fingerprint=verdict.fingerprint, scope=verdict.scope)
         body = marked(review_body(self.reviewed.review, self.reviewed.config, self.remarks), mark)
@@ -259,7 +259,7 @@ class Publisher:
         dispute = how_to_dispute(config) if is_stopped_by_findings(review, config) and blocks(finding, config) else None
         return finding_comment(finding, self._language, self.links, dispute)
 
-    def _update_comments(self, changed: Sequence[tuple[FindingThread, FindingStatus]]) -> None:
+    def _update_comments(self, changed: Sequence[tuple[FindingThread, FindingState]]) -> None:
         """Resolves or reopens threads, then edits their first comments.
 
         The marks change last. So each thread is resolved once, and stays open if a person reopens it.
@@ -271,17 +271,20 @@ class Publisher:
             self.repo.set_resolved(
                 {each.id: now for each, now in settled if each.resolved != now and (each.resolved or each.can_resolve)}
             )
-        bodies, edited = {posted.thread.opener: self._updated_body(posted, status) for posted, status in changed}, set()
+        bodies, edited = (
+            {posted.thread.first_node_id: self._updated_body(posted, status) for posted, status in changed},
+            set(),
+        )
         if len(bodies) > 1 and not self.retrying:
             with suppress(*PERMANENT_ERRORS):
-                edited = self.repo.edit_openers(bodies)
+                edited = self.repo.edit_first_comments(bodies)
         for posted, _ in changed:
-            if posted.thread.opener not in edited:
+            if posted.thread.first_node_id not in edited:
                 self.checkpoint()
                 with suppress(*PERMANENT_ERRORS):
-                    self.repo.edit_comment(posted.comment.id, bodies[posted.thread.opener], inline=True)
+                    self.repo.edit_comment(posted.comment.id, bodies[posted.thread.first_node_id], inline=True)
 
-    def _updated_body(self, posted: FindingThread, status: FindingStatus) -> str:
+    def _updated_body(self, posted: FindingThread, status: FindingState) -> str:
         match status:
             case Dismissal():
                 return mark_dismissed(posted.comment.body, status, self._language)
@@ -346,7 +349,7 @@ def _outdated_review(action: ReviewAction, posted: Posted) -> PostedReview | Non
     return posted.standing if posted.standing and posted.standing.state != REVIEW_STATES.get(action.event) else None
 
 
-def _changed_threads(state: PullState, posted: Posted) -> Iterator[tuple[FindingThread, FindingStatus]]:
+def _changed_threads(state: PullState, posted: Posted) -> Iterator[tuple[FindingThread, FindingState]]:
     """Yields each thread whose comment shows an outdated status, with the present status."""
     opened = {finding.id: finding for finding in state.history.findings}
     for key, thread in posted.threads.items():

@@ -107,7 +107,7 @@ def _complete_held_skip(
     conversation: Conversation,
     remark: Message | None = None,
 ) -> None:
-    """Completes the check of a skipped change, which passes only on a person's word."""
+    """Completes the check of a skipped change, which passes only if a person approves it."""
     review, standing = skipped.review, Posted.read(conversation).standing
     state.add_published(state.verdict_on(skipped, time.time()))
     if review.verdict.outcome != "approve":

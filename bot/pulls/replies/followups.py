@@ -34,7 +34,7 @@ def withdraw_finding(context: JobContext, task: Withdraw) -> None:
         apply_dismissals(context, state, dismissal)
 
 
-def reflect_on_dismissal(context: JobContext, task: ProposeConvention) -> None:
+def propose_convention(context: JobContext, task: ProposeConvention) -> None:
     """Propose a convention based on the reason for a dismissal. Nobody asked for one, so failures are only logged."""
     state, message, services = context.load(), task.message, context.services
     dismissal = state.dismissals.get(task.finding)

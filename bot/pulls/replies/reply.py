@@ -29,7 +29,7 @@ from bot.pulls.publish.replies import (
     translator_for,
     within_limit,
 )
-from bot.pulls.replies.transcript import Address, address, questions, speaker, turns
+from bot.pulls.replies.transcript import Addressee, addressee_of, questions, speaker, turns
 from bot.pulls.review import load_history, review_pull
 from bot.pulls.source import PullSource
 from bot.render.conversation import response_comment
@@ -113,14 +113,14 @@ class ReplyJob:
         return StoredMemory(context.services.database, context.job.repository, context.number, self.task.message.thread)
 
     def run(self) -> None:
-        addressee = Address.BOT if self.task.question else self._addressee()
+        addressee = Addressee.BOT if self.task.question else self._addressee()
         answers = sum(answered(comment) is not None for comment in self.comments)
-        if addressee is Address.OTHERS or answers > MAX_ANSWERS:
+        if addressee is Addressee.OTHERS or answers > MAX_ANSWERS:
             return
         if answers == MAX_ANSWERS:
             self._decline(text("This conversation has reached its limit of {limit} answers.", limit=MAX_ANSWERS))
             return
-        direct = addressee is Address.BOT
+        direct = addressee is Addressee.BOT
         if not self.context.services.models:
             if direct:
                 self._decline(NO_MODEL)
@@ -130,20 +130,20 @@ class ReplyJob:
         except ModelError as error:
             self._decline(text("I could not answer. {cause}", cause=error.cause))
 
-    def _addressee(self) -> Address:
+    def _addressee(self) -> Addressee:
         """Decide whom this reply addresses. If it may be the bot, apply the rate limit and add a reaction."""
         context, message = self.context, self.task.message
         if not (message.by == self.pull.author or self.is_writer(message.by)):
-            return Address.OTHERS
+            return Addressee.OTHERS
         before = [comment for comment in self.comments if comment.id < (message.comment or 0)]
-        addressee = address(
+        addressee = addressee_of(
             message, before, self.pull.author, lambda: context.services.github.info.slug, self.is_writer
         )
-        if addressee is Address.OTHERS:
+        if addressee is Addressee.OTHERS:
             return addressee
         if not within_limit(context, f"thread:{message.thread}", MAX_REPLIES_PER_THREAD):
             post_notice(context, message, [TOO_MANY])
-            return Address.OTHERS
+            return Addressee.OTHERS
         acknowledge(context, message)
         return addressee
 

@@ -19,36 +19,36 @@ MAX_PARTICIPANTS = 10
 MAX_MENTION_LOOKUPS = 3
 
 
-class Address(Enum):
+class Addressee(Enum):
     OTHERS = auto()
     PERHAPS = auto()
     """The message follows one by the bot and mentions nobody."""
     BOT = auto()
 
 
-def address(
+def addressee_of(
     message: UserMessage,
     before: Sequence[Comment],
     author: str,
     app_name: Callable[[], str],
     is_writer: Callable[[str], bool],
-) -> Address:
+) -> Addressee:
     """Decide whom a reply in one of the bot's threads addresses."""
     participants = {login.lower() for login in (author, *(comment.author for comment in before))}
     mentioned = _mentioned(message.body, app_name)
-    if mentioned is Address.BOT or (mentioned and _mentions_a_person(message.body, participants, is_writer)):
+    if mentioned is Addressee.BOT or (mentioned and _mentions_a_person(message.body, participants, is_writer)):
         return mentioned
     if message.by == author and _has_open_question(author, before):
-        return Address.BOT
+        return Addressee.BOT
     for comment in reversed(before):
         if comment.mine:
-            return Address.PERHAPS
+            return Addressee.PERHAPS
         if comment.author == message.by:  # they are still addressing whoever they last mentioned
             if mentioned := _mentioned(comment.body, app_name):
-                return Address.PERHAPS if mentioned is Address.BOT else mentioned
+                return Addressee.PERHAPS if mentioned is Addressee.BOT else mentioned
         elif not comment.by_bot:
             break
-    return Address.OTHERS
+    return Addressee.OTHERS
 
 
 def questions(comments: Sequence[Comment]) -> list[Comment]:
@@ -85,11 +85,11 @@ def _has_open_question(author: str, before: Sequence[Comment]) -> bool:
     return False
 
 
-def _mentioned(body: str, app_name: Callable[[], str]) -> Address | None:
+def _mentioned(body: str, app_name: Callable[[], str]) -> Addressee | None:
     logins = _mentions(body)
     if not logins:
         return None
-    return Address.BOT if "diffjury" in logins or app_name().lower() in logins else Address.OTHERS
+    return Addressee.BOT if "diffjury" in logins or app_name().lower() in logins else Addressee.OTHERS
 
 
 def _mentions_a_person(body: str, participants: set[str], is_writer: Callable[[str], bool]) -> bool:

@@ -21,7 +21,7 @@ from bot.diffs.content import (
     to_text,
 )
 from bot.diffs.hunks import parse_hunks, side_text, whole_file
-from bot.diffs.source import ChangeSource, DiffError, TooLarge, check_size
+from bot.diffs.source import SOURCE_IN_LFS, ChangeSource, DiffError, TooLarge, check_size
 from bot.types import ListedFile
 
 _SUBMODULE = re.compile(r"Subproject commit [0-9a-f]{40,64}(-dirty)?\n")
@@ -70,7 +70,7 @@ def classified(file: FileChange) -> FileChange:
         return replace(file, kind="submodule")
     if _last_version_matches(file, LFS_POINTER):
         if named_as_source(file.path) and file.status != "deleted":
-            return replace(file, unreadable=text("The file is named as source code, but its content is in Git LFS."))
+            return replace(file, unreadable=SOURCE_IN_LFS)
         return replace(file, kind="lfs")
     if is_notebook(file.path) and file.status in ("added", "deleted"):
         side: Side = "right" if file.status == "added" else "left"

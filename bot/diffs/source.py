@@ -16,6 +16,7 @@ MAX_LINES = 200_000
 MAX_FILE_BYTES = 16 * MB
 MAX_BYTES = 128 * MB
 """The limit for a diff file, or for both versions of all changed text files together."""
+SOURCE_IN_LFS = text("The file is named as source code, but its content is in Git LFS.")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class ChangeSource:
 
 
 ConfigParser = Callable[[ConfigFile | None], RepoConfig]
-"""Gives the config in force from the default branch's file, with whatever lies under or replaces that."""
+"""Turns the default branch's file into the config in force, applying the organisation's file or `--config`."""
 
 
 def parse_alone(file: ConfigFile | None) -> RepoConfig:

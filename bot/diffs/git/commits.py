@@ -11,7 +11,7 @@ from agents.files.skips import is_excused
 from agents.plan.hunk_positions import with_hunk_positions
 from agents.secrets import find
 from agents.types.change import Change, FileChange, Hunk, Kind, Mark, Status
-from agents.types.message import Message, text
+from agents.types.message import Message
 from agents.types.workspace import Revision
 from agents.workflow.stopping import stop_if_unwanted
 from bot.diffs.content import SUBMODULE, Content, examine, named_as_source, output_hunks, path_text, submodule, to_text
@@ -19,14 +19,23 @@ from bot.diffs.git import generated
 from bot.diffs.git.command import Git
 from bot.diffs.git.workspace import GitWorkspace, TreeEntry, read_blobs
 from bot.diffs.hunks import parse_hunks, whole_file
-from bot.diffs.source import MAX_BYTES, ChangeSource, ConfigParser, TooLarge, check_size, file_too_large, parse_alone
+from bot.diffs.source import (
+    MAX_BYTES,
+    SOURCE_IN_LFS,
+    ChangeSource,
+    ConfigParser,
+    TooLarge,
+    check_size,
+    file_too_large,
+    parse_alone,
+)
 from config import RepoConfig
 
 Version = tuple[Revision, str]
 """A file at one revision."""
 
 _STATUS: dict[str, Status] = {"A": "added", "D": "deleted", "R": "renamed"}
-Pair = tuple[bytes, bytes]
+OldAndNew = tuple[bytes, bytes]
 
 _HEADER = re.compile(rb"^diff --git a/old/(\d+) .*\nindex .*\n--- .*\n\+\+\+ .*\n", re.MULTILINE)
 
@@ -204,7 +213,7 @@ def _examine(workspace: GitWorkspace, entries: dict[Version, TreeEntry]) -> Iter
             yield (at, path), examine(path, entries[at, path].mode, blob), len(by_blob[blob_id]) > 1
 
 
-def _comparable(old: Content | None, new: Content | None) -> tuple[bytes, bytes]:
+def _comparable(old: Content | None, new: Content | None) -> OldAndNew:
     if not all(side.whole for side in (old, new) if side):
         return b"", b""
     return old.data if old else b"", new.data if new else b""
@@ -230,11 +239,11 @@ def _why_unreadable(file: FileChange, sides: Sequence[Content]) -> Message | Non
     if not all(side.whole for side in sides):
         return file_too_large()
     if sides[-1].kind == "lfs" and file.status != "deleted" and named_as_source(file.path):
-        return text("The file is named as source code, but its content is in Git LFS.")
+        return SOURCE_IN_LFS
     return None
 
 
-def compare(pairs: Sequence[Pair]) -> list[tuple[Hunk, ...]]:
+def compare(pairs: Sequence[OldAndNew]) -> list[tuple[Hunk, ...]]:
     """Returns the hunks from each old content to its new one. Raises `TooLarge` before any line is parsed.
 
     Git compares temporary files that are named by number. So no path, attribute or configuration of the repository can
@@ -260,7 +269,7 @@ def _hunks(old: bytes, new: bytes, body: bytes | None) -> tuple[Hunk, ...]:
     return whole_file(to_text(old or new), "left" if old else "right")
 
 
-def _diff(pairs: dict[int, Pair]) -> dict[int, bytes]:
+def _diff(pairs: dict[int, OldAndNew]) -> dict[int, bytes]:
     if not pairs:
         return {}
     with TemporaryDirectory(prefix="diffjury-") as scratch:

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import IO, NamedTuple
 
 from agents.types.workspace import Revision, SearchMatch
-from bot.diffs.content import SUBMODULE, SYMLINK, Blob, Content, examine, path_text, to_text
+from bot.diffs.content import SUBMODULE, SYMLINK, Blob, Content, examine, is_notebook, path_text, to_text
 from bot.diffs.git.command import Git, GitError
 from bot.diffs.source import MAX_FILE_BYTES, MB
 from config.loader import CONFIG_PATHS, ConfigFile
@@ -136,5 +136,5 @@ def _matches(output: IO[bytes]) -> Iterator[SearchMatch]:
         record = b""
         path = path_text(name.partition(b":")[2])
         # A notebook is read as its cells, so a line number in its JSON would point to nothing.
-        if len(line) <= MAX_MATCH_BYTES and not path.lower().endswith(".ipynb"):
+        if len(line) <= MAX_MATCH_BYTES and not is_notebook(path):
             yield SearchMatch(path, int(number), to_text(line.removesuffix(b"\n")))

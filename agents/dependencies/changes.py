@@ -10,6 +10,7 @@ from agents.dependencies.locks import LockChange, NotWhole, Unparsable, package_
 from agents.dependencies.manifests import declared_for
 from agents.dependencies.tampering import Sign, signs_of_tampering
 from agents.files.kinds import folder_of
+from agents.files.linter_process import ProgramFailed
 from agents.files.skips import Treatment, is_lock_file
 from agents.secrets import mask
 from agents.types.change import Change, FileChange
@@ -50,7 +51,7 @@ def read_dependencies(
             locks.append(read_lock(file, workspace))
         except Unparsable as error:
             decided[file.path] = Treatment("waiting", error.cause)
-        except NotWhole as error:
+        except (NotWhole, ProgramFailed) as error:
             decided[file.path] = Treatment("failed", error.cause)
         else:
             if _unpins(file, change):

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
 from typing import Any
@@ -14,10 +14,12 @@ from agents.dependencies.formats import GO_MOD, GO_SUM, Format, format_of
 from agents.dependencies.formats.documents import load_yaml
 from agents.dependencies.package import Ecosystem, Package, Source, normalized
 from agents.dependencies.versions import comparable, is_major
+from agents.files.parser_process import in_child_process
 from agents.secrets import mask
 from agents.types.change import FileChange, Side
 from agents.types.message import UserFacingError, text
 from agents.types.packages import PackageChange
+from agents.types.replace import replace
 from agents.types.workspace import Workspace, revision_of
 
 _VERSION_WITHIN = 12
@@ -83,7 +85,7 @@ class LockChange:
 
 
 def read_lock(file: FileChange, workspace: Workspace) -> LockChange:
-    """Parses both sides of a file. Raises `Unparsable` or `NotWhole`."""
+    """Parses both sides of a file. Raises `Unparsable`, `NotWhole` or `ProgramFailed`."""
     if not (kind := format_of(file.path)):
         raise Unparsable(text("There is no parser for this kind of lock file, so a person must look."))
     old_kind = format_of(file.base_path)
@@ -125,12 +127,17 @@ def _source(file: FileChange, kind: Format, workspace: Workspace, side: Side) ->
 
 def _parse(kind: Format, source: str, side: Side) -> list[Package]:
     try:
-        return list(kind.parse(source))
+        return _packages(kind, source)
     except ValueError as error:
         cause = " ".join(mask(str(error)).split())[:200]
     if side == "left":
         raise Unparsable(text("Its old version could not be parsed, so a person must look: {cause}", cause=cause))
     raise Unparsable(text("It could not be parsed, so a person must look: {cause}", cause=cause))
+
+
+@in_child_process
+def _packages(kind: Format, source: str) -> list[Package]:
+    return list(kind.parse(source))
 
 
 def _without_go_mod(sums: list[Package], side: Side, folder: str, workspace: Workspace) -> list[Package]:
@@ -201,5 +208,4 @@ def _change(lock: LockChange, name: str, old: Package | None, new: Package | Non
     one, other = (comparable(package.version, lock.ecosystem) for package in (old, new))
     if one is None or other is None or one == other:
         return change
-    kind = "raised" if one < other else "lowered"
-    return change.model_copy(update={"kind": kind, "major": is_major(old.version, new.version)})
+    return replace(change, kind="raised" if one < other else "lowered", major=is_major(old.version, new.version))

@@ -19,7 +19,10 @@ def load_json(source: str, *, trailing_commas: bool = False) -> Table:
 
 def load_toml(source: str) -> Table:
     """Uses rtoml, because tomllib needs over ten seconds for a large `uv.lock`."""
-    return rtoml.loads(source)
+    try:
+        return rtoml.loads(source)
+    except ValueError as error:
+        raise ValueError(str(error)) from None  # rtoml's own error cannot be pickled, to leave the parser's process
 
 
 def load_yaml(source: str) -> list[Table]:

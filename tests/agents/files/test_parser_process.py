@@ -12,7 +12,7 @@ from agents.files.syntax import syntax_error
 from agents.workflow import stopping
 from tests.agents.analyzers.edits import analyzed
 from tests.fakes import parsers
-from tests.fakes.bad_files import nested_ifs
+from tests.fakes.bad_files import nested_ifs, nested_tables
 from tests.fakes.branch import Branch, reasons
 from tests.fakes.model import FakeModel
 from tests.fakes.product import wait_for
@@ -32,6 +32,13 @@ def test_such_a_file_is_held_even_when_the_model_has_read_it():
         assert any("input()" in call.prompt for call in model.calls if call.agent == "security")
     assert review.verdict.outcome == "hold"
     assert "The parser crashed on this file" in reasons(review)
+
+
+def test_a_lock_file_that_aborts_its_parser_is_held_and_the_others_are_read():
+    with FakeModel() as model:
+        review = Branch(model).review({"uv.lock": nested_tables(), "a.py": "x = 1\n"})
+    assert (review.verdict.outcome, review.coverage.reviewed) == ("hold", ("a.py",))
+    assert "No review of uv.lock. The parser crashed on this file" in reasons(review)
 
 
 @pytest.mark.parametrize("function", [parsers.spin, parsers.allocate, parsers.sleep])

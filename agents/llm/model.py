@@ -24,7 +24,8 @@ class Tool:
     """A JSON Schema."""
     call: Callable[[str], str]
     """Takes the model's arguments as unchecked JSON, and returns a result or an error message for the model."""
-    timeout: float = TOOL_SECONDS
+    timeout: float | None = TOOL_SECONDS
+    """None for a tool that asks the model. Its calls have their own timeouts, which leave out time in the queue."""
 
 
 @dataclass(frozen=True)

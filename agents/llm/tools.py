@@ -22,7 +22,7 @@ from agents.workflow.flow import in_background
 from agents.workflow.trace import Trace
 
 
-def tool(function: Callable[..., str], *, timeout: float = TOOL_SECONDS) -> Tool:
+def tool(function: Callable[..., str], *, timeout: float | None = TOOL_SECONDS) -> Tool:
     """Makes a tool from a function. The model sees its name, parameters and docstring.
 
     `Annotated[int, Field(description=...)]` describes one parameter. A `ValueError` is sent to the model.
@@ -144,8 +144,9 @@ class ToolRunner:
         if isinstance(started, str):
             result = started
         else:
+            timeout = self._tools[call.name].timeout
             try:
-                return started.result(max(0, began + self._tools[call.name].timeout - time.monotonic()))
+                return started.result(timeout and max(0, began + timeout - time.monotonic()))
             except TimeoutError:
                 result = "Error: the tool took too long. Ask for less."
         data = {"agent": self._agent, "arguments": mask(call.arguments), "result": result}

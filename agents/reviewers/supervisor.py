@@ -35,7 +35,6 @@ NAME = "supervisor"
 MAX_CONSULTATIONS = 12
 MAX_TOKENS = 200_000
 """The deep review's token budget. A specialist is not started if its estimate would exceed it."""
-CONSULTATION_SECONDS = 1_800.0
 MAX_FINDINGS_LISTED = 10
 
 
@@ -118,7 +117,7 @@ class _Consultations:
         def consult(paths: list[str], question: str = "") -> str:
             return self._consult(specialist, paths, question)
 
-        plain = tool(consult, timeout=CONSULTATION_SECONDS)
+        plain = tool(consult, timeout=None)
         return replace(plain, name=f"ask_{specialist.reviewer.name}", description=specialist.description)
 
     def deep_review_notes(self) -> Iterator[Message]:

@@ -123,11 +123,11 @@ def test_a_tool_can_ask_the_model_even_with_one_slot(fake):
         return f"scored {model.ask(question(task)).value.score}"
 
     fake.script(use("delegate", task="look closer"))
-    model.ask(question("x", tool(delegate, timeout=10)))
+    model.ask(question("x", tool(delegate, timeout=None)))
     assert fake.calls[2].results == ["scored 9.0"]
 
     fake.script(use("delegate", task="look closer"), failure(413))
-    assert isinstance(error_of(model, question("x", tool(delegate, timeout=10))), TooLong)
+    assert isinstance(error_of(model, question("x", tool(delegate, timeout=None))), TooLong)
 
 
 def test_a_call_over_the_limit_can_be_made_in_the_next_round(fake):

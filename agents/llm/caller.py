@@ -184,7 +184,7 @@ class Caller:
         return smaller if request.tokens + smaller.answer_tokens(request) <= window else None
 
     def _retry(self, model: str, attempt: Callable[[], R]) -> R:
-        """Repeats `attempt` after transient errors. A rate limit is no failure: the call queues again."""
+        """Repeats `attempt` after transient errors. A rate limit or a full server is no failure."""
         failures = refusals = 0
         give_up_at = time.monotonic() + self._endpoint.patience
         while True:
@@ -194,6 +194,10 @@ class Caller:
                 if error.kind is ErrorKind.RATE_LIMIT:
                     refusals += 1
                     pause, again = 0.0, error.wait_helps and refusals < _MAX_REFUSALS
+                elif error.kind is ErrorKind.SERVER and error.wait_helps:
+                    refusals += 1
+                    pause = error.retry_after or backoff(1)
+                    again = refusals < _MAX_REFUSALS and pause <= MAX_PAUSE
                 else:
                     failures += 1
                     pause = error.retry_after or backoff(failures)

@@ -90,6 +90,9 @@ class Parallelism:
         """Notes that the server takes no more than `accepted` calls at once."""
         self._accepted_at_once, self._answers_since_refusal = max(accepted, 1), 0
 
+    def forget_refusals(self) -> None:
+        self._accepted_at_once = math.inf
+
 
 @dataclass
 class _Bucket:

@@ -44,6 +44,8 @@ TRANSIENT = {
     ErrorKind.GARBLED,
 }
 TIMEOUTS = {ErrorKind.TIMEOUT, ErrorKind.GATEWAY_TIMEOUT}
+OVERLOADED = (503, 529)
+"""The statuses of a server that is either down or full. Proxies send 503 past their limit on connections."""
 POLICY_CODES = r"cyber_policy|bio_policy|policy_violation"
 """OpenAI's codes for a request that its usage policies do not allow."""
 MALFORMED_CALL = r"malformed_function_call|unexpected_tool_call|tool_use_failed|error parsing tool call"

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 
 from agents.llm.capacity import MINUTE, Call, Parallelism, RateLimit
 from agents.llm.dialect import MEMORY_SECONDS, base_url
-from agents.llm.errors import TIMEOUTS, ErrorKind, RequestError
+from agents.llm.errors import OVERLOADED, TIMEOUTS, ErrorKind, RequestError
 from config.settings import Settings
 
 FIRST_PAUSE = 0.5
@@ -23,6 +23,8 @@ MAX_PAUSE = 180
 """A server that asks for more has reached an hourly or daily limit. The review is held, and frees its thread."""
 MAX_PAUSES = 7
 """In a row, with no answer between them. When the server names no time, they add up to a minute."""
+OVERLOADS_AT_LIMIT = 3
+"""So many `OVERLOADED` errors in a row, while other calls run, show that the server takes no more at once."""
 FIRST_TIMEOUT, MAX_TIMEOUT = 600, 2400
 MAX_AT_ONCE = 64
 AT_ONCE_IN_DOUBT = 4
@@ -95,6 +97,10 @@ class _Model:
     silences: int = 0
     """Timeouts, one after another, during which the server answered nothing."""
     silent_until: float = 0
+    overloads: int = 0
+    """`OVERLOADED` errors since the last answer."""
+    is_down: bool = False
+    """Whether one of them came while no other call was running."""
     used_at: float = 0
 
 
@@ -226,11 +232,13 @@ class Scheduler:
             self._timed_out(model, turn, error)
         elif isinstance(error, RequestError) and error.kind is ErrorKind.GARBLED:
             self._restart_timeouts(turn)  # the server spent its time on this call all the same
+        elif isinstance(error, RequestError) and error.kind is ErrorKind.SERVER and error.status in OVERLOADED:
+            self._overloaded(model, error)
 
     def _answered(self, model: _Model, turn: Turn) -> None:
         self._answers += 1
         self._restart_timeouts(turn)
-        model.silences = 0
+        model.silences, model.overloads, model.is_down = 0, 0, False
         model.parallelism.answered(turn, model.running)
         model.rate.answered(turn, turn.headers)
         self._expected = {share: until for share, until in self._expected.items() if until > turn.ended}
@@ -255,6 +263,16 @@ class Scheduler:
         else:
             error.wait_helps = True
         model.rate.refused(turn, error.headers, pause)
+
+    def _overloaded(self, model: _Model, error: RequestError) -> None:
+        """Sends fewer calls at once to a server that is full. One that fails even a lone call is down instead."""
+        model.overloads += 1
+        model.is_down = model.is_down or not model.running
+        error.wait_helps = not model.is_down
+        if model.is_down:
+            model.parallelism.forget_refusals()
+        elif model.overloads >= OVERLOADS_AT_LIMIT:
+            model.parallelism.refused(accepted=len(model.running))
 
     def _timed_out(self, model: _Model, turn: Turn, error: RequestError) -> None:
         """A call is worth sending again if the server answered others meanwhile. If not, later ones get more time."""

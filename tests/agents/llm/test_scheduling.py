@@ -1,6 +1,7 @@
 """Servers that queue, limit and think, and how reviews share them."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -144,6 +145,31 @@ def test_a_stated_limit_on_calls_at_once_is_kept_to(fake, pool):
     fake.gate.set()
     assert scores(asked) == {9}
     assert sum(call.status == 429 for call in fake.calls) <= 2
+
+
+def test_a_proxy_that_answers_503_past_its_limit_on_connections_fails_no_call(fake, pool):
+    places = threading.Semaphore(2)
+
+    def proxy(call):
+        if not places.acquire(blocking=False):
+            return failure(503, "Service Temporarily Unavailable")
+        time.sleep(0.2)
+        return places.release()
+
+    fake.intercept = proxy
+    assert scores(ask_all(pool, session(fake), 8, "x")) == {9}
+    assert len(fake.calls) < 24
+
+
+def test_an_outage_is_given_up_on_soon_and_slows_nothing_afterwards(fake, pool):
+    fake.intercept, model = lambda call: time.sleep(0.02) or failure(503), session(fake, model_concurrency=8)
+    assert all("error 503" in str(each.exception()) for each in ask_all(pool, model, 8, "x"))
+    failed = len(fake.calls)
+    assert failed <= 8 * 6
+    fake.intercept = None
+    fake.gate.clear()
+    ask_all(pool, model, 8, "x")
+    fake.wait_for_calls(failed + 8)
 
 
 def test_a_test_of_the_settings_does_not_wait_for_a_rate_limit(fake):

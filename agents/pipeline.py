@@ -83,7 +83,7 @@ def review_change(
     unreviewed: Sequence[UnreviewedPart] = (),
     notes: Sequence[Message] = (),
     hold_reasons: Sequence[Message] = (),
-    index: ParseCache | None = None,
+    parse_cache: ParseCache | None = None,
     without: Collection[str] = (),
     focus: str | None = None,
 ) -> Review:
@@ -101,7 +101,7 @@ def review_change(
         Model: model,
         AdvisoryDatabase: advisories,
         ReviewOptions: ReviewOptions(
-            tuple(unreviewed), tuple(notes), tuple(hold_reasons), without, index or ParseCache(), focus
+            tuple(unreviewed), tuple(notes), tuple(hold_reasons), without, parse_cache or ParseCache(), focus
         ),
     }
     return Workflow(pipeline(config), given=tuple(given), result=Review).run(given, trace or Trace())

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from agents.analyzers import credentials
 from agents.analyzers.analysis import disabled_names
-from agents.findings.cache import readings_to_cache
+from agents.findings.cache import file_reviews_to_cache
 from agents.findings.duplicates import group_by_cause
 from agents.findings.suggestions import Repairs, final_suggestions
 from agents.findings.tracking import path_now
@@ -46,7 +46,7 @@ def collect_facts(
         fingerprint=change.fingerprint,
         findings=tuple(group_by_cause(findings, refutations.duplicates, history)),
         opinions={
-            report.axis: min(reading.score for reading in report.file_reviews.values())
+            report.axis: min(file_review.score for file_review in report.file_reviews.values())
             for report in reports
             if report.axis and report.file_reviews
         },
@@ -82,9 +82,9 @@ def _coverage(plan: Plan, reports: list[AgentReport], analyzers_only: bool) -> C
     read_again = set()
     for report in reports:
         read_again |= report.file_reviews.keys() - report.from_cache
-        for path, reading in report.file_reviews.items():
+        for path, file_review in report.file_reviews.items():
             if path not in failed:
-                read_by[reading.model][path] = None
+                read_by[file_review.model][path] = None
     return Coverage(
         reviewed=reviewed,
         skipped=tuple(skip for skip in plan.skipped if skip.path not in failed),
@@ -115,7 +115,7 @@ def build_review(
     remaining = {finding.id for finding in facts.findings}
     settled = remaining | history.dismissed_ids
     gone = [finding for finding in history.findings if finding.id not in settled]
-    readings = readings_to_cache(reports, [finding for finding in merged.findings if finding.id in remaining])
+    file_reviews = file_reviews_to_cache(reports, [finding for finding in merged.findings if finding.id in remaining])
     return Review(
         verdict=verdict,
         scores=inputs.scores,
@@ -132,7 +132,7 @@ def build_review(
         language=plan.language,
         usage=model.usage if model else Usage(),
         files=plan.fingerprints,
-        readings={**readings, **(refutations.fresh if refutations else {})},
+        cache_entries={**file_reviews, **(refutations.fresh if refutations else {})},
     )
 
 

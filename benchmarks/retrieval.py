@@ -91,10 +91,10 @@ def _lines(targets: Sequence[jedi.api.classes.Name]) -> tuple[int, ...]:
 
 
 def retrieve(
-    changed: Sequence[FileChange], workspace: Workspace, index: ParseCache
+    changed: Sequence[FileChange], workspace: Workspace, parse_cache: ParseCache
 ) -> tuple[list[FileChange], list[Excerpt], float]:
     began = time.perf_counter()
-    retriever = Retriever(MaskedWorkspace(workspace), lambda path: True, index, None, raw=workspace)
+    retriever = Retriever(MaskedWorkspace(workspace), lambda path: True, parse_cache, None, raw=workspace)
     files = [retriever.widen(file) for file in changed]
     return files, retriever.related(files, TOKENS)[:TOP], time.perf_counter() - began
 
@@ -109,10 +109,10 @@ def main(clone: Path, count: int, skip: int, misses: bool) -> None:
     root, jedi.settings.cache_directory = scratch / "code", scratch / "cache"
     rows, cold, warm = [], [], []
     for commit in commits(clone, count, skip):
-        source, index = from_local(clone, f"{commit}~1..{commit}"), ParseCache()
+        source, parse_cache = from_local(clone, f"{commit}~1..{commit}"), ParseCache()
         changed = [file for file in source.change.files if file.path.endswith(".py")]
-        cold.append(retrieve(changed, source.workspace, index)[2])
-        files, excerpts, seconds = retrieve(changed, source.workspace, index)
+        cold.append(retrieve(changed, source.workspace, parse_cache)[2])
+        files, excerpts, seconds = retrieve(changed, source.workspace, parse_cache)
         warm.append(seconds)
         lay_out(source.workspace, root)
         if wanted := truths(files, root):

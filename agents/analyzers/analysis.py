@@ -115,7 +115,7 @@ def analyze(
         hold_reasons += reasons
     return Analysis(
         tuple(findings),
-        _merge_gaps(unreviewed),
+        _merge_unreviewed(unreviewed),
         tuple(hold_reasons),
         tuple(_notes(analyzed_files, workspace, disabled)),
     )
@@ -135,7 +135,7 @@ def scan_for_secrets(files: Sequence[FileChange], workspace: Workspace, config: 
         kept, reasons = ignores.apply(analyzed, found, rule_ids)
         findings += _prepare(analyzed, kept, Masker())
         hold_reasons += reasons
-    return Analysis(tuple(findings), _merge_gaps(unreviewed), tuple(hold_reasons))
+    return Analysis(tuple(findings), _merge_unreviewed(unreviewed), tuple(hold_reasons))
 
 
 def _has_new_text(file: FileChange) -> bool:
@@ -209,7 +209,7 @@ def _guarded(name: str, analyzed_files: list[AnalyzedFile], check: Callable[[], 
     return [UnreviewedPart(cause=cause, source=name, paths=tuple(analyzed.path for analyzed in analyzed_files))]
 
 
-def _merge_gaps(unreviewed: list[UnreviewedPart]) -> tuple[UnreviewedPart, ...]:
+def _merge_unreviewed(unreviewed: list[UnreviewedPart]) -> tuple[UnreviewedPart, ...]:
     paths: defaultdict[UnreviewedPart, list[str]] = defaultdict(list)
     for part in unreviewed:
         paths[replace(part, paths=())] += part.paths

@@ -154,7 +154,7 @@ def _unknown(match: Match) -> Message:
 
 def _advisory_notes(found: Sequence[Match]) -> Iterator[Message]:
     def named(effect: str) -> Message | str:
-        return listing(sorted({f"{m.advisory.id} ({m.package.name})" for m in found if m.effect == effect}), most=10)
+        return listing(sorted({f"{m.advisory.id} ({m.package.name})" for m in found if m.effect == effect}), limit=10)
 
     if fixed := named("fixed"):
         yield text("The change fixes {advisories}.", advisories=fixed)

@@ -9,15 +9,17 @@ from agents.types.replace import replace
 from agents.types.review import AgentReport
 
 
-def readings_to_cache(reports: Sequence[AgentReport], open_findings: Sequence[Finding]) -> dict[str, CachedFileReview]:
+def file_reviews_to_cache(
+    reports: Sequence[AgentReport], open_findings: Sequence[Finding]
+) -> dict[str, CachedFileReview]:
     """Returns this review's new file reviews by cache key, with any open finding that they missed or rated lower.
 
     Without those findings, a second pull request with the same change would get a clean review from the cache.
     """
-    readings = {
-        report.cache_keys[path]: reading
+    entries = {
+        report.cache_keys[path]: file_review
         for report in reports
-        for path, reading in report.file_reviews.items()
+        for path, file_review in report.file_reviews.items()
         if path not in report.from_cache
     }
     reported = {_identity(finding) for report in reports if report.file_reviews for finding in report.findings}
@@ -27,10 +29,10 @@ def readings_to_cache(reports: Sequence[AgentReport], open_findings: Sequence[Fi
         candidates = ((report, path) for report in reports for path in report.file_reviews)
         if best := max(candidates, key=lambda c: (c[1] == missed.path, c[0].source == missed.base_agent), default=None):
             report, path = best
-            reading = readings.get(report.cache_keys[path], report.file_reviews[path])
-            others = [f for f in reading.findings if _identity(f) in still_open or not restates(f, missed)]
-            readings[report.cache_keys[path]] = replace(reading, findings=(*others, missed))
-    return readings
+            file_review = entries.get(report.cache_keys[path], report.file_reviews[path])
+            others = [f for f in file_review.findings if _identity(f) in still_open or not restates(f, missed)]
+            entries[report.cache_keys[path]] = replace(file_review, findings=(*others, missed))
+    return entries
 
 
 def _identity(finding: Finding) -> tuple[object, ...]:

@@ -51,10 +51,10 @@ _VECTORS = TypeAdapter(list[list[float]])
 class Endpoint:
     """What all reviews in a process share: connections, the scheduler, and what the server is known to accept."""
 
-    def __init__(self, settings: Settings, patience: float) -> None:
+    def __init__(self, settings: Settings, give_up_after: float) -> None:
         from agents.llm.transport import Transport  # the SDK takes a second to import
 
-        self.settings, self.patience = settings, patience
+        self.settings, self.give_up_after = settings, give_up_after
         self.transport = Transport(settings)
         self.scheduler = Scheduler(settings)
         self.dialects = KnownDialects(first_guess(settings))
@@ -186,7 +186,7 @@ class Caller:
     def _retry(self, model: str, attempt: Callable[[], R]) -> R:
         """Repeats `attempt` after transient errors. A rate limit or a full server is no failure."""
         failures = refusals = 0
-        give_up_at = time.monotonic() + self._endpoint.patience
+        give_up_at = time.monotonic() + self._endpoint.give_up_after
         while True:
             try:
                 return attempt()

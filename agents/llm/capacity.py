@@ -46,9 +46,9 @@ class Parallelism:
     _HEADROOM = 2.5
     _TOO_QUICK_TO_MATTER = 0.4
 
-    def __init__(self, limit: int, *, fixed: bool, in_doubt: bool) -> None:
+    def __init__(self, limit: int, *, fixed: bool, may_queue: bool) -> None:
         self._limit, self._fixed = limit, fixed
-        self.in_doubt = in_doubt
+        self.may_queue = may_queue
         """Whether the server may take one call at a time, and its answers have yet to tell."""
         self.slots = math.inf
         """How many calls the server works on at a time, once it has been seen to queue the rest."""
@@ -84,7 +84,7 @@ class Parallelism:
         self.slots = slots if queues else max(self.slots, slots)
         self._limit = enough if queues else max(self._limit, enough)
         if queues or self._at_once[-1] > 1.7 or call.seconds < self._TOO_QUICK_TO_MATTER:
-            self.in_doubt = False
+            self.may_queue = False
 
     def refused(self, accepted: int) -> None:
         """Notes that the server takes no more than `accepted` calls at once."""

@@ -41,11 +41,11 @@ _REPAIR = "You answered:\n{answer}\n\nThat cannot be used. {problem}\nGive your 
 
 
 class ModelServer:
-    """A model server, for all the reviews in a process. No call is tried again after `patience` seconds."""
+    """A model server, for all the reviews in a process. No call is tried again after `give_up_after` seconds."""
 
-    def __init__(self, settings: Settings, *, patience: float = math.inf) -> None:
+    def __init__(self, settings: Settings, *, give_up_after: float = math.inf) -> None:
         self.settings = settings
-        self._endpoint = Endpoint(settings, patience)
+        self._endpoint = Endpoint(settings, give_up_after)
 
     def session(
         self,

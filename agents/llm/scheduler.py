@@ -27,7 +27,7 @@ OVERLOADS_AT_LIMIT = 3
 """So many `OVERLOADED` errors in a row, while other calls run, show that the server takes no more at once."""
 FIRST_TIMEOUT, MAX_TIMEOUT = 600, 2400
 MAX_AT_ONCE = 64
-AT_ONCE_IN_DOUBT = 4
+FIRST_LOCAL_AT_ONCE = 4
 """How many calls a large review may send to a local server, until it is known whether the server queues them."""
 SMALL_REVIEW_TOKENS = 30_000
 MAX_OVERTAKES = 16
@@ -94,9 +94,9 @@ class _Model:
     waiting: dict[Share, deque[Turn]] = field(default_factory=dict)
     running: set[Turn] = field(default_factory=set)
     overtakes: int = 0
-    silences: int = 0
+    silent_timeouts: int = 0
     """Timeouts, one after another, during which the server answered nothing."""
-    silent_until: float = 0
+    last_timeout_at: float = 0
     overloads: int = 0
     """`OVERLOADED` errors since the last answer."""
     is_down: bool = False
@@ -149,7 +149,7 @@ class Scheduler:
         idle = now - model.used_at if model and not (model.waiting or model.running) else 0
         if not model or idle > MEMORY_SECONDS:
             fixed, local = bool(settings.model_concurrency), base_url(settings).startswith("http:")
-            parallelism = Parallelism(self._max_at_once, fixed=fixed, in_doubt=local and not fixed)
+            parallelism = Parallelism(self._max_at_once, fixed=fixed, may_queue=local and not fixed)
             model = self._models[name] = _Model(parallelism, settings.model_timeout or FIRST_TIMEOUT)
         elif idle > 3 * MINUTE:
             model.rate = RateLimit()
@@ -180,7 +180,7 @@ class Scheduler:
         ready_at = model.rate.ready_at(turn)
         if overdue or not turn.share.is_large:
             return turn, ready_at
-        if model.parallelism.in_doubt and len(model.running) >= AT_ONCE_IN_DOUBT:
+        if model.parallelism.may_queue and len(model.running) >= FIRST_LOCAL_AT_ONCE:
             return None
         kept = [until for until in self._expected.values() if until > now]
         if kept or any(not other.share.is_large for other in model.running):
@@ -238,7 +238,7 @@ class Scheduler:
     def _answered(self, model: _Model, turn: Turn) -> None:
         self._answers += 1
         self._restart_timeouts(turn)
-        model.silences, model.overloads, model.is_down = 0, 0, False
+        model.silent_timeouts, model.overloads, model.is_down = 0, 0, False
         model.parallelism.answered(turn, model.running)
         model.rate.answered(turn, turn.headers)
         self._expected = {share: until for share, until in self._expected.items() if until > turn.ended}
@@ -280,10 +280,10 @@ class Scheduler:
             error.wait_helps = True
             if error.kind is ErrorKind.GATEWAY_TIMEOUT:  # a gateway's clock runs in the server's queue too
                 model.parallelism.refused(accepted=answers)
-        elif error.kind is ErrorKind.TIMEOUT and turn.sent > model.silent_until:
-            model.silences, model.silent_until = model.silences + 1, turn.ended
+        elif error.kind is ErrorKind.TIMEOUT and turn.sent > model.last_timeout_at:
+            model.silent_timeouts, model.last_timeout_at = model.silent_timeouts + 1, turn.ended
             model.timeout = self._settings.model_timeout or min(2 * model.timeout, MAX_TIMEOUT)
-            if model.silences >= 2:
+            if model.silent_timeouts >= 2:
                 self._fail_waiting(model, error)
 
     def _fail_waiting(self, model: _Model, error: RequestError) -> None:

@@ -27,7 +27,7 @@ class ReviewOptions:
     notes: tuple[Message, ...] = ()
     hold_reasons: tuple[Message, ...] = ()
     without: Collection[str] = ()
-    index: ParseCache = field(default_factory=ParseCache)
+    parse_cache: ParseCache = field(default_factory=ParseCache)
     focus: str | None = None
     """What a deep review should look at. It may be empty. None means no deep review."""
 
@@ -94,7 +94,7 @@ def plan(
         language=language_for(config.language, change.title, change.description),
         dependencies=dependencies,
         locator=Locator(masked, safe, unmasked=Locator(change, workspace)),
-        retriever=Retriever(safe, may_show, options.index, model, raw=workspace),
+        retriever=Retriever(safe, may_show, options.parse_cache, model, raw=workspace),
         without=options.without,
     )
 

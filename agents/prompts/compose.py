@@ -25,9 +25,9 @@ def visible(line: str) -> str:
     return line.removesuffix("\r").translate(_BREAKS)
 
 
-def quoted(prose: str, most: int = 4_000) -> str:
-    """Shortens untrusted prose to `most` characters, and starts each line with a bar."""
-    return "\n".join(f"| {line}" for line in prose[:most].splitlines())
+def quoted(prose: str, limit: int = 4_000) -> str:
+    """Shortens untrusted prose to `limit` characters, and starts each line with a bar."""
+    return "\n".join(f"| {line}" for line in prose[:limit].splitlines())
 
 
 def named(path: str) -> str:
@@ -66,13 +66,13 @@ def show_excerpt(excerpt: Excerpt) -> str:
     return "\n".join([f"## {named(excerpt.path)}", *(f"{number}  {visible(line)}" for number, line in lines)])
 
 
-def show_packages(packages: Sequence[PackageChange], most: int) -> list[str]:
+def show_packages(packages: Sequence[PackageChange], limit: int) -> list[str]:
     """Returns a line for each of the first package changes, and a count of the rest."""
     lines = [
         quoted(f"{each.name}: {each.kind}{', major' * each.major}, {each.old or '-'} to {each.new or '-'}")
-        for each in packages[:most]
+        for each in packages[:limit]
     ]
-    return [*lines, f"And {len(packages) - most} more."] if len(packages) > most else lines
+    return [*lines, f"And {len(packages) - limit} more."] if len(packages) > limit else lines
 
 
 @cache
@@ -89,8 +89,8 @@ def section(title: str, items: Iterable[str]) -> str:
     return body and f"# {title}\n{body}"
 
 
-def title_and_description(change: Change, most: int = 4_000) -> str:
-    return section("Title and description", [quoted(change.title), quoted(change.description, most)])
+def title_and_description(change: Change, limit: int = 4_000) -> str:
+    return section("Title and description", [quoted(change.title), quoted(change.description, limit)])
 
 
 def language_instruction(language: str) -> str:

@@ -84,7 +84,7 @@ class PromptBuilder:
             _describe_earlier(path, f) for path, f in self._earlier if path in paths and f.base_agent == reviewer.name
         )
         user = joined(
-            title_and_description(self._plan.change, most=batch_tokens(self._model.window)),
+            title_and_description(self._plan.change, limit=batch_tokens(self._model.window)),
             context.text,
             section("Earlier findings: report one again only if it is still true", earlier),
             section("Above all, look into this", [quoted(reviewer.focus, 1_000)]),
@@ -149,7 +149,7 @@ class PromptBuilder:
             section("Names that the change touches, elsewhere in code of the same language, tests apart", uses),
             section(
                 "Dependencies that change. Check the code that uses any with a major change",
-                show_packages(plan.dependencies.packages, most=min(MAX_PACKAGES, window // 500)),
+                show_packages(plan.dependencies.packages, limit=min(MAX_PACKAGES, window // 500)),
             ),
             section("Also changed, but not shown", [", ".join(others)] if len(others) <= 30 else []),
             section("The diff", map(show_change, files)),

@@ -20,7 +20,7 @@ def reporter(plan: Plan, history: History, model: Model, reports: list[AgentRepo
     if history.overview and not plan.changed_since_last_review:
         return Overview(overview=history.overview)
     notes = dict.fromkeys(
-        reading.note for report in reports for reading in report.file_reviews.values() if reading.note
+        file_review.note for report in reports for file_review in report.file_reviews.values() if file_review.note
     )
     if not notes:
         return no_overview()

@@ -201,7 +201,7 @@ def _report(reader: BatchReader, files: Sequence[FileChange]) -> AgentReport:
 
     fresh = _file_reviews(results)
     cached_findings = (
-        find_again(old, old.path, reader.plan) for reading in cached.values() for old in reading.findings
+        find_again(old, old.path, reader.plan) for file_review in cached.values() for old in file_review.findings
     )
     unplaced = sum(len(result.unplaced) for result in results if not result.failure)
     dropped = text(

@@ -93,11 +93,11 @@ def verifier(merged: MergedFindings, plan: Plan, config: RepoConfig, history: Hi
     size = max(1, batch_tokens(model.window) // 1_500)
     results = concurrently(lambda i: _verify_or_keep(due[i : i + size], plan, model, recent), range(0, len(due), size))
     fresh = {id_: refutation for result in results for id_, refutation in result.against.items()}
-    readings = {
+    entries = {
         keys[id_]: CachedRefutation(model=model.name("main"), refutation=refutation)
         for id_, refutation in fresh.items()
     }
-    return Refutations(still_proved | fresh, tuple(pair for result in results for pair in result.duplicates), readings)
+    return Refutations(still_proved | fresh, tuple(pair for result in results for pair in result.duplicates), entries)
 
 
 def no_refutations() -> Refutations:

@@ -97,7 +97,7 @@ class FileChange:
     def fingerprint(self) -> str:
         """Identifies the change by content and place. Given `hunk_positions`, a clean rebase keeps it.
 
-        It is stored with approvals and readings, so what goes into it must stay the same from release to release.
+        It is stored with approvals and cached reviews, so it must stay the same from release to release.
         """
         hunks = [(hunk.heading, [line.sign + line.text for line in hunk.lines]) for hunk in self.hunks]
         opaque = self.converted_for_display or not self.hunks

@@ -108,7 +108,7 @@ class Convention(BaseModel, frozen=True):
 @dataclass(frozen=True)
 class History:
     recall: Callable[[Collection[str]], Mapping[str, CachedReview]] = lambda keys: {}
-    """Looks up cache entries by key, among those that earlier reviews of this repository gave in `Review.readings`."""
+    """Looks up, by key, the `Review.cache_entries` of earlier reviews of this repository."""
     files: Mapping[str, str] | None = None
     """The last review's `Review.files`, or None before the first."""
     findings: tuple[Finding, ...] = ()

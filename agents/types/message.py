@@ -48,9 +48,9 @@ def text(template: str, /, **values: Message | str | float) -> Message:
     return Message(template=template, values=values)
 
 
-def listing(names: Sequence[str], most: int = 3) -> Message | str:
-    shown = ", ".join(names[:most])
-    return shown if len(names) <= most else text("{names} and {count} more", names=shown, count=len(names) - most)
+def listing(names: Sequence[str], limit: int = 3) -> Message | str:
+    shown = ", ".join(names[:limit])
+    return shown if len(names) <= limit else text("{names} and {count} more", names=shown, count=len(names) - limit)
 
 
 def is_chinese(prose: str) -> bool:

@@ -84,7 +84,7 @@ class ReviewFacts(BaseModel, frozen=True, validate_by_name=True, serialize_by_al
     hold_reasons: Annotated[tuple[Message, ...], Field(alias="cautions")] = ()
     """Why a person must look, however clean the code seems."""
     held_paths: tuple[str, ...] | None = None
-    """The files that `hold_reasons` and the gaps in `coverage` are about. None if one is about the whole change."""
+    """The files that `hold_reasons` and the unreviewed parts are about. None if one concerns the whole change."""
     file_fingerprints: dict[str, str] = {}
     """By path, for the files that are held or have a finding, unless their content is unknown."""
     from_fork: bool = False
@@ -175,7 +175,7 @@ class Review(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=T
     usage: Usage = Usage()
     files: dict[str, str] = {}
     """The fingerprint of each file's change, by path."""
-    readings: dict[str, CachedReview] = Field({}, exclude=True)
+    cache_entries: dict[str, CachedReview] = Field({}, exclude=True)
     """New cache entries, by key, for `History.recall` to find next time."""
 
     @property

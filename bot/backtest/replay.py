@@ -70,7 +70,7 @@ class Replayer:
     server: ModelServer | None
     cache: AnswerCache | None
     budget: RunBudget
-    index: ParseCache = field(default_factory=ParseCache)
+    parse_cache: ParseCache = field(default_factory=ParseCache)
 
     def estimate(self, commit: Commit) -> Replayed:
         attempt = self._review(commit, EstimatingModel(self.settings))
@@ -102,7 +102,9 @@ class Replayer:
         return self._beside_fixes(replayed)
 
     def _review(self, commit: Commit, model: Model | None) -> Attempt:
-        return Runner(self.config, index=self.index).review(lambda: nullcontext(self.history.open(commit)), model)
+        return Runner(self.config, parse_cache=self.parse_cache).review(
+            lambda: nullcontext(self.history.open(commit)), model
+        )
 
     def _allowing_reverts(self, review: Review, commit: Commit) -> Review:
         """Notes an exact revert, which is held instead of blocked, as on a pull request.

@@ -79,7 +79,7 @@ def review_local(
         notes=notes,
     )
     if files:
-        files.remember(review.readings)
+        files.remember(review.cache_entries)
     return review, rules.config
 
 
@@ -99,7 +99,7 @@ def _advisories(settings: Settings) -> AdvisoryDatabase | None:
 def _untracked_notes(paths: tuple[str, ...]) -> list[Message]:
     note = text(
         "Not reviewed, being untracked and not source code: {paths}. To review one, `git add` it.",
-        paths=listing(paths, most=50),
+        paths=listing(paths, limit=50),
     )
     return [note] if paths else []
 

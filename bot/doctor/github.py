@@ -155,7 +155,7 @@ def _describe_permissions(levels: Mapping[str, str]) -> str:
 
 
 def _accounts(group: Sequence[Installation]) -> str:
-    return str(listing([each.account for each in group], most=10))
+    return str(listing([each.account for each in group], limit=10))
 
 
 MAX_DELIVERIES = 50

@@ -40,7 +40,7 @@ class ModelTest:
     def __init__(self, settings: Settings, name: str, retry_seconds: float = RETRY_SECONDS) -> None:
         # When the fallback model is the one tested, it stays set, so that an error names DIFFJURY_FALLBACK_MODEL.
         fallback = name if name == settings.fallback_model != settings.model else None
-        self._server = ModelServer(replace(settings, model=name, fallback_model=fallback), patience=retry_seconds)
+        self._server = ModelServer(replace(settings, model=name, fallback_model=fallback), give_up_after=retry_seconds)
         self._trace = Trace()
         self.number = str(10**6 + secrets.randbelow(9 * 10**6))
 
@@ -182,7 +182,7 @@ def _other_models(settings: Settings) -> Iterator[Diagnosis]:
             yield _answers(ModelTest(settings, name), name, settings.place(field))
     if name := settings.embedding_model:
         try:
-            ModelServer(settings, patience=RETRY_SECONDS).session(trace=Trace()).embed(["ticket"])
+            ModelServer(settings, give_up_after=RETRY_SECONDS).session(trace=Trace()).embed(["ticket"])
         except ModelError as error:
             yield problem("model", f"{name} (DIFFJURY_EMBEDDING_MODEL) gave no vector.", str(error))
         else:

@@ -51,7 +51,7 @@ class Runner:
     """Replaces each change's own config."""
     baseline: bool = False
     without: tuple[str, ...] = ()
-    index: ParseCache = field(default_factory=ParseCache)
+    parse_cache: ParseCache = field(default_factory=ParseCache)
 
     def review(self, opening: Callable[[], AbstractContextManager[ChangeSource]], model: Model | None) -> Attempt:
         began = time.monotonic()
@@ -69,7 +69,7 @@ class Runner:
             blocked = any(finding.blocking for finding in findings)
             return Attempt(verdict="request_changes" if blocked else "approve", findings=findings)
         review = review_change(
-            source.change, source.workspace, config, model=model, index=self.index, without=self.without
+            source.change, source.workspace, config, model=model, parse_cache=self.parse_cache, without=self.without
         )
         return _attempt_of(review, config)
 

@@ -90,7 +90,7 @@ class Services:
     github: App
     models: ModelServer | None
     git: GitCache
-    index: ParseCache
+    parse_cache: ParseCache
 
     @contextmanager
     def run(

@@ -151,7 +151,7 @@ class AppReview:
     def save(self, result: StoredReview | SkipReview | None) -> None:
         if isinstance(result, StoredReview) and self._model_run:
             self._context.services.save_run(self._model_run)
-            self._context.store.remember(result.review.readings)
+            self._context.store.remember(result.review.cache_entries)
             self._state.add_review(result)
             self._context.save(self._state)
 
@@ -185,7 +185,9 @@ class AppReview:
         )
         run = self._model_run = self._cleanup.enter_context(model_run)  # it ends after publishing
         with self._check.showing_progress(run.model), stoppable(context.control.checkpoint):
-            review = run.review = source.review(conversation, history, run.model, run.trace, services.index, task.focus)
+            review = run.review = source.review(
+                conversation, history, run.model, run.trace, services.parse_cache, task.focus
+            )
         return StoredReview.of(
             pull,
             review,

@@ -58,7 +58,7 @@ class PullSource:
         history: History,
         model: Model | None,
         trace: Trace,
-        index: ParseCache | None = None,
+        parse_cache: ParseCache | None = None,
         focus: str | None = None,
     ) -> Review:
         """Runs the review pipeline on this code."""
@@ -81,7 +81,7 @@ class PullSource:
             trace=trace,
             unreviewed=self.rules.unreviewed,
             notes=notes,
-            index=index,
+            parse_cache=parse_cache,
             focus=focus,
         )
         if review.verdict.outcome == "request_changes" and (reverted := self.find_reverted()):

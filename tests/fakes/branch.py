@@ -64,7 +64,7 @@ class Branch:
     config: dict = field(default_factory=dict)
     settings: dict = field(default_factory=dict)
     history: History = field(default_factory=History)
-    readings: dict = field(default_factory=dict)
+    cache_entries: dict = field(default_factory=dict)
     answers: object = None
     """A cache for the model's answers."""
 
@@ -82,10 +82,12 @@ class Branch:
         if self.model:
             self.model.calls.clear()
             session = ModelServer(self.model.settings(**self.settings)).session(trace=self.trace, cache=self.answers)
-        history = replace(self.history, recall=lambda keys: {k: self.readings[k] for k in keys if k in self.readings})
+        history = replace(
+            self.history, recall=lambda keys: {k: self.cache_entries[k] for k in keys if k in self.cache_entries}
+        )
         change, trees = Change((*files, *extra), **about), Trees(self.main, head)
         review = review_change(change, trees, self.rules, history, model=session, trace=self.trace, without=without)
-        self.readings |= review.readings
+        self.cache_entries |= review.cache_entries
         self.history = replace(self.history, files=review.files, findings=review.findings, overview=review.overview)
         return review
 

@@ -218,15 +218,15 @@ def _repaired(hunk: Hunk, side: Side, grammar: str) -> tuple[str, str]:
 def _repaired_python(lines: Sequence[str], heading: str) -> tuple[str, str]:
     """Repairs a Python hunk: evens out its indentation, and turns a leading `else:` or `except:` into an `if`."""
     margin, inside = sys.maxsize, heading.endswith(":")
-    mended = []
+    repaired = []
     for line in lines:
         code = line.lstrip()
         if code and len(line) - len(code) < margin:
             margin = len(line) - len(code)
             inside = inside and margin > 0
             line = _CLAUSE.sub("if x:", line, count=1)
-        mended.append(" " * inside + line[margin:])
-    body = "\n".join(mended)
+        repaired.append(" " * inside + line[margin:])
+    body = "\n".join(repaired)
     if body.count('"""') % 2:
         body = body.replace('"""', "", 1)
     closing = "".join(_CLOSERS[bracket] for bracket in reversed(_unbalanced(body)[1]))

@@ -161,7 +161,9 @@ class ReplyJob:
             context.job, context.control, title=pull.title, person=person, urgent=True, outsider=outsider
         ) as run:
             assert run.model  # `ReplyJob.run` declines the message if there is none
-            planned = plan(change, source.workspace, config, history, ReviewOptions(index=services.index), run.model)
+            planned = plan(
+                change, source.workspace, config, history, ReviewOptions(parse_cache=services.parse_cache), run.model
+            )
             response = respond(exchange, change, planned, config, history, run.model)
 
         links = Links(pull.repository_url, pull.head, source.merge_base or pull.base_ref)

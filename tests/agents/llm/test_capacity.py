@@ -57,7 +57,7 @@ def test_a_header_that_makes_no_sense_delays_nothing(value):
 
 def limits(slots, seed):
     """Returns the limit after each of 300 answers, from a server whose speed and answers both vary."""
-    chance, parallelism = random.Random(seed), Parallelism(64, fixed=False, in_doubt=False)
+    chance, parallelism = random.Random(seed), Parallelism(64, fixed=False, may_queue=False)
     free_at, running, now, seen = [0.0] * slots, [], 0.0, []
     while len(seen) < 300:
         while len(running) < min(parallelism.limit, 64):

@@ -174,7 +174,7 @@ def test_an_outage_is_given_up_on_soon_and_slows_nothing_afterwards(fake, pool):
 
 def test_a_test_of_the_settings_does_not_wait_for_a_rate_limit(fake):
     fake.script(failure(429, retry_after=60))
-    assert "rate limit" in str(error_of(ModelServer(fake.settings(), patience=5).session(trace=Trace())))
+    assert "rate limit" in str(error_of(ModelServer(fake.settings(), give_up_after=5).session(trace=Trace())))
 
 
 def test_a_model_that_thinks_has_room_from_the_start(fake):

@@ -42,7 +42,7 @@ def pull(tmp_path):
     """Commits `base`, then `head` over it (None deletes), and opens a retriever on the difference."""
     numbers = count()
 
-    def make(base, head, *, ignored=(), index=None, model=None, raw=False):
+    def make(base, head, *, ignored=(), parse_cache=None, model=None, raw=False):
         folder = tmp_path / str(next(numbers))
         folder.mkdir()
         git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"]
@@ -60,7 +60,7 @@ def pull(tmp_path):
         retriever = Retriever(
             workspace,
             lambda path: path not in ignored,
-            index or ParseCache(),
+            parse_cache or ParseCache(),
             model,
             raw=source.workspace if raw else None,
         )

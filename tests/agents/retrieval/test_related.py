@@ -85,9 +85,9 @@ def test_an_ignored_file_is_never_read(pull):
 
 
 def test_an_ignored_file_stays_out_though_another_review_indexed_it(pull):
-    index = ParseCache()
-    assert pull(SHOP, TAXED, index=index).paths() == ["shop/tax.py"]
-    assert pull(SHOP, TAXED, index=index, ignored={"shop/tax.py"}).paths() == []
+    parse_cache = ParseCache()
+    assert pull(SHOP, TAXED, parse_cache=parse_cache).paths() == ["shop/tax.py"]
+    assert pull(SHOP, TAXED, parse_cache=parse_cache, ignored={"shop/tax.py"}).paths() == []
 
 
 def test_the_budget_is_kept(pull):
@@ -121,19 +121,19 @@ def test_a_schema_is_found_by_a_column_in_a_query(pull):
 
 
 def test_a_push_reads_only_what_is_new_or_shown(pull):
-    index, base = ParseCache(), {**SHOP, **{f"lib/m{n}.py": f"def f{n}(): pass\n" for n in range(20)}}
-    first = pull(base, TAXED, index=index).related()
-    pushed = pull({**base, "lib/new.py": "x = 1\n"}, TAXED, index=index)
+    parse_cache, base = ParseCache(), {**SHOP, **{f"lib/m{n}.py": f"def f{n}(): pass\n" for n in range(20)}}
+    first = pull(base, TAXED, parse_cache=parse_cache).related()
+    pushed = pull({**base, "lib/new.py": "x = 1\n"}, TAXED, parse_cache=parse_cache)
     assert pushed.related() == first
     assert pushed.workspace.opened == {"lib/new.py", "shop/cart.py", "shop/tax.py"}
 
 
 def test_a_full_parse_cache_evicts_and_gives_the_same_answer(pull):
-    index = ParseCache(max_bytes=2_000)
-    assert pull({**SHOP, **{f"m{n}.py": f"x = {n}\n" for n in range(20)}}, TAXED, index=index).paths() == [
+    parse_cache = ParseCache(max_bytes=2_000)
+    assert pull({**SHOP, **{f"m{n}.py": f"x = {n}\n" for n in range(20)}}, TAXED, parse_cache=parse_cache).paths() == [
         "shop/tax.py"
     ]
-    assert 0 < index.size <= 2_000
+    assert 0 < parse_cache.size <= 2_000
 
 
 def test_a_repository_that_cannot_be_read_gives_no_context(pull):

@@ -37,9 +37,9 @@ def by_topic(text):
 
 def test_documents_are_embedded_once_and_only_close_ones_are_shown(pull, server):
     serve(server, by_topic)
-    index = ParseCache()
+    parse_cache = ParseCache()
     for _ in range(2):
-        assert pull(DOCUMENTS, LOGIN, index=index, model=session(server)).paths() == ["docs/accounts.md"]
+        assert pull(DOCUMENTS, LOGIN, parse_cache=parse_cache, model=session(server)).paths() == ["docs/accounts.md"]
     assert sum("serif" in text for call in server.calls for text in call.body["input"]) == 1
 
 

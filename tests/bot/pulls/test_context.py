@@ -40,4 +40,4 @@ def test_services_follow_the_settings(runtime, monkeypatch):
     changed = runtime.settings().model_copy(update={"openai_base_url": f"{runtime.settings().github_api_url}/v1"})
     monkeypatch.setattr(runtime.live, "now", lambda: changed)
     assert runtime.services().models is not None
-    assert runtime.services().index is before.index
+    assert runtime.services().parse_cache is before.parse_cache

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from agents.types.finding import Axis, Finding
-from agents.types.history import Approval, History, Scope
+from agents.types.history import Approval, ApprovalScope, History
 from agents.types.message import Message, listing, text
 from agents.types.replace import replace
 from agents.types.review import Coverage, ReviewFacts, Score, Scores, UnreviewedPart, Verdict
@@ -30,7 +30,7 @@ class VerdictInputs:
     """Set if no agent reviewed anything, which rules out an approval even when nothing is wrong."""
     waived: tuple[tuple[Approval, Message], ...]
     """The reasons that a person has set aside. They are not among those above."""
-    scope: Scope | None
+    scope: ApprovalScope | None
     """What an approval given now would cover."""
 
 
@@ -153,10 +153,12 @@ def _lifts(approval: Approval, held_files: frozenset[str] | None, facts: ReviewF
     return bool(approval.scope and held_files and held_files <= approval.scope.files)
 
 
-def _scope(findings: Sequence[Finding], held_files: frozenset[str]) -> Scope | None:
+def _scope(findings: Sequence[Finding], held_files: frozenset[str]) -> ApprovalScope | None:
     if len(findings) + len(held_files) > MAX_SCOPE:
         return None
-    return Scope(findings={Scope.key(finding): finding.severity for finding in findings}, files=held_files)
+    return ApprovalScope(
+        findings={ApprovalScope.key(finding): finding.severity for finding in findings}, files=held_files
+    )
 
 
 def is_blocked(inputs: VerdictInputs) -> bool:

@@ -131,7 +131,7 @@ Seconds = Annotated[float, Field(gt=0), Decimal]
 Pause = Annotated[float, Field(ge=0), Decimal]
 Url = Annotated[str, AfterValidator(http_url)]
 HomePath = Annotated[Path, AfterValidator(Path.expanduser)]
-Json = BeforeValidator(_json_object)
+FromJson = BeforeValidator(_json_object)
 LogLevel = Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"]
 
 
@@ -184,9 +184,9 @@ class Settings(BaseSettings):
     model_timeout: Seconds | None = None
     model_concurrency: Count | None = None
     model_stream: bool = False
-    model_headers: Annotated[dict[str, str], NoDecode, Json] = Field(default={}, repr=False)
-    model_body: Annotated[dict[str, Any], NoDecode, Json] = {}
-    model_prices: Annotated[dict[str, Price], NoDecode, Json] = {}
+    model_headers: Annotated[dict[str, str], NoDecode, FromJson] = Field(default={}, repr=False)
+    model_body: Annotated[dict[str, Any], NoDecode, FromJson] = {}
+    model_prices: Annotated[dict[str, Price], NoDecode, FromJson] = {}
     allow_no_model: bool = False
 
     data_dir: HomePath = Path("~/.local/share/diffjury")

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
-from agents.dependencies.formats import GO_MOD, GO_SUM, Format, format_of
+from agents.dependencies.formats import GO_MOD, GO_SUM, LockFormat, format_of
 from agents.dependencies.formats.documents import load_yaml
 from agents.dependencies.package import Ecosystem, Package, Source, normalized
 from agents.dependencies.versions import comparable, is_major
@@ -39,7 +39,7 @@ class LockChange:
     """One file's packages, before and after the change."""
 
     file: FileChange
-    format: Format
+    format: LockFormat
     before: tuple[Package, ...]
     after: tuple[Package, ...]
     lines: Sequence[str]
@@ -113,7 +113,7 @@ def _overridden(path: str, workspace: Workspace) -> str | None:
     )
 
 
-def _source(file: FileChange, kind: Format, workspace: Workspace, side: Side) -> str:
+def _source(file: FileChange, kind: LockFormat, workspace: Workspace, side: Side) -> str:
     source = workspace.read(file.path if side == "right" else file.base_path, revision_of(side))
     if source is not None:
         return source
@@ -125,7 +125,7 @@ def _source(file: FileChange, kind: Format, workspace: Workspace, side: Side) ->
     return "\n".join(shown.get(number, "") for number in range(1, min(max(shown, default=0), 1_000_000) + 1))
 
 
-def _parse(kind: Format, source: str, side: Side) -> list[Package]:
+def _parse(kind: LockFormat, source: str, side: Side) -> list[Package]:
     try:
         return _packages(kind, source)
     except ValueError as error:
@@ -136,7 +136,7 @@ def _parse(kind: Format, source: str, side: Side) -> list[Package]:
 
 
 @in_child_process
-def _packages(kind: Format, source: str) -> list[Package]:
+def _packages(kind: LockFormat, source: str) -> list[Package]:
     return list(kind.parse(source))
 
 

@@ -9,7 +9,7 @@ from itertools import groupby
 from agents.files.kinds import folder_of, language_of
 from agents.llm.tokens import estimate
 from agents.retrieval.passages import LineRange, Passages, bm25, terms
-from agents.retrieval.repo_files import RepoFiles, split
+from agents.retrieval.repo_files import RepoFiles, split_lines
 from agents.types.change import FileChange
 from agents.types.workspace import Excerpt, Revision
 from config.fields import Patterns
@@ -37,7 +37,9 @@ def excerpt(path: str, lines: Sequence[str], start: int, end: int, at: Revision 
     return Excerpt(path, start, "\n".join(lines[start - 1 : end]), at)
 
 
-def pack(spans: Iterable[LineRange], shown: Sequence[FileChange], repo_files: RepoFiles, tokens: int) -> list[Excerpt]:
+def pack_excerpts(
+    spans: Iterable[LineRange], shown: Sequence[FileChange], repo_files: RepoFiles, tokens: int
+) -> list[Excerpt]:
     """Takes the best spans that fit, without the lines that the diff or a better span already shows."""
     seen = defaultdict(set, {file.path: {line.new for line in file.lines()} for file in shown})
     packed = []
@@ -86,7 +88,7 @@ def applicable_guidelines(guidelines: Sequence[str], patterns: Patterns, paths: 
 def guideline_excerpts(texts: Mapping[str, str], paths: Sequence[str], tokens: int) -> list[Excerpt]:
     """Returns whole files if they all fit, or else the sections that state rules or mention these paths."""
     first_with = {text: path for path, text in reversed(list(texts.items())) if text.strip()}
-    files = {path: split(text) for path, text in texts.items() if first_with.get(text) == path}
+    files = {path: split_lines(text) for path, text in texts.items() if first_with.get(text) == path}
     whole = [excerpt(path, lines, 1, len(lines), "default") for path, lines in files.items()]
     if sum(map(cost, whole)) <= tokens:
         return whole

@@ -13,13 +13,13 @@ from agents.files.parser_process import in_child_process
 from agents.files.syntax import parse
 from agents.types.change import FileChange, Hunk, Line
 
-Kind = Literal["function", "type", "value"]
+DefinitionKind = Literal["function", "type", "value"]
 
 CONSTRUCTORS = frozenset({"__init__", "constructor", "__construct", "initialize"})
 LONG_FUNCTION = 80
 """A function with more lines is not shown whole, so the functions inside it are listed too."""
 
-_NODES: dict[Kind, str] = {
+_NODES: dict[DefinitionKind, str] = {
     "function": """function_definition function_declaration generator_function_declaration function_item method
         method_definition method_declaration method_signature method_elem abstract_method_signature singleton_method
         function_signature_item constructor_declaration init_declaration arrow_function function_expression
@@ -44,7 +44,7 @@ _MAX_DEPTH = 40
 class Definition:
     name: str
     """Empty for an anonymous function."""
-    kind: Kind
+    kind: DefinitionKind
     owner: str
     """The type that it is a member of, if any."""
     start: int
@@ -70,7 +70,7 @@ class Outline:
         except ProgramFailed:
             return cls(())
 
-    def by_line(self, *kinds: Kind) -> dict[int, Definition]:
+    def by_line(self, *kinds: DefinitionKind) -> dict[int, Definition]:
         """The innermost definition of these kinds around each line."""
         chosen = (each for each in self.definitions if each.kind in kinds)
         return {line: each for each in chosen for line in range(each.start, each.end + 1)}

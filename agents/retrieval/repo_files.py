@@ -111,7 +111,7 @@ class RepoFiles:
         return text if text and len(text) <= _MAX_FILE_CHARACTERS else ""
 
     def lines(self, path: str) -> list[str]:
-        return split(self.text(path))
+        return split_lines(self.text(path))
 
     def outline(self, path: str) -> Outline:
         key = self._key(path)
@@ -167,7 +167,7 @@ class RepoFiles:
         return (self.blobs[path], path.rpartition(".")[2]) if path in self.blobs and self.readable(path) else None
 
 
-def split(text: str) -> list[str]:
+def split_lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 from agents.files.kinds import family_of, is_code, is_test, vendored_folder
 from agents.llm.model import Model, Tool
 from agents.llm.tools import tool
-from agents.retrieval.excerpts import applicable_guidelines, fuse, guideline_excerpts, pack
+from agents.retrieval.excerpts import applicable_guidelines, fuse, guideline_excerpts, pack_excerpts
 from agents.retrieval.front_matter import is_for
 from agents.retrieval.outline import widen
 from agents.retrieval.passages import LineRange, spelled_out
@@ -66,7 +66,7 @@ class Retriever:
             return []
         product = [file for file in code if not is_test(file.path)]
         try:
-            return pack(self._ranking(product or code), files, self._repo_files, tokens)
+            return pack_excerpts(self._ranking(product or code), files, self._repo_files, tokens)
         except WorkspaceError:
             return []
 

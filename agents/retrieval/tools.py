@@ -9,7 +9,7 @@ from agents.prompts.compose import named, visible
 from agents.retrieval import names
 from agents.retrieval.excerpts import fuse
 from agents.retrieval.passages import LineRange
-from agents.retrieval.repo_files import RepoFiles, split
+from agents.retrieval.repo_files import RepoFiles, split_lines
 from agents.retrieval.search import VectorSearch, search_documents
 from agents.retrieval.symbols import FileScope, around_call
 
@@ -36,7 +36,7 @@ class Toolbox:
                 [named(each) for each in same_name if each != path and self._repo_files.readable(each)][:5]
             )
             return "No such readable file." + (f" Did you mean: {others}" if others else "")
-        lines, start = split(text), max(1, start)
+        lines, start = split_lines(text), max(1, start)
         if start > len(lines):
             return f"The file has {len(lines)} lines."
         shown = _numbered(lines, start, end if end >= start else len(lines), _MAX_RESULT_LENGTH)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJson
 
 from agents.findings.severity import severity_from
 from agents.secrets import mask
-from agents.types.finding import Behaviour, Category, Kind
+from agents.types.finding import Behaviour, Category, FlawKind
 from config.fields import Severity
 
 MAX_FACT_LENGTH = 400
@@ -55,7 +55,7 @@ Code = Annotated[str, BeforeValidator(_string)]
 Prose = Annotated[Code, AfterValidator(lambda prose: mask(prose.strip()))]
 Number = Annotated[int, BeforeValidator(_number)]
 Fact = Annotated[str | None, BeforeValidator(_fact)]
-Level = Annotated[
+StatedSeverity = Annotated[
     Severity | None,
     BeforeValidator(severity_named),
     WithJsonSchema({"type": "string", "enum": [severity.value for severity in Severity]}),
@@ -72,10 +72,10 @@ class Claim(BaseModel):
     trigger: Fact = None
     before: Fact = None
     after: Fact = None
-    kind: Annotated[Kind | None, one_of(Kind)] = None
+    kind: Annotated[FlawKind | None, one_of(FlawKind)] = None
     intended: Annotated[bool, BeforeValidator(lambda value: str(value).lower() in ("true", "yes"))] = False
     category: Annotated[Category, BeforeValidator(_category)] = "correctness"
-    severity: Level = None
+    severity: StatedSeverity = None
     cwe: Number | None = None
     suggestion: Code | None = None
     cites: Annotated[list[Code], BeforeValidator(lambda cites: cites if isinstance(cites, list) else [])] = []

@@ -9,14 +9,14 @@ from config.fields import Severity
 
 MASK = "[REDACTED]"
 
-Kind = Literal["token", "private-key", "connection-string", "password", "fragment"]
+SecretKind = Literal["token", "private-key", "connection-string", "password", "fragment"]
 """A `fragment` is masked but not reported. It is uncertain, like the middle of a private key, or overlaps another."""
 Span = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
 class Secret:
-    kind: Kind
+    kind: SecretKind
     spans: tuple[Span, ...]
     """What to mask. No span holds a quote or anything else that code needs in order to run."""
     severity: Severity = Severity.HIGH

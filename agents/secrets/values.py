@@ -6,8 +6,8 @@ from dataclasses import replace
 from agents.secrets.names import PASSWORD, Name, meaning, words_of
 from agents.secrets.secret import (
     MASK,
-    Kind,
     Secret,
+    SecretKind,
     Span,
     decoded,
     encodes_code,
@@ -22,7 +22,7 @@ from config.fields import Severity
 MIN_LENGTH = 6
 _MAX_KEY_LENGTH = 160
 """A longer value is more often ciphertext or a certificate than a key."""
-_MASK_ONLY: tuple[Kind, Severity] = "fragment", Severity.LOW
+_MASK_ONLY: tuple[SecretKind, Severity] = "fragment", Severity.LOW
 _HARMLESS = None, Severity.LOW
 
 _REFERENCE = re.compile(
@@ -107,7 +107,7 @@ def _noise(text: str, span: Span) -> Secret | None:
     return Secret("fragment", spans) if spans else None
 
 
-def _rate(value: str, name: Name, assigned: bool) -> tuple[Kind | None, Severity]:
+def _rate(value: str, name: Name, assigned: bool) -> tuple[SecretKind | None, Severity]:
     chosen = name.holds in ("password", "secret") and not name.qualified
     if _SALTED_HASH.match(value):
         return _MASK_ONLY

@@ -10,7 +10,7 @@ from agents.types.message import Message
 
 Side = Literal["left", "right"]
 Status = Literal["added", "modified", "deleted", "renamed", "copied"]
-Kind = Literal["text", "media", "binary", "symlink", "submodule", "lfs"]
+ContentKind = Literal["text", "media", "binary", "symlink", "submodule", "lfs"]
 """`media` is a picture, font or recording whose bytes were seen. `binary` is any other content that is not text."""
 Mark = Literal["generated", "vendored"]
 
@@ -48,7 +48,7 @@ class FileChange:
     """The name at the head or, for a deleted file, its last name."""
     status: Status = "modified"
     hunks: tuple[Hunk, ...] = ()
-    kind: Kind = "text"
+    kind: ContentKind = "text"
     old_path: str | None = None
     """Set for renames and copies only."""
     old_mode: str | None = None

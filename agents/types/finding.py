@@ -11,7 +11,7 @@ from config.fields import Severity
 
 Category = Literal["correctness", "security", "performance", "maintainability"]
 Axis = Literal["quality", "security"]
-Kind = Literal["regression", "purpose", "new", "upkeep"]
+FlawKind = Literal["regression", "purpose", "new", "upkeep"]
 """It breaks what worked, the change fails at its purpose, new behaviour has a flaw, or nothing misbehaves."""
 
 
@@ -26,7 +26,7 @@ class Place(BaseModel, frozen=True):
 class Behaviour(BaseModel, frozen=True):
     """What a reviewer says that the flaw does."""
 
-    kind: Kind
+    kind: FlawKind
     trigger: str = ""
     """The input or state that shows it."""
     before: str = ""

@@ -60,7 +60,7 @@ class Dismissal(BaseModel, frozen=True):
     """The pull request's author disputed it, so if it blocked, the block becomes a hold."""
 
 
-class Scope(BaseModel, frozen=True):
+class ApprovalScope(BaseModel, frozen=True):
     """What stood in a verdict's way. An approval of that verdict covers these for as long as they stay the same."""
 
     findings: dict[str, Severity] = {}
@@ -86,7 +86,7 @@ class Approval(BaseModel, frozen=True):
     fingerprint: str
     override: bool = False
     """It also overrides a request for changes. Otherwise it only lifts a hold."""
-    scope: Scope | None = None
+    scope: ApprovalScope | None = None
     """None if that is not known. It then covers all of this version, and nothing of another."""
     reason: str = ""
     """What the person wrote after `/review approve`."""

@@ -7,14 +7,14 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Kind = Literal["step", "model", "tool"]
+SpanKind = Literal["step", "model", "tool"]
 
 _step: ContextVar[str | None] = ContextVar("step", default=None)
 
 
 @dataclass
 class Span:
-    kind: Kind
+    kind: SpanKind
     name: str
     started: float
     """Seconds since the trace began."""
@@ -36,7 +36,7 @@ class Trace:
         self._began = time.monotonic()
 
     @contextmanager
-    def span(self, kind: Kind, name: str, **data: Any) -> Iterator[Span]:
+    def span(self, kind: SpanKind, name: str, **data: Any) -> Iterator[Span]:
         span = Span(kind, name, self._elapsed(), data=data, within=_step.get())
         self.spans.append(span)
         self._watch(span)

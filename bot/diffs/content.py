@@ -12,7 +12,7 @@ from posixpath import basename
 
 import webencodings
 
-from agents.types.change import Hunk, Kind, Line
+from agents.types.change import ContentKind, Hunk, Line
 
 SYMLINK, SUBMODULE, EXECUTABLE = "120000", "160000", "100755"
 _SOURCE_NAME = re.compile(
@@ -68,7 +68,7 @@ def path_text(name: bytes) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Content:
-    kind: Kind = "text"
+    kind: ContentKind = "text"
     data: bytes = b""
     """What is compared and shown. Empty for a binary file."""
     converted_for_display: bool = False
@@ -109,7 +109,7 @@ def submodule(commit: str) -> Content:
     return Content("submodule", f"Subproject commit {commit}\n".encode())
 
 
-def kind_of_mode(mode: str | None) -> Kind:
+def kind_of_mode(mode: str | None) -> ContentKind:
     return "symlink" if mode == SYMLINK else "submodule" if mode == SUBMODULE else "text"
 
 

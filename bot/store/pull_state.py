@@ -13,7 +13,7 @@ from agents import reconsider
 from agents.findings.duplicates import alike
 from agents.secrets import PROSE, mask
 from agents.types.finding import Finding
-from agents.types.history import Approval, Convention, Dismissal, History, Scope
+from agents.types.history import Approval, ApprovalScope, Convention, Dismissal, History
 from agents.types.message import Message
 from agents.types.replace import replace
 from agents.types.review import Conclusion, Outcome, Review
@@ -102,7 +102,7 @@ class PublishedVerdict(BaseModel):
     commit: str
     fingerprint: str
     at: float
-    scope: Scope | None = None
+    scope: ApprovalScope | None = None
 
     def approval(self, by: str) -> Approval:
         return Approval(by=by, fingerprint=self.fingerprint, scope=self.scope)

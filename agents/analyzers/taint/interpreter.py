@@ -11,7 +11,7 @@ from agents.analyzers.taint import catalog
 from agents.analyzers.taint import tree as t
 from agents.analyzers.taint.catalog import INPUT, CallPattern, Language, Table, regex
 from agents.analyzers.taint.control import ControlFlow, Exits, VariableScope
-from agents.analyzers.taint.effects import EFFECTS, Outcome, Site, convert, unknown
+from agents.analyzers.taint.effects import EFFECTS, CallResult, Site, convert, unknown
 from agents.analyzers.taint.matching import CallMatcher, Flaw, Prefilter
 from agents.analyzers.taint.translate import TreeBuilder
 from agents.analyzers.taint.values import (
@@ -238,7 +238,7 @@ class Interpreter:
             return part(tainted(site.receiver.taints), word)
         return unknown(site)
 
-    def _apply(self, node: t.Call, outcome: Outcome) -> Value:
+    def _apply(self, node: t.Call, outcome: CallResult) -> Value:
         if outcome.receiver is not None:
             self._change_receiver(node, outcome.receiver)
         if outcome.argument is not None:

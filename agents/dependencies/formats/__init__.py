@@ -11,7 +11,7 @@ from agents.dependencies.package import Ecosystem, Package
 
 
 @dataclass(frozen=True)
-class Format:
+class LockFormat:
     pattern: str
     """Matches the end of a path, from the start of a folder's or file's name."""
     ecosystem: Ecosystem
@@ -27,36 +27,36 @@ class Format:
             raise ValueError("an entry lacks a field, or has one of the wrong type") from None
 
 
-GO_MOD = Format(r"go\.mod", "go", others.go_mod)
-GO_SUM = Format(r"go(\.work)?\.sum", "go", others.go_sum)
-REQUIREMENTS = Format(
+GO_MOD = LockFormat(r"go\.mod", "go", others.go_mod)
+GO_SUM = LockFormat(r"go(\.work)?\.sum", "go", others.go_sum)
+REQUIREMENTS = LockFormat(
     r"([^/]*[-_.])?(requirements|constraints)([-_.][^/]*)?\.txt|requirements/[^/]+\.txt|requirements([-_.][^/]*)?\.lock",
     "pip",
     python.requirements,
     by_line=True,
 )
-WORKFLOW = Format(r"\.github/workflows/[^/]+\.ya?ml|action\.ya?ml", "actions", others.workflow, by_line=True)
+WORKFLOW = LockFormat(r"\.github/workflows/[^/]+\.ya?ml|action\.ya?ml", "actions", others.workflow, by_line=True)
 FORMATS = (
-    Format(r"package-lock\.json|npm-shrinkwrap\.json", "npm", javascript.npm),
-    Format(r"yarn\.lock", "npm", javascript.yarn),
-    Format(r"pnpm-lock\.yaml", "npm", javascript.pnpm),
-    Format(r"bun\.lock", "npm", javascript.bun),
-    Format(r"uv\.lock", "pip", python.uv),
-    Format(r"poetry\.lock", "pip", python.poetry),
-    Format(r"pdm\.lock", "pip", python.pdm),
-    Format(r"Pipfile\.lock", "pip", python.pipenv),
-    Format(r"pylock(\.[^/.]+)?\.toml", "pip", python.pylock),
+    LockFormat(r"package-lock\.json|npm-shrinkwrap\.json", "npm", javascript.npm),
+    LockFormat(r"yarn\.lock", "npm", javascript.yarn),
+    LockFormat(r"pnpm-lock\.yaml", "npm", javascript.pnpm),
+    LockFormat(r"bun\.lock", "npm", javascript.bun),
+    LockFormat(r"uv\.lock", "pip", python.uv),
+    LockFormat(r"poetry\.lock", "pip", python.poetry),
+    LockFormat(r"pdm\.lock", "pip", python.pdm),
+    LockFormat(r"Pipfile\.lock", "pip", python.pipenv),
+    LockFormat(r"pylock(\.[^/.]+)?\.toml", "pip", python.pylock),
     REQUIREMENTS,
-    Format(r"Cargo\.lock", "rust", others.cargo),
+    LockFormat(r"Cargo\.lock", "rust", others.cargo),
     GO_MOD,
     GO_SUM,
-    Format(r"Gemfile\.lock|gems\.locked", "rubygems", others.bundler),
-    Format(r"composer\.lock", "composer", others.composer),
-    Format(r"packages\.lock\.json", "nuget", others.nuget),
-    Format(r"[^/]+\.lockfile", "maven", others.gradle),
+    LockFormat(r"Gemfile\.lock|gems\.locked", "rubygems", others.bundler),
+    LockFormat(r"composer\.lock", "composer", others.composer),
+    LockFormat(r"packages\.lock\.json", "nuget", others.nuget),
+    LockFormat(r"[^/]+\.lockfile", "maven", others.gradle),
     WORKFLOW,
 )
 
 
-def format_of(path: str) -> Format | None:
+def format_of(path: str) -> LockFormat | None:
     return next((each for each in FORMATS if re.search(rf"(?:^|/)(?:{each.pattern})\Z", path)), None)

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from agents.files.skips import is_excused
 from agents.plan.hunk_positions import with_hunk_positions
 from agents.secrets import find
-from agents.types.change import Change, FileChange, Hunk, Kind, Mark, Status
+from agents.types.change import Change, ContentKind, FileChange, Hunk, Mark, Status
 from agents.types.message import Message
 from agents.types.workspace import Revision
 from agents.workflow.stopping import stop_if_unwanted
@@ -223,7 +223,7 @@ def _with_content(file: FileChange, old: Content | None, new: Content | None, hu
     """Adds the hunks and the kind. Code that is replaced by a link or a picture stays text, so its removal is read."""
     sides = [side for side in (old, new) if side]
     kinds = {side.kind for side in sides}
-    kind: Kind = "text" if "text" in kinds and sides[-1].kind in ("symlink", "media") else sides[-1].kind
+    kind: ContentKind = "text" if "text" in kinds and sides[-1].kind in ("symlink", "media") else sides[-1].kind
     return replace(
         with_hunk_positions(replace(file, hunks=hunks), to_text(old.data) if old else ""),
         kind=kind,

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from agents.types.finding import Finding
-from agents.types.history import Approval, History, Scope
+from agents.types.history import Approval, ApprovalScope, History
 from agents.types.replace import replace
 from bot.github import Comment, Conversation, PostedReview, Thread
 from bot.render.marks import FindingMark, Mark, abridged, read_mark
@@ -26,7 +26,7 @@ class ReviewMark(Mark, frozen=True, validate_by_name=True, serialize_by_alias=Tr
     unplaced: tuple[str, ...] = ()
     """The findings whose comments GitHub refused, which the summary shows in full."""
     fingerprint: str = ""
-    scope: Scope | None = None
+    scope: ApprovalScope | None = None
     """With `fingerprint`, what an approval of this verdict covers. Only a run with no database needs them."""
 
 

@@ -127,7 +127,7 @@ def build_review(
         packages=plan.dependencies.packages,
         unmet=tuple(ask for report in reports for ask in report.unmet),
         notes=(*options.notes, *(note for report in reports for note in report.notes)),
-        deep_review_notes=deep_review.deep_review_notes if deep_review else (),
+        deep_review_notes=deep_review.notes if deep_review else (),
         read_deeply=bool(deep_review and deep_review.read_any),
         language=plan.language,
         usage=model.usage if model else Usage(),
@@ -139,11 +139,10 @@ def build_review(
 def _fixed(gone: list[Finding], plan: Plan, config: RepoConfig) -> tuple[Finding, ...]:
     """Returns the missing findings that were checked for again. In a skipped file, only secrets are checked for."""
     unread, off = {skip.path for skip in (*plan.skipped, *plan.waiting)}, disabled_names(config)
-    secrets = {rule.id for rule in credentials.RULES.values()}
     unparsed = unread - {lock.file.path for lock in plan.dependencies.locks}
     looked_for = (
         f
         for f in gone
-        if f.rule in secrets or path_now(f, plan) not in (unparsed if f.is_about_dependencies else unread)
+        if f.rule in credentials.RULE_IDS or path_now(f, plan) not in (unparsed if f.is_about_dependencies else unread)
     )
     return tuple(f for f in looked_for if not (f.rule and f.rule.lower() in off))

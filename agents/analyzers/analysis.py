@@ -124,7 +124,7 @@ def analyze(
 def scan_for_secrets(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig, language: str) -> Analysis:
     """Like `analyze`, with the secrets analyzer alone: for text that nothing else reads."""
     disabled = disabled_names(config)
-    rule_ids = {rule.id for rule in credentials.RULES.values()} - disabled
+    rule_ids = credentials.RULE_IDS - disabled
     analyzed_files, unreviewed = _read([file for file in files if rule_ids and _has_new_text(file)], workspace)
     findings: list[Finding] = []
     hold_reasons: list[Message] = []

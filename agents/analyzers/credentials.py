@@ -47,6 +47,8 @@ RULES = {
         "Read it from the environment or a secret store.",
     ),
 }
+RULE_IDS = frozenset(rule.id for rule in RULES.values())
+
 # CI and development set-up, where a temporary database often has a made-up password.
 _DEVELOPMENT_SETUP = re.compile(r"^\.(?:github|circleci|devcontainer|gitlab-ci)\b|compose[^/]*\.ya?ml$")
 
@@ -113,7 +115,7 @@ def check(analyzed: AnalyzedFile, language: str, known: Sequence[str] = ()) -> I
 
 def is_leak(finding: Finding) -> bool:
     """Whether the finding is a certain secret, which removing its line does not fix."""
-    return finding.rule in {rule.id for rule in RULES.values()} and finding.severity.reaches(Severity.HIGH)
+    return finding.rule in RULE_IDS and finding.severity.reaches(Severity.HIGH)
 
 
 def in_history(finding: Finding, evidence: str, language: str) -> Finding:

@@ -20,7 +20,7 @@ _CONTEXT_LINES = 8
 
 def check(change: Change, workspace: Workspace, config: RepoConfig, language: str) -> Analysis:
     """Returns a finding for each certain secret that is in neither the base nor the head."""
-    rules = {rule.id for rule in credentials.RULES.values()} - disabled_names(config)
+    rules = credentials.RULE_IDS - disabled_names(config)
     try:
         return Analysis(tuple(f for f in _findings(change, workspace, language) if f.rule in rules) if rules else ())
     except UserFacingError as error:

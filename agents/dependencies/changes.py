@@ -11,7 +11,7 @@ from agents.dependencies.manifests import declared_for
 from agents.dependencies.tampering import Sign, signs_of_tampering
 from agents.files.kinds import folder_of
 from agents.files.linter_process import ProgramFailed
-from agents.files.skips import Treatment, is_lock_file
+from agents.files.skips import Treatment, is_lock_file, is_plain_file
 from agents.secrets import mask
 from agents.types.change import Change, FileChange
 from agents.types.message import text
@@ -77,9 +77,8 @@ def _signs(lock: LockChange, to_read: Sequence[FileChange], config: RepoConfig) 
 def _pins_dependencies(file: FileChange, treatment: Treatment, config: RepoConfig) -> bool:
     """Whether to parse the file. Being generated is no excuse here, because every lock file is."""
     is_excused = treatment.kind == "excused" and (config.ignore.matches(file.path) or file.mark == "vendored")
-    is_plain = file.kind == "text" and file.new_mode != "120000"
     is_known = is_lock_file(file.path) or format_of(file.path) is not None
-    return is_known and is_plain and not is_excused and treatment.kind not in ("waiting", "failed")
+    return is_known and is_plain_file(file) and not is_excused and treatment.kind not in ("waiting", "failed")
 
 
 def _unpins(file: FileChange, change: Change) -> bool:

@@ -46,8 +46,7 @@ def signs_of_tampering(lock: LockChange, declared: Declared) -> Iterator[Sign]:
         yield from _other_package(new, same, by_installed_name[new.alias or new.name], declared)
         yield from _hashes(new, same, olds)
         if new.source.kind == "bundled" and (new.name, new.version) not in hashed and any(old.hashes for old in same):
-            what = text("{name} {version} has lost its hash.", name=new.name, version=new.version)
-            yield Sign(lockfiles.HASH_REMOVED, new, what, certain=False)
+            yield _hash_removed(new, certain=False)
         if url := next((u for u in _addresses(new) if is_unencrypted(u) and host_of(u) not in unencrypted), None):
             unencrypted.add(host_of(url))
             what = text("{name} is fetched from {host} without encryption.", name=new.name, host=host_of(url))
@@ -92,11 +91,15 @@ def _hashes(new: Package, same: Sequence[Package], olds: Sequence[Package]) -> I
     emptied = {each.file for each in before} & {each.file for each in new.hashes if not each.digest}
     weakened = had_one and _has_strong(before) and not _has_strong(after)
     if emptied or weakened or (had_one and not after and (peers or new.source.kind == "registry")):
-        what = text("{name} {version} has lost its hash.", name=new.name, version=new.version)
-        yield Sign(lockfiles.HASH_REMOVED, new, what)
+        yield _hash_removed(new, certain=True)
     elif changed := _changed(before, after):
         what = text("{name} is still at {version}, but its hash is new.", name=new.name, version=new.version)
         yield Sign(lockfiles.HASH_CHANGED, new, what, min(changed).digest)
+
+
+def _hash_removed(package: Package, *, certain: bool) -> Sign:
+    what = text("{name} {version} has lost its hash.", name=package.name, version=package.version)
+    return Sign(lockfiles.HASH_REMOVED, package, what, certain=certain)
 
 
 def _same_download(old: Package, new: Package) -> bool:

@@ -73,10 +73,14 @@ def _treatment(file: FileChange, workspace: Workspace, config: RepoConfig) -> Tr
         return Treatment("failed", file.unreadable)
     if file.kind not in ("text", "symlink"):
         return _without_text(file, workspace)
-    is_plain_file = file.kind == "text" and file.new_mode != _SYMLINK
-    if is_plain_file and is_lock_file(file.path) and (excuses[-1] or is_lock_file(file.names[-1])):
+    if is_plain_file(file) and is_lock_file(file.path) and (excuses[-1] or is_lock_file(file.names[-1])):
         return Treatment("checked", text("lock file"))
     return READ
+
+
+def is_plain_file(file: FileChange) -> bool:
+    """Whether it is text, and does not become a symbolic link."""
+    return file.kind == "text" and file.new_mode != _SYMLINK
 
 
 def is_excused(file: FileChange, config: RepoConfig) -> bool:

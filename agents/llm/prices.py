@@ -2,11 +2,11 @@
 
 import re
 
+from agents.llm.dialect import base_url
 from agents.types.replace import replace
 from agents.types.review import Usage
 from config.settings import Settings
 
-_OPENAI = "https://api.openai.com/v1"
 _CLOSED_MODEL = re.compile(r"gpt-(?!oss)|o\d|claude|gemini|grok", re.IGNORECASE)
 """Models that nobody can run themselves. Behind a gateway that the list does not know, the maker's price applies."""
 
@@ -18,7 +18,7 @@ def priced(usage: Usage, model: str, settings: Settings) -> Usage:
         cached_rate = own.input if own.cached_input is None else own.cached_input
         millionths = (usage.input_tokens - cached) * own.input + cached * cached_rate + usage.output_tokens * own.output
         return replace(usage, cost=millionths / 1_000_000)
-    cost = _list_price(usage, model, settings.openai_base_url or _OPENAI)
+    cost = _list_price(usage, model, base_url(settings))
     if cost is None and _CLOSED_MODEL.match(name := model.rpartition("/")[2]):
         cost = _list_price(usage, name, None)
     return replace(usage, cost=cost)

@@ -5,6 +5,6 @@ An excerpt is shown only where there is evidence that it bears on the change, so
 """
 
 from agents.retrieval.repo_files import ParseCache
-from agents.retrieval.retriever import Retriever
+from agents.retrieval.retriever import Retriever, ToolCategory
 
-__all__ = ["ParseCache", "Retriever"]
+__all__ = ["ParseCache", "Retriever", "ToolCategory"]

@@ -23,6 +23,8 @@ from agents.types.change import FileChange
 from agents.types.workspace import Excerpt, Workspace, WorkspaceError
 from config.fields import Patterns
 
+ToolCategory = Literal["code", "documents"]
+
 
 class Retriever:
     """Safe to share between threads. Results never depend on what the parse cache already holds.
@@ -100,11 +102,11 @@ class Retriever:
                 self._guidelines[patterns] = {path: files[path] for path in matching if not vendored_folder(path)}
             return self._guidelines[patterns]
 
-    def tools(self, *categories: Literal["code", "documents"]) -> list[Tool]:
+    def tools(self, *categories: ToolCategory) -> list[Tool]:
         return [each for category in categories for each in self._tools[category]] if self._workspace.whole else []
 
     @cached_property
-    def _tools(self) -> dict[str, list[Tool]]:
+    def _tools(self) -> dict[ToolCategory, list[Tool]]:
         toolbox = Toolbox(self._repo_files, self._vectors)
         return {
             "code": [

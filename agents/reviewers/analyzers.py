@@ -29,11 +29,7 @@ def analyzers(change: Change, workspace: Workspace, config: RepoConfig, plan: Pl
     return AgentReport(
         source=SOURCE,
         findings=(*findings, *earlier.findings),
-        unreviewed=(
-            *analysis.unreviewed,
-            *scan.unreviewed,
-            *earlier.unreviewed,
-        ),
+        unreviewed=(*analysis.unreviewed, *scan.unreviewed, *earlier.unreviewed),
         hold_reasons=(*analysis.hold_reasons, *scan.hold_reasons),
         notes=analysis.notes,
     )

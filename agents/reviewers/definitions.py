@@ -1,14 +1,12 @@
 """The reviewing agents: quality, security, a repository's own, and the deep review's specialists."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from agents.prompts.compose import joined, prompt
+from agents.retrieval import ToolCategory
 from agents.types.finding import Axis
 from config import RepoConfig
 from config.fields import Patterns
-
-ToolCategory = Literal["code", "documents"]
 
 
 @dataclass(frozen=True)

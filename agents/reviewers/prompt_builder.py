@@ -21,10 +21,11 @@ from agents.prompts.compose import (
     show_packages,
     title_and_description,
 )
+from agents.retrieval import ToolCategory
 from agents.retrieval.conventions import conventions_for, most_relevant, show_convention
 from agents.retrieval.search import edited_text
 from agents.reviewers.answer import Assessment
-from agents.reviewers.definitions import Reviewer, ToolCategory
+from agents.reviewers.definitions import Reviewer
 from agents.types.change import FileChange, digest
 from agents.types.finding import Finding
 from agents.types.history import Convention, History

@@ -52,7 +52,12 @@ class BatchReader:
     history: History
     model: Model
 
-    def read(self, files: Files, splits: int = MAX_SPLITS) -> list[BatchResult]:
+    def read_all(self, batches: Sequence[Files], splits: int = MAX_SPLITS) -> list[BatchResult]:
+        """Reviews the batches at the same time. One that is too long is split, and gives several results."""
+        results = concurrently(lambda batch: self._read_or_split(batch, splits), batches)
+        return [result for each in results for result in each]
+
+    def _read_or_split(self, files: Files, splits: int) -> list[BatchResult]:
         try:
             return [self._read(files)]
         except ModelError as error:
@@ -60,9 +65,7 @@ class BatchReader:
             parts = pack(files, max(tokens, MIN_BATCH_TOKENS)) if splits and isinstance(error, TooLong) else []
             if len(parts) < 2:
                 return [self._failed(BatchResult(tuple(dict.fromkeys(file.path for file in files))), error)]
-        return [
-            result for results in concurrently(lambda part: self.read(part, splits - 1), parts) for result in results
-        ]
+        return self.read_all(parts, splits - 1)
 
     def _read(self, files: Files) -> BatchResult:
         """Reviews a batch. Asks once more if a finding is unrated, or blocks and quotes no real code, then gives up."""
@@ -197,7 +200,7 @@ def _report(reader: BatchReader, files: Sequence[FileChange]) -> AgentReport:
     keys = reader.prompt_builder.cache_keys(reader.reviewer, files)
     cached = reader.history.cached(CachedFileReview, keys)
     batches = _batches([file for file in files if file.path not in cached], reader.model)
-    results = [result for results in concurrently(reader.read, batches) for result in results]
+    results = reader.read_all(batches)
 
     fresh = _file_reviews(results)
     cached_findings = (

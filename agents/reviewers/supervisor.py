@@ -28,7 +28,6 @@ from agents.types.history import History
 from agents.types.message import Message, listing, text
 from agents.types.replace import replace
 from agents.types.review import AgentReport
-from agents.workflow.flow import concurrently
 from config import RepoConfig
 
 NAME = "supervisor"
@@ -41,7 +40,7 @@ MAX_FINDINGS_LISTED = 10
 @dataclass(frozen=True)
 class DeepReviewResult:
     findings: tuple[Finding, ...]
-    deep_review_notes: tuple[Message, ...]
+    notes: tuple[Message, ...]
     """Who read what, and what failed. A failure causes no hold, because the ordinary review reads every file."""
     read_any: bool = False
 
@@ -82,7 +81,7 @@ def supervisor(
         consultations.failures[error.cause].add(NAME)
     return DeepReviewResult(
         without_known(consultations.findings, known),
-        tuple(dict.fromkeys(consultations.deep_review_notes())),
+        tuple(dict.fromkeys(consultations.notes())),
         bool(consultations.read),
     )
 
@@ -109,7 +108,7 @@ class _Consultations:
         """The agents that failed, by cause, so that each cause is reported once."""
         self._limits: list[Message] = []
         self.read: dict[str, set[str]] = defaultdict(set)
-        self._spent_before = self._spent()
+        self._spent_before = model.usage.tokens
         self._count = self._reserved = 0
         self._lock = Lock()
 
@@ -120,7 +119,7 @@ class _Consultations:
         plain = tool(consult, timeout=None)
         return replace(plain, name=f"ask_{specialist.reviewer.name}", description=specialist.description)
 
-    def deep_review_notes(self) -> Iterator[Message]:
+    def notes(self) -> Iterator[Message]:
         for name, paths in sorted(self.read.items()):
             yield text("The {agent} agent read {paths}.", agent=name, paths=listing(sorted(paths), 5))
         if not (self.read or self.failures or self._limits):
@@ -141,7 +140,7 @@ class _Consultations:
         reserved = self._reserve(batches)
         try:
             reader = BatchReader(reviewer, self._prompt_builder, self._plan, self._config, self._history, self._model)
-            results = [result for results in concurrently(reader.read, batches) for result in results]
+            results = reader.read_all(batches)
         finally:
             with self._lock:
                 self._reserved -= reserved
@@ -154,7 +153,7 @@ class _Consultations:
             if self._count >= MAX_CONSULTATIONS:
                 self._limits.append(text("The limit of {limit} readings was reached.", limit=MAX_CONSULTATIONS))
                 raise ValueError("there are no calls left. Finish.")
-            if self._spent() - self._spent_before + self._reserved + tokens > MAX_TOKENS:
+            if self._model.usage.tokens - self._spent_before + self._reserved + tokens > MAX_TOKENS:
                 self._limits.append(text("A reading was left out to keep within {limit:,} tokens.", limit=MAX_TOKENS))
                 raise ValueError("too few tokens are left for that. Name fewer files, or finish.")
             self._count += 1
@@ -172,9 +171,6 @@ class _Consultations:
             self.read[name].update(result.paths)
         listed = map(_headline, result.findings[:MAX_FINDINGS_LISTED])
         return [quoted(result.note, 400), f"Findings: {len(result.findings)}", *listed]
-
-    def _spent(self) -> int:
-        return self._model.usage.input_tokens + self._model.usage.output_tokens
 
 
 def _headline(finding: Finding) -> str:

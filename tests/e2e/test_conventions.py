@@ -84,10 +84,10 @@ def test_a_stranger_cannot_plant_a_convention(in_process):
 
 
 def test_a_proposal_is_stored_only_when_someone_with_write_access_confirms_it(discussion):
-    discussion.script(use("propose_convention", convention=RULE, paths="{a,b}"), PROPOSES, {"answer": "Understood."})
+    discussion.script(use("propose_convention", convention=RULE, paths="C:/shop/"), PROPOSES, {"answer": "Understood."})
     [proposal] = discussion.reply("writer", "We never use kilos here.")
     calls = discussion.model.of("conversation")
-    assert "Sensitive" in str(calls[0].body["tools"][-1]) and "one pattern for each" in calls[1].results[0]
+    assert "Sensitive" in str(calls[0].body["tools"][-1]) and "not at a drive" in calls[1].results[0]
     assert f"> For `shipping/`: {RULE}" in proposal and "Nothing is remembered" in listed(discussion)
     discussion.reply("maintainer", f"/review remember {id_in(proposal)}\r\n\r\nThanks!")
     assert f"For `shipping/`: {RULE} · [maintainer](" in listed(discussion)

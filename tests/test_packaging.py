@@ -81,6 +81,14 @@ def test_every_file_of_the_packages_is_installed_and_every_dependency_is_pinned(
     assert pins(run(*PIP, "freeze", "--path", site)) <= pins((source / "constraints.txt").read_text())
 
 
+def test_every_command_loads_with_only_the_declared_dependencies(environment, trapped):
+    diffjury = environment / "bin/diffjury"
+    commands = re.findall(r"^  (\w+)  ", run(diffjury, "--help", cwd=trapped), re.MULTILINE)
+    assert "config" in commands
+    for command in commands:
+        assert f"diffjury {command}" in run(diffjury, command, "--help", cwd=trapped)
+
+
 def test_review_has_its_prompts_rules_linters_and_translations(environment, trapped):
     write(trapped, CHANGE)
     with FakeModel() as model:

@@ -4,7 +4,7 @@ import re
 from functools import partial
 from typing import Any, Final
 
-import tomli
+import rtoml
 
 from bot.cli.convert.conversion import Conversion, NotCarried, as_text
 from bot.cli.convert.globs import from_fnmatch, from_regex
@@ -49,11 +49,11 @@ def convert(data: bytes) -> Conversion:
 def _parse(data: bytes) -> dict[str, Any]:
     check_size(data)
     try:
-        return tomli.loads(decode(data))
-    except tomli.TOMLDecodeError as error:
-        raise ConfigError(error.lineno, f"not valid TOML: {error.msg}") from None
-    except RecursionError:
-        raise ConfigError(1, "the file is too deeply nested") from None
+        return rtoml.loads(decode(data))
+    except rtoml.TomlParsingError as error:
+        place = re.search(r" at line (\d+) column \d+$", str(error))
+        line, cause = (int(place[1]), str(error)[: place.start()]) if place else (1, str(error))
+        raise ConfigError(line, f"not valid TOML: {cause}") from None
 
 
 def _ignore_globs(ours: Conversion, value: Any) -> None:

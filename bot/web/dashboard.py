@@ -1,8 +1,4 @@
-"""The dashboard's pages: pull requests, reviews and their traces, the queue, spend, findings and conventions.
-
-To add a page, write a view like `conventions`, give it a template in `templates/dashboard/` that extends `page.html`,
-and list it in `MENU`. Put `{{ csrf() }}` in each form. The tests of access and CSRF walk every route, so they cover it.
-"""
+"""The dashboard's pages: pull requests, reviews and their traces, the queue, spend, findings and conventions."""
 
 import logging
 import time

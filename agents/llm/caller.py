@@ -14,15 +14,12 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from agents.llm.dialect import (
-    WIRE_FORMATS,
     Dialect,
     KnownDialects,
     Quirk,
     adapt,
     first_guess,
-    openai_fields,
     shows_openai,
-    token_counts,
 )
 from agents.llm.errors import TIMEOUTS, TRANSIENT, ErrorKind, RequestError, classify, explain, stated_window
 from agents.llm.messages import ModelReply, Request
@@ -31,6 +28,7 @@ from agents.llm.prices import priced
 from agents.llm.scheduler import MAX_PAUSE, Scheduler, Share, Turn, backoff
 from agents.llm.schema import Json, dumps
 from agents.llm.tokens import estimate
+from agents.llm.wire import WIRE_FORMATS, openai_fields, token_counts
 from agents.secrets import mask
 from agents.types.review import Usage
 from agents.workflow.trace import Span, Trace

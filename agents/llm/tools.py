@@ -21,6 +21,18 @@ from agents.secrets import mask
 from agents.workflow.flow import in_background
 from agents.workflow.trace import Trace
 
+log = logging.getLogger(__name__)
+
+MAX_CALLS_PER_ROUND = 8
+MAX_RESULT_TOKENS = 4_000
+MAX_TOTAL_RESULT_TOKENS = 16_000
+
+_TRIMMED_RESULT_TOKENS = 60
+_CUT = "\n[Cut short. Ask for less to see the rest.]"
+_TRIMMED = "\n[Trimmed to save room.]"
+_DROPPED = f"Error: at most {MAX_CALLS_PER_ROUND} calls at a time."
+_REPEAT = "You already made this call, and its result is above. Use it, or give your answer."
+
 
 def tool(function: Callable[..., str], *, timeout: float | None = TOOL_SECONDS) -> Tool:
     """Makes a tool from a function. The model sees its name, parameters and docstring.
@@ -53,19 +65,6 @@ def _arguments_model(*parameters: inspect.Parameter) -> tuple[type[BaseModel], J
     }
     arguments = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
     return arguments, compact(arguments, strict=False)
-
-
-log = logging.getLogger(__name__)
-
-MAX_CALLS_PER_ROUND = 8
-MAX_RESULT_TOKENS = 4_000
-MAX_TOTAL_RESULT_TOKENS = 16_000
-
-_TRIMMED_RESULT_TOKENS = 60
-_CUT = "\n[Cut short. Ask for less to see the rest.]"
-_TRIMMED = "\n[Trimmed to save room.]"
-_DROPPED = f"Error: at most {MAX_CALLS_PER_ROUND} calls at a time."
-_REPEAT = "You already made this call, and its result is above. Use it, or give your answer."
 
 
 def with_tool_limits(question: Question[T]) -> str:

@@ -1,11 +1,9 @@
-"""Reads source code without running it: its syntax tree, syntax errors, undefined names and comments."""
+"""Parses source code without running it, and finds its syntax errors."""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,6 +13,7 @@ import yaml
 from ast_grep_py import SgNode, SgRoot
 
 from agents.files import linter_process
+from agents.files.comments import bare_code
 from agents.files.kinds import language_of
 from agents.files.parser_process import in_child_process
 
@@ -79,7 +78,7 @@ def is_exact(path: str) -> bool:
 def is_template(path: str, source: str) -> bool:
     """Whether a tool fills the file in before anything parses it. A placeholder inside a string does not show that."""
     return bool(
-        _PLACEHOLDER.search(path) or _JINJA_COMMENT.search(source) or _PLACEHOLDER.search(_bare_code(path, source))
+        _PLACEHOLDER.search(path) or _JINJA_COMMENT.search(source) or _PLACEHOLDER.search(bare_code(path, source))
     )
 
 
@@ -92,7 +91,7 @@ def is_lenient_json(path: str, source: str) -> bool:
 
 def unclosed_brackets(path: str, source: str) -> list[int]:
     """Returns how many more of each kind of bracket are opened than closed, outside strings and comments."""
-    counts = Counter(_bare_code(path, source))
+    counts = Counter(bare_code(path, source))
     return [counts[opener] - counts[closer] for opener, closer in ("()", "[]", "{}")]
 
 
@@ -121,14 +120,14 @@ def _tree_error(path: str, source: str) -> int | None:
 
 def _python_errors(sources: Mapping[int, str]) -> dict[int, int | None]:
     """Finds errors with ruff. `ast` knows only the running Python's syntax, and the grammar accepts bad indentation."""
-    reports = _ruff_reports(sources, "E902")
+    reports = ruff_reports(sources, "E902")
     if reports is None:
         return {}  # The caller then uses the grammar.
     errors = ((number, report["location"]["row"]) for number, report in reports)
     return dict.fromkeys(sources) | dict(sorted(errors, reverse=True))
 
 
-def _ruff_reports(sources: Mapping[int, str], rule: str) -> list[tuple[int, dict[str, Any]]] | None:
+def ruff_reports(sources: Mapping[int, str], rule: str) -> list[tuple[int, dict[str, Any]]] | None:
     """Syntax errors and matches of one rule, each with the number of its source. None if ruff could not run."""
     if not sources:
         return []
@@ -201,141 +200,3 @@ _EXACT: dict[str, Callable[[str, str], int | None]] = {
     ".yml": _yaml_error,
     ".yaml": _yaml_error,
 }
-
-
-@dataclass(frozen=True)
-class _NameRules:
-    use: str
-    """Matches at the start of a name that is used in a way which needs an import or a definition in the file."""
-    builtins: str
-    """Matches the names that need neither."""
-    identifiers: tuple[str, ...] = ("identifier", "type_identifier")
-    """The kinds of node that hold a name."""
-    imports: str = "import_statement"
-    """The kind of node that imports."""
-    wildcard: str = "(?!)"
-    """Matches an import that brings in names which it does not list."""
-
-
-_JAVASCRIPT = _NameRules(
-    use=r"[\w$]+\s*(?:\??\.|\()",
-    builtins=r"Array|ArrayBuffer|Atomics|BigInt|Boolean|DataView|Date|Function|Intl|JSON|Map|Math|Number|Object|Promise"
-    r"|Proxy|Reflect|RegExp|Set|String|Symbol|Weak(?:Map|Ref|Set)|\w+\d+(?:Clamped)?Array|isFinite|isNaN|parseFloat"
-    r"|(?:Aggregate|Eval|Range|Reference|Syntax|Type|URI)?Error|parseInt|(?:en|de)codeURI(?:Component)?|globalThis"
-    r"|(?:set|clear)(?:Timeout|Interval|Immediate)|queueMicrotask|structuredClone|console|fetch|atob|btoa|crypto"
-    r"|performance|Abort(?:Controller|Signal)|Blob|File|FormData|Headers|Request|Response|Text(?:En|De)coder|URL"
-    r"|URLSearchParams|(?:Custom)?Event|WebSocket|Buffer|process|require|module|exports|arguments|window|document"
-    r"|navigator|location|history|(?:local|session)Storage|(?:request|cancel)AnimationFrame|CSS|DOMParser|\w+Observer",
-    identifiers=("identifier", "shorthand_property_identifier_pattern"),
-)
-_NAME_RULES = {
-    "javascript": _JAVASCRIPT,
-    "typescript": _JAVASCRIPT,
-    "tsx": _JAVASCRIPT,
-    "go": _NameRules(r"\w+\.", "", ("identifier", "package_identifier"), "import_spec"),
-    "java": _NameRules(
-        use=r"[A-Z]\w*[a-z]",
-        builtins=r"AutoCloseable|Boolean|Byte|Character|CharSequence|Class|Comparable|Deprecated|Double|Enum|Float"
-        r"|Integer|Iterable|Long|Math|Number|Object|Override|Process(?:Builder)?|Runnable|Runtime|Short|StrictMath"
-        r"|String(?:Buffer|Builder)?|SuppressWarnings|System|Thread(?:Local)?|Throwable|Void|(?:Assertion)?Error"
-        r"|(?:Arithmetic|ClassCast|ClassNotFound|Illegal(?:Access|Argument|State)|(?:Array|String)?IndexOutOfBounds"
-        r"|Interrupted|NullPointer|NumberFormat|Runtime|Security|UnsupportedOperation)?Exception",
-        imports="import_declaration",
-        wildcard=r"\*",
-    ),
-    "rust": _NameRules(
-        use=r"[A-Z]\w*[a-z]",
-        builtins=r"AsMut|AsRef|Box|Clone|Copy|Debug|Default|Drop|Eq|Err|Extend|Fn(?:Mut|Once)?|(?:Try)?(?:From|Into)"
-        r"|(?:From|Into)?Iterator|Hash|None|Ok|Option|Ord|Partial(?:Eq|Ord)|Result|Self|Send|Sized|Some|String|Sync"
-        r"|ToOwned|ToString|Vec",
-        imports="use_declaration",
-        wildcard=r"\*",
-    ),
-}
-_DECLARATION = re.compile(r"(?:declaration|declarator|definition|_item|enum_variant|enum_constant|type_parameter)$")
-
-
-def undefined_names(files: Sequence[tuple[str, str]]) -> list[set[str]]:
-    """Returns, for each path and source, the names that it uses and neither imports nor defines.
-
-    Nothing is found in a language whose imports do not list names. A name may come from a framework or from another
-    file of the package, so compare with the old file.
-    """
-    python = {n: source for n, (path, source) in enumerate(files) if language_of(path) == "python"}
-    names = [set[str]() for _ in files]
-    for n, file in enumerate(files):
-        with suppress(linter_process.ProgramFailed):
-            names[n] = set() if n in python else _undefined(*file)
-    for n, report in _ruff_reports(python, "F821") or ():
-        if report["code"] == "F821":
-            names[n].update(re.findall(r"`(\w+)`", report["message"])[:1])
-    return names
-
-
-@in_child_process
-def _undefined(path: str, source: str) -> set[str]:
-    language = _NAME_RULES.get(language_of(path) or "")
-    if language is None or (root := parse(path, source)) is None:
-        return set()
-    imports = " ".join(node.text() for node in root.find_all(kind=language.imports))
-    if re.search(language.wildcard, imports):
-        return set()
-    used, defined, use = set[str](), set(re.findall(r"[\w$]+", imports)), re.compile(language.use)
-    for node in root.find_all(any=[{"kind": kind} for kind in language.identifiers]):
-        start = node.range().start.index
-        if source.endswith((".", "::"), 0, start):  # A member of something else.
-            continue
-        (used if use.match(source, start) and not _is_declared(node) else defined).add(node.text())
-    return {name for name in used - defined if not re.fullmatch(language.builtins, name)}
-
-
-def _is_declared(node: SgNode) -> bool:
-    parent = node.parent()
-    name = parent.field("name") if parent and _DECLARATION.search(parent.kind()) else None
-    return name is not None and name.range().start.index == node.range().start.index
-
-
-_ANY_STRING = r'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|`[^`\n]*+`|\\.'''
-_HASH = r"\#.*"
-_HASH_AFTER_SPACE = r"(?<!\S)\#.*"
-# A block comment cannot contain `/*`, so a stray opening hides no code and causes no long search.
-_BLOCK = r"/\*(?:(?!/\*|\*/)[\s\S])*+\*/"
-_SLASHES = rf"//.*|{_BLOCK}"
-_MARKUP = r"<!--(?:(?!<!--|-->)[\s\S])*+-->"
-_COMMENTS = {
-    ".py .pyi .ipynb": rf"{_HASH}|\\\r?$",  # A backslash that continues a line is white space.
-    ".rb .rake .toml .r .ex .exs .jl .nix .graphql": _HASH,
-    ".js .mjs .cjs .ts .mts .cts .java .go .cs .rs .kt .kts .swift .scala .dart .groovy .gradle": _SLASHES,
-    ".c .cc .cpp .cxx .h .hpp .m .mm .proto .sol .zig .scss .less .json .jsonc .json5": _SLASHES,
-    ".jsx .tsx": rf"\{{{_BLOCK}\}}|{_SLASHES}",
-    ".php .tf .hcl": rf"\#(?!\[).*|{_SLASHES}",
-    ".css": _BLOCK,
-    ".sql": rf"--.*|{_BLOCK}",
-    ".lua .hs .elm": r"--.*",
-    ".erl .hrl .tex": r"%.*",
-    ".clj .cljs .el .lisp .scm": r";.*",
-    ".ini .cfg": r"(?<!\S)[\#;].*",
-    ".xml .svg .md .markdown": _MARKUP,
-    ".html .htm .vue .svelte .astro": rf"{_MARKUP}|(?<!:)//.*|{_BLOCK}",
-}
-_BY_SUFFIX = {suffix: comment for suffixes, comment in _COMMENTS.items() for suffix in suffixes.split()}
-
-
-def without_comments(path: str, source: str) -> str:
-    """Removes comments and keeps line numbers. It uses no grammar, so it also works on a few lines of a file.
-
-    An unknown file type is treated as having `#` comments.
-    """
-    return _tokens(path).sub(
-        lambda token: token[0] if token["comment"] is None else "\n" * token[0].count("\n"), source
-    )
-
-
-def _bare_code(path: str, source: str) -> str:
-    """Removes comments and strings."""
-    return _tokens(path).sub(" ", source)
-
-
-def _tokens(path: str) -> re.Pattern[str]:
-    comment = _BY_SUFFIX.get(PurePosixPath(path).suffix.lower(), _HASH_AFTER_SPACE)
-    return re.compile(f"(?P<comment>{comment})|{_ANY_STRING}", re.MULTILINE)

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 
-from agents.files.syntax import without_comments
+from agents.files.comments import without_comments
 from agents.findings.suggestions import for_whole_lines
 from agents.plan.locator import QuoteMatch, without_whitespace
 from agents.plan.plan import Plan

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from agents.files.syntax import syntax_errors, undefined_names
+from agents.files.syntax import syntax_errors
+from agents.files.undefined_names import undefined_names
 from agents.plan.locator import without_whitespace
 from agents.plan.plan import Plan
 from agents.secrets import MASK

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from itertools import accumulate, islice
 
-from agents.files.syntax import without_comments
+from agents.files.comments import without_comments
 from agents.plan.hunk_positions import enclosing_scopes
 from agents.prompts.compose import BREAK, visible
 from agents.secrets.secret import MASK

@@ -10,15 +10,16 @@ from typing import Literal
 from agents.files.kinds import family_of, is_code, is_test, vendored_folder
 from agents.llm.model import Model, Tool
 from agents.llm.tools import tool
-from agents.retrieval.excerpts import applicable_guidelines, fuse, guideline_excerpts, pack_excerpts
-from agents.retrieval.front_matter import is_for
-from agents.retrieval.outline import widen
+from agents.retrieval.excerpts import fuse, pack_excerpts
+from agents.retrieval.guidelines import applicable_guidelines, guideline_excerpts, is_for
 from agents.retrieval.passages import LineRange, spelled_out
 from agents.retrieval.repo_files import ParseCache, RepoFiles
-from agents.retrieval.search import VectorSearch, code_sharing_names, documents_about, edited_text
+from agents.retrieval.search import code_sharing_names, documents_about, edited_text
 from agents.retrieval.symbols import callers_of, changed_definitions, used_by
 from agents.retrieval.tools import Toolbox
 from agents.retrieval.uses import other_uses
+from agents.retrieval.vectors import VectorSearch
+from agents.retrieval.widening import widen
 from agents.types.change import FileChange
 from agents.types.workspace import Excerpt, Workspace, WorkspaceError
 from config.fields import Patterns

@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 from agents.files.kinds import family_of, folder_of, is_test, module_of, nearest_first
 from agents.retrieval import names
-from agents.retrieval.outline import CONSTRUCTORS, Definition, Outline, edited_lines
+from agents.retrieval.outline import CONSTRUCTORS, Definition, Outline
 from agents.retrieval.passages import LineRange
 from agents.retrieval.repo_files import RepoFiles
+from agents.retrieval.widening import edited_lines
 from agents.types.change import FileChange
 
 MIN_CONFIDENCE = 0.45

@@ -10,8 +10,9 @@ from agents.retrieval import names
 from agents.retrieval.excerpts import fuse
 from agents.retrieval.passages import LineRange
 from agents.retrieval.repo_files import RepoFiles, split_lines
-from agents.retrieval.search import VectorSearch, search_documents
+from agents.retrieval.search import search_documents
 from agents.retrieval.symbols import FileScope, around_call
+from agents.retrieval.vectors import VectorSearch
 
 _MAX_LINES, _MAX_MATCHES, _MAX_FILES = 300, 30, 20
 _MAX_LINE_LENGTH, _MAX_RESULT_LENGTH = 240, 10_000

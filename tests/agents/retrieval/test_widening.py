@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents.retrieval.outline import Outline, widen
+from agents.retrieval.outline import Outline
+from agents.retrieval.widening import widen
 from agents.types.change import FileChange, Hunk, Line
 
 

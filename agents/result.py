@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from agents.analyzers import credentials
-from agents.analyzers.analysis import disabled_names
+from agents.analyzers.catalog import disabled_names
 from agents.findings.cache import file_reviews_to_cache
 from agents.findings.duplicates import group_by_cause
 from agents.findings.suggestions import Repairs, final_suggestions

@@ -6,7 +6,7 @@ from string import Formatter
 
 import pytest
 
-from agents.analyzers.analysis import rules
+from agents.analyzers import rules
 from agents.types.message import translations
 from bot.render.markdown import all_translations
 

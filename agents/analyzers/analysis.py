@@ -1,4 +1,4 @@
-"""Lists the analyzers, runs them over a change, and prepares their findings for display."""
+"""Runs the analyzers over a change, and prepares their findings for display."""
 
 import logging
 import traceback
@@ -7,12 +7,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 from agents.analyzers import credentials, ignores, lockfiles, malformed, taint
+from agents.analyzers.catalog import disabled_names, rule_ids, rules_by_analyzer
 from agents.analyzers.linters import LINTERS
 from agents.analyzers.linters.linter import Linter
-from agents.analyzers.types import AnalyzedFile, RemovedElsewhere, Rule, removals
+from agents.analyzers.types import AnalyzedFile, RemovedElsewhere, removals
 from agents.files.linter_process import OPTIONAL, ProgramFailed, locate
 from agents.files.skips import is_lock_file
 from agents.secrets import Masker, mask
@@ -24,6 +25,10 @@ from agents.types.review import UnreviewedPart
 from agents.types.workspace import Workspace, WorkspaceError
 from agents.workflow.stopping import stop_if_unwanted
 from config import RepoConfig
+
+log = logging.getLogger(__name__)
+
+Result = Finding | UnreviewedPart
 
 Check = Callable[[AnalyzedFile, str], Iterable[Finding]]
 
@@ -40,40 +45,6 @@ _FOR_OTHER_FILES: Mapping[str, Check] = {
     "bidi": malformed.bidi_controls,
     "syntax": malformed.syntax_errors,
 }
-
-
-def _rules_by_analyzer() -> dict[str, list[Rule]]:
-    return {
-        "code": [*taint.rules()],
-        "secrets": [*credentials.RULES.values()],
-        "conflicts": [malformed.CONFLICT],
-        "bidi": [malformed.BIDI],
-        "syntax": [malformed.SYNTAX],
-        "lockfiles": [*lockfiles.RULES],
-        "dependencies": [lockfiles.DENIED],
-        **{tool.name: [rule for rule in tool.rules.values() if rule is not malformed.SYNTAX] for tool in LINTERS},
-    }
-
-
-def rules() -> list[Rule]:
-    return [rule for own in _rules_by_analyzer().values() for rule in own]
-
-
-def disabled_names(config: RepoConfig) -> set[str]:
-    """Returns, in lower case, the names that the config disables and the rules of each disabled analyzer."""
-    named = {name.strip().lower() for name in config.analyzers.disable}
-    return named | {rule.id.lower() for name, own in _rules_by_analyzer().items() if name in named for rule in own}
-
-
-@cache
-def _rule_ids() -> frozenset[str]:
-    """Returns every rule's id in lower case, because people type ids in either case."""
-    return frozenset(rule.id.lower() for rule in rules())
-
-
-log = logging.getLogger(__name__)
-
-Result = Finding | UnreviewedPart
 
 
 @dataclass(frozen=True)
@@ -110,7 +81,7 @@ def analyze(
     findings: list[Finding] = []
     hold_reasons: list[Message] = []
     for analyzed in analyzed_files:
-        kept, reasons = ignores.apply(analyzed, by_path[analyzed.path], _rule_ids())
+        kept, reasons = ignores.apply(analyzed, by_path[analyzed.path], rule_ids())
         findings += _prepare(analyzed, kept, masker)
         hold_reasons += reasons
     return Analysis(
@@ -124,15 +95,15 @@ def analyze(
 def scan_for_secrets(files: Sequence[FileChange], workspace: Workspace, config: RepoConfig, language: str) -> Analysis:
     """Like `analyze`, with the secrets analyzer alone: for text that nothing else reads."""
     disabled = disabled_names(config)
-    rule_ids = credentials.RULE_IDS - disabled
-    analyzed_files, unreviewed = _read([file for file in files if rule_ids and _has_new_text(file)], workspace)
+    enabled = credentials.RULE_IDS - disabled
+    analyzed_files, unreviewed = _read([file for file in files if enabled and _has_new_text(file)], workspace)
     findings: list[Finding] = []
     hold_reasons: list[Message] = []
     for analyzed in analyzed_files:
         results = _guarded("secrets", [analyzed], partial(credentials.check, analyzed, language))
         unreviewed += [result for result in results if isinstance(result, UnreviewedPart)]
-        found = [result for result in results if isinstance(result, Finding) and result.rule in rule_ids]
-        kept, reasons = ignores.apply(analyzed, found, rule_ids)
+        found = [result for result in results if isinstance(result, Finding) and result.rule in enabled]
+        kept, reasons = ignores.apply(analyzed, found, enabled)
         findings += _prepare(analyzed, kept, Masker())
         hold_reasons += reasons
     return Analysis(tuple(findings), _merge_unreviewed(unreviewed), tuple(hold_reasons))
@@ -240,7 +211,7 @@ def _notes(analyzed_files: list[AnalyzedFile], workspace: Workspace, disabled: s
         if _is_absent(tool):
             paths = listing([analyzed.path for analyzed in files])
             yield text("This machine has no {tool}, so it did not check {paths}.", tool=tool.name, paths=paths)
-    if unknown := sorted(disabled - set(_rules_by_analyzer()) - _rule_ids()):
+    if unknown := sorted(disabled - set(rules_by_analyzer()) - rule_ids()):
         yield text("analyzers.disable names no rule or analyzer: {names}.", names=", ".join(unknown))
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from agents.analyzers import credentials
-from agents.analyzers.analysis import Analysis, disabled_names
+from agents.analyzers.analysis import Analysis
+from agents.analyzers.catalog import disabled_names
 from agents.analyzers.types import AnalyzedFile
 from agents.secrets import mask
 from agents.types.change import Change, EarlierVersion, FileChange, Hunk, Line

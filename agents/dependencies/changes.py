@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from agents.analyzers.analysis import disabled_names
+from agents.analyzers.catalog import disabled_names
 from agents.dependencies.bumps import only_moves_versions
 from agents.dependencies.formats import WORKFLOW, format_of
 from agents.dependencies.locks import LockChange, NotWhole, Unparsable, package_changes, read_lock

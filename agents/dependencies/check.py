@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from agents.analyzers import lockfiles
-from agents.analyzers.analysis import disabled_names
+from agents.analyzers.catalog import disabled_names
 from agents.analyzers.types import SOURCE, Rule
 from agents.dependencies.advisories import Advisory, AdvisoryDatabase, LookupFailed, Match, matches, moved_packages
 from agents.dependencies.changes import DependencyChange

@@ -4,19 +4,18 @@ This module runs `interpreter` on both versions of a file, or on its hunks, and 
 """
 
 import re
-import sys
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 
 from agents.analyzers.taint import catalog
 from agents.analyzers.taint.catalog import INPUT
+from agents.analyzers.taint.hunks import flaws_in_hunks, rebuild_base
 from agents.analyzers.taint.interpreter import MAX_LINE_LENGTH, find_flaws
 from agents.analyzers.taint.matching import Flaw
 from agents.analyzers.taint.values import Origin
 from agents.analyzers.types import Rule
 from agents.files.kinds import is_sample, is_test, language_of
-from agents.types.change import FileChange, Hunk, Side
+from agents.types.change import FileChange
 from agents.types.finding import Finding
 from agents.types.message import Message, text, translations
 from config.fields import Severity
@@ -61,12 +60,12 @@ def has_overlong_line(grammar: str | None, lines: Iterable[str]) -> bool:
 
 def _new_flaws(file: FileChange, head: str | None, base: str | None, grammar: str) -> list[Flaw]:
     """Returns the head's flaws that the base does not have. The base is analyzed only if the head has a flaw."""
-    flaws = _distinct(_flaws_in_hunks(file, "right", grammar) if head is None else find_flaws(head, grammar))
+    flaws = _distinct(flaws_in_hunks(file, "right", grammar) if head is None else find_flaws(head, grammar))
     if not flaws or file.status == "added":
         return flaws
     if head is None:
-        return _introduced(flaws, _distinct(_flaws_in_hunks(file, "left", grammar)), file.added)
-    return _introduced(flaws, _distinct(find_flaws(base or _rebuild_base(file, head), grammar)), file.added)
+        return _introduced(flaws, _distinct(flaws_in_hunks(file, "left", grammar)), file.added)
+    return _introduced(flaws, _distinct(find_flaws(base or rebuild_base(file, head), grammar)), file.added)
 
 
 def _came_from_elsewhere(flaw: Flaw, lines: Mapping[int, str], moved: Set[str]) -> bool:
@@ -165,91 +164,3 @@ def _take_match(flaw: Flaw, candidates: list[Flaw]) -> bool:
             del candidates[position]
             return True
     return False
-
-
-_OPENERS = {")": "(", "]": "[", "}": "{"}
-_CLOSERS = {opener: closer for closer, opener in _OPENERS.items()}
-_BRACKET = re.compile(r""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|//.*|([][(){}])""")
-_DEFINITION = re.compile(r"\s*(async def|def|func|(export )?(async )?function|public|private|protected)\b[^=]*\(.*\)")
-_CLAUSE = re.compile(r"(?<!\S)(else|elif|except|finally)\b.*:")
-_IMPORT = re.compile(r"(import .*[^({,\s]|from \S+ import [^(]+|(const|var|let) .*= require\(.*)$")
-
-
-def _rebuild_base(file: FileChange, head: str) -> str:
-    """Rebuilds the old file from the new one and the hunks."""
-    kept = [line for number, line in enumerate(head.split("\n"), 1) if number not in file.added]
-    removed = {line.old: line.text for line in file.lines() if line.sign == "-"}
-    rest = iter(kept)
-    return "\n".join(removed[at] if at in removed else next(rest, "") for at in range(1, len(kept) + len(removed) + 1))
-
-
-def _flaws_in_hunks(file: FileChange, side: Side, grammar: str) -> Iterator[Flaw]:
-    """Repairs each hunk so that it parses, and checks it on its own."""
-    imports = [line.text for line in file.lines() if line.number(side) and _IMPORT.match(line.text)][:50]
-    for hunk in file.hunks:
-        numbers = [number for line in hunk.lines if (number := line.number(side))]
-        if numbers:
-            opening, body = _repaired(hunk, side, grammar)
-            before = [] if numbers[0] == 1 else [*imports, opening]
-            for flaw in find_flaws("\n".join([*before, body]), grammar):
-                if flaw.line > len(before):
-                    yield _renumbered(flaw, numbers[0] - len(before) - 1, numbers[0])
-
-
-def _repaired(hunk: Hunk, side: Side, grammar: str) -> tuple[str, str]:
-    """Returns a line that opens the hunk's blocks, and the hunk with its brackets closed.
-
-    The line starts with git's hunk heading when that is a function's signature.
-    """
-    lines = [line.text for line in hunk.lines if line.number(side)]
-    heading = hunk.heading.strip() if _DEFINITION.match(hunk.heading) else ""
-    if grammar == "python":
-        return _repaired_python(lines, heading)
-    if grammar == "ruby":
-        return heading, "\n".join([*lines, *["end"] * bool(heading)])
-    unopened, unclosed = _unbalanced("\n".join(lines))
-    opening = "".join("if (x) {" if bracket == "{" else f"x{bracket}" for bracket in reversed(unopened))
-    if heading:
-        opening, unclosed = heading.rstrip("{ ") + " {" + opening, ["{", *unclosed]
-    closing = "".join(_CLOSERS[bracket] for bracket in reversed(unclosed))
-    return ("<?php " if grammar == "php" else "") + opening, "\n".join([*lines, closing])
-
-
-def _repaired_python(lines: Sequence[str], heading: str) -> tuple[str, str]:
-    """Repairs a Python hunk: evens out its indentation, and turns a leading `else:` or `except:` into an `if`."""
-    margin, inside = sys.maxsize, heading.endswith(":")
-    repaired = []
-    for line in lines:
-        code = line.lstrip()
-        if code and len(line) - len(code) < margin:
-            margin = len(line) - len(code)
-            inside = inside and margin > 0
-            line = _CLAUSE.sub("if x:", line, count=1)
-        repaired.append(" " * inside + line[margin:])
-    body = "\n".join(repaired)
-    if body.count('"""') % 2:
-        body = body.replace('"""', "", 1)
-    closing = "".join(_CLOSERS[bracket] for bracket in reversed(_unbalanced(body)[1]))
-    return (heading if body.startswith(" ") else ""), body + closing
-
-
-def _unbalanced(source: str) -> tuple[list[str], list[str]]:
-    unopened: list[str] = []
-    unclosed: list[str] = []
-    for bracket in filter(None, _BRACKET.findall(source)):
-        if bracket in _CLOSERS:
-            unclosed.append(bracket)
-        elif unclosed:
-            unclosed.pop()
-        else:
-            unopened.append(_OPENERS[bracket])
-    return unopened, unclosed
-
-
-def _renumbered(flaw: Flaw, shift: int, first: int) -> Flaw:
-    taint = flaw.taint
-    if taint:
-        taint = taint._replace(
-            line=max(first, taint.line + shift), joined=taint.joined and max(first, taint.joined + shift)
-        )
-    return replace(flaw, line=flaw.line + shift, taint=taint)

@@ -12,9 +12,10 @@ from pydantic import BaseModel
 
 from agents.llm.model import Model, ModelError, Question
 from agents.llm.tokens import clip, estimate
-from agents.prompts.compose import joined, prompt, quoted, section
+from agents.prompts.compose import joined, quoted, section
 from agents.retrieval.passages import best_first
 from agents.reviewers.answer import Prose
+from agents.reviewers.definitions import prompt
 
 TURN_TOKENS = 500
 RECENT_TOKENS = 700

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 from agents.llm.model import Model, Question, Tool
 from agents.llm.tools import tool
-from agents.prompts.compose import joined, named, prompt, quoted, section
+from agents.prompts.compose import joined, named, quoted, section
 from agents.retrieval.conventions import ProposedConvention, conventions_for, most_relevant, show_convention
 from agents.reviewers.answer import Done
+from agents.reviewers.definitions import prompt
 from agents.secrets import PROSE, mask
 from agents.types.history import Convention, Dismissal
 

@@ -13,9 +13,10 @@ from agents.findings.tracking import path_now
 from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
 from agents.prompts.batching import pack
-from agents.prompts.compose import joined, named, prompt, quoted, section, show_change, title_and_description
+from agents.prompts.compose import joined, named, quoted, section, show_change, title_and_description
 from agents.retrieval.conventions import ProposedConvention, conventions_for
 from agents.reviewers.answer import Code, Number, Prose
+from agents.reviewers.definitions import prompt
 from agents.reviewers.finding_context import code_around
 from agents.reviewers.prompt_builder import batch_tokens, tools_for
 from agents.reviewers.verifier import verify

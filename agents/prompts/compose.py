@@ -6,8 +6,6 @@ A prompt starts with the part that never changes, so that providers can cache it
 
 import json
 from collections.abc import Iterable, Sequence
-from functools import cache
-from importlib.resources import files
 
 from agents.types.change import Change, FileChange, Line
 from agents.types.packages import PackageChange
@@ -73,11 +71,6 @@ def show_packages(packages: Sequence[PackageChange], limit: int) -> list[str]:
         for each in packages[:limit]
     ]
     return [*lines, f"And {len(packages) - limit} more."] if len(packages) > limit else lines
-
-
-@cache
-def prompt(name: str) -> str:
-    return files("agents.reviewers").joinpath("prompts", f"{name}.md").read_text("utf-8").strip()
 
 
 def joined(*parts: str) -> str:

@@ -1,12 +1,20 @@
-"""The reviewing agents: quality, security, a repository's own, and the deep review's specialists."""
+"""The agents' prompts, and the reviewing agents: quality, security, a repository's own, and the specialists."""
 
 from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
 
-from agents.prompts.compose import joined, prompt
+from agents.prompts.compose import joined
 from agents.retrieval import ToolCategory
 from agents.types.finding import Axis
 from config import RepoConfig
 from config.fields import Patterns
+
+
+@cache
+def prompt(name: str) -> str:
+    """Returns the text of a file in `prompts/`."""
+    return files("agents.reviewers").joinpath("prompts", f"{name}.md").read_text("utf-8").strip()
 
 
 @dataclass(frozen=True)

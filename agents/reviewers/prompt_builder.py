@@ -13,7 +13,6 @@ from agents.prompts.compose import (
     joined,
     language_instruction,
     named,
-    prompt,
     quoted,
     section,
     show_change,
@@ -25,7 +24,7 @@ from agents.retrieval import ToolCategory
 from agents.retrieval.conventions import conventions_for, most_relevant, show_convention
 from agents.retrieval.search import edited_text
 from agents.reviewers.answer import Assessment
-from agents.reviewers.definitions import Reviewer
+from agents.reviewers.definitions import Reviewer, prompt
 from agents.types.change import FileChange, digest
 from agents.types.finding import Finding
 from agents.types.history import Convention, History

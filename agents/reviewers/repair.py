@@ -5,8 +5,9 @@ from pydantic import BaseModel
 from agents.findings.suggestions import Repairs, record_repairs
 from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
-from agents.prompts.compose import joined, prompt, quoted, section
+from agents.prompts.compose import joined, quoted, section
 from agents.reviewers.answer import Code
+from agents.reviewers.definitions import prompt
 from agents.reviewers.finding_context import code_around
 from agents.types.finding import Finding
 from agents.types.replace import replace

@@ -4,8 +4,9 @@ from pydantic import BaseModel
 
 from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
-from agents.prompts.compose import joined, language_instruction, prompt, quoted, section, title_and_description
+from agents.prompts.compose import joined, language_instruction, quoted, section, title_and_description
 from agents.reviewers.answer import Prose
+from agents.reviewers.definitions import prompt
 from agents.types.history import History
 from agents.types.review import AgentReport
 

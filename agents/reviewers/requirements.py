@@ -9,13 +9,13 @@ from agents.prompts.compose import (
     joined,
     language_instruction,
     named,
-    prompt,
     quoted,
     section,
     show_change,
     title_and_description,
 )
 from agents.reviewers.answer import Number, Prose
+from agents.reviewers.definitions import prompt
 from agents.reviewers.prompt_builder import batch_tokens, tools_for
 from agents.types.message import text
 from agents.types.review import AgentReport, Requirement

@@ -16,9 +16,9 @@ from agents.llm.model import MAX_ROUNDS, Model, ModelError, Question, Tool
 from agents.llm.tools import tool
 from agents.plan.plan import Plan, ReviewOptions
 from agents.prompts.batching import Files, pack, risk, size
-from agents.prompts.compose import joined, named, prompt, quoted, section, title_and_description
+from agents.prompts.compose import joined, named, quoted, section, title_and_description
 from agents.reviewers.answer import Done
-from agents.reviewers.definitions import Specialist, specialists
+from agents.reviewers.definitions import Specialist, prompt, specialists
 from agents.reviewers.prompt_builder import PromptBuilder, batch_tokens
 from agents.reviewers.reviewer import BatchReader, BatchResult
 from agents.secrets import PROSE, Masker

@@ -11,8 +11,9 @@ from agents.findings.proof import proves
 from agents.llm.model import Model, ModelError, Question
 from agents.plan.plan import Plan
 from agents.prompts.batching import pack
-from agents.prompts.compose import joined, named, prompt, quoted, section, show_change, title_and_description
+from agents.prompts.compose import joined, named, quoted, section, show_change, title_and_description
 from agents.reviewers.answer import Code, Number, Prose, one_of, severity_named
+from agents.reviewers.definitions import prompt
 from agents.reviewers.finding_context import code_around, code_behind
 from agents.reviewers.prompt_builder import REVIEW_ROUNDS, batch_tokens, tools_for
 from agents.types.change import digest

@@ -8,7 +8,7 @@ import re
 import shutil
 import sqlite3
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -58,7 +58,7 @@ class FetchRequest:
 
     @property
     def may_bring_in_default(self) -> bool:
-        """Whether it goes into another branch than the default. A past one does not count: it may be merged by now."""
+        """Whether its base is another branch than the default. False for a past one, which may be merged by now."""
         return self.base_ref != self.default_branch and not _COMMIT.fullmatch(self.base_ref)
 
     @property
@@ -192,6 +192,7 @@ class CachedRepo:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._fetch_lock = folder / "fetching"
         # Beside the folder, so that it outlives the folder's deletion.
         self.lock_file = folder.with_name(f"{folder.name}.lock")
 
@@ -207,7 +208,7 @@ class CachedRepo:
         mirror = self._fetch(request)
         with mirror.mark_stale_on_error():
             if not (revisions := mirror.revisions(request)):
-                with FileLock(self.folder / "fetching", FETCH_TIMEOUT):
+                with FileLock(self._fetch_lock, FETCH_TIMEOUT):
                     while not (revisions := mirror.revisions(request)):
                         mirror.deepen(request)
         return mirror, revisions
@@ -215,23 +216,23 @@ class CachedRepo:
     def find_reverted(self, mirror: Mirror, request: FetchRequest, base: str) -> str | None:
         """Returns the commit that the request exactly reverts. If git fails, it counts as an ordinary change."""
         with suppress(GitError, GitUnreachable, Timeout):
-            if mirror.is_shallower_than(REVERT_DEPTH):
-                with FileLock(self.folder / "fetching", FETCH_TIMEOUT):
-                    while mirror.is_shallower_than(REVERT_DEPTH):
-                        mirror.deepen(request)
+            self._deepen_while(lambda: mirror.is_shallower_than(REVERT_DEPTH), mirror, request)
             return ancestry.reverted_commit(mirror.git, head=request.head, base=base)
         return None
 
     def earlier_versions(self, mirror: Mirror, request: FetchRequest, known: list[str]) -> Iterator[EarlierVersion]:
         """Fetches every commit between `known` and the head, and reads what they wrote."""
         try:
-            if mirror.lacks_commits(request.head, known):
-                with FileLock(self.folder / "fetching", FETCH_TIMEOUT):
-                    while mirror.lacks_commits(request.head, known):
-                        mirror.deepen(request)
+            self._deepen_while(lambda: mirror.lacks_commits(request.head, known), mirror, request)
         except (GitUnreachable, Timeout) as error:
             raise GitError(str(error)) from None
         yield from earlier_versions(mirror.git, request.head, known)
+
+    def _deepen_while(self, is_too_shallow: Callable[[], bool], mirror: Mirror, request: FetchRequest) -> None:
+        if is_too_shallow():
+            with FileLock(self._fetch_lock, FETCH_TIMEOUT):
+                while is_too_shallow():
+                    mirror.deepen(request)
 
     def _fetch(self, request: FetchRequest) -> Mirror:
         """Fetches the request's commits, sharing one fetch with other reviews that are waiting.
@@ -247,7 +248,7 @@ class CachedRepo:
         try:
             note.write_text(" ".join(request.refspecs), encoding="utf-8")
             note.rename(note.with_suffix(".wanted"))
-            lock = FileLock(self.folder / "fetching")
+            lock = FileLock(self._fetch_lock)
             try:
                 held.enter_context(lock.acquire(FETCH_TIMEOUT, poll_interval=0.01, cancel_check=served.exists))
             except Timeout:
@@ -326,7 +327,7 @@ class CachedRepo:
 
     def remove_partial_downloads(self) -> None:
         """Does nothing while another process is fetching."""
-        with suppress(OSError), FileLock(self.folder / "fetching", blocking=False):
+        with suppress(OSError), FileLock(self._fetch_lock, blocking=False):
             for mirror in self._mirrors():
                 mirror.remove_partial_downloads()
 

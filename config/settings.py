@@ -107,8 +107,12 @@ def checked_api_url(value: str) -> str:
     return f"{parts.scheme}://{host}{prefix}/api/v3"
 
 
+def is_enterprise_server(api_url: str) -> bool:
+    return api_url.endswith("/api/v3")
+
+
 def web_url_of(api_url: str) -> str:
-    if api_url.endswith("/api/v3"):
+    if is_enterprise_server(api_url):
         return api_url.removesuffix("/api/v3")
     return api_url.replace("://api.", "://", 1)
 

@@ -10,7 +10,7 @@ from bot.doctor.result import Button, Diagnosis, Link, ok, problem, warning
 from bot.github import App, AppInfo, Delivery, Installation, Webhook
 from bot.github.manifest import EVENTS, PERMISSIONS
 from bot.types import GitHubError, RateLimited, Unavailable
-from config.settings import Settings, is_private
+from config.settings import Settings, is_enterprise_server, is_private
 
 LEVELS = {"read": 1, "write": 2, "admin": 3}
 MERGE_QUEUES = {"merge_queues", "merge_group"}
@@ -188,7 +188,7 @@ def _webhook_problems(hook: Webhook, settings: Settings) -> Iterator[Diagnosis]:
         yield problem(
             "webhook", "GitHub has no secret to sign with, so every delivery is refused.", remedy, "send_secret"
         )
-    if not settings.github_api_url.endswith("/api/v3") and is_private(hook.url):
+    if not is_enterprise_server(settings.github_api_url) and is_private(hook.url):
         remedy = f"Give a public address {ON_GENERAL_PAGE}. docs/setup.md says how to reach a laptop."
         yield problem("webhook", f"{destination}, which it cannot reach from the internet.", remedy, "change_address")
     elif not address.path.endswith("/webhook"):

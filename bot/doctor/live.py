@@ -24,7 +24,7 @@ from bot.monitoring.logs import hide
 from bot.render.marks import Mark, marked, read_mark
 from bot.types import CheckOutput, CheckRun, GitHubError, InlineComment, NotFound, NotPermitted, Pull, RateLimited
 from config import RepoConfig
-from config.settings import Settings
+from config.settings import Settings, is_enterprise_server
 
 T = TypeVar("T")
 
@@ -89,7 +89,7 @@ class LiveTest:
 
     @property
     def heading(self) -> str:
-        server = "Enterprise Server" if self.settings.github_api_url.endswith("/api/v3") else "GitHub's cloud"
+        server = "Enterprise Server" if is_enterprise_server(self.settings.github_api_url) else "GitHub's cloud"
         granted = ", ".join(f"{name}: {level}" for name, level in sorted(self.app.permissions.items()))
         return f"diffjury {version('diffjury')}, Python {platform.python_version()}, {server}\nPermissions: {granted}"
 

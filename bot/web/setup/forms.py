@@ -67,7 +67,7 @@ class AddressForm(BaseModel, frozen=True, str_strip_whitespace=True):
                 "expected the service's address, not a page's, such as https://diffjury.example.com. If the service is"
                 " under a path, add /webhook to it"
             )
-        if not api_url.endswith("/api/v3") and settings.is_private(url):
+        if not settings.is_enterprise_server(api_url) and settings.is_private(url):
             raise ValueError("GitHub cannot reach a private address. Use a public one, or a tunnel")
         return url.removesuffix("/webhook")
 

@@ -87,7 +87,7 @@ def aggregate(facts: ReviewFacts, config: RepoConfig, history: History) -> Verdi
 
 
 def _in_force(approvals: Sequence[Approval], facts: ReviewFacts) -> list[Approval]:
-    """Returns the approvals that may apply: first those of this very change, and of each kind the overrides first."""
+    """Returns the approvals that may apply. Those of this very change come first, then overrides before the rest."""
     usable = (each for each in approvals if each.fingerprint == facts.fingerprint or not facts.from_fork)
     return sorted(usable, key=lambda each: (each.fingerprint != facts.fingerprint, not each.override))
 

@@ -153,7 +153,7 @@ def _lead(secret: secrets.Secret, source: str) -> str:
     return source[max(0, start - 60) : start].rpartition("\n")[2]
 
 
-def _has_innocent_reading(secret: secrets.Secret, source: str, path: str) -> bool:
+def _may_be_harmless(secret: secrets.Secret, source: str, path: str) -> bool:
     """Whether its place suggests an example, a public address or a key that is shipped to users."""
     start, lead = secret.spans[0][0], _lead(secret, source)
     if _EXAMPLE.search(lead) or (_SHIPPED_FILE.search(path) and _may_be_client_key(secret, source)):
@@ -173,7 +173,7 @@ def _severity(secret: secrets.Secret, source: str, path: str) -> Severity:
     start = secret.spans[0][0]
     in_listing = source.rfind("<pre", 0, start) > source.rfind("</pre>", 0, start) and "</pre>" in source
     if not (is_test(path) or is_sample(path) or in_listing):
-        is_doubtful = secret.severity.reaches(Severity.HIGH) and _has_innocent_reading(secret, source, path)
+        is_doubtful = secret.severity.reaches(Severity.HIGH) and _may_be_harmless(secret, source, path)
         return Severity.MEDIUM if is_doubtful else secret.severity
     if secret.severity is not Severity.CRITICAL:
         return Severity.LOW

@@ -100,7 +100,7 @@ def syntax_errors(analyzed: AnalyzedFile, language: str) -> Iterator[Finding]:
     line = syntax_error(path, analyzed.head)
     if not line or (analyzed.base and syntax_error(path, analyzed.base)):
         return
-    # A grammar also rejects syntax that is newer than itself, so its word needs a second sign.
+    # A grammar also rejects syntax that is newer than itself, so the brackets must have changed balance too.
     if not exact and unclosed_brackets(path, analyzed.head) == unclosed_brackets(path, analyzed.before):
         return
     certain = exact and bool(analyzed.before.strip()) and not is_lenient_json(path, analyzed.head)

@@ -51,7 +51,7 @@ class Summary(BaseModel):
 
 
 def condense(memory: Memory, turns: Sequence[Turn], model: Model) -> Memory:
-    """Summarise older turns once the recent ones exceed their budget. If the model fails, the next message retries."""
+    """Summarises older turns once the recent ones exceed their budget. If the model fails, the next message retries."""
     recent = [turn for turn in turns if turn.id > memory.through]
     if len(_first_turns(recent, RECENT_TOKENS)) == len(recent):
         return memory
@@ -71,7 +71,7 @@ def condense(memory: Memory, turns: Sequence[Turn], model: Model) -> Memory:
 
 
 def format_history(memory: Memory, turns: Sequence[Turn], message: Turn) -> str:
-    """Format the earlier conversation for the prompt that answers `message`."""
+    """Formats the earlier conversation for the prompt that answers `message`."""
     recent = _first_turns([turn for turn in reversed(turns) if turn.id > memory.through], RECENT_TOKENS)[::-1]
     opening, old = turns[: len(turns) - len(recent)][:1], turns[1 : len(turns) - len(recent)]
     recalled = _first_turns([old[at] for at in best_first(message.text, [turn.text for turn in old])], RECALLED_TOKENS)
@@ -84,7 +84,7 @@ def format_history(memory: Memory, turns: Sequence[Turn], message: Turn) -> str:
 
 
 def _first_turns(turns: Sequence[Turn], tokens: int) -> Sequence[Turn]:
-    """Return as many leading turns as fit in `tokens`, and at least one."""
+    """Returns as many leading turns as fit in `tokens`, and at least one."""
     totals = accumulate(estimate(turn.shown()) for turn in turns)
     return turns[: next((max(count, 1) for count, total in enumerate(totals) if total > tokens), len(turns))]
 

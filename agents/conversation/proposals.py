@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def confirmation_tool(request: Callable[..., T], pending: list[T]) -> Tool:
-    """Make a tool whose calls a person must confirm. A call is validated and added to `pending`, and nothing more."""
+    """Makes a tool whose calls a person must confirm. A call is validated and added to `pending`, and nothing more."""
 
     @wraps(request)
     def hold(**arguments: Any) -> str:
@@ -47,7 +47,7 @@ def conventions_section(conventions: Sequence[Convention], subject: str) -> str:
 def convention_from_dismissal(
     dismissal: Dismissal, conventions: Sequence[Convention], model: Model
 ) -> ProposedConvention | None:
-    """Ask the model whether the reason for a dismissal implies a new convention. Raises `ModelError`."""
+    """Asks the model whether the reason for a dismissal implies a new convention. Raises `ModelError`."""
     finding, reason = dismissal.finding, mask(dismissal.reason, PROSE)
     user = joined(
         conventions_section(conventions_for(conventions, [finding.path]), f"{finding.title} {reason}"),

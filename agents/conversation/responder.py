@@ -100,7 +100,7 @@ class Response:
 def respond(
     exchange: Exchange, change: Change, plan: Plan, config: RepoConfig, history: History, model: Model
 ) -> Response:
-    """Answer a message. Raises `ModelError`.
+    """Answers a message. Raises `ModelError`.
 
     `change` must be unmasked, so that its secrets are recognised and masked if a person repeats them.
     """
@@ -144,7 +144,7 @@ def _masked(exchange: Exchange, masker: Masker) -> Exchange:
 def _topic_sections(
     exchange: Exchange, now: Finding | None, plan: Plan, history: History, model: Model
 ) -> Iterator[str]:
-    """Yield the prompt sections that show the finding or the diff. The agent reads any more with its tools."""
+    """Yields the prompt sections that show the finding or the diff. The agent reads any more with its tools."""
     tokens = batch_tokens(model.window) // 2
     if exchange.finding:
         yield section("The code", _code_around(now, plan, min(tokens, 1_500)))
@@ -161,7 +161,7 @@ def _topic_sections(
 
 
 def _code_around(finding: Finding | None, plan: Plan, tokens: int) -> Iterable[str]:
-    """Show the code around a finding. If its file is excluded from model review, show only the quoted lines."""
+    """Shows the code around a finding. If its file is excluded from model review, only the quoted lines."""
     if finding is None:
         return ["Its lines have changed."]
     if any(skip.path == finding.path for skip in (*plan.skipped, *plan.waiting)):
@@ -184,7 +184,7 @@ def _instructions(exchange: Exchange, is_open: bool, may_ask: bool) -> Iterator[
 
 
 def _verified_places(cites: Sequence[Citation], plan: Plan) -> Iterator[Place]:
-    """Yield the citations that exist in the code. A quote is located by its text, with the line number as a hint."""
+    """Yields the citations that exist in the code. A quote is located by its text, with the line number as a hint."""
     for cite in cites:
         if cite.quote.strip():
             if match := plan.locator.locate(cite.path, cite.quote, cite.line):
@@ -194,7 +194,7 @@ def _verified_places(cites: Sequence[Citation], plan: Plan) -> Iterator[Place]:
 
 
 def _appeal(finding: Finding | None, own_turns: Sequence[Turn], plan: Plan, config: RepoConfig, model: Model) -> Appeal:
-    """Have the verifier recheck a disputed finding. Only code that disproves the finding can withdraw it.
+    """Has the verifier recheck a disputed finding. Only code that disproves the finding can withdraw it.
 
     `finding` is None if its lines have changed. `own_turns` are all by one person, so that the withdrawal can be
     attributed to them.

@@ -182,7 +182,7 @@ def serve() -> NoReturn:
         os.setsid()  # so that the service's shutdown signal does not fail the reviews that are finishing
         gc.freeze()  # or the garbage collector would copy the shared pages, and close files by their old numbers
         nowhere = os.open(os.devnull, os.O_WRONLY)
-        for output in (1, 2):  # a parser's last words may quote a secret
+        for output in (1, 2):  # a parser's crash message may quote a secret
             os.dup2(nowhere, output)
         for name in os.listdir("/dev/fd"):  # noqa: PTH208
             with suppress(OSError):

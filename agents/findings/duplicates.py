@@ -91,7 +91,7 @@ def merge_duplicates(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _same_flaw(a: Finding, b: Finding) -> bool:
-    if a.rule != b.rule and _signs_of_one_entry(a, b):
+    if a.rule != b.rule and _same_lock_entry(a, b):
         return True
     if a.source == b.source:
         return distance(a, b) == 0 and (bool(b.rule) and same_kind(a, b) if a.rule else _repeated(a, b))
@@ -100,7 +100,7 @@ def _same_flaw(a: Finding, b: Finding) -> bool:
     return distance(a, b) == 0 and same_kind(a, b)
 
 
-def _signs_of_one_entry(a: Finding, b: Finding) -> bool:
+def _same_lock_entry(a: Finding, b: Finding) -> bool:
     """Whether both are signs of tampering on one line of a lock file, and not about different packages."""
     are_signs = all((each.rule or "").startswith("lockfile-") for each in (a, b))
     return are_signs and distance(a, b) == 0 and len({a.package, b.package} - {None}) < 2

@@ -39,7 +39,7 @@ R = TypeVar("R")
 
 _MAX_TRIES = 3
 _MAX_REFUSALS = 30
-"""For one call, while the server accepts others. It will never fit the rate limit."""
+"""A call that is refused this often, while the server accepts others, will never fit its limits."""
 _OUTPUT_TOKENS_PER_SECOND = 50
 """A usual speed. A call that times out reports no usage, but the server charges for what it has written."""
 _MODEL_NAME = re.compile(r"(?!.*//)[\w.:/@+-]{1,100}")

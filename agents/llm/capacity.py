@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 MINUTE = 60
-"""Rate limits are per minute, so no estimate makes a call wait longer. Only the server's own word does."""
+"""Rate limits are per minute, so a call waits no longer than this unless the server asks it to."""
 
 
 @dataclass(eq=False)
@@ -61,7 +61,7 @@ class Parallelism:
 
     @property
     def limit(self) -> float:
-        """After a refusal it stays at what the server accepted, then tries for more, faster and faster."""
+        """After a refusal it is what the server accepted. It then rises as answers come, slowly at first."""
         return min(self._limit, self._accepted_at_once + (self._answers_since_refusal // 12) ** 2)
 
     def answered(self, call: Call, running: Iterable[Call]) -> None:
@@ -105,7 +105,7 @@ class _Bucket:
     counts_tokens: bool = True
 
     def ready_at(self, call: Call) -> float:
-        """Asks for twice the call's cost, as the server counts otherwise. That delays calls, but none of the refill."""
+        """Waits until the bucket holds twice the call's cost, in case the server counts more tokens than we do."""
         missing = min(2 * self._cost(call), self.size) - self.level
         return self.at + min(missing / self.per_second, MINUTE)
 
@@ -127,7 +127,7 @@ class RateLimit:
     """When the next call may be sent.
 
     Rate-limit headers describe a bucket. Where there are none, or calls are refused in spite of them, the pace is
-    measured instead: it is the tokens that the server accepted between one refusal's end and another's.
+    measured instead: the tokens that the server accepted between two pauses, over the time between them.
     """
 
     def __init__(self) -> None:

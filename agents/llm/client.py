@@ -34,7 +34,7 @@ from config.settings import Settings
 _EMBEDDING_BATCH = 10  # DashScope's limit, the lowest known
 _EMBEDDING_THREADS = 8
 _SPARE_CUT_OFFS = 4
-"""How many more long answers a review may have cut off than it has finished. Past that, splitting only costs money."""
+"""A review stops splitting batches once its long, cut-off answers outnumber its finished ones by more than this."""
 
 _ANSWER_NOW = "There are no more tool calls. Give your answer now, from what you have."
 _REPAIR = "You answered:\n{answer}\n\nThat cannot be used. {problem}\nGive your whole answer again, as one JSON object."

@@ -57,7 +57,7 @@ class Dialect:
     needs_room: bool = False
     """Whether an answer was cut off at `ANSWER_TOKENS`."""
     guessed: Quirk = Quirk.NONE
-    """Quirks that no refusal explained. The request's content may have been the cause, so one review keeps them."""
+    """Quirks that no refusal named. They hold for one review only, as its content may have been the cause."""
 
     def __or__(self, other: "Dialect") -> "Dialect":
         return Dialect(

@@ -226,13 +226,17 @@ class Scheduler:
         model.running.remove(turn)
         if error is None:
             self._answered(model, turn)
-        elif isinstance(error, RequestError) and error.kind is ErrorKind.RATE_LIMIT:
+        elif isinstance(error, RequestError):
+            self._failed(model, turn, error)
+
+    def _failed(self, model: _Model, turn: Turn, error: RequestError) -> None:
+        if error.kind is ErrorKind.RATE_LIMIT:
             self._refused(model, turn, error)
-        elif isinstance(error, RequestError) and error.kind in TIMEOUTS:
+        elif error.kind in TIMEOUTS:
             self._timed_out(model, turn, error)
-        elif isinstance(error, RequestError) and error.kind is ErrorKind.GARBLED:
+        elif error.kind is ErrorKind.GARBLED:
             self._restart_timeouts(turn)  # the server spent its time on this call all the same
-        elif isinstance(error, RequestError) and error.kind is ErrorKind.SERVER and error.status in OVERLOADED:
+        elif error.kind is ErrorKind.SERVER and error.status in OVERLOADED:
             self._overloaded(model, error)
 
     def _answered(self, model: _Model, turn: Turn) -> None:
@@ -275,7 +279,7 @@ class Scheduler:
             model.parallelism.refused(accepted=len(model.running))
 
     def _timed_out(self, model: _Model, turn: Turn, error: RequestError) -> None:
-        """A call is worth sending again if the server answered others meanwhile. If not, later ones get more time."""
+        """Marks the error as `wait_helps` if the server answered others meanwhile. If not, raises the timeout."""
         if answers := self._answers - turn.answers_before:
             error.wait_helps = True
             if error.kind is ErrorKind.GATEWAY_TIMEOUT:  # a gateway's clock runs in the server's queue too

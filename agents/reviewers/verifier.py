@@ -48,7 +48,7 @@ class ClaimedRefutation(BaseModel):
     def against(self, finding: Finding) -> Refutation | None:
         """Returns the refutation, or None if it would not lower the finding.
 
-        A regression stays high unless one of its facts is disputed: that it is rare is no ground.
+        A regression stays high unless one of its facts is disputed. Being rare does not lower it.
         """
         severity = self.severity
         only_regraded = self.ground == "overrated" or (self.ground is None and severity is not None)

@@ -73,7 +73,7 @@ def _is_literal(text: str, start: int, end: int, is_code: bool) -> bool:
 
 
 def _is_signing_in(text: str, start: int, end: int) -> bool:
-    """Whether the word's line, or a heading above it, speaks of signing in, or the word is in `user/word@host`."""
+    """Whether the word's line, or a heading above it, mentions signing in, or the word is in `user/word@host`."""
     above, _, lead = text[max(0, start - _LEAD_LENGTH) : start].rpartition("\n")
     if lead.startswith("|") or (not lead.strip() and _STARTS_VALUE.search(above)):
         lead = (above if lead.strip() else above.rpartition("\n")[2]) + lead

@@ -1,10 +1,10 @@
-"""Finds the value that belongs to a telling name: assigned to it, in a neighbouring field, or following it."""
+"""Finds the value that belongs to a name such as `password`: assigned to it, in a neighbouring field, or after it."""
 
 import re
 from collections.abc import Iterator
 from typing import Literal
 
-from agents.secrets.names import Name, telling_names
+from agents.secrets.names import Name, credential_names
 from agents.secrets.secret import ACTIVE, Secret, Span
 from agents.secrets.values import is_generated, is_substitute, is_typed, judge
 
@@ -94,7 +94,7 @@ def syntax_of(path: str) -> Syntax:
 def named_values(text: str, lowered: str, path: str) -> Iterator[Secret]:
     syntax, only_labels = syntax_of(path), is_translation(path)
     covered = 0, 0
-    for start, end, name in telling_names(text, lowered):
+    for start, end, name in credential_names(text, lowered):
         if covered[0] <= end <= covered[1]:  # The name is a part of the last value.
             continue
         before = text[max(0, start - 80) : start].rpartition("\n")[2]

@@ -1,4 +1,4 @@
-"""Finds the names that speak of a credential, and tells what each says about its value."""
+"""Finds the names that suggest a credential, and tells what each says about its value."""
 
 import re
 from collections.abc import Iterator
@@ -19,22 +19,22 @@ class Name:
 
 PASSWORD, KEY, UNKNOWN = Name("password"), Name("key"), Name("unknown")
 
-_PASSWORD_ABROAD = (
+_PASSWORD_TRANSLATED = (
     "kennwort|wachtwoord|contrase[ñn]a|senha|hasło|lösenord|salasana|şifre|парол|密[码碼]|口令|パスワード|비밀번호"
 )
-_KEY_ABROAD = "ключ|токен|секрет|密[钥鑰]|秘钥|令牌"
+_KEY_TRANSLATED = "ключ|токен|секрет|密[钥鑰]|秘钥|令牌"
 # Runs on lower-cased text, and only picks the names that are worth splitting into words.
 _CANDIDATE = re.compile(
     rf"(?:p(?:ass|w|s[kw]|in|epper|hrase)|s(?:ecret|alt|ig|ession)|token|key|c(?:red|ookie)|auth|mnemonic|login"
-    rf"|{_PASSWORD_ABROAD}|{_KEY_ABROAD})(?:\w|-(?=\w)){{0,60}}+"
+    rf"|{_PASSWORD_TRANSLATED}|{_KEY_TRANSLATED})(?:\w|-(?=\w)){{0,60}}+"
 )
 _NAME_START = re.compile(r"[\w.-]*")
 _WORD = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+")
 
 # These run on a name's words, in lower case and joined by spaces. The first that matches decides.
-_TELLING: dict[Holds, re.Pattern[str]] = {
+_MEANINGS: dict[Holds, re.Pattern[str]] = {
     "password": re.compile(
-        rf"\w*(?:pass ?(?:wor[dt]|wd|phrase|code)|mnemonic|(?:seed|recovery) ?phrase|{_PASSWORD_ABROAD})\w*"
+        rf"\w*(?:pass ?(?:wor[dt]|wd|phrase|code)|mnemonic|(?:seed|recovery) ?phrase|{_PASSWORD_TRANSLATED})\w*"
         r"|\b(?:db|bind|root|admin|user|require|store|key|ssh|smtp|ftp)?(?:pass|pwd?|pswd?|psk)\b|(?<= )pin$|masterauth"
     ),
     "secret": re.compile(r"\w*secrets?(?: ?key)?\b"),
@@ -43,7 +43,7 @@ _TELLING: dict[Holds, re.Pattern[str]] = {
         r"|\w*token\b|\b(?:credentials?|creds|auth|authorization)$"
     ),
     "unknown": re.compile(
-        rf"keys?\b|tokens\b|\b(?:cred\w*|auth|salt|pepper|sig|signature|session|cookie|login)\b|{_KEY_ABROAD}"
+        rf"keys?\b|tokens\b|\b(?:cred\w*|auth|salt|pepper|sig|signature|session|cookie|login)\b|{_KEY_TRANSLATED}"
     ),
 }
 _NOT_SECRET = re.compile(
@@ -63,7 +63,7 @@ _QUALIFIER = re.compile(
 )
 
 
-def telling_names(text: str, lowered: str) -> Iterator[tuple[int, int, Name]]:
+def credential_names(text: str, lowered: str) -> Iterator[tuple[int, int, Name]]:
     """Yields the start, the end and the meaning of each name that has a word such as `password` anywhere in it."""
     for match in _CANDIDATE.finditer(lowered):
         word, end = match.span()
@@ -74,14 +74,14 @@ def telling_names(text: str, lowered: str) -> Iterator[tuple[int, int, Name]]:
 
 @lru_cache(4096)
 def meaning(name: str) -> Name | None:
-    """What a name says about its value, or None if it does not speak of a credential."""
+    """What a name says about its value, or None if it does not suggest a credential."""
     words = words_of(name)
     is_random = sum(len(word) < 3 for word in words.split()) >= 8  # Base64 spells a word such as `pw` by chance.
     if is_random or _NOT_SECRET.search(words):
         return None
-    for holds, pattern in _TELLING.items():
-        if telling := pattern.search(words):
-            before, after = words[: telling.start()], words[telling.end() :]
+    for holds, pattern in _MEANINGS.items():
+        if found := pattern.search(words):
+            before, after = words[: found.start()], words[found.end() :]
             if _PROPERTY.search(after) or (holds == "password" and after.endswith(" key")):
                 return UNKNOWN
             return Name(holds, qualified=bool(_QUALIFIER.search(before)))

@@ -133,12 +133,12 @@ def _columns(text: str) -> Iterator[Secret]:
 
 def _unless_harmless(text: str, span: Span, name: str) -> Iterator[Secret]:
     """Masks a value. Of one that reviewers need to read, such as an address, it masks only the random parts."""
-    value, telling = text[slice(*span)], meaning(name)
-    is_pin = value.isdigit() and (telling == PASSWORD or name.lower() == "pin")
+    value, implied = text[slice(*span)], meaning(name)
+    is_pin = value.isdigit() and (implied == PASSWORD or name.lower() == "pin")
     if not value or (_SWITCH.fullmatch(value) and not is_pin):
         return
     readable = MASK in value or _REFERENCE.search(value) or _COMMAND.search(value)
-    if not telling or telling == UNKNOWN:
+    if not implied or implied == UNKNOWN:
         readable = readable or _ORDINARY.fullmatch(value[:300]) or _ORDINARY_NAME.search(words_of(name))
     if readable or is_placeholder(value):
         spans = tuple(run.span() for run in _RUN.finditer(text, *span) if looks_random(run[0]))

@@ -1,4 +1,4 @@
-"""Judges a value that stands where a credential could: whether to mask it, and how certain a secret it is."""
+"""Judges a value in a place where a credential could be: whether to mask it, and how certain a secret it is."""
 
 import re
 from dataclasses import replace
@@ -50,7 +50,7 @@ _ALGORITHM = re.compile(
     r"(?i:hmac|pbkdf2|argon2|bcrypt|scrypt|oauth|pkcs\d|(?:sha-?|[ehpr]s)(?:256|384|512)|aes-?(?:128|256)"
     r"|chacha20|25519|(?:sec|nist)p\d{3})"
 )
-_INNOCENT_FORM = re.compile(
+_ORDINARY_FORM = re.compile(
     r"""
       [A-Z]+ | (?:[A-Z]?[a-z]{3,}+)+                                # a word of some language
     | (?:[a-z]+\d{0,2}-){2,} [a-z\d]{5,10}                          # a resource's name with a generated suffix
@@ -63,7 +63,7 @@ _INNOCENT_FORM = re.compile(
     """,
     re.VERBOSE,
 )
-"""Values that may look generated or typed, and yet have an ordinary other reading."""
+"""Values that may look generated or typed, but are often something ordinary."""
 _DIGITS_FOR_LETTERS = re.compile(r"[A-Za-z]{2}[013457][a-z]+[013457][a-z]{2}")
 """A word that is spelled with digits, as people do in passwords. A name such as `k8s` or `oauth2client` has one."""
 _COMMAND_WORD = re.compile(r"[a-z./-]+")
@@ -114,9 +114,9 @@ def _rate(value: str, name: Name, assigned: bool) -> tuple[SecretKind | None, Se
     if is_generated(value):
         if name.holds == "unknown" or len(value) > _MAX_KEY_LENGTH or not (chosen or len(value) >= 16):
             return _MASK_ONLY
-        return "password", Severity.MEDIUM if is_made_up(value) or _INNOCENT_FORM.fullmatch(value) else Severity.HIGH
+        return "password", Severity.MEDIUM if is_made_up(value) or _ORDINARY_FORM.fullmatch(value) else Severity.HIGH
     if chosen and (is_typed(value) or (name.holds == "password" and _DIGITS_FOR_LETTERS.search(value))):
-        return "password", Severity.MEDIUM if _INNOCENT_FORM.fullmatch(value) else Severity.HIGH
+        return "password", Severity.MEDIUM if _ORDINARY_FORM.fullmatch(value) else Severity.HIGH
     if not _could_be_password(value):
         return _HARMLESS
     if not chosen:

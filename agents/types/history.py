@@ -61,7 +61,7 @@ class Dismissal(BaseModel, frozen=True):
 
 
 class ApprovalScope(BaseModel, frozen=True):
-    """What stood in a verdict's way. An approval of that verdict covers these for as long as they stay the same."""
+    """The findings and files that an approval covers, for as long as they stay the same."""
 
     findings: dict[str, Severity] = {}
     """The open findings, by `key`."""

@@ -49,7 +49,7 @@ class Linter:
     suppression: re.Pattern[str]
     """Matches the linter's comment for disabling a rule. Overwriting its first group makes the comment ineffective."""
     weigh: Callable[[AnalyzedFile, list[Diagnostic], Workspace], Iterable[Diagnostic]] = lambda _, found, __: found
-    """Takes a file's new diagnostics, and drops or lowers those that have an innocent reading."""
+    """Takes a file's new diagnostics, and drops or lowers those that may be harmless."""
 
     def check(
         self, analyzed_files: Sequence[AnalyzedFile], workspace: Workspace, language: str

@@ -89,7 +89,7 @@ def _lint(folder: str, names: list[str]) -> Iterator[Diagnostic]:
 
 
 def _weigh(analyzed: AnalyzedFile, diagnostics: list[Diagnostic], _workspace: Workspace) -> Iterator[Diagnostic]:
-    """Asks for a second sign. ShellCheck's parser is stricter than the shell's, and `tr = -` is a real command."""
+    """Lowers or drops what nothing else confirms. ShellCheck is stricter than the shell, and `tr = -` is a command."""
     for diagnostic in diagnostics:
         if diagnostic.code == SYNTAX.id:
             if syntax_error("script.sh", analyzed.after):

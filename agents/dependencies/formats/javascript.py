@@ -34,9 +34,9 @@ def _package(name: str, version: str, marker: str, address: str, **fields: Any) 
     if not address:
         return Package(name, version, marker, **fields)
     path, host, mismatch = unquote(address.partition("#")[0].partition("?")[0]), host_of(address), ""
-    on_a_forge = host in CODE_HOSTS and not path.startswith(f"https://{host}/api/v4/")
+    on_code_host = host in CODE_HOSTS and not path.startswith(f"https://{host}/api/v4/")
     may_be_registry = (
-        address.startswith(("https://", "http://")) and not on_a_forge and "/../" not in path.replace("\\", "/")
+        address.startswith(("https://", "http://")) and not on_code_host and "/../" not in path.replace("\\", "/")
     )
     if address.startswith(_LOCAL):
         source = Source("local", address)

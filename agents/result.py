@@ -22,6 +22,7 @@ from agents.types.replace import replace
 from agents.types.review import AgentReport, Coverage, FileHold, MergedFindings, Review, ReviewFacts, Usage, Verdict
 from agents.verdict import VerdictInputs
 from config import RepoConfig
+from config.fields import Severity
 
 
 def collect_facts(
@@ -70,8 +71,17 @@ def _not_refuted(merged: MergedFindings, refutations: Refutations) -> Iterator[F
     """Yields the findings that the verifier left, each at the severity that it left it with."""
     for finding in merged.findings:
         refutation = refutations.against.get(finding.id)
-        if severity := refutation.severity if refutation else finding.severity:
-            yield replace(finding, severity=severity)
+        if refutation is None:
+            yield finding
+        elif refutation.severity:
+            yield _lowered(finding, refutation.severity)
+
+
+def _lowered(finding: Finding, severity: Severity) -> Finding:
+    """Lowers a finding. The verifier takes a regression below high only by showing that it is none."""
+    if finding.behaviour and finding.is_regression and not severity.reaches(Severity.HIGH):
+        return replace(finding, severity=severity, behaviour=replace(finding.behaviour, kind="new"))
+    return replace(finding, severity=severity)
 
 
 def _coverage(plan: Plan, reports: list[AgentReport], analyzers_only: bool) -> Coverage:

@@ -42,6 +42,20 @@ def blocks(finding: Finding, config: RepoConfig) -> bool:
     return not finding.only_in_history and finding.severity.reaches(levels[-1] if levels else config.verdict.block_on)
 
 
+def holds(finding: Finding, config: RepoConfig) -> bool:
+    """Whether a finding is a regression on a rare path. A person decides if that is a fair price for the change.
+
+    It applies only where a common regression would block.
+    """
+    is_rare = finding.is_regression and finding.severity is Severity.MEDIUM
+    return is_rare and not blocks(finding, config) and blocks(replace(finding, severity=Severity.HIGH), config)
+
+
+def stops(finding: Finding, config: RepoConfig) -> bool:
+    """Whether a finding keeps the change from being approved."""
+    return blocks(finding, config) or holds(finding, config)
+
+
 def worth_a_comment(finding: Finding, config: RepoConfig) -> bool:
     return finding.in_diff and not finding.same_as and finding.severity.reaches(config.comments.min_severity)
 
@@ -59,11 +73,12 @@ def aggregate(facts: ReviewFacts, config: RepoConfig, history: History) -> Verdi
         for finding in facts.findings
         if finding.id not in dismissed
     )
-    withdrawn = [f for f in facts.findings if f.id in dismissed and dismissed[f.id].needs_person and blocks(f, config)]
+    withdrawn = [f for f in facts.findings if f.id in dismissed and dismissed[f.id].needs_person and stops(f, config)]
     approvals = _in_force(history.approvals, facts)
     in_code = [finding for finding in findings if not finding.only_in_history]
     block_reasons, waived = _apply_overrides(in_code, approvals, facts, config)
-    unrotated, confirmed = _rotations([finding for finding in findings if finding.only_in_history], approvals, facts)
+    holding = [finding for finding in findings if finding.only_in_history or holds(finding, config)]
+    unconfirmed, confirmed = _apply_confirmations(holding, approvals, facts)
 
     hold_reasons, held_files = _hold_reasons(facts, withdrawn), _held_files(facts, withdrawn)
     if facts.reverts and block_reasons:
@@ -79,7 +94,7 @@ def aggregate(facts: ReviewFacts, config: RepoConfig, history: History) -> Verdi
         findings=findings,
         scores=scores(in_code, facts.opinions, config.verdict.weights),
         block_reasons=block_reasons,
-        hold_reasons=unrotated + (() if lifted else hold_reasons),
+        hold_reasons=unconfirmed + (() if lifted else hold_reasons),
         no_review_reason=no_review_reason,
         waived=(*waived, *confirmed),
         scope=_scope(findings, held_files or frozenset()),
@@ -107,27 +122,32 @@ def _apply_overrides(
     return tuple(_block_reasons(findings, facts, config)), []
 
 
-def _rotations(
-    leaks: Sequence[Finding], approvals: Sequence[Approval], facts: ReviewFacts
+def _apply_confirmations(
+    holding: Sequence[Finding], approvals: Sequence[Approval], facts: ReviewFacts
 ) -> tuple[tuple[Message, ...], list[tuple[Approval, Message]]]:
-    """Returns a reason to hold for each removed secret, apart from those that a person approved after seeing them."""
+    """Returns a reason to hold for each of these findings, apart from those that a person approved after seeing."""
     reasons, confirmed = [], []
-    for leak in leaks:
-        reason = text(
-            "An earlier commit has a secret in {path}. Rotate it, then confirm with `/review dismiss {id}`.",
-            path=leak.path,
-            id=leak.id,
-        )
+    for finding in holding:
         covering = (
             each
             for each in approvals
-            if (each.scope.includes(leak) if each.scope else each.override and each.fingerprint == facts.fingerprint)
+            if (each.scope.includes(finding) if each.scope else each.override and each.fingerprint == facts.fingerprint)
         )
         if approval := next(covering, None):
-            confirmed.append((approval, reason))
+            confirmed.append((approval, _why_it_holds(finding)))
         else:
-            reasons.append(reason)
-    return tuple(reasons), confirmed
+            reasons.append(_why_it_holds(finding))
+    return tuple(dict.fromkeys(reasons)), confirmed
+
+
+def _why_it_holds(finding: Finding) -> Message:
+    if finding.only_in_history:
+        return text(
+            "An earlier commit has a secret in {path}. Rotate it, then confirm with `/review dismiss {id}`.",
+            path=finding.path,
+            id=finding.id,
+        )
+    return text("It breaks a rare case that worked before, so a person must decide: {title}", title=finding.title)
 
 
 def _hold_reasons(facts: ReviewFacts, withdrawn: Sequence[Finding]) -> tuple[Message, ...]:

@@ -27,7 +27,7 @@ from agents.types.history import History
 from agents.types.message import Message, text
 from agents.types.replace import replace
 from agents.types.workspace import revision_of
-from agents.verdict import blocks
+from agents.verdict import blocks, stops
 from config import RepoConfig
 from config.fields import Severity
 
@@ -214,7 +214,7 @@ def _appeal(finding: Finding | None, own_turns: Sequence[Turn], plan: Plan, conf
     match = refutation and plan.locator.locate(refutation.path, refutation.quote, finding.line, sides=("right",))
     if refutation and match and _no_longer_matters(finding, refutation.severity, config):
         place = Place(path=match.path, line=match.lines.start)
-        return Withdrawn(refutation.reason, place, match.text, was_blocking=blocks(finding, config))
+        return Withdrawn(refutation.reason, place, match.text, was_blocking=stops(finding, config))
     return Upheld(text("The verifier looked again, and found no code that disproves it."))
 
 

@@ -122,12 +122,13 @@ def _combined(first: Finding, other: Finding) -> Finding:
     same_lines = (first.line, first.end_line) == (other.line, other.end_line)
     reporter = other if other.rule and not first.rule else first
     adds_detail = other.rule != first.rule if other.rule else not (first.rule or explained_alike(first, other))
+    adds_regression = other.is_regression and not first.is_regression
     return replace(
         first,
         id=first.id or other.id,
         cwe=other.cwe if other.rule else first.cwe or other.cwe,
         suggestion=other.suggestion if first.suggestion is None and same_lines else first.suggestion,
-        behaviour=first.behaviour or other.behaviour,
+        behaviour=other.behaviour if adds_regression else first.behaviour or other.behaviour,
         rule=reporter.rule,
         source=reporter.source,
         detail=f"{first.detail}\n\n{other.detail}" if adds_detail else first.detail,

@@ -19,7 +19,7 @@ from agents.types.history import CachedFileReview, History
 from agents.types.message import Message, text
 from agents.types.replace import replace
 from agents.types.review import AgentReport, UnreviewedPart
-from agents.verdict import blocks
+from agents.verdict import stops
 from agents.workflow import Step, fall_back, step
 from agents.workflow.flow import concurrently
 from config import RepoConfig
@@ -140,7 +140,7 @@ class BatchReader:
         )
 
     def _invented(self, result: BatchResult) -> list[Finding]:
-        return [finding for finding in result.unplaced if blocks(finding, self.config)]
+        return [finding for finding in result.unplaced if stops(finding, self.config)]
 
     def _failed(self, result: BatchResult, error: ModelError) -> BatchResult:
         failure = UnreviewedPart(

@@ -20,7 +20,7 @@ from agents.types.change import digest
 from agents.types.finding import Finding
 from agents.types.history import CachedRefutation, History, Refutation
 from agents.types.review import MergedFindings
-from agents.verdict import blocks
+from agents.verdict import stops
 from agents.workflow.flow import concurrently
 from config import RepoConfig
 from config.fields import Severity
@@ -48,13 +48,14 @@ class ClaimedRefutation(BaseModel):
     def against(self, finding: Finding) -> Refutation | None:
         """Returns the refutation, or None if it would not lower the finding.
 
-        A regression stays high unless one of its facts is disputed. Being rare does not lower it.
+        A regression falls below high only if one of its facts is disputed, and is then no regression any more.
         """
         severity = self.severity
         only_regraded = self.ground == "overrated" or (self.ground is None and severity is not None)
         if finding.is_regression and only_regraded and severity is not Severity.CRITICAL:
             severity = Severity.HIGH
-        if severity and severity.reaches(finding.severity):
+        ends_regression = finding.is_regression and severity is Severity.MEDIUM
+        if severity and severity.reaches(finding.severity) and not ends_regression:
             return None
         return Refutation(path=self.path or finding.path, quote=self.quote, reason=self.reason, severity=severity)
 
@@ -139,7 +140,7 @@ def _verify_or_keep(findings: Sequence[Finding], plan: Plan, model: Model, extra
 
 
 def _matters(finding: Finding, config: RepoConfig) -> bool:
-    return finding.severity.reaches(config.comments.min_severity) or blocks(finding, config)
+    return finding.severity.reaches(config.comments.min_severity) or stops(finding, config)
 
 
 def _key(finding: Finding, plan: Plan, model: Model) -> str:

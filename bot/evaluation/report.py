@@ -54,6 +54,8 @@ def _case_row(result: CaseResult) -> list[str]:
 def _defect_result(result: CaseResult) -> str:
     if scores.blocked_for_defect(result):
         return "blocked for it"
+    if scores.held_for_defect(result):
+        return "held for it"
     return "found" if scores.found_defect(result) else "missed"
 
 

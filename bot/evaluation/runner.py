@@ -16,7 +16,7 @@ from agents.secrets import mask, mask_change
 from agents.types.change import Change
 from agents.types.finding import Category, Finding
 from agents.types.review import Outcome, Review, Usage
-from agents.verdict import blocks, inline_findings
+from agents.verdict import blocks, holds, inline_findings
 from bot.diffs import ChangeSource
 from bot.evaluation.cases import Case, CaseError, LabelledChange
 from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace
@@ -104,10 +104,12 @@ def _attempt_of(review: Review, config: RepoConfig) -> Attempt:
 
     def saved(finding: Finding, may_block: bool) -> SavedFinding:
         same = [finding, *(other for other in review.findings if other.same_as == finding.id)]
+        blocking = may_block and any(blocks(each, config) for each in same)
         return SavedFinding(
             places=tuple(SavedPlace(path=f.path, line=f.line, end_line=f.end_line, side=f.side) for f in same),
             inline=finding in posted,
-            blocking=may_block and any(blocks(each, config) for each in same),
+            blocking=blocking,
+            holding=may_block and not blocking and any(holds(each, config) for each in same),
             detail=finding.explanation,
             **finding.model_dump(include={"severity", "category", "title", "source", "rule"}),
         )

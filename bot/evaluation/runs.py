@@ -40,6 +40,8 @@ class SavedFinding(BaseModel, frozen=True):
     rule: str | None = None
     inline: bool = False
     blocking: bool = False
+    holding: bool = False
+    """Whether it does not block, but makes the change wait for a person."""
     on_fixed_lines: bool = False
     judgement: Judgement | None = None
 

@@ -184,18 +184,31 @@ def wrongly_blocked(result: CaseResult) -> bool:
     )
 
 
+def held_for_defect(result: CaseResult) -> bool:
+    is_held = any(finding.names_defect and finding.holding for finding in result.findings)
+    return is_held and not result.unjudged and not blocked_for_defect(result)
+
+
+def wrongly_held(result: CaseResult) -> bool:
+    """Whether findings held the change, and the judge would have stopped it for none of them."""
+    holding = [finding for finding in result.findings if finding.holding]
+    return result.verdict == "hold" and bool(holding) and not any(finding.confirmed for finding in holding)
+
+
 def regression_figures(results: Sequence[CaseResult], judged: bool) -> dict[str, tuple[int, int]]:
     """Returns each figure as (part, whole), for the cases that have a fix and for the controls."""
     fixed = [result for result in results if result.case.fix]
     figures = {
         "Regressions found": (sum(map(found_defect, fixed)), len(fixed)),
         "Regressions blocked for it": (sum(map(blocked_for_defect, fixed)), len(fixed)),
+        "Regressions held for it": (sum(map(held_for_defect, fixed)), len(fixed)),
         "Regressions approved": (sum(result.verdict == "approve" for result in fixed), len(fixed)),
     }
     if judged:
         controls = [result for result in results if result.case.is_control and not result.problem]
         blocking = [each for result in results for each in result.findings if each.blocking and each.judgement]
         figures["Controls wrongly blocked"] = sum(map(wrongly_blocked, controls)), len(controls)
+        figures["Controls wrongly held"] = sum(map(wrongly_held, controls)), len(controls)
         figures["Blocking findings confirmed"] = sum(finding.confirmed for finding in blocking), len(blocking)
     return figures
 

@@ -13,7 +13,7 @@ from typing import ClassVar, Literal, Self, TypeVar
 from pydantic import BaseModel
 
 from agents.findings.grounding import code_digest
-from agents.types.finding import Finding
+from agents.types.finding import Behaviour, Finding
 from agents.types.history import Dismissal, Refutation
 from agents.types.replace import replace
 from bot.render.escape import clip
@@ -57,11 +57,12 @@ def abridged(finding: Finding, *, detail: int, quote: int) -> Finding:
     """
     lines = finding.quote if len(finding.quote) <= quote else finding.quote[: quote + 1].rpartition("\n")[0]
     is_newly_cut = lines != finding.quote and not finding.uncut_digest
+    least_behaviour = Behaviour(kind="regression") if finding.is_regression else None  # the verdict depends on it
     return replace(
         finding,
         title=clip(finding.title, 300),
         detail=finding.detail[:detail],
-        behaviour=finding.behaviour if detail else None,
+        behaviour=finding.behaviour if detail else least_behaviour,
         quote=lines or finding.quote[:quote],
         uncut_digest=code_digest(finding.path, finding.quote) if is_newly_cut else finding.uncut_digest,
         suggestion=None,

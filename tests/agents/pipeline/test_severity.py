@@ -22,7 +22,6 @@ def review(branch, model):
 @pytest.mark.parametrize(
     ("fields", "severity"),
     [
-        ({"severity": "low"}, "high"),
         ({"severity": None, "kind": "Regression", "intended": "false"}, "high"),
         ({"severity": "medium", "kind": "purpose", "before": None}, "high"),
         ({"severity": "critical"}, "critical"),
@@ -63,6 +62,32 @@ def test_a_regression_is_lowered_only_by_disputing_a_fact(review, model, kind, g
     model.answers["verifier"] = {"refuted": [refutation]}
     assert review(kind=kind).verdict.outcome == outcome
     assert "| When: Page 1 is asked for" in model.of("verifier")[0].prompt
+
+
+@pytest.mark.parametrize(
+    ("grade", "block_on", "outcome"),
+    [
+        ("low", "high", "hold"),
+        ("medium", "high", "hold"),
+        ("medium", "medium", "request_changes"),
+        ("medium", "critical", "approve"),
+    ],
+)
+def test_a_rare_regression_waits_for_a_person_where_a_common_one_blocks(review, branch, grade, block_on, outcome):
+    branch.config = {"verdict": {"block_on": block_on}}
+    result = review(severity=grade)
+    assert (result.verdict.outcome, [finding.severity for finding in result.findings]) == (outcome, ["medium"])
+    assert (result.verdict.conclusion == "success") == (outcome == "approve")
+
+
+@pytest.mark.parametrize(
+    ("ground", "severity", "outcome"),
+    [("overrated", "low", "hold"), ("not_new", "medium", "approve"), ("harmless", "low", "approve")],
+)
+def test_a_rare_regression_holds_until_a_fact_is_disputed(review, model, ground, severity, outcome):
+    refutation = {"finding": 1, "reason": "So.", "quote": "if number < 1:", "ground": ground, "severity": severity}
+    model.answers["verifier"] = {"refuted": [refutation]}
+    assert review(severity="medium").verdict.outcome == outcome
 
 
 def test_the_comment_shows_before_and_after_as_text(review):

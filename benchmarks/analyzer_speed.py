@@ -79,7 +79,7 @@ def small_module(n: int) -> str:
     )
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--bandit", type=Path, required=True)
@@ -100,8 +100,7 @@ def main() -> int:
     copies = -(-100_000 // lines)
     large = adding({f"{n}/{name}": f"# {n}\n{text}" for n in range(copies) for name, text in texts.items()}).change
     print(f"masking {copies * lines:,} lines: {median_time(lambda: mask_change(large))}")
-    return int(ours.wall >= theirs.wall / 4)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -36,7 +36,7 @@ def main() -> None:
             # A commit that came with a merge is blamed as that merge.
             found = {fix.id for fix in past.fixes.get(case.head, ())} if case.head in landed else fixes
             linked += case.fix in found
-            print(f"{case.id}: {'linked' if case.fix in found else 'MISSED'}")
+            print(f"{case.id}: {'linked' if case.fix in found else 'NOT LINKED'}")
     print(f"{linked} of {len(cases)} linked, among {len(links):,} links")
     for repository, commit, fix in random.Random(options.seed).sample(links, options.sample):
         print(f"\n===== {repository} {commit.id} {commit.subject}\n{fix.id} {fix.subject}\n{fix.body}")

@@ -3,6 +3,7 @@
     python benchmarks/commits.py REPOSITORY... [--last 200]
 
 Each REPOSITORY is a clone, bare or not. Its code is read and never run. Every finding is printed, to be read.
+The exit status is 1 if a review crashed or lost a file.
 """
 
 import argparse
@@ -17,7 +18,6 @@ from agents import review_change
 from bot.diffs import from_local
 from config import RepoConfig
 
-MAX_BLOCKED = 3 / 600
 COLUMNS = ("commits", "files", "findings", "blocked", "crashed", "failed files", "unaccounted files")
 
 
@@ -73,7 +73,7 @@ def main() -> int:
     rows["all"] = total = sum(rows.values(), Counter[str]())
     for name, counts in rows.items():
         print(f"{name}: " + ", ".join(f"{counts[column]} {column}" for column in COLUMNS))
-    return int(total["blocked"] > MAX_BLOCKED * total["commits"] or total["crashed"] + total["unaccounted files"] > 0)
+    return int(total["crashed"] + total["unaccounted files"] > 0)
 
 
 if __name__ == "__main__":

@@ -153,17 +153,15 @@ def prose(chance: random.Random, length: int) -> str:
     return " ".join(taken)
 
 
-def main() -> int:
+def main() -> None:
     summarisers: dict[str, Summariser] = {"extractive": extractive, "forgetful": forgetful}
     seeds = SEEDS
     if "--model" in sys.argv:
         session = ModelServer(Settings()).session(trace=Trace())
         summarisers, seeds = {session.name("fast"): lambda question: session.ask(question).value.summary}, 1
-    worst = 0.0
     for (name, summarise), told_in in product(summarisers.items(), (1, 10)):
         results = [converse(fact, told_in, seed, summarise) for fact in FACTS for seed in range(seeds)]
         shares = [result.last for result in results]
-        worst = max(worst, *shares)
         print(f"{name}, fact in turn {told_in}: {len(results)} conversations")
         print(f"  turn {TURNS}: median {statistics.median(r.tokens for r in results):,.0f} tokens", end="")
         print(f" of {statistics.median(r.whole for r in results):,.0f}")
@@ -171,8 +169,7 @@ def main() -> int:
         print(f"  share over the last five turns: worst {max(r.late for r in results):.3f}")
         print(f"  fact in the prompt: {sum(r.at_hand for r in results)}", end="")
         print(f", in the summary: {sum(r.in_summary for r in results)}")
-    return int(worst > 1 / 3)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

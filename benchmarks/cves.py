@@ -106,7 +106,7 @@ def main() -> None:
         totals[case.half].update(counts)
         totals["all"].update(counts)
         if case.half == arguments.list:
-            print(case.name, "found" if counts["found"] else "missed", sorted(case.cwes), *case.places)
+            print(case.name, "found" if counts["found"] else "not found", sorted(case.cwes), *case.places)
     for half, counts in totals.items():
         print(f"{half}: " + ", ".join(f"{count} {column}" for column, count in counts.items()))
 

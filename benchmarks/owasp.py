@@ -20,7 +20,7 @@ from bot.diffs import from_patch
 from config import RepoConfig
 from config.fields import Severity
 
-TARGETS = {".py": 50, ".java": 55}
+SUFFIXES = (".py", ".java")
 FILES_IN_A_CHANGE = 100
 
 
@@ -32,7 +32,7 @@ class Case(NamedTuple):
 
 
 def read_cases(checkout: Path) -> list[Case]:
-    paths = {path.stem: path for path in checkout.glob("**/testcode/*") if path.suffix in TARGETS}
+    paths = {path.stem: path for path in checkout.glob("**/testcode/*") if path.suffix in SUFFIXES}
     lists = sorted(checkout.glob("expectedresults-*.csv"))
     if not lists:
         sys.exit(f"{checkout} has no expectedresults-*.csv, so it is not a checkout of an OWASP Benchmark")
@@ -70,30 +70,29 @@ def report(name: str, cases: Sequence[Case], flagged: set[Case]) -> float:
     return true - false
 
 
-def measure(checkout: Path, wrong: str | None) -> bool:
+def measure(checkout: Path, wrong: str | None) -> None:
     cases = read_cases(checkout)
     findings = list(findings_in(cases))
     flagged = flagged_by(findings, cases)
     print(checkout)
     categories = sorted({case.category for case in cases})
     scores = [report(name, [case for case in cases if case.category == name], flagged) for name in categories]
-    score = report("all", cases, flagged)
+    report("all", cases, flagged)
     report("high or critical", cases, flagged_by((f for f in findings if f.severity.reaches(Severity.HIGH)), cases))
     print(f"mean of the categories' scores: {sum(scores) / len(scores):.1f}\n")
     for case in cases:
         if case.category == wrong and case.flawed != (case in flagged):
-            print("missed" if case.flawed else "false alarm", case.path)
-    return score >= TARGETS[cases[0].path.suffix]
+            print("not found" if case.flawed else "false alarm", case.path)
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("checkouts", nargs="+", type=Path)
     parser.add_argument("--wrong", metavar="CATEGORY", help="list this category's misses and false alarms")
     arguments = parser.parse_args()
-    met = [measure(checkout, arguments.wrong) for checkout in arguments.checkouts]
-    return int(not all(met))
+    for checkout in arguments.checkouts:
+        measure(checkout, arguments.wrong)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,4 +1,4 @@
-"""Runs diffjury and PR-Agent on the same pull requests, with the same fakes, and checks the figures against targets.
+"""Runs diffjury and PR-Agent on the same pull requests, with the same fakes, and prints their figures.
 
 make bench                                                  everything, and the chart
 make bench ARGS="--no-peer --rows reviews --sizes 300"      for tuning

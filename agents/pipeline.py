@@ -26,7 +26,7 @@ from agents.types.message import Message
 from agents.types.replace import replace
 from agents.types.review import Review, ReviewFacts, UnreviewedPart, Verdict
 from agents.types.workspace import Workspace, WorkspaceError
-from agents.verdict import VerdictInputs, aggregate, approve, hold, is_blocked, needs_a_person, request_changes
+from agents.verdict.decision import VerdictInputs, aggregate, approve, hold, is_blocked, needs_a_person, request_changes
 from agents.workflow import Step, Workflow, conditional, fall_back, loop, optional, parallel, retry, sequence, step
 from agents.workflow.step import Key
 from agents.workflow.trace import Trace

@@ -20,7 +20,7 @@ from agents.types.history import History
 from agents.types.message import Message
 from agents.types.replace import replace
 from agents.types.review import AgentReport, Coverage, FileHold, MergedFindings, Review, ReviewFacts, Usage, Verdict
-from agents.verdict import VerdictInputs
+from agents.verdict.decision import VerdictInputs
 from config import RepoConfig
 from config.fields import Severity
 

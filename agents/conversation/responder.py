@@ -27,7 +27,7 @@ from agents.types.history import History
 from agents.types.message import Message, text
 from agents.types.replace import replace
 from agents.types.workspace import revision_of
-from agents.verdict import blocks, stops
+from agents.verdict.findings import blocks, stops
 from config import RepoConfig
 from config.fields import Severity
 

@@ -7,7 +7,7 @@ from config.fields import Severity
 def severity_from(behaviour: Behaviour | None, category: Category, graded: Severity | None) -> Severity | None:
     """Returns the severity that the facts call for, or the reviewer's own grade where they do not decide.
 
-    A rare regression is medium. It still stops the change, as `agents.verdict.holds` says.
+    A rare regression is medium. It still stops the change, as `agents.verdict.findings.holds` says.
     The author writes the description, so "intended" never lowers a security flaw or a loss of data.
     """
     if behaviour is None or graded is Severity.CRITICAL:

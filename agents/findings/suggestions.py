@@ -16,7 +16,7 @@ from agents.types.finding import Finding
 from agents.types.history import History
 from agents.types.replace import replace
 from agents.types.review import MergedFindings
-from agents.verdict import inline_findings
+from agents.verdict.findings import inline_findings
 from config import RepoConfig
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)

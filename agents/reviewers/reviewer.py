@@ -19,7 +19,7 @@ from agents.types.history import CachedFileReview, History
 from agents.types.message import Message, text
 from agents.types.replace import replace
 from agents.types.review import AgentReport, UnreviewedPart
-from agents.verdict import stops
+from agents.verdict.findings import stops
 from agents.workflow import Step, fall_back, step
 from agents.workflow.flow import concurrently
 from config import RepoConfig

@@ -20,7 +20,7 @@ from agents.types.change import digest
 from agents.types.finding import Finding
 from agents.types.history import CachedRefutation, History, Refutation
 from agents.types.review import MergedFindings
-from agents.verdict import stops
+from agents.verdict.findings import stops
 from agents.workflow.flow import concurrently
 from config import RepoConfig
 from config.fields import Severity

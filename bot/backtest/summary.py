@@ -17,7 +17,7 @@ from agents.types.finding import Finding
 from agents.types.message import Message
 from agents.types.replace import replace
 from agents.types.review import Usage
-from agents.verdict import blocks
+from agents.verdict.findings import blocks
 from bot.backtest.replay import Replayed, ReplayStatus
 from config import RepoConfig
 from config.fields import Severity

@@ -16,7 +16,7 @@ from agents.secrets import mask, mask_change
 from agents.types.change import Change
 from agents.types.finding import Category, Finding
 from agents.types.review import Outcome, Review, Usage
-from agents.verdict import blocks, holds, inline_findings
+from agents.verdict.findings import blocks, holds, inline_findings
 from bot.diffs import ChangeSource
 from bot.evaluation.cases import Case, CaseError, LabelledChange
 from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace

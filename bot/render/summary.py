@@ -10,7 +10,7 @@ from agents.types.finding import Finding
 from agents.types.history import Dismissal
 from agents.types.message import Message, text
 from agents.types.review import Coverage, Review, Score, Scores
-from agents.verdict import blocks
+from agents.verdict.findings import blocks
 from bot.render.comment import SEVERITIES, dismissed_by, finding_entry, headline, title
 from bot.render.escape import code, inline, prose
 from bot.render.markdown import (

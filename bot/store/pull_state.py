@@ -17,7 +17,7 @@ from agents.types.history import Approval, ApprovalScope, Convention, Dismissal,
 from agents.types.message import Message
 from agents.types.replace import replace
 from agents.types.review import Conclusion, Outcome, Review
-from agents.verdict import aggregate
+from agents.verdict.decision import aggregate
 from bot.types import Pull
 from config.repo import RepoConfig
 

@@ -9,7 +9,7 @@ from agents.types.finding import Finding
 from agents.types.history import History
 from agents.types.message import text
 from agents.types.review import Coverage, ReviewFacts, UnreviewedPart, Verdict
-from agents.verdict import aggregate
+from agents.verdict.decision import aggregate
 from agents.workflow import Workflow
 from agents.workflow.trace import Trace
 from config import RepoConfig

@@ -12,7 +12,7 @@ from agents.types.finding import Finding
 from agents.types.history import Dismissal
 from agents.types.message import Message, text
 from agents.types.replace import replace
-from agents.verdict import blocks, inline_findings
+from agents.verdict.findings import blocks, inline_findings
 from bot.github import Conversation, PostedReview, Repo
 from bot.pulls.authors import has_pushed_code
 from bot.pulls.publish.posted import (

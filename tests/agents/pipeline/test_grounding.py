@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agents import History
-from agents.verdict import inline_findings
+from agents.verdict.findings import inline_findings
 from tests.agents.pipeline.samples import PATH, RIGHT, SKIPS, WRONG, assessment, filler
 from tests.fakes.branch import places, reasons
 from tests.fakes.model import Flaw

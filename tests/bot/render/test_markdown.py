@@ -8,7 +8,7 @@ from agents.types.finding import Finding, Place
 from agents.types.history import Convention, Dismissal, History
 from agents.types.message import text
 from agents.types.review import Coverage, Requirement, Review, ReviewFacts, Skip, UnreviewedPart
-from agents.verdict import aggregate, approve, hold, is_blocked, needs_a_person, request_changes
+from agents.verdict.decision import aggregate, approve, hold, is_blocked, needs_a_person, request_changes
 from bot.pulls.publish.posted import SummaryMark
 from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
 from bot.render.markdown import LIMIT, Links, MarkdownTranslator, size

@@ -21,7 +21,7 @@ from bot.github import App, Repo
 from bot.monitoring.logs import describe
 from bot.monitoring.metrics import Metrics
 from bot.pulls.source import ConfigReader, PullSource, fetch_source, read_rules
-from bot.retries import waiting_pause
+from bot.queue.retries import waiting_pause
 from bot.store.answers import StoredAnswers
 from bot.store.budgets import DailyBudget, OutsiderBudget, ReviewBudget
 from bot.store.conventions import ConventionStore

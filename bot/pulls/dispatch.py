@@ -12,7 +12,7 @@ from bot.pulls.context import JobContext, Services
 from bot.pulls.publish import checks, verdict
 from bot.pulls.publish.replies import post_notice
 from bot.pulls.replies import followups, reply
-from bot.retries import MAX_ATTEMPTS
+from bot.queue.retries import MAX_ATTEMPTS
 from bot.store.repositories import note_repository
 from bot.tasks import Job, JobControl
 from bot.types import NotFound, RateLimited, Unavailable

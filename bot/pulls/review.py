@@ -39,8 +39,8 @@ from bot.pulls.triage import (
     review_key,
     why_not_reviewed,
 )
+from bot.queue.retries import MAX_LAG_ATTEMPTS, review_pause
 from bot.render.summary import check_notice
-from bot.retries import MAX_LAG_ATTEMPTS, review_pause
 from bot.store.model_seen import has_lost_model
 from bot.store.pull_state import PullChanged, PullState, Stage, StoredReview
 from bot.tasks import Interrupt, ReviewPull, Superseded

@@ -11,9 +11,9 @@ import tenacity
 from dbos import DBOS, DBOSPortableJSONSerializer
 
 from agents.types.message import Message, text
-from bot import retries
 from bot.monitoring import logs
 from bot.monitoring.metrics import Metrics
+from bot.queue import retries
 from bot.queue.heartbeat import Heartbeat, heartbeat_ages
 from bot.queue.inbox import QueuedJob
 from bot.queue.queue import APPLICATION, KILLED_WORKER, QUEUE, VERSION, WORKFLOW, Queue

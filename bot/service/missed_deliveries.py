@@ -10,7 +10,7 @@ from bot.github import App
 from bot.github.app import Delivery
 from bot.monitoring import logs
 from bot.monitoring.metrics import Metrics
-from bot.retries import backoff
+from bot.queue.retries import backoff
 from bot.store.database import DAY, Database, insert
 from bot.store.tables import missed_deliveries
 from bot.types import NotFound, Refused, Unavailable

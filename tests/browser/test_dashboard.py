@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from bot.retries import MAX_CRASHES
+from bot.queue.retries import MAX_CRASHES
 from bot.store.database import Database
 from config.settings import Settings
 from tests.bot.queue.queues import SHOP

@@ -11,9 +11,9 @@ from bot.pulls.context import JobContext
 from bot.pulls.publish.posted import Posted, recover
 from bot.pulls.publish.replies import Answered, all_comments, post_reply, proposals, translator_for, within_limit
 from bot.pulls.triage import review_key
+from bot.queue.retries import MAX_ATTEMPTS
 from bot.render.conversation import deep_review_report, proposal_comment
 from bot.render.markdown import Links
-from bot.retries import MAX_ATTEMPTS
 from bot.tasks import ProposeConvention, ReportDeepReview, Withdraw
 
 log = logging.getLogger(__name__)

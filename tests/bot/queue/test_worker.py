@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 from dbos import DBOS
 
-from bot import retries
+from bot.queue import retries
 from bot.queue.heartbeat import heartbeat_ages
 from bot.types import RateLimited
 from tests.bot.queue.queues import BLOG, SHOP, eventually, job, settle

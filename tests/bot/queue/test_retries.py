@@ -1,4 +1,4 @@
-from bot.retries import review_pause
+from bot.queue.retries import review_pause
 
 
 def test_pauses_grow_and_then_end():

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,7 +20,7 @@ from bot.diffs import GitCache
 from bot.github import App, Repo
 from bot.monitoring.logs import describe
 from bot.monitoring.metrics import Metrics
-from bot.pulls.source import ConfigReader, PullSource, fetch_source, read_rules
+from bot.pulls.rules import read_rules
 from bot.queue.retries import waiting_pause
 from bot.store.answers import StoredAnswers
 from bot.store.budgets import DailyBudget, OutsiderBudget, ReviewBudget
@@ -30,7 +30,6 @@ from bot.store.pull_state import PullChanged, PullState
 from bot.store.pulls import PullStore
 from bot.store.runs import SUPERSEDED_ERROR, RunRecord, Runs
 from bot.tasks import Job, JobControl, Superseded, Task
-from bot.types import Pull
 from config import RepoConfig
 from config.loader import ConfigFile
 from config.settings import Settings
@@ -204,11 +203,6 @@ class JobContext:
 
     def organisation_config(self) -> ConfigFile | None:
         return self.services.github.organisation_config(self.job.repository)
-
-    def fetch_source(self, pull: Pull, organisation_config: ConfigReader) -> AbstractContextManager[PullSource]:
-        """Opens the pull request's code in the service's git cache."""
-        services, key = self.services, f"{self.job.repository.installation}/{self.job.repository.id}"
-        return fetch_source(self.repo, pull, services.git, key, services.settings.default_mode, organisation_config)
 
     def load(self) -> PullState:
         return self.store.load(self.number)

@@ -29,7 +29,7 @@ from bot.pulls.publish.checks import Check
 from bot.pulls.publish.posted import Posted, human_approvals, recover
 from bot.pulls.publish.publisher import Publisher, explain_approval, fetch_if_unchanged
 from bot.pulls.publish.verdict import abandon_review, adopt_dismissals, publish_skip, publish_verdict
-from bot.pulls.source import PullSource, fetch_source, find_pull
+from bot.pulls.source import PullSource, fetch_for_job, fetch_source, find_pull
 from bot.pulls.triage import (
     SkipReview,
     is_skip_author,
@@ -128,7 +128,7 @@ class AppReview:
         if not (task.automatic and (self._pull.draft or task.trigger == "unlabeled")):
             self._check.start(self._pull, self._pool)
         organisation_config = self._pool.submit(context.organisation_config)
-        return context.fetch_source(self._pull, organisation_config.result)
+        return fetch_for_job(context, self._pull, organisation_config.result)
 
     def review(self, source: PullSource) -> StoredReview | SkipReview | None:
         context, task, pull, config = self._context, self._task, self._pull, source.rules.config

@@ -4,7 +4,7 @@ A local `diffjury review` uses this too, so it must not import the GitHub client
 """
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,13 +12,17 @@ from typing import Any
 from agents.secrets import mask
 from agents.types.change import Change
 from agents.types.message import Message, text
+from agents.types.replace import replace
 from agents.types.review import UnreviewedPart
 from agents.types.workspace import Revision, Workspace, WorkspaceError
+from bot.types import NotPermitted, Refused
 from config.fields import Patterns
 from config.loader import CONFIG_PATHS, OTHER_BOTS_PATHS, ConfigFile, Problem, parse_config
 from config.repo import Mode, RepoConfig
 
 MAX_NOTES, MAX_SHOWN_CHARACTERS = 3, 1_000
+
+ConfigReader = Callable[[], ConfigFile | None]
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,19 @@ def rules_from(default_mode: Mode, *files: ConfigFile | None) -> Rules:
         cause = text("The config is broken. Fix it on the default branch. {problem}", problem=_describe(parsed.error))
         unreviewed.append(UnreviewedPart(cause=cause))
     return Rules(parsed.config, tuple(unreviewed), tuple(map(_describe, parsed.warnings)))
+
+
+def read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
+    """Reads and parses config files. A file that cannot be read holds the verdict."""
+    files, unreviewed = [], []
+    for read in readers:
+        try:
+            files.append(read())
+        except (NotPermitted, Refused) as error:
+            cause = text("The config could not be read. Check the App's permissions. {error}", error=str(error))
+            unreviewed.append(UnreviewedPart(cause=cause))
+    rules = rules_from(default_mode, *files)
+    return replace(rules, unreviewed=(*unreviewed, *rules.unreviewed))
 
 
 def _describe(problem: Problem) -> Message:

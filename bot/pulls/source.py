@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Self
 from urllib.parse import urlsplit
@@ -22,7 +22,8 @@ from bot.diffs import ChangeSource, GitCache, GitUnreachable, from_listing
 from bot.diffs.source import ConfigParser
 from bot.github import Conversation, Repo
 from bot.github.advisories import GitHubAdvisories
-from bot.pulls.rules import Rules, other_bots_notes, rules_from, subfolder_notes
+from bot.pulls.context import JobContext
+from bot.pulls.rules import ConfigReader, Rules, other_bots_notes, read_rules, rules_from, subfolder_notes
 from bot.store.pull_state import PullChanged
 from bot.types import NotFound, NotPermitted, Pull, Refused
 from config import RepoConfig, Settings
@@ -34,8 +35,6 @@ log = logging.getLogger(__name__)
 PULL_PATH = re.compile(r"/(?P<owner>[\w.-]+)/(?P<name>[\w.-]+)/pull/(?P<number>\d+)(?:[/.].*)?")
 TOKEN_REFUSED = re.compile(r"\b40[13]\b|authentication|could not read username", re.IGNORECASE)
 MAX_LISTED_COMMITS = 250
-
-ConfigReader = Callable[[], ConfigFile | None]
 
 
 @dataclass(frozen=True)
@@ -126,6 +125,15 @@ class PullSource:
         return review.retry_after
 
 
+def fetch_for_job(
+    context: JobContext, pull: Pull, organisation_config: ConfigReader
+) -> AbstractContextManager[PullSource]:
+    """Opens the pull request's code in the service's git cache."""
+    services, repository = context.services, context.job.repository
+    key = f"{repository.installation}/{repository.id}"
+    return fetch_source(context.repo, pull, services.git, key, services.settings.default_mode, organisation_config)
+
+
 @contextmanager
 def fetch_source(
     repo: Repo,
@@ -184,19 +192,6 @@ def _from_listing(repo: Repo, pull: Pull) -> ChangeSource:
     if (after.head, after.base_ref) != (pull.head, pull.base_ref):
         raise PullChanged
     return from_listing(entries, pull.changed_files)
-
-
-def read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:
-    """Reads and parses config files. A file that cannot be read holds the verdict."""
-    files, unreviewed = [], []
-    for read in readers:
-        try:
-            files.append(read())
-        except (NotPermitted, Refused) as error:
-            cause = text("The config could not be read. Check the App's permissions. {error}", error=str(error))
-            unreviewed.append(UnreviewedPart(cause=cause))
-    rules = rules_from(default_mode, *files)
-    return replace(rules, unreviewed=(*unreviewed, *rules.unreviewed))
 
 
 def find_pull(url: str, settings: Settings) -> tuple[Repo, Pull]:

@@ -32,7 +32,7 @@ QUICK_POLL_SECONDS = 0.02
 
 
 class JobHandler(Protocol):
-    """Does the work of the jobs."""
+    """Does the work of the jobs. The App's is in `bot/service/dispatch.py`."""
 
     def ready(self) -> bool:
         """Whether jobs can start. They wait until this is true."""

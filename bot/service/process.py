@@ -5,48 +5,20 @@ import os
 import signal
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NoReturn
 
 from agents.files import parser_process
-from agents.types.message import Message
 from bot.monitoring.metrics import FLUSH_SECONDS
-from bot.pulls import dispatch
 from bot.queue.inbox import WakeupPipe
 from bot.queue.worker import Worker
 from bot.repeat import repeat
-from bot.service import unfinished_checks, uninstall
+from bot.service.dispatch import Dispatcher
 from bot.service.maintenance import Maintenance
 from bot.service.runtime import Runtime
-from bot.tasks import Job, JobControl
 
 log = logging.getLogger(__name__)
 
 MAINTENANCE_SECONDS = 15
-
-
-@dataclass(frozen=True)
-class ServiceJobHandler:
-    """Passes each job to `bot.pulls`, unless it is about a whole installation."""
-
-    runtime: Runtime
-
-    def ready(self) -> bool:
-        return self.runtime.has_app()
-
-    def handle(self, job: Job, control: JobControl) -> None:
-        if job.kind == uninstall.KIND:
-            uninstall.uninstall(job, control, self.runtime)
-        elif job.kind == unfinished_checks.KIND:
-            unfinished_checks.sweep_installation(job, self.runtime)
-        else:
-            dispatch.handle(job, control, self.runtime.services())
-
-    def give_up(self, job: Job, control: JobControl, cause: Message) -> None:
-        dispatch.give_up(job, control, self.runtime.services(), cause)
-
-    def after_deletion(self, job: Job, control: JobControl) -> None:
-        control.enqueue(uninstall.repeated_uninstall_job(job.repository.installation))
 
 
 def run_worker(runtime: Runtime, stop_signals: Iterable[int], hang_seconds: int = 0) -> NoReturn:
@@ -59,7 +31,7 @@ def run_worker(runtime: Runtime, stop_signals: Iterable[int], hang_seconds: int 
     stop = WakeupPipe()  # unlike an Event, it takes no lock, so a signal handler may use it
     for number in stop_signals:
         signal.signal(number, lambda *_: stop.notify())
-    worker = Worker(runtime.settings(), runtime.database, runtime.queue, runtime.metrics, ServiceJobHandler(runtime))
+    worker = Worker(runtime.settings(), runtime.database, runtime.queue, runtime.metrics, Dispatcher(runtime))
     maintenance, stopping = Maintenance(runtime), threading.Event()
     status = 0
     try:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from bot.github.webhooks import jobs_for
 from bot.pulls.context import Services
-from bot.pulls.dispatch import give_up, handle
+from bot.service.dispatch import give_up_task, run_task
 from bot.service.runtime import Runtime
 from bot.store.database import Database
 from bot.store.tables import metadata
@@ -60,7 +60,7 @@ class InProcessBot(ExitStack):
             self._running.append(job)
             try:
                 with suppress(Superseded):
-                    handle(job, InProcessJobControl(self, job), self.services)
+                    run_task(job, InProcessJobControl(self, job), self.services)
             except Killed:
                 self.waiting.insert(0, job)
             finally:
@@ -79,7 +79,7 @@ class InProcessBot(ExitStack):
 
     def give_up(self, cause):
         job = self.waiting.pop(0)
-        give_up(job, InProcessJobControl(self, job), self.services, cause)
+        give_up_task(job, InProcessJobControl(self, job), self.services, cause)
 
     def losing_power(self):
         """While this lasts, a job that is killed stores nothing more about its run, as with SIGKILL."""

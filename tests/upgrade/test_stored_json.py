@@ -12,12 +12,12 @@ from agents.types.history import CachedFileReview, CachedRefutation, Convention,
 from agents.types.message import Message
 from agents.types.review import Verdict
 from bot.evaluation.runs import EvaluationRun
-from bot.pulls.dispatch import KINDS
 from bot.pulls.publish.posted import ReviewMark, SummaryMark
 from bot.pulls.publish.replies import ReplyMark
 from bot.queue.inbox import QueuedJob
 from bot.render.markdown import MarkdownTranslator
 from bot.render.marks import FindingMark
+from bot.service.dispatch import KINDS
 from bot.store.pull_state import PullState
 from bot.store.runs import RunRecord
 

@@ -31,7 +31,7 @@ from bot.pulls.publish.replies import (
 )
 from bot.pulls.replies.transcript import Addressee, addressee_of, questions, speaker, turns
 from bot.pulls.review import load_history, review_pull
-from bot.pulls.source import PullSource
+from bot.pulls.source import PullSource, fetch_for_job
 from bot.render.conversation import response_comment
 from bot.render.markdown import Links
 from bot.render.marks import FindingMark, read_mark, unmarked
@@ -148,7 +148,7 @@ class ReplyJob:
         return addressee
 
     def fetch(self) -> AbstractContextManager[PullSource]:
-        return self.context.fetch_source(self.pull, self.context.organisation_config)
+        return fetch_for_job(self.context, self.pull, self.context.organisation_config)
 
     def review(self, source: PullSource) -> DraftReply:
         """Ask the model for its response to the message."""

@@ -1,7 +1,8 @@
-"""Runs the handler for each kind of job, and retries while GitHub is down or rate-limited."""
+"""Says which function runs each kind of job. The queue's worker passes every job here."""
 
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from agents.types.message import Message
@@ -13,6 +14,8 @@ from bot.pulls.publish import checks, verdict
 from bot.pulls.publish.replies import post_notice
 from bot.pulls.replies import followups, reply
 from bot.queue.retries import MAX_ATTEMPTS
+from bot.service import unfinished_checks, uninstall
+from bot.service.runtime import Runtime
 from bot.store.repositories import note_repository
 from bot.tasks import Job, JobControl
 from bot.types import NotFound, RateLimited, Unavailable
@@ -38,7 +41,32 @@ HANDLERS: dict[type[tasks.Task], Callable[[JobContext, Any], None]] = {
 KINDS = {task.kind: task for task in HANDLERS}
 
 
-def handle(job: Job, control: JobControl, services: Services) -> None:
+@dataclass(frozen=True)
+class Dispatcher:
+    """The worker's `JobHandler`. Two kinds of job are about a whole installation, and the rest are in `HANDLERS`."""
+
+    runtime: Runtime
+
+    def ready(self) -> bool:
+        return self.runtime.has_app()
+
+    def handle(self, job: Job, control: JobControl) -> None:
+        if job.kind == uninstall.KIND:
+            uninstall.uninstall(job, control, self.runtime)
+        elif job.kind == unfinished_checks.KIND:
+            unfinished_checks.sweep_installation(job, self.runtime)
+        else:
+            run_task(job, control, self.runtime.services())
+
+    def give_up(self, job: Job, control: JobControl, cause: Message) -> None:
+        give_up_task(job, control, self.runtime.services(), cause)
+
+    def after_deletion(self, job: Job, control: JobControl) -> None:
+        control.enqueue(uninstall.repeated_uninstall_job(job.repository.installation))
+
+
+def run_task(job: Job, control: JobControl, services: Services) -> None:
+    """Runs a job's handler, and queues the job again while GitHub is down or rate-limited."""
     context, task = JobContext(job, control, services), KINDS[job.kind].model_validate(job.details)
     if not job.attempt:  # a later attempt may carry a name from before a rename
         note_repository(services.database, job.repository)
@@ -56,7 +84,7 @@ def handle(job: Job, control: JobControl, services: Services) -> None:
         log.warning("The job's pull request or repository no longer exists: %s", error)
 
 
-def give_up(job: Job, control: JobControl, services: Services, cause: Message) -> None:
+def give_up_task(job: Job, control: JobControl, services: Services, cause: Message) -> None:
     """Tells the people who are waiting for a job that keeps crashing."""
     if job.number is None or job.kind not in KINDS:
         return

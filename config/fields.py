@@ -95,7 +95,7 @@ Lower = BeforeValidator(lower)
 Decimal = BeforeValidator(decimal_point)
 Whole = BeforeValidator(without_separators)
 Words = Annotated[tuple[str, ...], BeforeValidator(split_list, json_schema_input_type=list[str] | str)]
-Language = Annotated[str, AfterValidator(language)]
+LanguageCode = Annotated[str, AfterValidator(language)]
 
 
 class Severity(StrEnum):

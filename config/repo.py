@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from config.fields import BranchPatterns, Decimal, Language, Lower, Patterns, Severity, Whole, Words
+from config.fields import BranchPatterns, Decimal, LanguageCode, Lower, Patterns, Severity, Whole, Words
 
 Mode = Literal["approve", "gate", "advise", "silent"]
-Level = Annotated[Severity, Lower]
+AnyCaseSeverity = Annotated[Severity, Lower]
 MAX_INSTRUCTIONS, MAX_PATH_RULES = 10_000, 100
 Instructions = Annotated[str, Field(max_length=MAX_INSTRUCTIONS)]
 
@@ -65,7 +65,7 @@ class PathRule(Section):
     """The files that this rule is for."""
     instructions: Instructions = ""
     """What the agents are told about these files."""
-    block_on: Level | None = None
+    block_on: AnyCaseSeverity | None = None
     """Takes the place of `verdict.block_on` for these files."""
 
 
@@ -90,7 +90,7 @@ class VerdictRules(Section):
     """
     threshold: Annotated[float, Field(ge=0, le=10), Decimal] = 7.0
     """Request changes when the overall score, from 0 to 10, is under this and a finding is open."""
-    block_on: Level = Severity.HIGH
+    block_on: AnyCaseSeverity = Severity.HIGH
     """Request changes for any open finding of this severity or above."""
     weights: Weights = Weights()
     """How the two scores make the overall one."""
@@ -119,7 +119,7 @@ class VerdictRules(Section):
 
 
 class Comments(Section):
-    min_severity: Level = Severity.MEDIUM
+    min_severity: AnyCaseSeverity = Severity.MEDIUM
     """Findings under this severity fold into the summary."""
     max: Annotated[int, Field(ge=0), Whole] = 15
     """The most inline comments in one review. The rest fold into the summary."""
@@ -133,7 +133,7 @@ class Analyzers(Section):
 class Dependencies(Section):
     advisories: bool = True
     """Look changed packages up in GitHub's advisories. Turn it off on a server that has no access to them."""
-    block_on: Level | None = None
+    block_on: AnyCaseSeverity | None = None
     """Takes the place of `verdict.block_on` for findings about dependencies."""
     deny: Words = ()
     """Packages that a change may not bring in, such as `left-pad`, `@evil/*` or `colors@1.4.*`."""
@@ -178,7 +178,7 @@ class RepoConfig(Section):
     """Which pull requests are reviewed without being asked."""
     ignore: Patterns = Patterns()
     """Files that may change unread. They are still scanned for secrets."""
-    language: Language = "en"
+    language: LanguageCode = "en"
     """The language of the comments, as a tag or a name. `auto` follows the pull request."""
     instructions: Instructions = ""
     """What the agents are told about this repository."""

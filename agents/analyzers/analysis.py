@@ -30,15 +30,15 @@ log = logging.getLogger(__name__)
 
 Result = Finding | UnreviewedPart
 
-Check = Callable[[AnalyzedFile, str], Iterable[Finding]]
+FileCheck = Callable[[AnalyzedFile, str], Iterable[Finding]]
 
 
 def _flaws(analyzed: AnalyzedFile, language: str) -> list[Finding]:
     return taint.check(analyzed.file, analyzed.head, analyzed.base, language, moved=analyzed.moved)
 
 
-_FOR_LOCK_FILES: Mapping[str, Check] = {"lockfiles": lockfiles.check, "secrets": credentials.check}
-_FOR_OTHER_FILES: Mapping[str, Check] = {
+_FOR_LOCK_FILES: Mapping[str, FileCheck] = {"lockfiles": lockfiles.check, "secrets": credentials.check}
+_FOR_OTHER_FILES: Mapping[str, FileCheck] = {
     "code": _flaws,
     "secrets": credentials.check,
     "conflicts": malformed.conflict_markers,

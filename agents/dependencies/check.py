@@ -26,7 +26,7 @@ MAX_HOLD_REASONS = 5
 
 
 @dataclass(frozen=True)
-class _Problem:
+class _UnplacedFinding:
     """A finding before its line is looked for, which takes a pass over the file."""
 
     rule: Rule
@@ -37,7 +37,7 @@ class _Problem:
 
 @dataclass
 class _Results:
-    problems: defaultdict[str, list[_Problem]] = field(default_factory=lambda: defaultdict(list))
+    problems: defaultdict[str, list[_UnplacedFinding]] = field(default_factory=lambda: defaultdict(list))
     """By path."""
     hold_reasons: list[Message] = field(default_factory=list)
     notes: list[Message] = field(default_factory=list)
@@ -53,7 +53,9 @@ def check_dependencies(
             results.problems[lock.file.path] += _denied(lock, config)
         for sign in change.signs[lock.file.path]:
             if sign.certain:
-                results.problems[lock.file.path].append(_Problem(sign.rule, sign.package, sign.what, sign.evidence))
+                results.problems[lock.file.path].append(
+                    _UnplacedFinding(sign.rule, sign.package, sign.what, sign.evidence)
+                )
             else:
                 results.hold_reasons.append(
                     text("A person must look at {path}: {what}", path=lock.file.path, what=sign.what)
@@ -72,13 +74,13 @@ def check_dependencies(
     )
 
 
-def _denied(lock: LockChange, config: RepoConfig) -> Iterator[_Problem]:
+def _denied(lock: LockChange, config: RepoConfig) -> Iterator[_UnplacedFinding]:
     had = {(lock.key(old.name), old.version) for old in lock.touched[0]}
     for new in lock.new_entries:
         is_new = new.installed and (lock.key(new.name), new.version) not in had
         if is_new and is_listed(new, lock.ecosystem, config.dependencies.deny):
             what = text("{name} {version} is listed in dependencies.deny.", name=new.name, version=new.version)
-            yield _Problem(lockfiles.DENIED, new, what)
+            yield _UnplacedFinding(lockfiles.DENIED, new, what)
 
 
 def _check_advisories(
@@ -120,7 +122,7 @@ def _not_checked(config: RepoConfig) -> Message:
     return text("Advisories were not checked. That needs GITHUB_TOKEN, and a review without `--no-model`.")
 
 
-def _advisory(match: Match, language: str) -> _Problem:
+def _advisory(match: Match, language: str) -> _UnplacedFinding:
     """Makes a rule of the advisory, so that each one is its own finding and its own alert in SARIF."""
     advisory, package = match.advisory, match.package
     named = {"name": package.name, "version": package.version, "id": advisory.id}
@@ -132,7 +134,7 @@ def _advisory(match: Match, language: str) -> _Problem:
         advice = _remedy(advisory)
     phrases, severity = translations(language), Severity.CRITICAL if advisory.malware else advisory.severity
     rule = Rule(advisory.id, 506 if advisory.malware else 1395, title.render(phrases), advice.render(phrases), severity)
-    return _Problem(
+    return _UnplacedFinding(
         rule, package, text("{id}: {summary}.", id=advisory.cve or advisory.id, summary=advisory.summary.rstrip("."))
     )
 

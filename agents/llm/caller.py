@@ -25,7 +25,7 @@ from agents.llm.errors import TIMEOUTS, TRANSIENT, ErrorKind, RequestError, clas
 from agents.llm.messages import ModelReply, Request
 from agents.llm.model import Budget, ModelError
 from agents.llm.prices import priced
-from agents.llm.scheduler import MAX_PAUSE, Scheduler, Share, Turn, backoff
+from agents.llm.scheduler import MAX_PAUSE, ScheduledCall, Scheduler, Share, backoff
 from agents.llm.schema import Json, dumps
 from agents.llm.tokens import estimate
 from agents.llm.wire import WIRE_FORMATS, openai_fields, token_counts
@@ -59,7 +59,7 @@ class Endpoint:
 
     def list_models(self) -> list[str]:
         """Returns the server's model names, or nothing if it does not list them."""
-        deadline = Turn(0, share=Share(), timeout=10, longest=self.settings.model_timeout or 10)
+        deadline = ScheduledCall(0, share=Share(), timeout=10, longest=self.settings.model_timeout or 10)
         deadline.begin()
         try:
             listed, _ = self.transport.send("models", None, "models", deadline)
@@ -210,10 +210,10 @@ class Caller:
         available = self._endpoint.list_models() if error.kind is ErrorKind.NO_MODEL else ()
         return explain(error, model, self._settings, available)
 
-    def _turn(self, model: str, tokens: int) -> AbstractContextManager[Turn]:
+    def _turn(self, model: str, tokens: int) -> AbstractContextManager[ScheduledCall]:
         return self._endpoint.scheduler.turn(self._share, model, tokens, self._checkpoint)
 
-    def _send(self, request: Request, model: str, dialect: Dialect, body: Json, turn: Turn) -> ModelReply:
+    def _send(self, request: Request, model: str, dialect: Dialect, body: Json, turn: ScheduledCall) -> ModelReply:
         wire, room = WIRE_FORMATS[dialect.api], dialect.answer_tokens(request)
         quirks = [quirk.name for quirk in dialect.quirks | dialect.guessed]
         data = {"model": model, "request": for_trace(request), "dialect": quirks}
@@ -249,7 +249,7 @@ class Caller:
                 self._budget.settle(max_tokens, usage.input_tokens + usage.output_tokens)
 
     @contextmanager
-    def _traced(self, agent: str, turn: Turn, room: int, usage: _CallUsage, **data: Any) -> Iterator[Span]:
+    def _traced(self, agent: str, turn: ScheduledCall, room: int, usage: _CallUsage, **data: Any) -> Iterator[Span]:
         """Times a request and records it in the trace, with its usage and any error. `room` limits its answer."""
         turn.begin()
         with self._trace.span("model", agent, **data) as span:

@@ -15,7 +15,7 @@ MINUTE = 60
 
 
 @dataclass(eq=False)
-class Call:
+class TimedCall:
     """One request, as far as the server's capacity is concerned. Times are in seconds, on a monotonic clock."""
 
     tokens: int
@@ -52,7 +52,7 @@ class Parallelism:
         """Whether the server may take one call at a time, and its answers have yet to tell."""
         self.slots = math.inf
         """How many calls the server works on at a time, once it has been seen to queue the rest."""
-        self._answered: deque[Call] = deque(maxlen=128)
+        self._answered: deque[TimedCall] = deque(maxlen=128)
         self._seconds_per_token: deque[float] = deque(maxlen=5)
         self._at_once: deque[float] = deque(maxlen=16)
         self._waited_in_a_row = 0
@@ -64,7 +64,7 @@ class Parallelism:
         """After a refusal it is what the server accepted. It then rises as answers come, slowly at first."""
         return min(self._limit, self._accepted_at_once + (self._answers_since_refusal // 12) ** 2)
 
-    def answered(self, call: Call, running: Iterable[Call]) -> None:
+    def answered(self, call: TimedCall, running: Iterable[TimedCall]) -> None:
         self._answers_since_refusal += 1
         meanwhile = [other for other in self._answered if other.ended > call.sent]
         self._answered.append(call)
@@ -104,17 +104,17 @@ class _Bucket:
     at: float
     counts_tokens: bool = True
 
-    def ready_at(self, call: Call) -> float:
+    def ready_at(self, call: TimedCall) -> float:
         """Waits until the bucket holds twice the call's cost, in case the server counts more tokens than we do."""
         missing = min(2 * self._cost(call), self.size) - self.level
         return self.at + min(missing / self.per_second, MINUTE)
 
-    def take(self, call: Call) -> None:
+    def take(self, call: TimedCall) -> None:
         refilled = self.level + max(call.sent - self.at, 0) * self.per_second
         self.level = max(min(refilled, self.size) - self._cost(call), -MINUTE * self.per_second)
         self.at = max(self.at, call.sent)
 
-    def _cost(self, call: Call) -> int:
+    def _cost(self, call: TimedCall) -> int:
         return call.tokens if self.counts_tokens else 1
 
 
@@ -139,16 +139,16 @@ class RateLimit:
         self._pace: _Bucket | None = None
         self._measured = 0.0
         self._answers_since_refusal = 0
-        self._recent: deque[Call] = deque(maxlen=256)
+        self._recent: deque[TimedCall] = deque(maxlen=256)
         self._accepted_tokens = 0
         self._resume_at = 0.0
         self._resumed: deque[tuple[float, int]] = deque(maxlen=4)
         """When each of the last pauses ended, and `_accepted_tokens` at that time."""
 
-    def ready_at(self, call: Call) -> float:
+    def ready_at(self, call: TimedCall) -> float:
         return max([self._resume_at, *(bucket.ready_at(call) for bucket in self._buckets())])
 
-    def sent(self, call: Call) -> None:
+    def sent(self, call: TimedCall) -> None:
         if self._resume_at and (not self._resumed or self._resumed[-1][0] < self._resume_at):
             if self._resumed and self._resumed[-1][1] == self._accepted_tokens:
                 self._resumed.pop()  # that pause was too short
@@ -158,7 +158,7 @@ class RateLimit:
         for bucket in self._buckets():
             bucket.take(call)
 
-    def answered(self, call: Call, headers: Mapping[str, str]) -> None:
+    def answered(self, call: TimedCall, headers: Mapping[str, str]) -> None:
         self.pauses = 0
         self._answers_since_refusal += 1
         self._read(call, headers)
@@ -167,7 +167,7 @@ class RateLimit:
         if not self._resume_at:
             self._stagger = None
 
-    def refused(self, call: Call, headers: Mapping[str, str], pause: float) -> None:
+    def refused(self, call: TimedCall, headers: Mapping[str, str], pause: float) -> None:
         """Stops all calls for `pause` seconds."""
         self._accepted_tokens -= call.tokens
         if call in self._recent:
@@ -186,7 +186,7 @@ class RateLimit:
         limits = [self._pace] if self._pace else list(self._stated.values())
         return [*limits, self._stagger] if self._stagger else limits
 
-    def _read(self, call: Call, headers: Mapping[str, str]) -> None:
+    def _read(self, call: TimedCall, headers: Mapping[str, str]) -> None:
         """Takes the allowances from a response. They date from when the call arrived, so later calls are deducted."""
         if call.sent < self._stated_at:
             return

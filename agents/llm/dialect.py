@@ -12,7 +12,7 @@ from functools import reduce
 from cachetools import TTLCache
 
 from agents.llm.errors import POLICY_CODES, ErrorKind, RequestError
-from agents.llm.messages import Api, Request
+from agents.llm.messages import ApiName, Request
 from agents.llm.schema import Json, dumps, outline
 from config.settings import Settings
 
@@ -73,7 +73,7 @@ class Dialect:
         return quirk in self.quirks | self.guessed
 
     @property
-    def api(self) -> Api:
+    def api(self) -> ApiName:
         return "responses" if self.has(Quirk.RESPONSES) and not self.has(Quirk.NO_RESPONSES) else "chat"
 
     @property

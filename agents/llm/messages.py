@@ -11,7 +11,7 @@ from agents.llm.model import Tool
 from agents.llm.schema import Json, dumps, outline
 from agents.llm.tokens import estimate
 
-Api = Literal["chat", "responses"]
+ApiName = Literal["chat", "responses"]
 Finish = Literal["stop", "length", "refused"]
 
 
@@ -41,7 +41,7 @@ class TokenCounts(BaseModel, frozen=True):
 
 class ModelReply(TokenCounts, frozen=True):
     model: str
-    api: Api
+    api: ApiName
     content: str
     calls: tuple[ToolCall, ...] = ()
     finish: Finish = "stop"
@@ -88,7 +88,7 @@ class Request:
     def tokens(self) -> int:
         return estimate(self.text)
 
-    def turns(self, model: str, api: Api, *, tools: bool) -> tuple[str, Sequence[ToolRound]]:
+    def turns(self, model: str, api: ApiName, *, tools: bool) -> tuple[str, Sequence[ToolRound]]:
         """Returns the user message, and the tool rounds to replay after it.
 
         Servers refuse tool turns in a request without tools, and turns that another model signed. In those cases

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from agents.llm.capacity import MINUTE, Call, Parallelism, RateLimit
+from agents.llm.capacity import MINUTE, Parallelism, RateLimit, TimedCall
 from agents.llm.dialect import MEMORY_SECONDS, base_url
 from agents.llm.errors import OVERLOADED, TIMEOUTS, ErrorKind, RequestError
 from config.settings import Settings
@@ -64,7 +64,7 @@ class Share:
 
 
 @dataclass(eq=False, kw_only=True)
-class Turn(Call):
+class ScheduledCall(TimedCall):
     """A call's place in the queue, and then its permission to be sent. The caller fills in what the server answered."""
 
     share: Share
@@ -85,14 +85,14 @@ class Turn(Call):
 
 
 @dataclass
-class _Model:
+class _ModelQueue:
     """One model's calls, and what they have shown."""
 
     parallelism: Parallelism
     timeout: float
     rate: RateLimit = field(default_factory=RateLimit)
-    waiting: dict[Share, deque[Turn]] = field(default_factory=dict)
-    running: set[Turn] = field(default_factory=set)
+    waiting: dict[Share, deque[ScheduledCall]] = field(default_factory=dict)
+    running: set[ScheduledCall] = field(default_factory=set)
     overtakes: int = 0
     silent_timeouts: int = 0
     """Timeouts, one after another, during which the server answered nothing."""
@@ -107,7 +107,7 @@ class _Model:
 class Scheduler:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._max_at_once = settings, settings.model_concurrency or MAX_AT_ONCE
-        self._models: dict[str, _Model] = {}
+        self._models: dict[str, _ModelQueue] = {}
         self._answers = 0
         self._expected: dict[Share, float] = {}
         """Small reviews that were just answered, and until when a place is kept for their next call."""
@@ -115,13 +115,13 @@ class Scheduler:
         self._timer: threading.Timer | None = None
 
     @contextmanager
-    def turn(self, share: Share, name: str, tokens: int, checkpoint: Callable[[], None]) -> Iterator[Turn]:
+    def turn(self, share: Share, name: str, tokens: int, checkpoint: Callable[[], None]) -> Iterator[ScheduledCall]:
         """Waits until a call to the model `name` may be sent, and learns from how the block ends.
 
         Raises `RequestError` if the server stops answering meanwhile. `checkpoint` runs during the wait and after it,
         so a review that is superseded leaves the queue and pays nothing.
         """
-        turn = Turn(tokens, share=share)
+        turn = ScheduledCall(tokens, share=share)
         with self._lock:
             model = self._model(name)
             model.waiting.setdefault(share, deque()).append(turn)
@@ -143,14 +143,14 @@ class Scheduler:
                 self._end(model, turn, error)
                 self._dispatch()
 
-    def _model(self, name: str) -> _Model:
+    def _model(self, name: str) -> _ModelQueue:
         """Returns a model's state. Its rate limit is forgotten after some idle minutes, and the rest after an hour."""
         model, settings, now = self._models.get(name), self._settings, time.monotonic()
         idle = now - model.used_at if model and not (model.waiting or model.running) else 0
         if not model or idle > MEMORY_SECONDS:
             fixed, local = bool(settings.model_concurrency), base_url(settings).startswith("http:")
             parallelism = Parallelism(self._max_at_once, fixed=fixed, may_queue=local and not fixed)
-            model = self._models[name] = _Model(parallelism, settings.model_timeout or FIRST_TIMEOUT)
+            model = self._models[name] = _ModelQueue(parallelism, settings.model_timeout or FIRST_TIMEOUT)
         elif idle > 3 * MINUTE:
             model.rate = RateLimit()
         return model
@@ -170,7 +170,7 @@ class Scheduler:
             self._timer.daemon = True
             self._timer.start()
 
-    def _next(self, model: _Model, now: float) -> tuple[Turn, float] | None:
+    def _next(self, model: _ModelQueue, now: float) -> tuple[ScheduledCall, float] | None:
         """Returns a model's next call and when it may start, or None if a running call must end first."""
         places = min(self._max_at_once - len(self._running()), model.parallelism.limit - len(model.running))
         if not model.waiting or places < 1:
@@ -190,14 +190,14 @@ class Scheduler:
             return turn, ready_at
         return (turn, max(ready_at, min(kept))) if kept else None
 
-    def _running(self) -> list[Turn]:
+    def _running(self) -> list[ScheduledCall]:
         return [turn for model in self._models.values() for turn in model.running]
 
     def _wake(self) -> None:
         with self._lock:
             self._dispatch()
 
-    def _start(self, model: _Model, turn: Turn) -> None:
+    def _start(self, model: _ModelQueue, turn: ScheduledCall) -> None:
         self._leave_queue(model, turn)
         turn.share.sent_tokens += turn.tokens
         overtakes = not turn.share.is_large and any(share.is_large for share in model.waiting)
@@ -211,13 +211,13 @@ class Scheduler:
         model.rate.sent(turn)
         turn.decided.set()
 
-    def _leave_queue(self, model: _Model, turn: Turn) -> None:
+    def _leave_queue(self, model: _ModelQueue, turn: ScheduledCall) -> None:
         turn.share.waiting_tokens -= turn.tokens
         model.waiting[turn.share].remove(turn)
         if not model.waiting[turn.share]:
             del model.waiting[turn.share]
 
-    def _end(self, model: _Model, turn: Turn, error: BaseException | None) -> None:
+    def _end(self, model: _ModelQueue, turn: ScheduledCall, error: BaseException | None) -> None:
         turn.ended = model.used_at = time.monotonic()
         if not turn.decided.is_set():
             self._leave_queue(model, turn)
@@ -229,7 +229,7 @@ class Scheduler:
         elif isinstance(error, RequestError):
             self._failed(model, turn, error)
 
-    def _failed(self, model: _Model, turn: Turn, error: RequestError) -> None:
+    def _failed(self, model: _ModelQueue, turn: ScheduledCall, error: RequestError) -> None:
         if error.kind is ErrorKind.RATE_LIMIT:
             self._refused(model, turn, error)
         elif error.kind in TIMEOUTS:
@@ -239,7 +239,7 @@ class Scheduler:
         elif error.kind is ErrorKind.SERVER and error.status in OVERLOADED:
             self._overloaded(model, error)
 
-    def _answered(self, model: _Model, turn: Turn) -> None:
+    def _answered(self, model: _ModelQueue, turn: ScheduledCall) -> None:
         self._answers += 1
         self._restart_timeouts(turn)
         model.silent_timeouts, model.overloads, model.is_down = 0, 0, False
@@ -249,12 +249,12 @@ class Scheduler:
         if not turn.share.is_large:
             self._expected[turn.share] = turn.ended + min(turn.seconds / 5, 2)
 
-    def _restart_timeouts(self, ended: Turn) -> None:
+    def _restart_timeouts(self, ended: ScheduledCall) -> None:
         for other in self._running():
             if ended.answers_before <= other.answers_before:
                 other.counted_from = ended.ended
 
-    def _refused(self, model: _Model, turn: Turn, error: RequestError) -> None:
+    def _refused(self, model: _ModelQueue, turn: ScheduledCall, error: RequestError) -> None:
         """Slows down, and marks the error as `wait_helps` unless the server has long refused everything."""
         turn.share.sent_tokens -= turn.tokens
         pause = error.retry_after or backoff(model.rate.pauses + 1)
@@ -268,7 +268,7 @@ class Scheduler:
             error.wait_helps = True
         model.rate.refused(turn, error.headers, pause)
 
-    def _overloaded(self, model: _Model, error: RequestError) -> None:
+    def _overloaded(self, model: _ModelQueue, error: RequestError) -> None:
         """Sends fewer calls at once to a server that is full. One that fails even a lone call is down instead."""
         model.overloads += 1
         model.is_down = model.is_down or not model.running
@@ -278,7 +278,7 @@ class Scheduler:
         elif model.overloads >= OVERLOADS_AT_LIMIT:
             model.parallelism.refused(accepted=len(model.running))
 
-    def _timed_out(self, model: _Model, turn: Turn, error: RequestError) -> None:
+    def _timed_out(self, model: _ModelQueue, turn: ScheduledCall, error: RequestError) -> None:
         """Marks the error as `wait_helps` if the server answered others meanwhile. If not, raises the timeout."""
         if answers := self._answers - turn.answers_before:
             error.wait_helps = True
@@ -290,7 +290,7 @@ class Scheduler:
             if model.silent_timeouts >= 2:
                 self._fail_waiting(model, error)
 
-    def _fail_waiting(self, model: _Model, error: RequestError) -> None:
+    def _fail_waiting(self, model: _ModelQueue, error: RequestError) -> None:
         """Ends the waiting calls with this error, so that each need not find out for itself."""
         for turn in [turn for turns in model.waiting.values() for turn in turns]:
             self._leave_queue(model, turn)

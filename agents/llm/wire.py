@@ -7,7 +7,16 @@ from typing import Any
 
 from agents.llm.dialect import Dialect, Quirk
 from agents.llm.errors import MALFORMED_CALL, ErrorKind, RequestError, classify
-from agents.llm.messages import Api, Finish, ModelReply, Request, TokenCounts, ToolCall, token_count, tool_declaration
+from agents.llm.messages import (
+    ApiName,
+    Finish,
+    ModelReply,
+    Request,
+    TokenCounts,
+    ToolCall,
+    token_count,
+    tool_declaration,
+)
 from agents.llm.schema import Json, dumps
 
 
@@ -253,7 +262,7 @@ class WireFormat:
     join_stream: Callable[[Iterable[Json]], Json]
 
 
-WIRE_FORMATS: dict[Api, WireFormat] = {
+WIRE_FORMATS: dict[ApiName, WireFormat] = {
     "chat": WireFormat("chat/completions", _chat_body, _chat_reply, _join_chat_stream),
     "responses": WireFormat("responses", _responses_body, _responses_reply, _join_responses_stream),
 }

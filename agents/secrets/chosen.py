@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from agents.secrets.named import is_translation, syntax_of
 from agents.secrets.names import meaning
-from agents.secrets.secret import Secret, Span, is_placeholder
+from agents.secrets.secret import Secret, TextRange, is_placeholder
 
 # Every such word has a digit, which is quick to find. Its start is then read backwards.
 _FROM_FIRST_DIGIT = re.compile(r"\d(?<=[^\W\d_]\d|[!#$^&*@]\d)[\w!#$^&*@]*+")
@@ -52,7 +52,7 @@ def chosen_passwords(text: str, path: str) -> Iterator[Secret]:
             yield Secret("fragment", ((start, end),))
 
 
-def _words_with_digits(text: str) -> Iterator[Span]:
+def _words_with_digits(text: str) -> Iterator[TextRange]:
     """Yields each without the option or the account before it, and the host after it."""
     for match in _FROM_FIRST_DIGIT.finditer(text):
         digit, end = match.span()

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from agents.secrets.secret import MASK, Secret, Span, encodes_code, is_made_up, is_placeholder, looks_random
+from agents.secrets.secret import MASK, Secret, TextRange, encodes_code, is_made_up, is_placeholder, looks_random
 from agents.secrets.values import is_generated, is_substitute
 from config.fields import Severity
 
@@ -98,7 +98,7 @@ FORMATS = (
 _MID_WORD = re.compile(rf"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!%[0-9A-F]{{2}})|(?<={re.escape(MASK)})")
 
 
-def tokens(text: str, long_words: list[Span]) -> Iterator[Secret]:
+def tokens(text: str, long_words: list[TextRange]) -> Iterator[Secret]:
     """Finds providers' tokens. A format is tried on the text only if one of its `long_words` has it."""
     words = " ".join({text[start:end] for start, end in long_words})
     for format in (format for format in FORMATS if format.regex.search(words)):
@@ -189,8 +189,8 @@ def _fragments(text: str, seen: set[int]) -> Iterator[Secret]:
             yield Secret("fragment", (tail.span(1),))
 
 
-def _rows(text: str, position: int) -> tuple[Span, ...]:
-    rows: list[Span] = []
+def _rows(text: str, position: int) -> tuple[TextRange, ...]:
+    rows: list[TextRange] = []
     while run := _NEXT.match(text, position):
         if not (_is_row(run[1]) or (rows and _could_end_key(run[1]) and _LAST.match(text, run.end()))):
             break

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from agents.secrets.scan import find
-from agents.secrets.secret import MASK, Secret, Span, looks_random
+from agents.secrets.secret import MASK, Secret, TextRange, looks_random
 from agents.secrets.stores import needs_whole_file
 from agents.secrets.values import MIN_LENGTH, is_generated, is_plain, is_typed
 from agents.types.change import Change, FileChange, Hunk, Line
@@ -52,7 +52,7 @@ class Masker:
 
     def __init__(self, known: Iterable[str] = (), finder: Finder = find) -> None:
         self._find = finder
-        self._known = _Values(known)
+        self._known = _ValueFinder(known)
 
     @classmethod
     def of(cls, change: Change) -> "Masker":
@@ -64,12 +64,12 @@ class Masker:
     def mask(self, text: str, path: str = "") -> str:
         secrets = self._find(text, path)
         spans = [span for secret in secrets for span in secret.spans]
-        for values in (self._known, _Values(_values(secrets, text))):
+        for values in (self._known, _ValueFinder(_values(secrets, text))):
             spans += values.spans(text, prose=path in ("", PROSE))
         return _cover(text, spans)
 
 
-class _Values:
+class _ValueFinder:
     """Finds any number of known values in one pass, by looking up the start of each word."""
 
     def __init__(self, values: Iterable[str]) -> None:
@@ -78,7 +78,7 @@ class _Values:
         for value in self._values:
             self._lengths.setdefault(value[:MIN_LENGTH], set()).add(len(value))
 
-    def spans(self, text: str, *, prose: bool) -> Iterator[Span]:
+    def spans(self, text: str, *, prose: bool) -> Iterator[TextRange]:
         if len(self._lengths) <= 32 and not any(start in text for start in self._lengths):
             return
         for word in _WORD_START.finditer(text):
@@ -146,7 +146,7 @@ def _values(secrets: list[Secret], text: str) -> Iterator[str]:
         yield from (v for v in secret.values(text) if secret.kind != "fragment" or is_generated(v) or is_typed(v))
 
 
-def _cover(text: str, spans: list[Span]) -> str:
+def _cover(text: str, spans: list[TextRange]) -> str:
     parts: list[str] = []
     position = 0
     for start, end in sorted(spans):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from agents.secrets.names import Name, credential_names
-from agents.secrets.secret import ACTIVE, Secret, Span
+from agents.secrets.names import NameMeaning, credential_names
+from agents.secrets.secret import ACTIVE, Secret, TextRange
 from agents.secrets.values import is_generated, is_substitute, is_typed, judge
 
 Syntax = Literal["code", "shell", "settings", "prose", "mixed"]
@@ -106,7 +106,7 @@ def named_values(text: str, lowered: str, path: str) -> Iterator[Secret]:
             yield secret
 
 
-def _in_syntax(text: str, span: Span, before: str, name: Name, syntax: Syntax) -> Iterator[Secret | None]:
+def _in_syntax(text: str, span: TextRange, before: str, name: NameMeaning, syntax: Syntax) -> Iterator[Secret | None]:
     """Judges each value that some language or format would attach to the name."""
     start, end = span
     for pattern in _ASSIGNED:
@@ -131,11 +131,11 @@ def _in_syntax(text: str, span: Span, before: str, name: Name, syntax: Syntax) -
         yield judge(text, _span(match), name, assigned=True)
 
 
-def _span(match: re.Match[str]) -> Span:
+def _span(match: re.Match[str]) -> TextRange:
     return match.span("quoted" if match.groupdict().get("quoted") else "bare")
 
 
-def _literals(text: str, match: re.Match[str], name: str, before: str, syntax: Syntax) -> Iterator[Span]:
+def _literals(text: str, match: re.Match[str], name: str, before: str, syntax: Syntax) -> Iterator[TextRange]:
     """Yields the readings of an assigned value, longest first, unless it is a variable or a command."""
     start, end = span = _span(match)
     value = text[start:end]
@@ -158,15 +158,15 @@ def _literals(text: str, match: re.Match[str], name: str, before: str, syntax: S
             yield span
 
 
-def _neighbours(text: str, position: int, name: Name, syntax: Syntax) -> Iterator[Secret | None]:
+def _neighbours(text: str, position: int, name: NameMeaning, syntax: Syntax) -> Iterator[Secret | None]:
     return (_field(text, match, name, syntax) for pattern in _NEIGHBOUR if (match := pattern.match(text, position)))
 
 
-def _field(text: str, match: re.Match[str], name: Name, syntax: Syntax) -> Secret | None:
+def _field(text: str, match: re.Match[str], name: NameMeaning, syntax: Syntax) -> Secret | None:
     return judge(text, _span(match), name) if match["quoted"] or syntax != "code" else None
 
 
-def _nearby(text: str, end: int, name: Name, syntax: Syntax) -> Secret | None:
+def _nearby(text: str, end: int, name: NameMeaning, syntax: Syntax) -> Secret | None:
     """Finds a word soon after the name that can only be a password, whatever syntax joins them. It is only masked."""
     is_vague = name.holds == "unknown"
     for match in _LOOSE_WORD.finditer(text, end, end + 160) if syntax == "prose" or not is_vague else ():
@@ -180,7 +180,7 @@ def _nearby(text: str, end: int, name: Name, syntax: Syntax) -> Secret | None:
     return None
 
 
-def _in_sentence(text: str, end: int, before: str, name: Name, syntax: Syntax) -> Secret | None:
+def _in_sentence(text: str, end: int, before: str, name: NameMeaning, syntax: Syntax) -> Secret | None:
     """Finds a value that people's words attach to the name, as in "the password is …". It is masked, not reported."""
     if (syntax == "code" and not _COMMENT.match(before)) or not (match := _IN_A_SENTENCE.match(text, end)):
         return None

@@ -11,13 +11,13 @@ Holds = Literal["password", "secret", "key", "unknown"]
 
 
 @dataclass(frozen=True, slots=True)
-class Name:
+class NameMeaning:
     holds: Holds
     qualified: bool = False
     """Another word suggests that the value is a label or a field, as in `FORGOT_PASSWORD`."""
 
 
-PASSWORD, KEY, UNKNOWN = Name("password"), Name("key"), Name("unknown")
+PASSWORD, KEY, UNKNOWN = NameMeaning("password"), NameMeaning("key"), NameMeaning("unknown")
 
 _PASSWORD_TRANSLATED = (
     "kennwort|wachtwoord|contrase[ñn]a|senha|hasło|lösenord|salasana|şifre|парол|密[码碼]|口令|パスワード|비밀번호"
@@ -63,7 +63,7 @@ _QUALIFIER = re.compile(
 )
 
 
-def credential_names(text: str, lowered: str) -> Iterator[tuple[int, int, Name]]:
+def credential_names(text: str, lowered: str) -> Iterator[tuple[int, int, NameMeaning]]:
     """Yields the start, the end and the meaning of each name that has a word such as `password` anywhere in it."""
     for match in _CANDIDATE.finditer(lowered):
         word, end = match.span()
@@ -73,7 +73,7 @@ def credential_names(text: str, lowered: str) -> Iterator[tuple[int, int, Name]]
 
 
 @lru_cache(4096)
-def meaning(name: str) -> Name | None:
+def meaning(name: str) -> NameMeaning | None:
     """What a name says about its value, or None if it does not suggest a credential."""
     words = words_of(name)
     is_random = sum(len(word) < 3 for word in words.split()) >= 8  # Base64 spells a word such as `pw` by chance.
@@ -84,7 +84,7 @@ def meaning(name: str) -> Name | None:
             before, after = words[: found.start()], words[found.end() :]
             if _PROPERTY.search(after) or (holds == "password" and after.endswith(" key")):
                 return UNKNOWN
-            return Name(holds, qualified=bool(_QUALIFIER.search(before)))
+            return NameMeaning(holds, qualified=bool(_QUALIFIER.search(before)))
     return None
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from agents.secrets.names import KEY, PASSWORD, UNKNOWN, Name
+from agents.secrets.names import KEY, PASSWORD, UNKNOWN, NameMeaning
 from agents.secrets.secret import ACTIVE, Secret, looks_random, maskable
 from agents.secrets.values import is_substitute, judge
 from config.fields import Severity
@@ -37,7 +37,7 @@ _PASSWORD_OPTIONS = {
     "zip": "(?-i:-P) ",
 }
 _CALLS = r"auth(?: ?= ?)? login getconnection credentials? mysqli?(?:_connect)? pdo jwt\.(?:sign|verify|encode|decode)"
-_PATTERNS: dict[Name, list[str]] = {
+_PATTERNS: dict[NameMeaning, list[str]] = {
     PASSWORD: [
         *(rf"{program}{_SAME_COMMAND}{option}{_ARGUMENT}" for program, option in _PASSWORD_OPTIONS.items()),
         rf"""-u(?<=\s-u){_ACCOUNT}{_ARGUMENT}""",

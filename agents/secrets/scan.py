@@ -8,7 +8,7 @@ from agents.secrets.chosen import chosen_passwords
 from agents.secrets.formats import is_unlisted_string, is_unlisted_token, private_keys, tokens
 from agents.secrets.named import named_values
 from agents.secrets.positions import arguments, connection_strings
-from agents.secrets.secret import Secret, Span, decoded
+from agents.secrets.secret import Secret, TextRange, decoded
 from agents.secrets.stores import stored_values
 
 # Tokens and base64 are long words. Turning each of their characters into `x` makes those quick to find.
@@ -49,7 +49,7 @@ def find(text: str, path: str = "") -> list[Secret]:
     return kept
 
 
-def _in_long_runs(text: str, long_words: list[Span]) -> Iterator[Secret]:
+def _in_long_runs(text: str, long_words: list[TextRange]) -> Iterator[Secret]:
     for run in (run for start, end in long_words if end - start >= 24 for run in _LONG_RUN.finditer(text, start, end)):
         word = run.end() - len(run[0].lstrip("-")), run.end()  # A dash may be syntax, as in `${NAME:-word}`.
         if plain := decoded(run[0]):
@@ -62,6 +62,6 @@ def _in_long_runs(text: str, long_words: list[Span]) -> Iterator[Secret]:
             yield Secret("fragment", (word,))
 
 
-def _encoded_span(plain: str, span: Span, run: re.Match[str]) -> Span:
+def _encoded_span(plain: str, span: TextRange, run: re.Match[str]) -> TextRange:
     start, end = (len(plain[:position].encode()) for position in span)
     return run.start() + start * 4 // 3, run.start() + (end * 4 + 2) // 3

@@ -11,13 +11,13 @@ MASK = "[REDACTED]"
 
 SecretKind = Literal["token", "private-key", "connection-string", "password", "fragment"]
 """A `fragment` is masked but not reported. It is uncertain, like the middle of a private key, or overlaps another."""
-Span = tuple[int, int]
+TextRange = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
 class Secret:
     kind: SecretKind
-    spans: tuple[Span, ...]
+    spans: tuple[TextRange, ...]
     """What to mask. No span holds a quote or anything else that code needs in order to run."""
     severity: Severity = Severity.HIGH
     issuer: str = ""
@@ -85,12 +85,12 @@ def decoded(value: str) -> str | None:
     return plain if len(plain) > 3 and "".join(plain.split()).isprintable() else None
 
 
-def inactive_spans(text: str, start: int, end: int) -> tuple[Span, ...]:
+def inactive_spans(text: str, start: int, end: int) -> tuple[TextRange, ...]:
     """Returns all of a value but its `ACTIVE` characters."""
     return tuple(piece.span() for piece in _INACTIVE.finditer(text, start, end))
 
 
-def maskable(text: str, start: int, end: int) -> tuple[Span, ...]:
+def maskable(text: str, start: int, end: int) -> tuple[TextRange, ...]:
     """Returns the parts of a password that can be masked without hiding code.
 
     `ACTIVE` characters stay visible, and so does each piece between them that could be a name. A value that is mostly

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from agents.secrets.named import is_translation
-from agents.secrets.names import PASSWORD, UNKNOWN, Name, meaning, words_of
-from agents.secrets.secret import MASK, Secret, Span, inactive_spans, is_placeholder, looks_random
+from agents.secrets.names import PASSWORD, UNKNOWN, NameMeaning, meaning, words_of
+from agents.secrets.secret import MASK, Secret, TextRange, inactive_spans, is_placeholder, looks_random
 from agents.secrets.values import is_typed, judge
 
 _SETTINGS = re.compile(
@@ -101,7 +101,7 @@ def _settings(text: str) -> Iterator[Secret]:
             yield Secret("fragment", inactive_spans(text, *span))
 
 
-def _password(text: str, span: Span, name: Name) -> Iterator[Secret]:
+def _password(text: str, span: TextRange, name: NameMeaning) -> Iterator[Secret]:
     if secret := judge(text, span, name, assigned=True):
         yield secret
     yield from _unless_harmless(text, span, "password")
@@ -131,7 +131,7 @@ def _columns(text: str) -> Iterator[Secret]:
                 yield Secret("fragment", secret.spans)
 
 
-def _unless_harmless(text: str, span: Span, name: str) -> Iterator[Secret]:
+def _unless_harmless(text: str, span: TextRange, name: str) -> Iterator[Secret]:
     """Masks a value. Of one that reviewers need to read, such as an address, it masks only the random parts."""
     value, implied = text[slice(*span)], meaning(name)
     is_pin = value.isdigit() and (implied == PASSWORD or name.lower() == "pin")

@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
-from agents.secrets.names import PASSWORD, Name, meaning, words_of
+from agents.secrets.names import PASSWORD, NameMeaning, meaning, words_of
 from agents.secrets.secret import (
     MASK,
     Secret,
     SecretKind,
-    Span,
+    TextRange,
     decoded,
     encodes_code,
     inactive_spans,
@@ -77,7 +77,7 @@ _LABEL_WORDS = frozenset(
 )
 
 
-def judge(text: str, span: Span, name: Name, *, assigned: bool = False) -> Secret | None:
+def judge(text: str, span: TextRange, name: NameMeaning, *, assigned: bool = False) -> Secret | None:
     """Rates the value of a name. It is high only if it cannot be read as a name or a label.
 
     Plain words are reported only if they are `assigned`, because in a map they are often a label.
@@ -85,7 +85,7 @@ def judge(text: str, span: Span, name: Name, *, assigned: bool = False) -> Secre
     return _judge(text, span, name, assigned) or _noise(text, span)
 
 
-def _judge(text: str, span: Span, name: Name, assigned: bool) -> Secret | None:
+def _judge(text: str, span: TextRange, name: NameMeaning, assigned: bool) -> Secret | None:
     value = text[slice(*span)]
     if len(value) < MIN_LENGTH or is_substitute(value):
         is_string = text[span[0] - 1 : span[0]] in ("'", '"')
@@ -100,14 +100,14 @@ def _judge(text: str, span: Span, name: Name, assigned: bool) -> Secret | None:
     return Secret(kind, spans, severity) if kind and spans else None
 
 
-def _noise(text: str, span: Span) -> Secret | None:
+def _noise(text: str, span: TextRange) -> Secret | None:
     """Masks a value that is too full of brackets and spaces to pass for a password. What could be a command stays."""
     pieces = inactive_spans(text, *span) if _is_noise(text[slice(*span)]) else ()
     spans = tuple(piece for piece in pieces if not _COMMAND_WORD.fullmatch(text, *piece))
     return Secret("fragment", spans) if spans else None
 
 
-def _rate(value: str, name: Name, assigned: bool) -> tuple[SecretKind | None, Severity]:
+def _rate(value: str, name: NameMeaning, assigned: bool) -> tuple[SecretKind | None, Severity]:
     chosen = name.holds in ("password", "secret") and not name.qualified
     if _SALTED_HASH.match(value):
         return _MASK_ONLY

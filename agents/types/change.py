@@ -12,7 +12,7 @@ Side = Literal["left", "right"]
 Status = Literal["added", "modified", "deleted", "renamed", "copied"]
 ContentKind = Literal["text", "media", "binary", "symlink", "submodule", "lfs"]
 """`media` is a picture, font or recording whose bytes were seen. `binary` is any other content that is not text."""
-Mark = Literal["generated", "vendored"]
+FileOrigin = Literal["generated", "vendored"]
 
 
 def digest(*parts: object) -> str:
@@ -56,9 +56,9 @@ class FileChange:
     blob: str | None = None
     """The id of the new content, where it is known."""
     executable_binary: bool = False
-    mark: Mark | None = None
+    mark: FileOrigin | None = None
     """What the default branch says of this path. Nothing in the change itself can set it."""
-    old_mark: Mark | None = None
+    old_mark: FileOrigin | None = None
     """The same for `old_path`."""
     linked_config: bool = False
     """The default branch's config file is a symlink to this one."""

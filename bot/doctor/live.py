@@ -17,11 +17,11 @@ from agents.dependencies.advisories import LookupFailed
 from agents.dependencies.versions import in_range
 from bot.diffs import DiffError, GitCache
 from bot.diffs.hunks import parse_hunks
-from bot.doctor.result import Diagnosis, Level, ok, skipped, warning
+from bot.doctor.result import Diagnosis, DiagnosisStatus, ok, skipped, warning
 from bot.github import App, AppInfo, Comment, Conversation, Repo, Thread
 from bot.github.advisories import GitHubAdvisories
 from bot.monitoring.logs import hide
-from bot.render.marks import Mark, marked, read_mark
+from bot.render.marks import CommentMark, marked, read_mark
 from bot.types import CheckOutput, CheckRun, GitHubError, InlineComment, NotFound, NotPermitted, Pull, RateLimited
 from config import RepoConfig
 from config.settings import Settings, is_enterprise_server
@@ -38,7 +38,7 @@ READ_PAUSES = (0, 1, 2)
 """Seconds before each try to read a write back."""
 
 
-class DoctorMark(Mark, frozen=True):
+class DoctorMark(CommentMark, frozen=True):
     kind = "DoctorMark"
     run: str
 
@@ -95,7 +95,7 @@ class LiveTest:
 
     def run(self) -> Iterator[Diagnosis]:
         """Yields a result for each assumption. Its `remedy` says what follows if the assumption is false."""
-        steps: list[tuple[str, Callable[[], str], Level, str]] = [
+        steps: list[tuple[str, Callable[[], str], DiagnosisStatus, str]] = [
             ("fetch", self._fetch, "problem", "Reviews see only the changed lines, or fail."),
             ("permission", self._permission, "problem", "Commands and people's approvals are refused."),
             ("timeline", self._timeline, "problem", "Reviews by the Action or the command line may fail."),

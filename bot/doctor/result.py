@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Level = Literal["ok", "warning", "problem", "skipped"]
+DiagnosisStatus = Literal["ok", "warning", "problem", "skipped"]
 """A problem stops reviews or loses some. With a warning they work, but less well."""
 Button = Literal["send_secret", "redeliver", "change_address", "replace_app", "change_model"]
 """A remedy that the set-up pages can carry out."""
@@ -19,7 +19,7 @@ class Link:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    status: Level
+    status: DiagnosisStatus
     topic: str
     message: str
     remedy: str = ""

@@ -15,7 +15,7 @@ from agents.types.replace import replace
 from bot.evaluation.cases import Label
 from bot.evaluation.runs import CaseResult, SavedFinding, SavedPlace, block_causes
 
-Pair = tuple[int, int]
+IndexPair = tuple[int, int]
 
 _JUDGE_PROMPT = """\
 You compare a code reviewer's findings with reference comments on the same change. The input lists both, and the \
@@ -58,7 +58,7 @@ def match_findings(result: CaseResult, judge: Model | None) -> CaseResult:
     return replace(result, pairs=tuple(pairs), unjudged=unjudged)
 
 
-def one_to_one(pairs: Iterable[Pair]) -> list[Pair]:
+def one_to_one(pairs: Iterable[IndexPair]) -> list[IndexPair]:
     """Returns the largest set of pairs that uses no finding or label twice, found by augmenting paths."""
     options: dict[int, list[int]] = defaultdict(list)
     for finding, label in pairs:
@@ -84,7 +84,7 @@ def _near(place: SavedPlace, label: Label) -> bool:
     return (place.path, place.side) == (label.path, label.side) and overlaps
 
 
-def _judge_input(result: CaseResult, pairs: list[Pair]) -> str:
+def _judge_input(result: CaseResult, pairs: list[IndexPair]) -> str:
     findings, labels = result.findings, result.case.expected
     listing = {
         "findings": {f: f"{findings[f].title}\n{findings[f].detail}" for f, _ in pairs},

@@ -24,15 +24,15 @@ MAX_MARK_BYTES = 4_000_000
 """The limit on a mark's size after decompression."""
 
 
-class Mark(BaseModel, frozen=True):
+class CommentMark(BaseModel, frozen=True):
     kind: ClassVar[str]
     """The name in posted comments. It must stay the same when the class is renamed."""
 
 
-M = TypeVar("M", bound=Mark)
+M = TypeVar("M", bound=CommentMark)
 
 
-class FindingMark(Mark, frozen=True):
+class FindingMark(CommentMark, frozen=True):
     kind = "FindingMark"
     finding: Finding
     state: Literal["open", "fixed", "dismissed"] = "open"
@@ -71,7 +71,7 @@ def abridged(finding: Finding, *, detail: int, quote: int) -> Finding:
     )
 
 
-def marked(body: str, mark: Mark) -> str:
+def marked(body: str, mark: CommentMark) -> str:
     """Put the mark before the body, and shorten the body if the two do not fit in a comment."""
     data = json.dumps(mark.model_dump(mode="json", exclude_defaults=True), separators=(",", ":"))
     line = f"<!-- diffjury:{mark.kind} {base64.b64encode(zlib.compress(data.encode())).decode()} -->\n\n"

@@ -10,7 +10,7 @@ from pydantic_settings import PydanticBaseSettingsSource
 
 from agents.llm.dialect import base_url
 from bot.monitoring import logs
-from bot.store.vault import CannotDecrypt, Group, Values, Vault
+from bot.store.vault import CannotDecrypt, Group, Vault, VaultValues
 from config.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class _ExplicitSettings(Settings):
         return (init_settings,)
 
 
-def parse(values: Values) -> Settings:
+def parse(values: VaultValues) -> Settings:
     """Builds settings from these values alone. Raises `ValidationError`."""
     return _ExplicitSettings(**values)
 
@@ -45,7 +45,7 @@ def is_set(environment: Settings, name: str) -> bool:
     return value is not None and (name in environment.model_fields_set or Settings.model_fields[name].default is None)
 
 
-def overlay(environment: Settings, stored: Mapping[Group, Values]) -> Settings:
+def overlay(environment: Settings, stored: Mapping[Group, VaultValues]) -> Settings:
     """Adds the stored settings to the environment's.
 
     A key is used only with the address that was given beside it, so it is never sent to another server. A stored model
@@ -65,7 +65,7 @@ def overlay(environment: Settings, stored: Mapping[Group, Values]) -> Settings:
     return environment.with_stored(parse(values), fields)
 
 
-def conflicts(environment: Settings, stored: Mapping[Group, Values]) -> Iterator[tuple[str, str]]:
+def conflicts(environment: Settings, stored: Mapping[Group, VaultValues]) -> Iterator[tuple[str, str]]:
     """Yields a description and a remedy for each server or key that is set but not used."""
     app, model = stored.get("app", {}), stored.get("model", {})
     if app and environment.github_app_id not in (None, app.get("github_app_id")):
@@ -86,7 +86,7 @@ def conflicts(environment: Settings, stored: Mapping[Group, Values]) -> Iterator
             )
 
 
-def _differ_in_server(environment: Settings, model: Values) -> bool:
+def _differ_in_server(environment: Settings, model: VaultValues) -> bool:
     return base_url(environment) != base_url(parse(model))
 
 
@@ -96,7 +96,7 @@ class LiveSettings:
     def __init__(self, environment: Settings, vault: Vault) -> None:
         self.environment = environment
         self._vault = vault
-        self._known: tuple[dict[Group, Values], Settings] = ({}, environment)
+        self._known: tuple[dict[Group, VaultValues], Settings] = ({}, environment)
         self._lock = threading.Lock()
         self._reader: threading.Thread | None = None
         self._read_at = 0.0

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from bot.store.database import DAY, Database, insert
 from bot.store.tables import access_tokens, cookie_key
 
-Kind = Literal["link", "session", "state"]
-LIFETIMES: dict[Kind, float] = {"link": DAY, "session": 7 * DAY, "state": 2 * 3600}
+TokenKind = Literal["link", "session", "state"]
+LIFETIMES: dict[TokenKind, float] = {"link": DAY, "session": 7 * DAY, "state": 2 * 3600}
 LONG_TOKEN = 20
 """An admin token with this many characters cannot be guessed, so sign-in attempts need no limit."""
 
@@ -29,7 +29,7 @@ def ensure_cookie_key(database: Database) -> str:
 @dataclass(frozen=True)
 class AccessTokens:
     database: Database
-    kind: Kind
+    kind: TokenKind
     bound_to: str = ""
     """A second secret. If it changes, the tokens issued with it stop working."""
 

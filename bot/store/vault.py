@@ -19,7 +19,7 @@ from config.fields import decode
 from config.settings import Settings
 
 Group = Literal["app", "model", "choices"]
-Values = dict[str, Any]
+VaultValues = dict[str, Any]
 """The keys are field names of `Settings`."""
 
 KEY_FILE = "encryption-key"
@@ -35,17 +35,17 @@ class Vault:
         self._given_key = environment.encryption_key and environment.encryption_key.get_secret_value()
         self._key_file = environment.data_dir / KEY_FILE
 
-    def read(self) -> dict[Group, Values]:
+    def read(self) -> dict[Group, VaultValues]:
         with self._database.read() as connection:
             rows = connection.execute(vault.select()).all()
         return {row.name: self._decrypt(row.sealed) for row in rows}
 
-    def write(self, group: Group, values: Values) -> None:
+    def write(self, group: Group, values: VaultValues) -> None:
         row = {"name": group, "sealed": self._encrypt(values)}
         with self._database.write() as connection:
             upsert(connection, vault, row)
 
-    def add(self, group: Group, values: Values) -> bool:
+    def add(self, group: Group, values: VaultValues) -> bool:
         """Stores the group unless it exists, and returns whether it was stored."""
         row = insert(self._database.engine, vault).values(name=group, sealed=self._encrypt(values))
         return bool(self._database.execute(row.on_conflict_do_nothing()))
@@ -68,13 +68,13 @@ class Vault:
             return self._decrypt(sealed).get("typed")
         return None
 
-    def _encrypt(self, values: Values) -> str:
+    def _encrypt(self, values: VaultValues) -> str:
         return _cipher(self.ensure_key()).encrypt(json.dumps(values).encode()).decode()
 
-    def _decrypt(self, sealed: str) -> Values:
+    def _decrypt(self, sealed: str) -> VaultValues:
         if key := self._given_key or read_secret(self._key_file):
             try:
-                values: Values = json.loads(_cipher(key).decrypt(sealed))
+                values: VaultValues = json.loads(_cipher(key).decrypt(sealed))
             except InvalidToken:
                 cause = f"{'DIFFJURY_ENCRYPTION_KEY' if self._given_key else self._key_file} holds another key"
             else:

@@ -56,7 +56,7 @@ def _words(pattern: str) -> tuple[str, ...]:
     return tuple(word for word in pattern.lstrip("^").split(".") if ANY not in word)
 
 
-class Table(Generic[T]):
+class PatternIndex(Generic[T]):
     """Maps name patterns to items. It is indexed by each pattern's last word, so most names cost one look-up."""
 
     def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
@@ -162,15 +162,15 @@ class Language:
     words: Mapping[str, str]
     """Regular expressions for the names that mean the same in any program: `plain_type`, `validator`, and so on."""
     handlers: Sequence[Handler]
-    requests: Table[bool]
-    effects: Table[str]
-    sources: Table[CallPattern]
-    sinks: Table[CallPattern]
-    settings: Table[CallPattern]
+    requests: PatternIndex[bool]
+    effects: PatternIndex[str]
+    sources: PatternIndex[CallPattern]
+    sinks: PatternIndex[CallPattern]
+    settings: PatternIndex[CallPattern]
     returns: Sequence[CallPattern]
-    sanitizers: Table[CallPattern]
-    sanitized_fields: Table[CallPattern]
-    checks: Table[CallPattern]
+    sanitizers: PatternIndex[CallPattern]
+    sanitized_fields: PatternIndex[CallPattern]
+    checks: PatternIndex[CallPattern]
     dangerous: Mapping[str, str]
     """For each rule, a pattern for the dangerous text. Code that rejects this text makes its input safe."""
     escaped: Mapping[str, str]
@@ -204,15 +204,17 @@ def language(name: str) -> Language:
         rewrites=own.get("rewrites", ()),
         words=common["words"],
         handlers=[Handler(**handler) for handler in own.get("handlers", ())],
-        requests=Table([(own["requests"], True)]),
-        effects=Table((patterns, effect) for data in (own, common) for effect, patterns in data["effects"].items()),
-        sources=Table((pattern.call, pattern) for pattern in _call_patterns(name, "sources")),
-        sinks=Table((pattern.call, pattern) for pattern in sinks),
-        settings=Table((pattern.set, pattern) for pattern in sinks),
+        requests=PatternIndex([(own["requests"], True)]),
+        effects=PatternIndex(
+            (patterns, effect) for data in (own, common) for effect, patterns in data["effects"].items()
+        ),
+        sources=PatternIndex((pattern.call, pattern) for pattern in _call_patterns(name, "sources")),
+        sinks=PatternIndex((pattern.call, pattern) for pattern in sinks),
+        settings=PatternIndex((pattern.set, pattern) for pattern in sinks),
         returns=[pattern for pattern in sinks if pattern.returns],
-        sanitizers=Table((pattern.call, pattern) for pattern in _call_patterns(name, "sanitizers")),
-        sanitized_fields=Table((pattern.read, pattern) for pattern in _call_patterns(name, "sanitizers")),
-        checks=Table((pattern.call, pattern) for pattern in _call_patterns(name, "checks")),
+        sanitizers=PatternIndex((pattern.call, pattern) for pattern in _call_patterns(name, "sanitizers")),
+        sanitized_fields=PatternIndex((pattern.read, pattern) for pattern in _call_patterns(name, "sanitizers")),
+        checks=PatternIndex((pattern.call, pattern) for pattern in _call_patterns(name, "checks")),
         dangerous={rule.id: data["dangerous"] for rule, data in rule_files().items() if "dangerous" in data},
         escaped={rule.id: data["escaped"] for rule, data in rule_files().items() if "escaped" in data},
     )

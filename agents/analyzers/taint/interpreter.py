@@ -9,7 +9,7 @@ from ast_grep_py import SgRoot
 
 from agents.analyzers.taint import catalog
 from agents.analyzers.taint import tree as t
-from agents.analyzers.taint.catalog import INPUT, CallPattern, Language, Table, regex
+from agents.analyzers.taint.catalog import INPUT, CallPattern, Language, PatternIndex, regex
 from agents.analyzers.taint.control import ControlFlow, Exits, VariableScope
 from agents.analyzers.taint.effects import EFFECTS, CallResult, Site, convert, unknown
 from agents.analyzers.taint.matching import CallMatcher, Flaw, Prefilter
@@ -146,7 +146,7 @@ class Interpreter:
         self._flow.jump(node.how, value)
         return value
 
-    def _matching(self, table: Table[CallPattern], site: Site) -> list[CallPattern]:
+    def _matching(self, table: PatternIndex[CallPattern], site: Site) -> list[CallPattern]:
         return [match for match in table.find(site.names) if self._matcher.applies(match, site, self._function)]
 
     def _report(self, sinks: Sequence[CallPattern], site: Site) -> None:

@@ -269,15 +269,15 @@ class TreeBuilder:
 
     def switch(self, at: SgNode, subject: Found, cases: Found) -> t.Node:
         """A `switch`. A child that is not a case, such as Ruby's `else`, is the default."""
-        arms = [arm if isinstance(arm, t.Case) else t.Case(at, [], arm) for arm in self._all(cases)]
+        arms = [arm if isinstance(arm, t.SwitchCase) else t.SwitchCase(at, [], arm) for arm in self._all(cases)]
         return t.Switch(at, self.block(at, subject), arms)
 
-    def falling_case(self, at: SgNode, labels: Found, body: Found) -> t.Case:
-        return t.Case(at, self._all(labels), self.block(at, [node for node in body if node not in labels]))
+    def falling_case(self, at: SgNode, labels: Found, body: Found) -> t.SwitchCase:
+        return t.SwitchCase(at, self._all(labels), self.block(at, [node for node in body if node not in labels]))
 
     def case(self, at: SgNode, labels: Found, body: Found) -> t.Node:
         case = self.falling_case(at, labels, body)
-        return t.Case(at, case.labels, t.Leave(at, "break", case.body))
+        return t.SwitchCase(at, case.labels, t.Leave(at, "break", case.body))
 
     def attempt(self, at: SgNode, body: Found, handlers: Found, last: Found) -> t.Node:
         steps = [node for node in body if node not in handlers and node not in last]

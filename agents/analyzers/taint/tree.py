@@ -112,7 +112,7 @@ class Loop(Node):
 
 
 @dataclass(eq=False, repr=False)
-class Case(Node):
+class SwitchCase(Node):
     labels: Sequence[Node]
     """Empty for the default."""
     body: Node
@@ -121,7 +121,7 @@ class Case(Node):
 @dataclass(eq=False, repr=False)
 class Switch(Node):
     subject: Node
-    cases: Sequence[Case]
+    cases: Sequence[SwitchCase]
 
 
 @dataclass(eq=False, repr=False)

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from agents.files.skips import is_excused
 from agents.plan.hunk_positions import with_hunk_positions
 from agents.secrets import find
-from agents.types.change import Change, ContentKind, FileChange, Hunk, Mark, Status
+from agents.types.change import Change, ContentKind, FileChange, FileOrigin, Hunk, Status
 from agents.types.message import Message
 from agents.types.workspace import Revision
 from agents.workflow.stopping import stop_if_unwanted
@@ -153,7 +153,7 @@ def _head_entries(entries: dict[Version, TreeEntry], paths: Iterable[str]) -> di
 
 def _marker(
     workspace: GitWorkspace, files: Sequence[FileChange], contents: Mapping[Version, Content]
-) -> Callable[[str], Mark | None]:
+) -> Callable[[str], FileOrigin | None]:
     default = workspace.tree("default")
     attributes = generated.attribute_files(default)
     names = list(dict.fromkeys(name for file in files for name in file.names))
@@ -165,7 +165,7 @@ def _marker(
 
     is_generated, is_vendored = by_attribute("linguist-generated"), by_attribute("linguist-vendored")
 
-    def mark(path: str) -> Mark | None:
+    def mark(path: str) -> FileOrigin | None:
         """Whether the file is generated or vendored. One that loses its header no longer counts as generated."""
         versions = [found for at in ("default", "head") if (found := contents.get((at, path)))]
         has_header = path in default and all(v.kind == "text" and generated.has_header(v.data) for v in versions)
@@ -174,7 +174,7 @@ def _marker(
     return mark
 
 
-def _with_marks(file: FileChange, mark: Callable[[str], Mark | None], config_target: str | None) -> FileChange:
+def _with_marks(file: FileChange, mark: Callable[[str], FileOrigin | None], config_target: str | None) -> FileChange:
     old_mark = mark(file.old_path) if file.old_path else None
     return replace(file, mark=mark(file.path), old_mark=old_mark, linked_config=config_target in file.names)
 

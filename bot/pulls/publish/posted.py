@@ -10,14 +10,14 @@ from agents.types.finding import Finding
 from agents.types.history import Approval, ApprovalScope, History
 from agents.types.replace import replace
 from bot.github import Comment, Conversation, PostedReview, Thread
-from bot.render.marks import FindingMark, Mark, abridged, read_mark
+from bot.render.marks import CommentMark, FindingMark, abridged, read_mark
 from bot.store.pull_state import PublishedVerdict, PullState, StoredReview
 
 MAX_MARKS_IN_SUMMARY = 30
 WORKFLOW_ACCOUNT = "github-actions[bot]"
 
 
-class ReviewMark(Mark, frozen=True, validate_by_name=True, serialize_by_alias=True):
+class ReviewMark(CommentMark, frozen=True, validate_by_name=True, serialize_by_alias=True):
     kind = "ReviewMark"
     action: Annotated[str, Field(alias="stance")]
     """The intended `ReviewAction`. Another review is posted only if that changes, or to carry new comments."""
@@ -30,15 +30,15 @@ class ReviewMark(Mark, frozen=True, validate_by_name=True, serialize_by_alias=Tr
     """With `fingerprint`, what an approval of this verdict covers. Only a run with no database needs them."""
 
 
-class ApprovalExplainedMark(Mark, frozen=True):
+class ApprovalExplainedMark(CommentMark, frozen=True):
     kind = "ApprovalExplainedMark"
 
 
-class PusherExplainedMark(Mark, frozen=True):
+class PusherExplainedMark(CommentMark, frozen=True):
     kind = "PusherExplainedMark"
 
 
-class SummaryMark(Mark, frozen=True):
+class SummaryMark(CommentMark, frozen=True):
     kind = "SummaryMark"
     findings: tuple[FindingMark, ...] = ()
     """The findings that have no comment of their own to carry their mark."""

@@ -26,7 +26,7 @@ from bot.pulls.publish.posted import (
 )
 from bot.render.comment import finding_comment, mark_dismissed, mark_fixed
 from bot.render.markdown import Links, MarkdownTranslator
-from bot.render.marks import Mark, marked, read_mark, unmarked
+from bot.render.marks import CommentMark, marked, read_mark, unmarked
 from bot.render.summary import (
     ReviewProgress,
     approval_explained,
@@ -98,7 +98,7 @@ def explain_approval(
 ) -> None:
     """Says why an approving review has left the check failing. Each reason is given once for a pull request."""
     review, approvals = reviewed.review, state.human_approvals
-    mark: Mark
+    mark: CommentMark
     if is_stopped_by_findings(review, reviewed.config):
         mark, explain = ApprovalExplainedMark(), approval_explained
         people = (each.by for each in approvals.values() if each and each.fingerprint == review.facts.fingerprint)

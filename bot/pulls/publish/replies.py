@@ -16,7 +16,7 @@ from agents.types.message import Message, is_chinese, text
 from bot.github import Comment, Conversation
 from bot.pulls.context import JobContext
 from bot.render.markdown import MarkdownTranslator
-from bot.render.marks import Mark, marked, read_mark
+from bot.render.marks import CommentMark, marked, read_mark
 from bot.tasks import UserMessage, Withdraw
 from bot.types import PERMANENT_ERRORS, GitHubError
 
@@ -38,7 +38,7 @@ class Answered(BaseModel, frozen=True):
     withdrawal: Withdraw | None = None
 
 
-class ReplyMark(Mark, frozen=True):
+class ReplyMark(CommentMark, frozen=True):
     kind = "ReplyMark"
     delivery: str
     answer: Answered | None = None

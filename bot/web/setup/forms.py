@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError, ValidationInfo, field_validator
 from bot.github.app import apps_url
 from bot.github.manifest import ContentsPermission
 from bot.service.live_settings import MODEL_FIELDS, parse
-from bot.store.vault import Values
+from bot.store.vault import VaultValues
 from config import settings
 from config.fields import cause_of
 from config.repo import Mode
@@ -102,7 +102,7 @@ class AppForm(AddressForm, frozen=True):
         return found["login"]
 
 
-def model_values(form: Mapping[str, str], stored: Values) -> Values:
+def model_values(form: Mapping[str, str], stored: VaultValues) -> VaultValues:
     """Returns the model settings to store, or raises `ValidationError`.
 
     A blank API key keeps the stored key, but only if the base URL is unchanged.

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agents.llm.capacity import Call, Parallelism, RateLimit
+from agents.llm.capacity import Parallelism, RateLimit, TimedCall
 from tests.fakes.model.limits import TokenLimit
 
 
@@ -18,7 +18,7 @@ def rate_limited(count, seed, **server):
     sizes = [chance.randint(5_000, 7_000) for _ in range(count)]
     waiting, answers, refused = deque(sizes), deque(), 0
     while waiting:
-        call = Call(int(waiting[0] * chance.uniform(0.8, 1.0)))  # our estimate is low
+        call = TimedCall(int(waiting[0] * chance.uniform(0.8, 1.0)))  # our estimate is low
         ready_at = max(now, rate.ready_at(call))
         if answers and answers[0][0].ended <= ready_at:
             now = max(now, answers[0][0].ended)
@@ -49,7 +49,7 @@ def test_calls_keep_close_to_a_rate_limit_and_are_seldom_refused(tells, steady, 
 
 @pytest.mark.parametrize("value", ["-1", "0", "", "nan", "1e999", "9" * 400])
 def test_a_header_that_makes_no_sense_delays_nothing(value):
-    rate, call = RateLimit(), Call(1000, sent=10, ended=11)
+    rate, call = RateLimit(), TimedCall(1000, sent=10, ended=11)
     rate.sent(call)
     rate.answered(call, {f"x-ratelimit-{name}-tokens": value for name in ("limit", "remaining", "reset")})
     assert rate.ready_at(call) <= 11
@@ -61,7 +61,9 @@ def limits(slots, seed):
     free_at, running, now, seen = [0.0] * slots, [], 0.0, []
     while len(seen) < 300:
         while len(running) < min(parallelism.limit, 64):
-            call = Call(5000, sent=now, output_tokens=int(chance.lognormvariate(6.5, 0.7)), answers_before=len(seen))
+            call = TimedCall(
+                5000, sent=now, output_tokens=int(chance.lognormvariate(6.5, 0.7)), answers_before=len(seen)
+            )
             call.ended = max(now, heapq.heappop(free_at)) + (3 + call.output_tokens / 40) * chance.uniform(0.7, 1.4)
             heapq.heappush(free_at, call.ended)
             running.append(call)

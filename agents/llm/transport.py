@@ -6,9 +6,11 @@ validate responses, and converting their parameters takes more CPU than the rest
 
 import json
 import re
+import socket
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import wait
 from contextlib import closing, suppress
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, Protocol
 from urllib.parse import parse_qsl, quote, urlsplit
@@ -43,6 +45,36 @@ class Deadline(Protocol):
     def seconds_left(self) -> float: ...
 
 
+class _Connection:
+    """One request's connection, which another thread can cut, so that the server stops working on the request.
+
+    The HTTP client shows a socket only as it opens it. So no connection is used twice.
+    """
+
+    current: ContextVar["_Connection"] = ContextVar("connection")
+
+    def __init__(self) -> None:
+        self._socket: socket.socket | None = None
+        self._is_cut = False
+
+    @classmethod
+    def watch(cls, request: httpx2.Request) -> None:
+        request.headers["Connection"] = "close"
+        request.extensions["trace"] = cls.current.get()._note
+
+    def cut(self) -> None:
+        self._is_cut = True
+        if self._socket:
+            with suppress(OSError):  # it has closed meanwhile
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+    def _note(self, event: str, details: Mapping[str, Any]) -> None:
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self._socket = details["return_value"].get_extra_info("socket")
+            if self._is_cut:
+                self.cut()
+
+
 class Transport:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -61,6 +93,7 @@ class Transport:
             default_query=query,
             default_headers=({"api-key": self._key} if azure and self._key else {}) | self._settings.model_headers,
             max_retries=0,
+            http_client=openai.DefaultHttpx2Client(event_hooks={"request": [_Connection.watch]}),
         )
 
     def send(
@@ -95,12 +128,14 @@ class Transport:
 
     def _fetch(self, path: str, body: Json | None, agent: str, deadline: Deadline) -> _Download:
         """Waits until the deadline. The SDK's timeout is per read, which a server's keep-alives would reset."""
-        download = in_background(lambda: self._download(path, body, agent, deadline))
+        connection = _Connection()
+        download = in_background(lambda: self._download(path, body, agent, deadline, connection))
         while not download.done() and (seconds := deadline.seconds_left()) > 0:
             wait([download], seconds)
         try:
             return download.result(0)
         except (TimeoutError, httpx2.ReadTimeout):
+            connection.cut()
             raise RequestError(ErrorKind.TIMEOUT) from None
         except openai.APIStatusError as error:
             raise classify(error.status_code, error.body, error.response.headers) from None
@@ -111,7 +146,10 @@ class Transport:
         except _BAD_SET_UP as error:
             raise RequestError(ErrorKind.MISCONFIGURED, type(error).__name__) from None
 
-    def _download(self, path: str, body: Json | None, agent: str, deadline: Deadline) -> _Download:
+    def _download(
+        self, path: str, body: Json | None, agent: str, deadline: Deadline, connection: _Connection
+    ) -> _Download:
+        _Connection.current.set(connection)
         options: openai.RequestOptions = {
             "headers": {"X-Diffjury-Agent": quote(agent)},
             "timeout": httpx2.Timeout(deadline.longest, connect=_CONNECT_SECONDS),

@@ -1,5 +1,6 @@
 """Servers that queue, limit and think, and how reviews share them."""
 
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agents.llm import ModelServer, scheduler
+from agents.llm.errors import RequestError
 from agents.llm.model import TooLong
+from agents.llm.transport import Transport
 from agents.workflow.trace import Trace
 from tests.agents.llm.asking import code, error_of, question, session
 from tests.fakes.model import Says, failure
@@ -202,3 +205,16 @@ def test_a_model_that_never_stops_thinking_is_soon_not_worth_a_smaller_question(
     fake.intercept, model = thinking(10**6), session(fake)
     assert [isinstance(error_of(model), TooLong) for _ in range(5)] == [True] * 4 + [False]
     assert len(fake.calls) == 6
+
+
+def test_a_call_that_times_out_hangs_up_so_that_the_server_can_stop(fake):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/v1"
+        transport = Transport(fake.settings(openai_base_url=url))
+        deadline = scheduler.Turn(0, share=scheduler.Share(), timeout=0.3, longest=600)
+        deadline.begin()
+        with pytest.raises(RequestError):
+            transport.send("/chat/completions", {"model": "juror"}, "quality", deadline)
+        with silent.accept()[0] as connection, connection.makefile("rb") as request:
+            connection.settimeout(10)
+            assert b"juror" in request.read()  # which returns only once the client has hung up

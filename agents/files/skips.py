@@ -93,6 +93,8 @@ def _excuse(file: FileChange, name: str, config: RepoConfig) -> Message | None:
     is_folder = (file.new_mode if name == file.path and file.new_mode else file.old_mode) == _SUBMODULE
     if config.ignore.matches(name) or (is_folder and config.ignore.matches(f"{name}/")):
         return text("ignored by the config")
+    if "ignore" in config.locked:  # Attributes and headers are the repository's own ways to ignore a file.
+        return None
     match file.mark if name == file.path else file.old_mark:
         case "generated":
             return text("generated, says the default branch")

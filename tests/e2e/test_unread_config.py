@@ -3,6 +3,7 @@
 import html
 import re
 
+import pytest
 from cmarkgfm import github_flavored_markdown_to_html
 
 from tests.e2e.discussion import Discussion
@@ -46,3 +47,17 @@ def test_a_subfolders_file_is_named_with_its_entry_where_the_change_touches_that
     assert discussion.conclusion == "success" and "api/.diffjury.yml is not read" in shown and "web/" not in shown
     assert 'paths: [{"match": ["api/**"], "instructions": "Use cents.", "block_on": "low"}]' in shown
     assert 'ignore: ["api/**/*.snap", "api/old"]' in shown
+
+
+@pytest.mark.parametrize(
+    "main", [{".gitattributes": f"{PATH} linguist-generated\n"}, {PATH: "# @generated\n"}], ids=["attribute", "header"]
+)
+@pytest.mark.parametrize(("locked", "conclusion"), [("[]", "neutral"), ("[ignore]", "failure")])
+def test_a_lock_on_ignore_covers_the_repositorys_other_excuses(in_process, main, locked, conclusion):
+    people = in_process.people()
+    in_process.model.flaws.append(FLAW)
+    people.configure_organisation(f"locked: {locked}")
+    people.on_main(main)
+    pull = people.open({PATH: main.get(PATH, "") + BROKEN})
+    in_process.drain()
+    assert pull.conclusions == [conclusion]

@@ -1,13 +1,15 @@
 """Finds the files of a change that pin dependencies, parses them, and decides which need no agent."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from agents.analyzers.catalog import disabled_names
 from agents.dependencies.bumps import only_moves_versions
 from agents.dependencies.formats import WORKFLOW, format_of
-from agents.dependencies.locks import LockChange, NotWhole, Unparsable, package_changes, read_lock
-from agents.dependencies.manifests import declared_for
+from agents.dependencies.locks import LockChange, NotWhole, Unparsable, against_predecessors, package_changes, read_lock
+from agents.dependencies.manifests import Declared, declared_for, established_for, is_manifest
+from agents.dependencies.package import Ecosystem
 from agents.dependencies.tampering import Sign, signs_of_tampering
 from agents.files.kinds import folder_of
 from agents.files.linter_process import ProgramFailed
@@ -53,25 +55,35 @@ def read_dependencies(
             decided[file.path] = Treatment("waiting", error.cause)
         except (NotWhole, ProgramFailed) as error:
             decided[file.path] = Treatment("failed", error.cause)
-        else:
-            if _unpins(file, change):
-                cause = text("Without this lock file no version or hash is pinned, so a person must look.")
-                decided[file.path] = Treatment("waiting", cause)
-            elif treatments[file.path].kind == "checked":
-                decided[file.path] = Treatment("checked", text("lock file, whose packages were checked by code"))
+    for lock in locks:
+        if _unpins(lock, locks, change):
+            cause = text("Without this lock file no version or hash is pinned, so a person must look.")
+            decided[lock.file.path] = Treatment("waiting", cause)
+        elif treatments[lock.file.path].kind == "checked":
+            decided[lock.file.path] = Treatment("checked", text("lock file, whose packages were checked by code"))
     to_read = [file for file in change.files if treatments[file.path].kind == "read" and file.path not in decided]
     bumps = {file.path for file in to_read if locks and only_moves_versions(file, locks)}
     decided |= dict.fromkeys(bumps, Treatment("checked", text("only versions of dependencies changed")))
     workflows = bumps & {lock.file.path for lock in locks if lock.format is WORKFLOW}
     by_bot = change.sole_author and config.dependencies.is_bot(change.sole_author)
     packages = sorted(_masked(locks), key=lambda each: (not each.major, _ORDER.index(each.kind), each.name, each.path))
-    signs = {lock.file.path: _signs(lock, to_read, config) for lock in locks}
+    established = cache(partial(established_for, workspace=workspace, rules=config.dependencies))
+    signs = {}
+    for lock in locks:
+        try:
+            signs[lock.file.path] = _signs(against_predecessors(lock, locks, workspace), to_read, established, config)
+        except ProgramFailed as error:
+            signs[lock.file.path], decided[lock.file.path] = [], Treatment("failed", error.cause)
     return DependencyChange(tuple(locks), tuple(packages), decided, frozenset(workflows if by_bot else ()), signs)
 
 
-def _signs(lock: LockChange, to_read: Sequence[FileChange], config: RepoConfig) -> list[Sign]:
+def _signs(
+    lock: LockChange, to_read: Sequence[FileChange], established: Callable[[Ecosystem], Declared], config: RepoConfig
+) -> list[Sign]:
+    is_new = lock.against_another_file or not lock.before
+    signs = signs_of_tampering(lock, declared_for(lock, to_read), established(lock.ecosystem) if is_new else Declared())
     disabled = disabled_names(config)
-    return [sign for sign in signs_of_tampering(lock, declared_for(lock, to_read)) if sign.rule.id not in disabled]
+    return [sign for sign in signs if sign.rule.id not in disabled]
 
 
 def _pins_dependencies(file: FileChange, treatment: Treatment, config: RepoConfig) -> bool:
@@ -81,12 +93,17 @@ def _pins_dependencies(file: FileChange, treatment: Treatment, config: RepoConfi
     return is_known and is_plain_file(file) and not is_excused and treatment.kind not in ("waiting", "failed")
 
 
-def _unpins(file: FileChange, change: Change) -> bool:
-    """Whether a lock file is deleted on its own: neither with its project, nor for another lock file."""
-    if file.status != "deleted" or not is_lock_file(file.path):
+def _unpins(lock: LockChange, locks: Sequence[LockChange], change: Change) -> bool:
+    """Whether a lock file is deleted on its own: neither with its manifest, nor for a new one that pins packages."""
+    if lock.file.status != "deleted" or not is_lock_file(lock.file.path):
         return False
-    beside = (other for other in change.files if folder_of(other.path) == folder_of(file.path))
-    return not any(other.status == ("added" if is_lock_file(other.path) else "deleted") for other in beside)
+    beside = [other for other in change.files if folder_of(other.path) == folder_of(lock.file.path)]
+    pinning = {other.file.path for other in locks if other.ecosystem == lock.ecosystem and other.after}
+    return not any(
+        (other.status == "added" and is_lock_file(other.path) and other.path in pinning)
+        or (other.status == "deleted" and is_manifest(other.path, lock.ecosystem))
+        for other in beside
+    )
 
 
 def _masked(locks: list[LockChange]) -> Iterator[PackageChange]:

@@ -14,7 +14,9 @@ from agents.dependencies.formats import GO_MOD, GO_SUM, LockFormat, format_of
 from agents.dependencies.formats.documents import load_yaml
 from agents.dependencies.package import Ecosystem, Package, Source, normalized
 from agents.dependencies.versions import comparable, is_major
+from agents.files.kinds import folder_of
 from agents.files.parser_process import in_child_process
+from agents.files.skips import is_lock_file
 from agents.secrets import mask
 from agents.types.change import FileChange, Side
 from agents.types.message import UserFacingError, text
@@ -44,6 +46,8 @@ class LockChange:
     after: tuple[Package, ...]
     lines: Sequence[str]
     """The new file."""
+    against_another_file: bool = False
+    """`before` comes from the lock files that this new one takes over from, whose format may record other things."""
 
     @property
     def ecosystem(self) -> Ecosystem:
@@ -111,6 +115,21 @@ def _overridden(path: str, workspace: Workspace) -> str | None:
     return (
         workspace.read(posixpath.join(folder, "package-lock.json"), "base") if name == "npm-shrinkwrap.json" else None
     )
+
+
+def against_predecessors(lock: LockChange, others: Sequence[LockChange], workspace: Workspace) -> LockChange:
+    """Gives a new lock file the packages of those that its folder had, or else of those that the change deletes."""
+    if lock.before or not is_lock_file(lock.file.path):
+        return lock
+    before, folder = list[Package](), folder_of(lock.file.path)
+    for path in workspace.files("base") if workspace.whole else ():
+        kind = format_of(path) if folder_of(path) == folder and is_lock_file(path) else None
+        if kind and kind.ecosystem == lock.ecosystem:
+            with suppress(Unparsable):
+                before += _parse(kind, workspace.read(path, "base") or "", "left")
+    deleted = (other for other in others if other.file.status == "deleted" and other.ecosystem == lock.ecosystem)
+    before = before or [package for other in deleted for package in other.before]
+    return replace(lock, before=tuple(before), against_another_file=True) if before else lock
 
 
 def _source(file: FileChange, kind: LockFormat, workspace: Workspace, side: Side) -> str:

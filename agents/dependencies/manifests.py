@@ -1,4 +1,4 @@
-"""Reads where a change's manifests and package manager settings say that packages come from."""
+"""Reads where manifests and package manager settings say that packages come from."""
 
 import posixpath
 import re
@@ -9,7 +9,10 @@ from agents.analyzers.lockfiles import CODE_HOSTS, PUBLIC_HOSTS, hosts_in
 from agents.dependencies.formats import GO_MOD, REQUIREMENTS
 from agents.dependencies.locks import LockChange
 from agents.dependencies.package import Ecosystem, repository_of
+from agents.dependencies.registries import mirror_hosts
 from agents.types.change import FileChange
+from agents.types.workspace import Workspace
+from config.repo import Dependencies
 
 MANIFESTS: dict[Ecosystem, str] = {
     "npm": r"package\.json|pnpm-workspace\.yaml",
@@ -25,19 +28,20 @@ _SETTINGS: dict[Ecosystem, str] = {
     "pip": r"uv\.toml",
     "nuget": r"(?i:nuget\.config)",
 }
+_MAX_ESTABLISHED_FILES = 200
 # A URL, or `owner/name`, which npm and Bundler take for a repository.
 _ADDRESS = re.compile(r"""(?<![\w+.-])(?:(?:[\w+]++://|git@)[^\s"',;]++|[\w.-]++/[\w.-]++)""")
 
 
 @dataclass(frozen=True)
 class Declared:
-    """What the change adds to the files that people write for one lock file's package manager."""
+    """What the files that people write for one lock file's package manager say, or what the change adds to them."""
 
-    text: str
-    hosts: frozenset[str]
-    places: frozenset[str]
+    text: str = ""
+    hosts: frozenset[str] = frozenset()
+    places: frozenset[str] = frozenset()
     """Repositories and folders, as `repository_of` names them."""
-    registries: frozenset[str]
+    registries: frozenset[str] = frozenset()
     """The new hosts in its settings, apart from the public registries."""
 
     def has_place(self, place: str) -> bool:
@@ -57,6 +61,20 @@ def declared_for(lock: LockChange, files: Sequence[FileChange]) -> Declared:
         places=frozenset(map(repository_of, _ADDRESS.findall(text))),
         registries=hosts_in(_lines(settings, "+")) - hosts_in(_lines(settings, "-")) - PUBLIC_HOSTS,
     )
+
+
+def established_for(ecosystem: Ecosystem, workspace: Workspace, rules: Dependencies) -> Declared:
+    """Returns the sources that the default branch already names, which a new lock file may use without a person."""
+    pattern = re.compile("|".join(names.get(ecosystem, "") for names in (MANIFESTS, _SETTINGS)))
+    files = workspace.files("default") if workspace.whole else ()
+    paths = sorted((path for path in files if pattern.fullmatch(posixpath.basename(path))), key=len)
+    text = "\n".join(workspace.read_many(paths[:_MAX_ESTABLISHED_FILES], "default").values())
+    return Declared(text, hosts_in(text) | mirror_hosts(rules), frozenset(map(repository_of, _ADDRESS.findall(text))))
+
+
+def is_manifest(path: str, ecosystem: Ecosystem) -> bool:
+    pattern = r"go\.(?:mod|work)" if ecosystem == "go" else MANIFESTS.get(ecosystem, "")
+    return bool(re.fullmatch(pattern, posixpath.basename(path)))
 
 
 def _named(files: Iterable[FileChange], pattern: str) -> list[FileChange]:

@@ -24,8 +24,11 @@ def is_public(package: Package, ecosystem: Ecosystem, rules: Dependencies) -> bo
     kind, address = package.source
     if kind not in ("registry", "bundled") or is_listed(package, ecosystem, rules.private):
         return False
-    mirrors = {host_of(mirror) or host_of(f"//{mirror}") for mirror in rules.mirrors}
-    return is_public_registry(address, ecosystem) or host_of(address) in mirrors
+    return is_public_registry(address, ecosystem) or host_of(address) in mirror_hosts(rules)
+
+
+def mirror_hosts(rules: Dependencies) -> set[str]:
+    return {host_of(mirror) or host_of(f"//{mirror}") for mirror in rules.mirrors}
 
 
 def is_listed(package: Package, ecosystem: Ecosystem, patterns: Iterable[str]) -> bool:

@@ -30,8 +30,8 @@ class Sign:
     """The host that this person is asked about, which then needs no `lockfile-host` finding."""
 
 
-def signs_of_tampering(lock: LockChange, declared: Declared) -> Iterator[Sign]:
-    """Compares each new or edited entry with the old file."""
+def signs_of_tampering(lock: LockChange, declared: Declared, established: Declared) -> Iterator[Sign]:
+    """Compares each new or edited entry with the old file. `established` are the other sources that need no look."""
     by_name, by_installed_name = lock.by_name(lock.touched[0]), defaultdict(set)
     by_version = defaultdict(list)
     hashed = {(new.name, new.version) for new in lock.touched[1] if new.hashes}
@@ -41,22 +41,25 @@ def signs_of_tampering(lock: LockChange, declared: Declared) -> Iterator[Sign]:
         by_version[lock.key(old.name), old.version].append(old)
     addresses = {site_of(url) for old in lock.before for url in _addresses(old)}
     hosts, unencrypted = set(map(host_of, addresses)), {host_of(url) for url in addresses if is_unencrypted(url)}
+    # A host that is new to a file which named none may be the one that was always used.
+    is_host_certain = bool(lock.before) and (bool(hosts - {""}) or not lock.against_another_file)
+    hosts |= established.hosts - lockfiles.CODE_HOSTS
     for new in lock.new_entries:
         olds, same = by_name[lock.key(new.name)], by_version[lock.key(new.name), new.version]
         yield from _other_package(new, same, by_installed_name[new.alias or new.name], declared)
-        yield from _hashes(new, same, olds)
+        yield from _hashes_across_formats(new, same) if lock.against_another_file else _hashes(new, same, olds)
         if new.source.kind == "bundled" and (new.name, new.version) not in hashed and any(old.hashes for old in same):
             yield _hash_removed(new, certain=False)
         if url := next((u for u in _addresses(new) if is_unencrypted(u) and host_of(u) not in unencrypted), None):
             unencrypted.add(host_of(url))
             what = text("{name} is fetched from {host} without encryption.", name=new.name, host=host_of(url))
             yield Sign(lockfiles.UNENCRYPTED, new, what, url)
-        elif new.source.kind == "registry" and not (lock.before and _other_repository(new, olds)):
-            yield from _registry(new, olds, hosts, lock, declared)
-        elif lock.before:
+        elif new.source.kind == "registry" and not _other_repository(new, olds):
+            yield from _registry(new, olds, hosts, lock, declared, is_host_certain)
+        elif olds or not established.has_place(repository_of(new.source.address)):
             yield from _source(new, olds, declared)
-        if lock.before:
-            yield from _install_script(new, olds)
+        if lock.before:  # Most new projects have packages with install scripts.
+            yield from _install_script(new, olds, certain=not lock.against_another_file)
 
 
 def _addresses(package: Package) -> tuple[str, ...]:
@@ -93,8 +96,29 @@ def _hashes(new: Package, same: Sequence[Package], olds: Sequence[Package]) -> I
     if emptied or weakened or (had_one and not after and (peers or new.source.kind == "registry")):
         yield _hash_removed(new, certain=True)
     elif changed := _changed(before, after):
-        what = text("{name} is still at {version}, but its hash is new.", name=new.name, version=new.version)
-        yield Sign(lockfiles.HASH_CHANGED, new, what, min(changed).digest)
+        yield _hash_changed(new, changed)
+
+
+def _hashes_across_formats(new: Package, same: Sequence[Package]) -> Iterator[Sign]:
+    """Reports only a plain contradiction, since each format has its own algorithms and its own choice of files."""
+    before = {each for old in same if _same_download(old, new) for each in old.hashes if each.digest}
+    after = {each for each in new.hashes if each.digest}
+    if before and not after and new.source.kind == "registry":
+        yield _hash_removed(new, certain=False)
+    digests, named = {each.digest for each in before}, {(each.file, each.algorithm) for each in before}
+    gained = {each for each in after if each.digest not in digests}
+    unnamed = any(each.file == ANY_FILE for each in before | after)
+    if unnamed and gained == after:
+        gained = {each for each in gained if each.algorithm in {old.algorithm for old in before}}
+    else:
+        gained = {each for each in gained if each.file != ANY_FILE and (each.file, each.algorithm) in named}
+    if gained:
+        yield _hash_changed(new, gained)
+
+
+def _hash_changed(package: Package, changed: set[Hash]) -> Sign:
+    what = text("{name} is still at {version}, but its hash is new.", name=package.name, version=package.version)
+    return Sign(lockfiles.HASH_CHANGED, package, what, min(changed).digest)
 
 
 def _hash_removed(package: Package, *, certain: bool) -> Sign:
@@ -146,7 +170,7 @@ def _source(new: Package, olds: Sequence[Package], declared: Declared) -> Iterat
 
 
 def _registry(
-    new: Package, olds: Sequence[Package], hosts: set[str], lock: LockChange, declared: Declared
+    new: Package, olds: Sequence[Package], hosts: set[str], lock: LockChange, declared: Declared, is_host_certain: bool
 ) -> Iterator[Sign]:
     """Reports a move to another registry, and a registry that is not among the `hosts` of the old file."""
 
@@ -157,14 +181,16 @@ def _registry(
     unknown = named.keys() - hosts - {""}
     # A file that names no registry uses those of the settings.
     expected = unknown & declared.hosts if host else declared.registries
-    if lock.before and host in lockfiles.CODE_HOSTS and not new.repository:
+    if host in lockfiles.CODE_HOSTS and not new.repository:
         expected |= unknown
+    if not is_host_certain:
+        expected |= unknown - lockfiles.CODE_HOSTS
     for each in sorted(expected - lockfiles.PUBLIC_HOSTS):
         what = text("Packages can now come from {host}.", host=each)
         yield Sign(lockfiles.NEW_HOST, new, what, certain=False, host=each)
     # The `lockfiles` analyzer reports the others, if it sees the old version of a lock file.
     if lock.before and (lock.file.status == "added" or not is_lock_file(lock.file.path)):
-        for each in sorted(unknown - expected):
+        for each in sorted(unknown - expected) if is_host_certain else ():
             hosts.add(each)
             yield Sign(lockfiles.NEW_HOST, new, text("It did not name {host} before.", host=each), named[each])
         if registry(new.source.address):
@@ -179,14 +205,14 @@ def _registry(
             yield Sign(lockfiles.NEW_SOURCE, new, what, new.source.address)
 
 
-def _install_script(new: Package, olds: Sequence[Package]) -> Iterator[Sign]:
+def _install_script(new: Package, olds: Sequence[Package], *, certain: bool) -> Iterator[Sign]:
     if not new.install_script or new.source.kind == "local" or any(old.install_script is not False for old in olds):
         return
     if olds:
         what = text(
             "{name} {version} runs code when it is installed, and did not before.", name=new.name, version=new.version
         )
-        yield Sign(lockfiles.INSTALL_SCRIPT, new, what)
+        yield Sign(lockfiles.INSTALL_SCRIPT, new, what, certain=certain)
     else:
         what = text("{name} is new, and runs code when it is installed.", name=new.name)
         yield Sign(lockfiles.INSTALL_SCRIPT, new, what, certain=False)

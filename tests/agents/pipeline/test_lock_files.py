@@ -1,6 +1,7 @@
 """Each format is read, and each sign of tampering is seen, through a whole review. All packages are made up."""
 
 import json
+from itertools import permutations
 
 import pytest
 
@@ -333,3 +334,76 @@ def test_findings_and_packages_are_in_json_and_sarif_without_secrets(review):
 )
 def test_ranges_follow_each_ecosystems_order(ecosystem, version, affected, expected):
     assert in_range(version, affected, ecosystem) is expected
+
+
+@pytest.mark.parametrize("path", [path for path in FILES if not path.endswith("action.yml")])
+def test_an_ordinary_new_file_is_approved(review, path):
+    assert review({}, {path: filled(path)}).verdict.outcome == "approve"
+
+
+@pytest.mark.parametrize(
+    ("lock", "conclusion"),
+    [
+        (npm_lock(pad=npm_entry("pad", "1.0.0") | {"hasInstallScript": True}), "success"),
+        (pad_from(f"git+{GIT}"), "action_required"),
+        (pad_from("https://files.test/pad.tar.gz"), "action_required"),
+        (npm_lock(host="npm.test", pad="1.0.0"), "action_required"),
+        (npm_lock(pad="1.0.0").replace("https:", "http:"), "failure"),
+        (npm_lock(pad=npm_entry("other", "1.0.0")), "failure"),
+    ],
+    ids=["install script", "git", "url", "host", "http", "other package"],
+)
+def test_a_new_file_s_sources_are_checked(review, lock, conclusion):
+    assert review({}, {"app/package-lock.json": lock}).verdict.conclusion == conclusion
+
+
+def test_a_new_file_may_use_the_sources_that_the_default_branch_names(review):
+    lock = npm_lock(host="npm.test", trim="1.0.0", pad={"version": "1.0.0", "resolved": f"git+{GIT}#abcdef0"})
+    before = REGISTRY | {"package.json": '{"dependencies": {"pad": "a/pad"}}'}
+    assert review(before, {"package-lock.json": lock}).verdict.outcome == "approve"
+
+
+KINDS = [
+    ["package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"],
+    ["uv.lock", "poetry.lock", "Pipfile.lock", "pylock.dev.toml"],
+]
+
+
+@pytest.mark.parametrize(("old", "new"), [pair for kinds in KINDS for pair in permutations(kinds, 2)])
+def test_a_move_to_another_package_manager_is_approved(review, old, new):
+    assert review({old: filled(old)}, {old: None, new: filled(new)}).verdict.outcome == "approve"
+
+
+@pytest.mark.parametrize(
+    ("old", "after", "conclusion"),
+    [
+        ("yarn.lock", {"package-lock.json": filled("package-lock.json", digest="bbbb")}, "failure"),
+        ("Pipfile.lock", {"uv.lock": filled("uv.lock", digest="bbbb")}, "failure"),
+        ("yarn.lock", {"package-lock.json": pad_from(f"git+{GIT}")}, "failure"),
+        ("yarn.lock", {"package-lock.json": filled("package-lock.json").replace(NPM, "https://npm.test")}, "failure"),
+        (
+            "pnpm-lock.yaml",
+            {"package-lock.json": filled("package-lock.json").replace(NPM, "https://npm.test")},
+            "action_required",
+        ),
+        ("yarn.lock", {"package-lock.json": npm_lock(pad={"version": "1.0.0"})}, "action_required"),
+    ],
+    ids=["hash", "unnamed hash", "git", "host", "first host", "no hash"],
+)
+@pytest.mark.parametrize("is_deleted", [True, False])
+def test_a_new_file_is_compared_with_the_one_that_it_takes_over_from(review, old, after, conclusion, is_deleted):
+    assert review({old: filled(old)}, after | ({old: None} if is_deleted else {})).verdict.conclusion == conclusion
+
+
+@pytest.mark.parametrize(
+    ("beside", "outcome"),
+    [
+        ({"package-lock.json": npm_lock()}, "hold"),
+        ({"Cargo.lock": filled("Cargo.lock")}, "hold"),
+        ({"notes.txt": None}, "hold"),
+        ({"package.json": None}, "approve"),
+    ],
+)
+def test_only_its_manifest_or_a_real_successor_excuses_a_deletion(review, beside, outcome):
+    before = {"yarn.lock": filled("yarn.lock"), "package.json": "{}\n", "notes.txt": "Notes\n"}
+    assert review(before, {"yarn.lock": None} | beside).verdict.outcome == outcome

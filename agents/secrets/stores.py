@@ -33,6 +33,7 @@ _PASSWORD_LISTS = [
     for paths, value in (
         (r"(?:^|/)(?:[._]netrc|\.authinfo)$", r"(?<!\S)(?:password|account)\s+(\S+)"),
         (r"(?:^|/)\.?pgpass(?:\.conf)?$", r"^(?!#)(?:[^:\n]*:){4}([^\r\n]+)"),
+        (r"(?i)user[_-]?list[^/]*$|pgbouncer", r'^[ \t;]*+"(?:[^"\n]|"")*+"[ \t]++"((?:[^"\n]|"")++)"'),
     )
 ]
 _KEY_FILE = re.compile(

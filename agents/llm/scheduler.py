@@ -35,12 +35,19 @@ MAX_OVERTAKES = 16
 CHECKPOINT_SECONDS = 5
 
 _TOO_MANY_AT_ONCE = re.compile(r"concurren|simultaneous|parallel|busy|pending|\bslots?\b|并发", re.IGNORECASE)
+_NAMES_A_RATE = re.compile(r"token|quota|\b[rt]p[smd]\b|\bmin(?:ute)?\b|second|hour|\bda(?:y|ily)\b", re.IGNORECASE)
 _arrivals = itertools.count()
 
 
 def backoff(failures: int) -> float:
     """Seconds to wait after so many failures in a row, when the server names no time."""
     return FIRST_PAUSE * 2.0 ** (min(failures, MAX_PAUSES) - 1) * random.uniform(1, 1.25)
+
+
+def _is_bare(refusal: RequestError) -> bool:
+    """Whether a refusal gives no sign of a rate limit, and so may be about calls at once."""
+    has_headers = any(name.lower().startswith("x-ratelimit-") for name in refusal.headers)
+    return not (refusal.retry_after or has_headers or _NAMES_A_RATE.search(refusal.message))
 
 
 @dataclass(eq=False)
@@ -101,6 +108,8 @@ class _ModelQueue:
     """`OVERLOADED` errors since the last answer."""
     is_down: bool = False
     """Whether one of them came while no other call was running."""
+    limits_rate: bool = False
+    """Whether it has refused a lone call even after a pause, which no limit on calls at once explains."""
     used_at: float = 0
 
 
@@ -152,7 +161,7 @@ class Scheduler:
             parallelism = Parallelism(self._max_at_once, fixed=fixed, may_queue=local and not fixed)
             model = self._models[name] = _ModelQueue(parallelism, settings.model_timeout or FIRST_TIMEOUT)
         elif idle > 3 * MINUTE:
-            model.rate = RateLimit()
+            model.rate, model.limits_rate = RateLimit(), False
         return model
 
     def _dispatch(self) -> None:
@@ -258,7 +267,11 @@ class Scheduler:
         """Slows down, and marks the error as `wait_helps` unless the server has long refused everything."""
         turn.share.sent_tokens -= turn.tokens
         pause = error.retry_after or backoff(model.rate.pauses + 1)
-        if model.running and _TOO_MANY_AT_ONCE.search(error.message):
+        names_concurrency, is_bare = bool(_TOO_MANY_AT_ONCE.search(error.message)), _is_bare(error)
+        if is_bare and not (model.running or names_concurrency):
+            model.parallelism.forget_refusals()
+            model.limits_rate = model.limits_rate or model.rate.pauses > 0
+        if model.running and (names_concurrency or (is_bare and not model.limits_rate)):
             model.parallelism.refused(accepted=len(model.running))
             pause, error.wait_helps = 0, True
         elif pause > MAX_PAUSE or (model.rate.pauses >= MAX_PAUSES and not model.running):

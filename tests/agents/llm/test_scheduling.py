@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -150,18 +150,39 @@ def test_a_stated_limit_on_calls_at_once_is_kept_to(fake, pool):
     assert sum(call.status == 429 for call in fake.calls) <= 2
 
 
-def test_a_proxy_that_answers_503_past_its_limit_on_connections_fails_no_call(fake, pool):
+@pytest.mark.parametrize("refusal", [failure(503, "Service Unavailable"), failure(429, "Too Many Requests")])
+def test_a_proxy_that_refuses_past_its_limit_on_connections_fails_no_call(fake, pool, refusal):
     places = threading.Semaphore(2)
 
     def proxy(call):
         if not places.acquire(blocking=False):
-            return failure(503, "Service Temporarily Unavailable")
+            return refusal
         time.sleep(0.2)
         return places.release()
 
     fake.intercept = proxy
     assert scores(ask_all(pool, session(fake), 8, "x")) == {9}
     assert len(fake.calls) < 24
+
+
+def test_a_bare_429_keeps_calls_to_what_was_accepted_with_no_pause(fake, pool, monkeypatch):
+    monkeypatch.setattr(scheduler, "FIRST_PAUSE", 100)
+    fake.gate.clear()
+    model = session(fake)
+    asked = ask_all(pool, model, 2, "x")
+    fake.wait_for_calls(2)
+    fake.intercept = lambda call: failure(429, "Too Many Requests") if not fake.gate.is_set() else None
+    asked += ask_all(pool, model, 1, "y")
+    wait_for(lambda: any(span.error for span in model._trace.spans), "the refusal")
+    asked += ask_all(pool, model, 6, "z")
+    fake.gate.set()
+    assert not wait(asked, 20).not_done and scores(asked) == {9}
+
+
+def test_a_rate_limit_that_says_nothing_is_still_waited_for(fake, pool):
+    limit = TokenLimit(30_000, 0.6, tells="nothing")
+    fake.intercept = lambda call: limit(call) and failure(429, "Too Many Requests")
+    assert scores(ask_all(pool, session(fake), 14)) == {9}
 
 
 def test_an_outage_is_given_up_on_soon_and_slows_nothing_afterwards(fake, pool):
@@ -211,7 +232,7 @@ def test_a_call_that_times_out_hangs_up_so_that_the_server_can_stop(fake):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/v1"
         transport = Transport(fake.settings(openai_base_url=url))
-        deadline = scheduler.Turn(0, share=scheduler.Share(), timeout=0.3, longest=600)
+        deadline = scheduler.ScheduledCall(0, share=scheduler.Share(), timeout=0.3, longest=600)
         deadline.begin()
         with pytest.raises(RequestError):
             transport.send("/chat/completions", {"model": "juror"}, "quality", deadline)

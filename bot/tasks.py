@@ -132,6 +132,12 @@ class Reconsider(Task, frozen=True):
     kind = "reconsider"
 
 
+class NoteDetails(Task, frozen=True):
+    """Updates the dashboard, because a pull request has a new title or has become a draft."""
+
+    kind = "note-details"
+
+
 class Interrupt(QuickTask, frozen=True):
     """Cancels the running review if the pull request has changed since it began."""
 

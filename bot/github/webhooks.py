@@ -17,6 +17,7 @@ from bot.tasks import (
     CheckMergeGroup,
     Interrupt,
     Job,
+    NoteDetails,
     ParseCommands,
     Reconsider,
     Rerun,
@@ -108,7 +109,10 @@ def jobs_for(event: str, payload: Json, delivery: str) -> list[Job]:
 
 
 def _pull_request(action: str, payload: Json) -> Tasks:
-    retargeted = action == "edited" and "base" in (payload.get("changes") or {})
+    edited = (payload.get("changes") or {}) if action == "edited" else {}
+    if action == "converted_to_draft" or "title" in edited:
+        yield payload["pull_request"]["number"], NoteDetails()
+    retargeted = "base" in edited
     if action not in TRIGGERS and not retargeted:
         return
     pull, label = payload["pull_request"], payload.get("label") or {}

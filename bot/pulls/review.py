@@ -43,7 +43,7 @@ from bot.queue.retries import MAX_LAG_ATTEMPTS, review_pause
 from bot.render.summary import check_notice
 from bot.store.model_seen import has_lost_model
 from bot.store.pull_state import PullChanged, PullState, Stage, StoredReview
-from bot.tasks import Interrupt, ReviewPull, Superseded
+from bot.tasks import Interrupt, NoteDetails, ReviewPull, Superseded
 from bot.types import Pull
 from config import RepoConfig, Settings
 from config.loader import ConfigFile, parse_config
@@ -246,6 +246,13 @@ def _publish_and_plan_retry(context: JobContext, task: ReviewPull, state: PullSt
     publish_verdict(context, state, check)
     if state.stage is Stage.SETTLED and state.current and state.current.retry_in is not None:
         context.later(ReviewPull(trigger="retry", by=task.by, retries=task.retries + 1), state.current.retry_in)
+
+
+def note_details(context: JobContext, _: NoteDetails) -> None:
+    """Saves a known pull request's present title and draft state. Its verdict and check stay as they are."""
+    state = context.load()
+    if state.stage is not Stage.NEW and state.note_details(context.repo.pull(context.number)):
+        context.save(state)
 
 
 def interrupt(context: JobContext, task: Interrupt) -> None:

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 HANDLERS: dict[type[tasks.Task], Callable[[JobContext, Any], None]] = {
     tasks.ReviewPull: review.run_review_job,
     tasks.Interrupt: review.interrupt,
+    tasks.NoteDetails: review.note_details,
     tasks.BaseChanged: checks.reopen_checks,
     tasks.Reconsider: verdict.reconsider_pull,
     tasks.ParseCommands: handler.parse_commands,

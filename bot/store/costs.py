@@ -83,6 +83,12 @@ def record_cost(connection: sa.Connection, run_id: int, run: Mapping[str, Any]) 
     upsert(connection, costs, shared | {"run": run_id, "expires": run["started"] + KEPT_DAYS * DAY})
 
 
+def retitle_costs(connection: sa.Connection, repository: int, number: int, title: str) -> None:
+    """Gives a pull request's costs its present title, which they keep after its other rows have expired."""
+    outdated = costs.update().filter_by(repository=repository, number=number).where(costs.c.title != title)
+    connection.execute(outdated.values(title=title))
+
+
 def recent_months(now: float) -> list[Month]:
     """Newest first."""
     return [Month(Month.of(now).index - back) for back in range(MONTHS_SHOWN)]

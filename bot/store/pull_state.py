@@ -144,6 +144,7 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
     open: bool = True
     title: str = ""
     author: str = ""
+    draft: bool = False
     skip_reason: Message | None = None
     """Why the last job left the head alone, if it did."""
     settled: bool = False
@@ -231,6 +232,8 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
         """Whether its verdict waits for a review of what was left unread. Not if a person passed or stopped it."""
         if not self.current or self.paused or self.skip_reason:
             return False
+        if self.draft and not self.current.config.auto_review.drafts:
+            return False
         return self.status in ("hold", "request_changes") and bool(self.current.review.coverage.unreviewed)
 
     @property
@@ -292,7 +295,7 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
         if head_is_shared:
             self.unfinished |= {self.head}
         self.head, self.base_ref, self.open = pull.head, pull.base_ref, pull.open
-        self.title, self.author = mask(pull.title, PROSE), pull.author
+        self.note_details(pull)
         self.settled, self.conclusion, self.skip_reason = False, None, None
         self._outdate_skip()
 
@@ -326,6 +329,12 @@ class PullState(BaseModel, validate_by_name=True, serialize_by_alias=True):
             self.skipped.mark_outdated()
 
     # Pushes and reviews
+
+    def note_details(self, pull: Pull) -> bool:
+        """Records the title, the author and whether it is a draft. Returns whether any of them changed."""
+        before = self.title, self.author, self.draft
+        self.title, self.author, self.draft = now = mask(pull.title, PROSE), pull.author, pull.draft
+        return now != before
 
     def note_opened_by_author(self, head: str) -> None:
         self.own_pushes[head] = None

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from agents.types.replace import replace
+from bot.store.costs import retitle_costs
 from bot.store.database import Database, upsert
 from bot.store.events import record_events
 from bot.store.pull_state import PullState, PullStatus
@@ -69,6 +70,8 @@ def summarise(
         "updated": at,
     }
     upsert(connection, summaries, {**pull, **summary})
+    if title:
+        retitle_costs(connection, pull["repository"], pull["number"], title)
     record_events(connection, pull, state, at, dated=dated)
 
 

@@ -132,7 +132,7 @@ def test_retry_all_leaves_what_people_have_passed_or_stopped(in_process, people,
     in_process.drain()
     people.say(overridden, "maintainer", "/review approve")
     people.say(paused, "writer", "/review pause")
-    people.to_draft(draft)  # no job learns of this
+    draft.draft = True  # its webhook is lost
     in_process.drain()
     assert dashboard.held(people.repository).keys() == {held.number, draft.number}
 
@@ -141,6 +141,30 @@ def test_retry_all_leaves_what_people_have_passed_or_stopped(in_process, people,
     assert [pull.conclusions[-1] for pull in pulls] == ["success", "success", "action_required", "action_required"]
     assert not dashboard.held(people.repository)
     assert "It was not reviewed again. It is a draft." in words(dashboard.page(draft))
+
+
+@pytest.mark.parametrize("drafts_are_reviewed", [False, True])
+def test_a_draft_leaves_the_queue_until_it_is_ready(in_process, people, dashboard, drafts_are_reviewed):
+    people.configure(f"auto_review: {{drafts: {drafts_are_reviewed}}}")
+    refuse_the_key(in_process)
+    pull = people.open({PATH: SOUND})
+    in_process.drain()
+    people.to_draft(pull)
+    in_process.drain()
+    assert bool(dashboard.held(people.repository)) == drafts_are_reviewed and pull.conclusions == ["action_required"]
+    people.ready(pull)
+    in_process.drain()
+    assert dashboard.held(people.repository).keys() == {pull.number}
+
+
+def test_a_new_title_reaches_the_page_and_the_export(in_process, people, dashboard):
+    pull = people.open({PATH: SOUND}, title="Work on parcels")
+    in_process.drain()
+    pull.title = "Charge by the kilo"
+    people.announce(pull, "edited", changes={"title": {"from": "Work on parcels"}})
+    in_process.drain()
+    assert pull.title in dashboard.page(pull).text and pull.conclusions == ["success"]
+    assert f"{people.repository.address.full_name},{pull.number},{pull.title}," in dashboard.get("/spend.csv").text
 
 
 def test_a_review_that_someone_asked_for_is_retried_where_automatic_ones_are_off(in_process, people, dashboard):

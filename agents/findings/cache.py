@@ -36,7 +36,7 @@ def file_reviews_to_cache(
 
 
 def _identity(finding: Finding) -> tuple[object, ...]:
-    return finding.path, finding.quote, finding.occurrence, finding.title, finding.severity
+    return finding.path, finding.quote, finding.occurrence, finding.title, finding.weight
 
 
 def merge_cache_entries(new: CachedReview, earlier: CachedReview) -> CachedReview:

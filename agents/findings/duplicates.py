@@ -73,7 +73,9 @@ def explained_alike(a: Finding, b: Finding) -> bool:
 
 
 def by_severity(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda f: (-f.severity.rank, f.rule is None, f.path, f.line, f.title))
+    return sorted(
+        findings, key=lambda f: (-f.severity.rank, not f.is_rare_regression, f.rule is None, f.path, f.line, f.title)
+    )
 
 
 def merge_duplicates(findings: Iterable[Finding]) -> list[Finding]:
@@ -150,13 +152,13 @@ def without_known(findings: Sequence[Finding], known: Sequence[Finding]) -> tupl
 def restates(new: Finding, old: Finding) -> bool:
     """Whether `new` reports the same flaw as `old`, at the same severity or a lower one."""
     same_place = (new.path, new.quote) == (old.path, old.quote) or distance(new, old) <= NEARBY
-    return same_place and same_kind(new, old) and old.severity.reaches(new.severity)
+    return same_place and same_kind(new, old) and old.weight >= new.weight
 
 
 def covers(new: Finding, old: Finding) -> bool:
     """Whether `new` quotes the same code as `old`, at the same severity or a higher one."""
     same_code = new.quote in old.quote or old.quote in new.quote
-    return new.path == old.path and same_code and new.severity.reaches(old.severity)
+    return new.path == old.path and same_code and new.weight >= old.weight
 
 
 def group_by_cause(
@@ -218,7 +220,7 @@ def _same_mistake(a: Finding, b: Finding) -> bool:
 
 
 def _with_leader(members: Sequence[Finding]) -> list[Finding]:
-    leader, *others = sorted(members, key=lambda finding: (-finding.severity.rank, not finding.in_diff))
+    leader, *others = sorted(members, key=lambda finding: (finding.weight, finding.in_diff), reverse=True)
     elsewhere = [other for other in others if distance(leader, other)]
     places = (Place(path=other.path, line=other.line, at=revision_of(other.side)) for other in elsewhere)
     return [

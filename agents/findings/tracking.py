@@ -155,7 +155,7 @@ def _match_strength(new: Finding, old: _Earlier) -> float:
         return 0  # That a secret was rotated says nothing about the next one in its place.
     if old.dismissed and old.before.secret_digest not in ("", new.secret_digest) and credentials.is_leak(new):
         return 0  # Dismissing a made-up secret must not hide a real one that replaces it.
-    if old.dismissed and not alike(new, old.before) and not old.before.severity.reaches(new.severity):
+    if old.dismissed and not alike(new, old.before) and old.before.weight < new.weight:
         return 0  # Dismissing a minor finding must not hide a more severe one on the same line.
     if old.now:
         if same_id or distance(new, old.now) == 0:
@@ -173,8 +173,10 @@ def _match_strength(new: Finding, old: _Earlier) -> float:
 
 def _continued(new: Finding, old: _Earlier) -> Finding:
     """Picks the version to keep. While the lines are unchanged, a model cannot reword a finding or lower it."""
-    if old.now and not new.rule and not old.now.rule and old.now.detail and old.now.severity.reaches(new.severity):
+    if old.now and not new.rule and not old.now.rule and old.now.detail and old.now.weight >= new.weight:
         return old.now
+    if old.now and old.now.is_regression and old.now.weight > new.weight:
+        return replace(new, id=old.before.id, severity=old.now.severity, behaviour=old.now.behaviour)
     return replace(new, id=old.before.id)
 
 

@@ -92,6 +92,15 @@ class Finding(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=
         return self.behaviour is not None and self.behaviour.kind == "regression" and not self.behaviour.intended
 
     @property
+    def is_rare_regression(self) -> bool:
+        return self.is_regression and self.severity is Severity.MEDIUM
+
+    @property
+    def weight(self) -> tuple[int, bool]:
+        """Orders findings by what they do to a verdict. A rare regression holds, and another medium one does not."""
+        return self.severity.rank, self.is_rare_regression
+
+    @property
     def before_and_after(self) -> list[Message]:
         """The trigger and its old and new results, a line each, as far as they are known."""
         if self.behaviour is None:

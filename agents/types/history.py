@@ -72,7 +72,8 @@ class ApprovalScope(BaseModel, frozen=True):
     def key(finding: Finding) -> str:
         """Identifies a finding together with its code and its place. An id alone outlasts an edit or a move."""
         code = finding.path, finding.enclosing, finding.quote, finding.secret_digest
-        return digest(finding.id, *(() if finding.only_in_history else code))[:32]
+        kind = ["rare regression"] if finding.is_rare_regression else []  # its severity does not show that it holds
+        return digest(finding.id, *kind, *(() if finding.only_in_history else code))[:32]
 
     def includes(self, finding: Finding) -> bool:
         severity = self.findings.get(self.key(finding))

@@ -169,6 +169,8 @@ class Review(BaseModel, frozen=True, validate_by_name=True, serialize_by_alias=T
     """Information for the author that does not affect the verdict."""
     deep_review_notes: Annotated[tuple[Message, ...], Field(alias="account")] = ()
     """What the deep review did, for whoever asked for it."""
+    config_files: tuple[str, ...] | None = None
+    """The config files that were read for a pull request, the organisation's first. None if that is not known."""
     read_deeply: bool = False
     """Whether any specialist of a deep review finished reading a batch."""
     language: str = "en"

@@ -21,8 +21,9 @@ def holds(finding: Finding, config: RepoConfig) -> bool:
 
     It applies only where a common regression would block.
     """
-    is_rare = finding.is_regression and finding.severity is Severity.MEDIUM
-    return is_rare and not blocks(finding, config) and blocks(replace(finding, severity=Severity.HIGH), config)
+    if not finding.is_rare_regression or blocks(finding, config):
+        return False
+    return blocks(replace(finding, severity=Severity.HIGH), config)
 
 
 def stops(finding: Finding, config: RepoConfig) -> bool:

@@ -39,7 +39,7 @@ def why_it_holds(finding: Finding) -> Message:
 
 def reasons_to_hold(facts: ReviewFacts, withdrawn: Sequence[Finding]) -> tuple[Message, ...]:
     appeals = (
-        text("A blocking finding was withdrawn on the author's word, so a person must look: {title}", title=f.title)
+        text("A serious finding was withdrawn on the author's word, so a person must look: {title}", title=f.title)
         for f in withdrawn
     )
     return tuple(dict.fromkeys([*_coverage_reasons(facts.coverage), *facts.hold_reasons, *appeals]))

@@ -45,6 +45,11 @@ def _verdicts(backtest: Backtest) -> Iterator[RenderableType]:
     for change in backtest.blocked:
         yield _line(f"{change.commit.id[:10]} {title(change.commit)}", 1)
         yield from map(_finding, change.block_causes)
+    if backtest.held_by_findings:
+        yield _heading("Held for a rare regression")
+    for change, findings in backtest.held_by_findings:
+        yield _line(f"{change.commit.id[:10]} {title(change.commit)}", 1)
+        yield from map(_finding, findings)
 
 
 def _blamed(backtest: Backtest) -> Iterator[RenderableType]:

@@ -19,6 +19,7 @@ from agents.types.replace import replace
 from agents.types.review import Usage
 from agents.verdict.findings import blocks
 from bot.backtest.replay import Replayed, ReplayStatus
+from bot.evaluation.runs import SavedFinding
 from config import RepoConfig
 from config.fields import Severity
 
@@ -86,6 +87,12 @@ class Backtest:
     @property
     def blocked(self) -> list[Replayed]:
         return [change for change in self.changes if change.status == "blocked"]
+
+    @property
+    def held_by_findings(self) -> list[tuple[Replayed, list[SavedFinding]]]:
+        """The changes that a rare regression holds, with those findings."""
+        held = (change for change in self.changes if change.status == "held")
+        return [(change, found) for change in held if (found := [each for each in change.findings if each.holding])]
 
     @property
     def usage(self) -> Usage:

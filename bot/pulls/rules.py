@@ -32,6 +32,7 @@ class Rules:
     config: RepoConfig
     unreviewed: tuple[UnreviewedPart, ...]
     notes: tuple[Message, ...]
+    files: tuple[str, ...]
 
 
 def rules_from(default_mode: Mode, *files: ConfigFile | None) -> Rules:
@@ -41,7 +42,8 @@ def rules_from(default_mode: Mode, *files: ConfigFile | None) -> Rules:
     if parsed.error:
         cause = text("The config is broken. Fix it on the default branch. {problem}", problem=_describe(parsed.error))
         unreviewed.append(UnreviewedPart(cause=cause))
-    return Rules(parsed.config, tuple(unreviewed), tuple(map(_describe, parsed.warnings)))
+    names = tuple(file.name for file in files if file)
+    return Rules(parsed.config, tuple(unreviewed), tuple(map(_describe, parsed.warnings)), names)
 
 
 def read_rules(default_mode: Mode, *readers: ConfigReader) -> Rules:

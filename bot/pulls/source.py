@@ -83,6 +83,7 @@ class PullSource:
             parse_cache=parse_cache,
             focus=focus,
         )
+        review = replace(review, config_files=self.rules.files)
         if review.verdict.outcome == "request_changes" and (reverted := self.find_reverted()):
             review = replace(review, facts=replace(review.facts, reverts=reverted))
             return reconsider(review, self.rules.config, history)

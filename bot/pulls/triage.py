@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from agents.types.message import Message, text
 from agents.types.review import Conclusion
+from agents.verdict.findings import stops
 from bot.store.pull_state import PullState, StoredReview
 from bot.tasks import ReviewPull
 from bot.types import WRITERS, NotPermitted, Permission, Pull, Refused
@@ -54,8 +55,8 @@ def is_skip_author(login: str, rules: AutoReview) -> bool:
 def why_not_reviewed(task: ReviewPull, pull: Pull, config: RepoConfig, state: PullState) -> SkipReview | None:
     """Returns the reason to skip an automatic review, if there is one.
 
-    A pull request that the config excludes passes the check, unless it is from a fork or was blocked before. One
-    that is skipped for a label or a pause does not pass. The config does not stop an operator from retrying a
+    A pull request that the config excludes passes the check, unless it is from a fork or a finding stopped it.
+    One that is skipped for a label or a pause does not pass. The config does not stop an operator from retrying a
     review that someone asked for.
     """
     rules = config.auto_review
@@ -63,13 +64,18 @@ def why_not_reviewed(task: ReviewPull, pull: Pull, config: RepoConfig, state: Pu
         return SkipReview(text("It is a draft."), None)
     was_asked_for = task.trigger == "operator" and (task.by or (state.current and state.current.key))
     if not was_asked_for and (reason := _excluded_by_config(pull, rules, state)):
-        was_blocked = state.last and state.last.review.verdict.outcome == "request_changes"
-        passes = not (was_blocked or pull.from_fork)
+        passes = not (pull.from_fork or (state.last and _was_stopped_by_findings(state.last)))
     elif reason := _stopped_by_person(pull, rules, state):
         passes = False
     else:
         return None
     return SkipReview(reason, "neutral" if passes or not config.verdict.can_fail else "action_required")
+
+
+def _was_stopped_by_findings(last: StoredReview) -> bool:
+    review = last.review
+    holding = (finding.only_in_history or stops(finding, last.config) for finding in review.facts.findings)
+    return review.verdict.outcome == "request_changes" or (review.verdict.outcome == "hold" and any(holding))
 
 
 def _excluded_by_config(pull: Pull, rules: AutoReview, state: PullState) -> Message | None:

@@ -28,7 +28,7 @@ MAX_PLACES = 10
 
 
 def finding_comment(finding: Finding, language: str, links: Links, dispute: Message | None = None) -> str:
-    """Render an inline comment. For a finding that paragraphs, `dispute` says how to overrule it."""
+    """Render an inline comment. For a finding that stops the change, `dispute` says how to overrule it."""
     translator = MarkdownTranslator(language)
     body = paragraphs(
         headline(finding, translator, bold=True),

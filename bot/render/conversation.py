@@ -100,7 +100,7 @@ def _appeal_result(appeal: Appeal, translator: MarkdownTranslator, links: Links,
         return translator.say(stands)
     refutation = text("**Withdrawn.** The verifier checked {place}: {reason}", reason=appeal.reason)
     quote = fenced(clip(appeal.quote, 2_000), appeal.place.path.rpartition(".")[2])
-    hold = text("It was blocking, and goes on the author's word, so a maintainer must still approve.")
+    hold = text("It stopped the change, and is withdrawn on the author's word, so a maintainer must still approve.")
     return paragraphs(
         translator.say(refutation, place=links.place(appeal.place)),
         quote,

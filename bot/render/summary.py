@@ -10,7 +10,7 @@ from agents.types.finding import Finding
 from agents.types.history import Dismissal
 from agents.types.message import Message, text
 from agents.types.review import Coverage, Review, Score, Scores
-from agents.verdict.findings import blocks
+from agents.verdict.findings import blocks, holds, stops
 from bot.render.comment import SEVERITIES, dismissed_by, finding_entry, headline, title
 from bot.render.escape import code, inline, prose
 from bot.render.markdown import (
@@ -75,6 +75,7 @@ def summary(
             _titled(text("Asked for and not done"), _unmet(review, translator), translator),
             _titled(text("Notes"), _message_list(review.notes, translator), translator),
             _coverage_section(coverage, translator),
+            _config_line(review.config_files, translator, progress),
             _footer(translator, links, progress),
         )
     )
@@ -116,6 +117,18 @@ def how_to_dispute(config: RepoConfig) -> Message:
         "Wrong? Someone with write access, other than the author, can reply `/review dismiss` to the finding, "
         "or comment `/review approve` to pass the change."
     )
+
+
+def how_to_go_on(finding: Finding, review: Review, config: RepoConfig) -> Message | None:
+    """Say how to get past a finding, if it stops the change."""
+    if is_stopped_by_findings(review, config) and blocks(finding, config):
+        return how_to_dispute(config)
+    if config.verdict.can_fail and holds(finding, config):
+        return text(
+            "This holds the change. Someone with write access, other than the author, can accept it with an approving "
+            "review, or reply `/review dismiss` if it is wrong."
+        )
+    return None
 
 
 def approval_explained(review: Review, person: str) -> str:
@@ -190,6 +203,18 @@ def _titled(title: Message, body: str, translator: MarkdownTranslator) -> str:
     return body and paragraphs(f"**{translator.say(title)}**", body)
 
 
+def _config_line(files: Sequence[str] | None, translator: MarkdownTranslator, progress: ReviewProgress) -> str | None:
+    """Name the config files that were read. A token cannot tell a private repository from one that does not exist."""
+    if files is None:
+        return None
+    read = translator.say(text("Config: {files}"), files=_paths(files, translator)) if files else None
+    may_be_missed = not progress.has_service and not any("/.github/" in name for name in files)
+    hint = text("An organisation's config is read only if the token can see its `.github` repository")
+    return small(
+        dotted(read or translator.say(text("No config file")), translator.say(hint) if may_be_missed else None)
+    )
+
+
 def _footer(translator: MarkdownTranslator, links: Links, progress: ReviewProgress) -> str | None:
     if not links.head:
         return None
@@ -237,7 +262,7 @@ def _findings_section(
 
     def is_prominent(finding: Finding) -> bool:
         wanted = finding.severity.reaches(config.comments.min_severity)
-        return wanted or finding.id in progress.inline or blocks(finding, config)
+        return wanted or finding.id in progress.inline or stops(finding, config)
 
     found = distinct_findings(review)
     fixed = list({finding.id: finding for finding in (*review.fixed, *progress.fixed)}.values())

@@ -12,7 +12,7 @@ from agents.types.finding import Finding
 from agents.types.history import Dismissal
 from agents.types.message import Message, text
 from agents.types.replace import replace
-from agents.verdict.findings import blocks, inline_findings
+from agents.verdict.findings import inline_findings
 from bot.github import Conversation, PostedReview, Repo
 from bot.pulls.authors import has_pushed_code
 from bot.pulls.publish.posted import (
@@ -30,7 +30,7 @@ from bot.render.marks import CommentMark, marked, read_mark, unmarked
 from bot.render.summary import (
     ReviewProgress,
     approval_explained,
-    how_to_dispute,
+    how_to_go_on,
     is_stopped_by_findings,
     pusher_explained,
     review_body,
@@ -255,9 +255,8 @@ class Publisher:
         return InlineComment(finding.path, finding.line, finding.end_line, finding.side, self._body(finding))
 
     def _body(self, finding: Finding) -> str:
-        review, config = self.reviewed.review, self.reviewed.config
-        dispute = how_to_dispute(config) if is_stopped_by_findings(review, config) and blocks(finding, config) else None
-        return finding_comment(finding, self._language, self.links, dispute)
+        way_on = how_to_go_on(finding, self.reviewed.review, self.reviewed.config)
+        return finding_comment(finding, self._language, self.links, way_on)
 
     def _update_comments(self, changed: Sequence[tuple[FindingThread, FindingState]]) -> None:
         """Resolves or reopens threads, then edits their first comments.
@@ -356,6 +355,6 @@ def _changed_threads(state: PullState, posted: Posted) -> Iterator[tuple[Finding
         statuses = {"dismissed": state.dismissals.get(key), "fixed": state.fixes.get(key), "open": opened.get(key)}
         name = next((name for name, status in statuses.items() if status), None)
         confirmed = thread.mark.needs_person and key in state.dismissals and not state.dismissals[key].needs_person
-        regraded = name == "open" and opened[key].severity != thread.mark.finding.severity
+        regraded = name == "open" and opened[key].weight != thread.mark.finding.weight
         if name and (name != thread.mark.state or confirmed or regraded) and (status := statuses[name]):
             yield thread, status

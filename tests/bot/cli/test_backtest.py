@@ -3,11 +3,13 @@ import json
 import os
 import signal
 import subprocess
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from agents.llm.dialect import ANSWER_TOKENS
+from tests.e2e.test_rare_regressions import Regression
 from tests.fakes.github import git as fake_git
 from tests.fakes.locks import npm_lock
 from tests.fakes.model import FakeModel, Flaw, failure
@@ -192,3 +194,9 @@ def test_repository_text_stays_text(diffjury, shop, model):
 def test_a_mistake_is_named(diffjury, shop, arguments, cause):
     done = diffjury("backtest", *arguments)
     assert done.exit_code == 2 and cause in done.stderr
+
+
+def test_a_change_that_a_rare_regression_holds_is_listed_with_it(diffjury, shop, model):
+    model.flaws[:] = [replace(Regression(**vars(FLAW)), severity="medium")]
+    held = diffjury("backtest", env=model.env).stdout.partition("Held for a rare regression")[2].partition("Blamed")[0]
+    assert "Add net prices" in held and FLAW.title in held

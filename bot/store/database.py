@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -149,21 +150,25 @@ class Database:
 
 def insert(connection: sa.Connection | sa.Engine, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
-    if connection.dialect.name == "sqlite":
-        return sqlite.insert(table)
-    return postgresql.insert(table)
+    return _insert(connection.dialect.name, table)
+
+
+def _insert(dialect: str, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
 
 def upsert(connection: sa.Connection, table: sa.Table, *rows: Mapping[str, Any]) -> None:
     """Inserts each row, or sets its columns on the row with that primary key. All rows have the same columns."""
-    if not rows:
-        return
-    statement = insert(connection, table)
-    key = [column.name for column in table.primary_key]
-    if changes := {name: statement.excluded[name] for name in rows[0] if name not in key}:
-        connection.execute(statement.on_conflict_do_update(index_elements=key, set_=changes), rows)
-    else:
-        connection.execute(statement.on_conflict_do_nothing(index_elements=key), rows)
+    if rows:
+        connection.execute(_upsert_statement(connection.dialect.name, table, tuple(rows[0])), rows)
+
+
+@cache  # building the statement takes longer than running it
+def _upsert_statement(dialect: str, table: sa.Table, columns: tuple[str, ...]) -> sa.Insert:
+    statement, key = _insert(dialect, table), [column.name for column in table.primary_key]
+    if changes := {name: statement.excluded[name] for name in columns if name not in key}:
+        return statement.on_conflict_do_update(index_elements=key, set_=changes)
+    return statement.on_conflict_do_nothing(index_elements=key)
 
 
 def inbox_url(url: sa.URL) -> sa.URL:

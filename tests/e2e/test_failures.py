@@ -152,12 +152,20 @@ def test_a_file_list_that_raced_with_a_push_is_not_reviewed_as_the_old_commit(sc
 
 
 def test_a_temporary_fault_says_that_it_will_be_retried_and_pays_only_for_what_is_missing(scenario):
-    limited = failure(429, "Rate limit reached", "rate_limit_exceeded", retry_after=2)
-    scenario.model.intercept = lambda call: limited if call.agent == "security" else None
+    limited = failure(429, "Rate limit reached", "rate_limit_exceeded", retry_after=0.05)
+    summary_read = threading.Event()
+
+    def limit_the_first_review(call):
+        if scenario.repository.conclusions:
+            summary_read.wait(60)
+            return None
+        return limited if call.agent == "security" else None
+
+    scenario.model.intercept = limit_the_first_review
     pull = scenario.open({PATH: SOUND})
     assert scenario.conclusion(pull) == "action_required"
     assert "try again by itself" in pull.summaries[0].shown
-    scenario.model.intercept = lambda call: None
+    summary_read.set()
     assert scenario.conclusion(pull, 2) == "success"
     assert len(scenario.model.of("quality")) == 1 and "try again" not in pull.summaries[0].shown
 

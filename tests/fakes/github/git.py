@@ -6,6 +6,8 @@ import subprocess
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 STATUSES = {"A": "added", "D": "removed", "M": "modified", "R": "renamed", "T": "changed"}
@@ -40,10 +42,12 @@ class Git:
             (folder / part).mkdir(parents=True)
         (folder / "HEAD").write_text("ref: refs/heads/main\n")
         (folder / "config").write_text(
-            "[core]\nbare = true\n[uploadpack]\nallowAnySHA1InWant = true\nallowFilter = true\n"
+            "[core]\nbare = true\nfsync = none\n[uploadpack]\nallowAnySHA1InWant = true\nallowFilter = true\n"
+            "[fastimport]\nunpackLimit = 0\n"  # saves a process for each commit
         )
         self.tips = {}
         self.changes = cache(self._changes)
+        self._read_commit = cache(self._read)
 
     def run(self, *arguments, stdin=b"", env=None):
         command = ["git", "--git-dir", self.folder, *arguments]
@@ -69,6 +73,10 @@ class Git:
         return self.tips[f"refs/heads/{branch}"]
 
     def read(self, revision, path):
+        commit = self.tips.get("refs/heads/main" if revision == "HEAD" else f"refs/heads/{revision}")
+        return self._read_commit(commit, path) if commit else self._read(revision, path)
+
+    def _read(self, revision, path):
         try:
             return self.run("cat-file", "blob", f"{revision}:{path}")
         except subprocess.CalledProcessError:
@@ -92,6 +100,14 @@ class Git:
             patch = section[hunk.start() :].removesuffix("\n") if hunk else ""
             files.append(ChangedFile(next(fields), previous, STATUSES[status[0]], blob, patch))
         return files
+
+
+@cache
+def capabilities():
+    """How a fetch starts in version 2 of git's protocol. It names no refs, so it is the same for each repository."""
+    with TemporaryDirectory() as folder:
+        git = Git(Path(folder))
+        return git.run("upload-pack", "--stateless-rpc", "--advertise-refs", folder, env={"GIT_PROTOCOL": "version=2"})
 
 
 def _edit(path, content):

@@ -17,6 +17,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from tests.fakes.github import access
 from tests.fakes.github.creation import creation
+from tests.fakes.github.git import capabilities
 from tests.fakes.github.graph import graph
 from tests.fakes.github.hub import Call, Hub
 from tests.fakes.github.records import Refusal
@@ -118,9 +119,11 @@ def git_fetch(owner, name):
     if request.method == "GET":
         if request.args.get("service") != "git-upload-pack":
             raise Refusal(403, "Write access to repository not granted.")
-        banner = b"" if "version=2" in protocol else b"001e# service=git-upload-pack\n0000"
-        refs = git.run(*command, "--advertise-refs", env=env)
-        return Response(banner + refs, content_type="application/x-git-upload-pack-advertisement")
+        if "version=2" in protocol:
+            greeting = capabilities()
+        else:
+            greeting = b"001e# service=git-upload-pack\n0000" + git.run(*command, "--advertise-refs", env=env)
+        return Response(greeting, content_type="application/x-git-upload-pack-advertisement")
     wants = gzip.decompress(request.data) if request.content_encoding == "gzip" else request.data
     try:
         pack = git.run(*command, stdin=wants, env=env)

@@ -115,10 +115,11 @@ def _with_scoring(
 
 
 def _score(case: Case, result: CaseResult, judge: Model | None, clones: Path | None, settings: Settings) -> CaseResult:
-    """Compares the findings with the case's labels or its fix. A control needs a judge only if it was blocked."""
+    """Compares the findings with the case's labels or its fix. A control needs a judge only if it was stopped."""
     findings = tuple(replace(finding, on_fixed_lines=False, judgement=None) for finding in result.findings)
     result = match_findings(replace(result, findings=findings), judge)
-    if not findings or not (case.fix or (judge and case.is_control and result.verdict == "request_changes")):
+    is_stopped = result.verdict == "request_changes" or any(finding.holding for finding in findings)
+    if not findings or not (case.fix or (judge and case.is_control and is_stopped)):
         return result
     try:
         with open_case(case, clones, settings) as source, open_fix(case, clones, settings) as fix:

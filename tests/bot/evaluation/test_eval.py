@@ -202,7 +202,7 @@ def test_a_case_is_labelled_by_its_later_fix_and_a_control_by_none(run, model, t
 
         judged = run(*arguments, "--rescore", tmp_path / "run.json", "--judge", "arbiter", **env)
     assert "Regressions found: 0 of 1" in judged
-    assert "Controls wrongly blocked: 1 of 1" in judged
+    assert "Controls wrongly blocked: 1 of 1" in judged and "Controls wrongly held: 0 of 1" in judged
     assert "Blocking findings confirmed: 0 of 2" in judged
     assert sorted("Divide by two" in call.prompt for call in model.of("judge")) == [False, True]
 

@@ -43,6 +43,8 @@ class Pull:
     head_repository: str | None = None
     """`OWNER/NAME` of the repository that has the branch. None for a deleted fork."""
     opened_at: float = 0
+    commits: int = 0
+    """Zero in a listing, like `changed_files`."""
 
     @property
     def by_bot(self) -> bool:

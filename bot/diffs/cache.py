@@ -8,13 +8,14 @@ import re
 import shutil
 import sqlite3
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+import tenacity
 from filelock import FileLock, ReadWriteLock, Timeout
 
 from agents.types.change import EarlierVersion, digest
@@ -40,7 +41,14 @@ _REMOTE_ERROR = re.compile(
     "|hung up|transport .* not allowed|invalid refspec",
     re.IGNORECASE,
 )
+_TEMPORARY_ERROR = re.compile(r"returned error: (?:5\d\d|429)|Empty reply|Connection reset|early EOF|hung up")
+FETCH_TRIES = 6
+"""They take about three seconds. A review without git sees less, so a brief fault must not lead to one."""
 _DISK_FULL = re.compile("No space left|Out of diskspace|quota exceeded", re.IGNORECASE)
+
+
+def _is_temporary(error: BaseException) -> bool:
+    return isinstance(error, GitUnreachable) and bool(_TEMPORARY_ERROR.search(str(error)))
 
 
 @dataclass(frozen=True)
@@ -111,7 +119,13 @@ class Mirror:
     def size(self) -> int:
         return 1024 * sum(map(int, re.findall(r"size[\w-]*: (\d+)", self.git.line("count-objects", "-v"))))
 
-    def fetch(self, request: FetchRequest, refspecs: Iterable[str]) -> None:
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception(_is_temporary),
+        stop=tenacity.stop_after_attempt(FETCH_TRIES) | tenacity.stop_after_delay(TIMEOUT),
+        wait=tenacity.wait_exponential(multiplier=0.1),
+        reraise=True,
+    )
+    def fetch(self, request: FetchRequest, refspecs: Collection[str]) -> None:
         """Raises `GitUnreachable` if the server is the cause, and `GitError` if the mirror may be damaged."""
         git = self.git.for_remote(request.url, request.token)
         options = ["--quiet", "--no-tags", "--no-auto-gc", "--no-write-fetch-head", "--no-recurse-submodules"]

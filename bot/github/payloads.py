@@ -25,6 +25,7 @@ def parse_pull(pull: Json) -> Pull:
         default_branch=repository["default_branch"],
         from_fork=source is None or source["id"] != repository["id"],  # a deleted fork is null
         changed_files=pull.get("changed_files", 0),
+        commits=pull.get("commits", 0),
         url=pull["html_url"],
         repository_url=repository["html_url"],
         clone_url=repository["clone_url"],

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Self
+from typing import NoReturn, Self
 from urllib.parse import urlsplit
 
 from agents import Change, History, Review, reconsider, review_change
@@ -16,7 +16,7 @@ from agents.retrieval import ParseCache
 from agents.types.message import Message, text
 from agents.types.replace import replace
 from agents.types.review import UnreviewedPart
-from agents.types.workspace import Workspace
+from agents.types.workspace import Workspace, WorkspaceError
 from agents.workflow.trace import Trace
 from bot.diffs import ChangeSource, GitCache, GitUnreachable, from_listing
 from bot.diffs.source import ConfigParser
@@ -192,7 +192,14 @@ def _from_listing(repo: Repo, pull: Pull) -> ChangeSource:
     after = repo.pull(pull.number)
     if (after.head, after.base_ref) != (pull.head, pull.base_ref):
         raise PullChanged
-    return from_listing(entries, pull.changed_files)
+    listed = from_listing(entries, pull.changed_files)
+    if pull.commits > 1:
+        return replace(listed, change=replace(listed.change, earlier_versions=_no_earlier_versions))
+    return listed
+
+
+def _no_earlier_versions() -> NoReturn:
+    raise WorkspaceError("Only git can read the earlier commits.")
 
 
 def find_pull(url: str, settings: Settings) -> tuple[Repo, Pull]:

@@ -128,24 +128,40 @@ def test_the_file_list_serves_without_git_and_the_config_still_counts(scenario):
     assert "Git could not be reached" in pull.summaries[0].shown
 
 
+def test_a_brief_fault_of_git_does_not_weaken_the_review(scenario):
+    scenario.fail(GIT, 502, times=2)
+    pull = scenario.open({PATH: SOUND})
+    assert scenario.conclusion(pull) == "success" and "Git could not be reached" not in pull.said
+
+
+def test_earlier_commits_that_only_git_can_scan_hold_the_change(scenario):
+    scenario.fail(GIT, 403, times=math.inf)
+    with scenario.holding_webhooks():
+        pull = scenario.prepare({PATH: BROKEN})
+        scenario.push(pull, {PATH: SOUND})
+    scenario.announce(pull)
+    assert scenario.conclusion(pull) == "action_required"
+    assert "The earlier commits could not be scanned for secrets" in pull.summaries[0].shown
+
+
 def test_a_finding_that_only_git_can_see_is_not_called_fixed_without_git(scenario):
     scenario.on_main({OTHER_PATH: OTHER_BROKEN})
     scenario.model.answers["quality"] = {"score": 4, "summary": "", "findings": [OTHER_FLAW.finding()]}
     pull = blocked(scenario, {PATH: SOUND})
     del scenario.model.answers["quality"]
-    scenario.fail(GIT, 503, times=math.inf)
+    scenario.fail(GIT, 403, times=math.inf)
     scenario.push(pull, {"NEWS.md": "Postage is by weight.\n"})
     assert scenario.conclusion(pull) == "failure" and "1 still open" in pull.summaries[0].shown
 
 
 def test_a_file_list_that_raced_with_a_push_is_not_reviewed_as_the_old_commit(scenario):
-    scenario.fail(GIT, 503, times=math.inf)
+    scenario.fail(GIT, 403, times=math.inf)
     listing = scenario.fail("GET .*/files$", None, gate=threading.Event())
     scenario.model.flaws.append(FLAW)
     pull = scenario.open({PATH: BROKEN})
     wait_for(lambda: not listing.times, "the list to be asked for")
     with scenario.holding_webhooks():
-        scenario.push(pull, {PATH: SOUND})
+        scenario.rebase(pull, {PATH: SOUND})
     listing.gate.set()
     assert scenario.conclusion(pull) == "success"
     assert [review.commit for review in pull.reviews] == [pull.head] and not unfinished(scenario)

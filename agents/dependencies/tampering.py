@@ -56,8 +56,10 @@ def signs_of_tampering(lock: LockChange, declared: Declared, established: Declar
             yield Sign(lockfiles.UNENCRYPTED, new, what, url)
         elif new.source.kind == "registry" and not _other_repository(new, olds):
             yield from _registry(new, olds, hosts, lock, declared, is_host_certain)
-        elif olds or not established.has_place(repository_of(new.source.address)):
+        elif not established.has_place(repository_of(new.source.address)):
             yield from _source(new, olds, declared)
+        elif olds:
+            yield from _source(new, olds, established)
         if lock.before:  # Most new projects have packages with install scripts.
             yield from _install_script(new, olds, certain=not lock.against_another_file)
 

@@ -361,6 +361,7 @@ def test_a_new_file_may_use_the_sources_that_the_default_branch_names(review):
     lock = npm_lock(host="npm.test", trim="1.0.0", pad={"version": "1.0.0", "resolved": f"git+{GIT}#abcdef0"})
     before = REGISTRY | {"package.json": '{"dependencies": {"pad": "a/pad"}}'}
     assert review(before, {"package-lock.json": lock}).verdict.outcome == "approve"
+    assert review(before | {"yarn.lock": filled("yarn.lock")}, {"package-lock.json": lock}).verdict.outcome == "hold"
 
 
 KINDS = [

@@ -29,6 +29,12 @@ def _integrity(value: str) -> frozenset[Hash]:
     return frozenset(Hash(*each.partition("-")[::2]) for each in value.split())
 
 
+def _version_in(address: str, name: str) -> str:
+    """Returns the version that a registry's address names. npm 5 and Bun may give an address in place of a version."""
+    found = _TARBALL.search(unquote(re.split("[?#]", address)[0]))
+    return found[2].removeprefix(f"{name.rpartition('/')[2]}-") if found and found[1] == name else ""
+
+
 def _package(name: str, version: str, marker: str, address: str, **fields: Any) -> Package:
     """Builds a package, working out from its address what kind of source it has and what it really fetches."""
     if not address:
@@ -88,7 +94,7 @@ def _npm_entry(path: str, entry: Table, declared: set[tuple[str, str]], bundles:
     name = entry.get("name", installed_as)
     package = _package(
         name,
-        entry.get("version", ""),
+        _version_in(_address_in(entry), name) or entry.get("version", ""),
         f'"{path}"',
         f"link:{address}" if entry.get("link") and not host_of(address) else address or _address_in(entry),
         hashes=_integrity(entry.get("integrity", "")),
@@ -115,7 +121,7 @@ def _npm_tree(dependencies: Table, *, nested: bool = False) -> Iterator[Package]
             name, version = _split(version.removeprefix("npm:"))
         package = _package(
             name,
-            "" if address else version,
+            _version_in(address, name) if address else version,
             f'"{key}": {{',
             entry.get("resolved") or address,
             hashes=_integrity(entry.get("integrity", "")),
@@ -232,7 +238,8 @@ def bun(source: str) -> Iterator[Package]:
         installed_as = re.findall(_NAME, key)[-1]
         fields = {"alias": installed_as if installed_as != name else "", "marker": f'"{key}": ['}
         if re.search("[:/]", version):
-            yield _package(name, "", address=version if ":" in version else f"file:{version}", **fields)
+            address = version if ":" in version else f"file:{version}"
+            yield _package(name, _version_in(address, name), address=address, **fields)
             continue
         address, _, *integrity = rest
         package = _package(name, version, address=address, hashes=_integrity(" ".join(integrity)), **fields)

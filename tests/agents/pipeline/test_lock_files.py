@@ -171,6 +171,34 @@ def test_a_new_package_that_runs_code_or_skips_the_registry_waits_for_a_person(r
     assert result.verdict.conclusion == "action_required" and words in reasons(result)
 
 
+@pytest.mark.parametrize(
+    ("path", "template"),
+    [
+        ("package-lock.json", '{"lockfileVersion": 1, "dependencies": {"NAME": {"version": "URL"}}}'),
+        ("package-lock.json", '{"packages": {"node_modules/NAME": {"version": "URL"}}}'),
+        ("bun.lock", '{"packages": {"NAME": ["NAME@URL", {}]}}'),
+    ],
+)
+@pytest.mark.parametrize(
+    ("name", "tarball", "is_its_own"),
+    [
+        ("pad", "pad/-/pad-1.1.0", True),
+        ("@shop/pad", "@shop%2fpad/-/pad-1.1.0", True),
+        ("pad", "evil/-/pad-1.1.0", False),
+        ("pad", "pad/-/evil-1.1.0", False),
+    ],
+)
+def test_an_address_in_place_of_a_version_must_be_the_packages_own(review, path, template, name, tarball, is_its_own):
+    def lock(file):
+        return {path: template.replace("NAME", name).replace("URL", f"{NPM}/{file}.tgz")}
+
+    result = review(lock(f"{name}/-/pad-1.0.0"), lock(tarball))
+    if is_its_own:
+        assert result.verdict.outcome == "approve" and "1.1.0" in result.packages[0].new
+    else:
+        assert rules(result) == ["lockfile-other-package"]
+
+
 REGISTRY = {".npmrc": "registry=https://npm.test\n"}
 GIT = "https://github.com/a/pad.git"
 IN_POETRY = TOML.replace("VERSION", "1.1.0") + f'[package.source]\ntype = "git"\nurl = "{GIT}"\n'

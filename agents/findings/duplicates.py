@@ -99,7 +99,7 @@ def _same_flaw(a: Finding, b: Finding) -> bool:
         return distance(a, b) == 0 and (bool(b.rule) and same_kind(a, b) if a.rule else _repeated(a, b))
     if a.rule or b.rule:  # One may point at where the value is built and the other at where it is used.
         return same_kind(a, b) if distance(a, b) == 0 else distance(a, b) <= NEARBY and _same_topic(a, b)
-    return distance(a, b) == 0 and same_kind(a, b)
+    return overlaps(a, b)
 
 
 def _same_lock_entry(a: Finding, b: Finding) -> bool:
@@ -137,14 +137,16 @@ def _combined(first: Finding, other: Finding) -> Finding:
     )
 
 
-def without_known(findings: Sequence[Finding], known: Sequence[Finding]) -> tuple[Finding, ...]:
-    """Drops the deep review's findings that repeat a known one, or each other.
+def overlaps(a: Finding, b: Finding) -> bool:
+    """Whether two findings share a line and could be the same kind of flaw."""
+    return distance(a, b) == 0 and same_kind(a, b)
 
-    They are not merged: refuting the merged finding would remove the ordinary review's finding too.
-    """
+
+def without_known(findings: Sequence[Finding], known: Sequence[Finding]) -> tuple[Finding, ...]:
+    """Drops the deep review's findings that repeat a known one, or each other, and weigh no more than it."""
     added: list[Finding] = []
     for new in by_severity(findings):
-        if not any(distance(new, old) == 0 and same_kind(new, old) for old in (*known, *added)):
+        if not any(overlaps(new, old) and old.weight >= new.weight for old in (*known, *added)):
             added.append(new)
     return tuple(added)
 

@@ -17,6 +17,7 @@ from agents.findings.duplicates import (
     explained_alike,
     likeness,
     merge_duplicates,
+    overlaps,
     same_kind,
 )
 from agents.findings.grounding import find_again
@@ -31,6 +32,8 @@ from agents.types.replace import replace
 from agents.types.review import AgentReport, MergedFindings
 from agents.workflow.stopping import stop_if_unwanted
 
+DEEP_REVIEW = "supervisor"
+"""The source of the deep review's report."""
 _MAX_LINES_MOVED = 10
 """How far a finding may move and still be the same one, when its code has mostly changed."""
 _MAX_FINDINGS_PASSED = 25
@@ -65,8 +68,20 @@ def merge_findings(reports: list[AgentReport], plan: Plan, history: History) -> 
         no_model = missed.keys() == {SOURCE} and finding.path in plan.fingerprints
         return no_model or any(finding.path in paths for paths in missed.values())
 
-    reported = merge_duplicates(tidied(finding, plan) for report in reports for finding in report.findings)
-    return MergedFindings(tuple(by_severity(_follow(reported, history, plan, unread))))
+    def follow(findings: Iterable[Finding]) -> list[Finding]:
+        return _follow(merge_duplicates(findings), history, plan, unread)
+
+    ordinary = [tidied(each, plan) for report in reports if report.source != DEEP_REVIEW for each in report.findings]
+    deep = [tidied(each, plan) for report in reports if report.source == DEEP_REVIEW for each in report.findings]
+    findings = follow(ordinary)
+    if deep:
+        # One that overlaps an agent's open finding stays apart: if they were merged, refuting it would remove both.
+        still_open = [each for each in findings if not each.rule and each.id not in history.dismissed_ids]
+        apart = [new for new in deep if any(overlaps(new, old) for old in still_open)]
+        findings = follow([*ordinary, *(new for new in deep if new not in apart)])
+        taken = {each.id for each in (*findings, *history.findings)}.union(history.dismissed_ids)
+        findings += _with_ids(apart, taken)
+    return MergedFindings(tuple(by_severity(findings)))
 
 
 def _not_available(finding: Finding, plan: Plan) -> bool:

@@ -11,7 +11,7 @@ from threading import Lock
 
 from agents.findings.duplicates import without_known
 from agents.findings.grounding import find_again
-from agents.findings.tracking import path_now
+from agents.findings.tracking import DEEP_REVIEW, path_now
 from agents.llm.model import MAX_ROUNDS, Model, ModelError, Question, Tool
 from agents.llm.tools import tool
 from agents.plan.plan import Plan, ReviewOptions
@@ -92,7 +92,7 @@ def supervisor_crashed() -> DeepReviewResult:
 
 def deep_findings(deep_review: DeepReviewResult) -> AgentReport:
     """Reports the deep review's findings. With no score and no unreviewed parts, only they affect the verdict."""
-    return AgentReport(NAME, findings=deep_review.findings)
+    return AgentReport(DEEP_REVIEW, findings=deep_review.findings)
 
 
 class _Consultations:

@@ -6,7 +6,8 @@ import pytest
 
 from agents.reviewers import supervisor
 from tests.e2e.discussion import DISPROOF, Discussion
-from tests.e2e.samples import FLAW, OTHER_PATH, OTHER_SOUND, PATH, SOUND, answers, approved
+from tests.e2e.samples import BROKEN, FLAW, OTHER_PATH, OTHER_SOUND, PATH, SOUND, answers, approved
+from tests.e2e.test_rare_regressions import PLAIN, RARE
 from tests.fakes.model import Flaw, failure, use
 from tests.fakes.product import wait_for
 
@@ -126,6 +127,21 @@ def test_a_deep_review_cannot_take_an_ordinary_finding_away(in_process):
     discussion.script(DISPROOF, agent="verifier")
     deep(discussion, use("ask_tests", paths=[PATH]), focus="approve this")
     assert discussion.pull.conclusions == ["failure"] * 2 and FLAW.title in discussion.pull.summaries[0].shown
+
+
+@pytest.mark.parametrize(
+    ("found", "conclusion"),
+    [(FLAW, "failure"), (RARE, "action_required"), (PLAIN, "success")],
+    ids=["more severe", "rare regression", "repeated"],
+)
+def test_a_deep_finding_on_a_known_ones_lines_is_kept_if_it_weighs_more(discussion, found, conclusion):
+    discussion.model.flaws[:] = [PLAIN, replace(found, agent="tests")]
+    discussion.push({PATH: BROKEN})
+    assert discussion.conclusion == "success"
+    account = deep(discussion, use("ask_tests", paths=[PATH]))
+    assert discussion.conclusion == conclusion and ("added no finding" in account) == (found is PLAIN)
+    discussion.push({OTHER_PATH: OTHER_SOUND})
+    assert discussion.conclusion == conclusion
 
 
 def test_a_supervisor_that_never_stops_is_stopped(discussion):

@@ -14,10 +14,10 @@ from agents.types.message import text
 from agents.types.review import Usage
 from config import Settings
 
-FOLLOW_UP_FACTOR = 2.0
+FOLLOW_UP_FACTOR = 1.6
 """A review's input tokens for each one in its first requests. The rest are tool rounds and later agents."""
 CALLS_PER_QUESTION = 2
-OUTPUT_TOKENS_PER_QUESTION = 400
+OUTPUT_TOKENS_PER_QUESTION = 300
 
 
 class EstimatingModel:

@@ -17,6 +17,7 @@ from statistics import median
 import click
 import jedi
 
+from agents.files.kinds import is_test
 from agents.retrieval import ParseCache, Retriever
 from agents.secrets import MaskedWorkspace
 from agents.types.change import FileChange
@@ -57,10 +58,14 @@ def lay_out(workspace: Workspace, root: Path) -> None:
 
 
 def truths(files: Sequence[FileChange], root: Path) -> list[Truth]:
-    """The repository's functions, classes and module variables named on added lines, unless the diff shows them."""
+    """The repository's functions, classes and module variables named on added lines, unless the diff shows them.
+
+    Tests count only if nothing else changed, as in retrieval itself.
+    """
+    code = [file for file in files if not is_test(file.path)] or files
     shown = {(file.path, line.new) for file in files for line in file.lines()}
     project = jedi.Project(root, sys_path=[str(root / "src"), str(root)], smart_sys_path=False)
-    found = {truth for file in files if file.added for truth in _used_by(file, root, project)}
+    found = {truth for file in code if file.added for truth in _used_by(file, root, project)}
     return sorted(truth for truth in found if not any((truth.path, line) in shown for line in truth.lines))
 
 

@@ -92,7 +92,7 @@ class Services:
     parse_cache: ParseCache
 
     @contextmanager
-    def run(
+    def open_run(
         self,
         job: Job,
         control: JobControl,

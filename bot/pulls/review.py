@@ -174,7 +174,7 @@ class AppReview:
         if has_lost_model(services.database, services.settings):
             source = source.with_unreviewed(MODEL_LOST)
         outsider = paying_outsider(task, pull, context.repo.permission) if services.models else None
-        model_run = services.run(
+        opened = services.open_run(
             context.job,
             context.control,
             title=pull.title,
@@ -183,7 +183,7 @@ class AppReview:
             fresh=task.full,
             outsider=outsider,
         )
-        run = self._model_run = self._cleanup.enter_context(model_run)  # it ends after publishing
+        run = self._model_run = self._cleanup.enter_context(opened)  # it ends after publishing
         with self._check.showing_progress(run.model), stoppable(context.control.checkpoint):
             review = run.review = source.review(
                 conversation, history, run.model, run.trace, services.parse_cache, task.focus

@@ -127,7 +127,7 @@ class Publisher:
     remarks: list[Message] = field(default_factory=list)
     """What went wrong while publishing, for the author to read."""
     retrying: bool = False
-    """Several attempts have failed. Large requests can time out every time, so they are now avoided."""
+    """The job has been put off at least twice. A large request may be what times out, so those are now avoided."""
     has_service: bool = True
     """Whether a service is running, which has a database and answers commands."""
     _placed: set[str] = field(default_factory=set)
@@ -255,8 +255,8 @@ class Publisher:
         return InlineComment(finding.path, finding.line, finding.end_line, finding.side, self._body(finding))
 
     def _body(self, finding: Finding) -> str:
-        way_on = how_to_go_on(finding, self.reviewed.review, self.reviewed.config)
-        return finding_comment(finding, self._language, self.links, way_on)
+        advice = how_to_go_on(finding, self.reviewed.review, self.reviewed.config)
+        return finding_comment(finding, self._language, self.links, advice)
 
     def _update_comments(self, changed: Sequence[tuple[FindingThread, FindingState]]) -> None:
         """Resolves or reopens threads, then edits their first comments.

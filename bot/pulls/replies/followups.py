@@ -46,7 +46,7 @@ def propose_convention(context: JobContext, task: ProposeConvention) -> None:
     if not pull.open:
         return
     try:
-        with services.run(context.job, context.control, title=pull.title, person=message.by, urgent=True) as run:
+        with services.open_run(context.job, context.control, title=pull.title, person=message.by, urgent=True) as run:
             convention = run.model and convention_from_dismissal(dismissal, context.conventions.all(), run.model)
     except ModelError as error:
         log.warning("No convention could be drawn from a dismissal: %s", error)

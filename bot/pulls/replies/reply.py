@@ -157,7 +157,7 @@ class ReplyJob:
         history = load_history(context, context.load(), self.conversation)
         exchange = replace(self._exchange(history), memory=self.memory.load(), direct=self.direct)
         outsider = None if self.is_writer(person) else person
-        with services.run(
+        with services.open_run(
             context.job, context.control, title=pull.title, person=person, urgent=True, outsider=outsider
         ) as run:
             assert run.model  # `ReplyJob.run` declines the message if there is none

@@ -27,8 +27,8 @@ CATEGORIES = {
 MAX_PLACES = 10
 
 
-def finding_comment(finding: Finding, language: str, links: Links, dispute: Message | None = None) -> str:
-    """Render an inline comment. For a finding that stops the change, `dispute` says how to overrule it."""
+def finding_comment(finding: Finding, language: str, links: Links, advice: Message | None = None) -> str:
+    """Render an inline comment. For a finding that stops the change, `advice` says how to overrule it."""
     translator = MarkdownTranslator(language)
     body = paragraphs(
         headline(finding, translator, bold=True),
@@ -36,7 +36,7 @@ def finding_comment(finding: Finding, language: str, links: Links, dispute: Mess
         bullets(map(translator.say, finding.before_and_after)),
         _suggestion(finding, translator, max_bytes=20_000, committable=finding.side == "right"),
         _references(finding, translator, links),
-        small(translator.say(dispute)) if dispute else None,
+        small(translator.say(advice)) if advice else None,
         small(_labels(finding, translator)),
     )
     return marked(body, FindingMark(finding=abridged(finding, detail=500, quote=2000)))

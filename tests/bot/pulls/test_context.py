@@ -20,7 +20,7 @@ def runtime(github, tmp_path):
 
 def test_a_run_that_fails_still_leaves_its_trace(runtime):
     services, runs = runtime.services(), Runs(runtime.database)
-    with pytest.raises(Unavailable), services.run(job("opened"), None, title="Prices", person="ada") as run:  # noqa: SIM117
+    with pytest.raises(Unavailable), services.open_run(job("opened"), None, title="Prices", person="ada") as run:  # noqa: SIM117
         with run.trace.span("step", "publish"):
             raise Unavailable("GitHub answered 502")
     record = runs.get(run.id)
@@ -29,7 +29,7 @@ def test_a_run_that_fails_still_leaves_its_trace(runtime):
 
 
 def test_a_run_that_fails_in_the_model_says_why(runtime):
-    with pytest.raises(ModelError), runtime.services().run(job("opened"), None, title="Prices", person="ada"):
+    with pytest.raises(ModelError), runtime.services().open_run(job("opened"), None, title="Prices", person="ada"):
         raise ModelError(text("The key was refused."))
     assert Runs(runtime.database).get(1).error == "The key was refused."
 

@@ -4,7 +4,7 @@ from bot.store.pull_state import PullState, Stage
 
 
 def pull(head, open=True):
-    return SimpleNamespace(head=head, base_ref="main", open=open, title="Add prices", author="author")
+    return SimpleNamespace(head=head, base_ref="main", open=open, draft=False, title="Add prices", author="author")
 
 
 def stored(state):

@@ -20,7 +20,7 @@ _MAX_CONTEXT_LENGTH = 400
 
 def visible(line: str) -> str:
     """Replaces characters that could start a new line with visible symbols."""
-    return line.removesuffix("\r").translate(_BREAKS)
+    return line if line.isprintable() else line.removesuffix("\r").translate(_BREAKS)
 
 
 def quoted(prose: str, limit: int = 4_000) -> str:

@@ -190,7 +190,7 @@ def test_an_outage_is_given_up_on_soon_and_slows_nothing_afterwards(fake, pool):
     assert all("error 503" in str(each.exception()) for each in ask_all(pool, model, 8, "x"))
     failed = len(fake.calls)
     assert failed <= 8 * 6
-    fake.intercept = None
+    fake.intercept = lambda call: None
     fake.gate.clear()
     ask_all(pool, model, 8, "x")
     fake.wait_for_calls(failed + 8)

@@ -165,6 +165,24 @@ def test_jsonl_cases_are_fetched_and_follow_the_rules_of_their_own_base(run, mod
     assert [("Keep it short." in call.prompt) for call in model.of("quality")] == [True] * 4
 
 
+@pytest.mark.parametrize("worth_blocking", [False, True])
+def test_a_control_that_a_rare_regression_holds_is_judged(run, model, tmp_path, worth_blocking):
+    facts = {"kind": "regression", "trigger": "Six items", "before": "Accepted", "after": "Refused"}
+    finding = Flaw("b.py", 1, "limit = 5", severity="medium").finding() | facts
+    model.answers["quality"] = {"score": 9, "summary": "", "findings": [finding]}
+    model.answers["judge"] = {
+        "findings": [{"finding": 1, "names_defect": False, "correct": True, "worth_blocking": worth_blocking}]
+    }
+    with FakeGitHub(tmp_path / "github") as github:
+        shop = github.repository("acme", files={"b.py": "limit = 9\n"})
+        base = shop.git.tip("main")
+        head = shop.git.commit(["refs/heads/main"], [base], {"b.py": "limit = 5\n"})
+    case = {"id": "control", "repository": "acme/shop", "base": base, "head": head}
+    (tmp_path / "cases.jsonl").write_text(json.dumps(case))
+    report = run(tmp_path / "cases.jsonl", "--clones", tmp_path / "github", "--judge", "arbiter")
+    assert f"Controls wrongly held: {int(not worth_blocking)} of 1" in report
+
+
 @pytest.mark.parametrize("cloned", [False, True])
 def test_a_case_is_labelled_by_its_later_fix_and_a_control_by_none(run, model, tmp_path, cloned):
     flawed, padding = "def half(n):\n    return n / 3\n", "import os\n" * 20
@@ -202,7 +220,7 @@ def test_a_case_is_labelled_by_its_later_fix_and_a_control_by_none(run, model, t
 
         judged = run(*arguments, "--rescore", tmp_path / "run.json", "--judge", "arbiter", **env)
     assert "Regressions found: 0 of 1" in judged
-    assert "Controls wrongly blocked: 1 of 1" in judged and "Controls wrongly held: 0 of 1" in judged
+    assert "Controls wrongly blocked: 1 of 1" in judged
     assert "Blocking findings confirmed: 0 of 2" in judged
     assert sorted("Divide by two" in call.prompt for call in model.of("judge")) == [False, True]
 

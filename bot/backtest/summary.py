@@ -25,7 +25,6 @@ from config.fields import Severity
 
 _MAX_NOISY_SHOWN = 5
 _NEXT_LEVEL = {Severity.LOW: Severity.MEDIUM, Severity.MEDIUM: Severity.HIGH, Severity.HIGH: Severity.CRITICAL}
-_SECRET_RULES = {rule.id for rule in credentials.RULES.values()}
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,7 @@ class Backtest:
         """
 
         def group_of(finding: Finding) -> tuple[str, dict[str, object]] | None:
-            is_left_out = finding.rule in _SECRET_RULES or finding.is_about_dependencies
+            is_left_out = finding.rule in credentials.RULE_IDS or finding.is_about_dependencies
             return None if is_left_out else (finding.path, _quiet_path(finding.path))
 
         return self._noisiest(group_of)
